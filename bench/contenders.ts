@@ -1,0 +1,94 @@
+/** Who is measured, and with which settings. A peer's are the fastest that were found for it. */
+import { join } from 'node:path';
+import type { Model } from './models.js';
+import { benchFolder } from './paths.js';
+import { fusedOnnxFile, onnxFile, safetensorsFolder } from './setup/model-files.js';
+import { ensureOnnxRuntime, ensurePython } from './setup/peers.js';
+
+/** The methods install or download what they need, so a run sets up only the contenders that it uses. */
+export interface Contender {
+  readonly name: string;
+  /** The subject is compared with the fastest peer; an extra is only shown. */
+  readonly role: 'subject' | 'peer' | 'extra';
+  /** Whether its compile time from an empty cache is measured. */
+  readonly coldCompile?: boolean;
+  /** Whether it first sees the model's primer, to compile one variant for all sizes. */
+  readonly symbolicSizes?: boolean;
+  command(): readonly string[];
+  env(threads: number, cacheFolder: string): Record<string, string>;
+  modelPath(model: Model): string;
+  /** Passed to its worker with the model. */
+  settings(): object;
+}
+
+type Library = Pick<Contender, 'command' | 'env' | 'modelPath'>;
+
+const nodeWorker = (file: string): string[] => [
+  process.execPath,
+  '--import',
+  'tsx',
+  join(benchFolder, 'workers', file),
+];
+
+/** Huge pages, and freed memory kept in the process, so that a peer's large intermediates cause no page faults. */
+const tunedMalloc = {
+  GLIBC_TUNABLES: 'glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296',
+};
+
+const tracefuse: Library = {
+  command: () => nodeWorker('tracefuse.ts'),
+  env: (threads, cacheFolder) => ({ TRACEFUSE_THREADS: String(threads), TRACEFUSE_CACHE: cacheFolder }),
+  modelPath: safetensorsFolder,
+};
+
+const onnxRuntime: Library & Pick<Contender, 'settings'> = {
+  command: () => nodeWorker('onnxruntime.ts'),
+  env: () => ({ ...tunedMalloc, ORT_DISABLE_TELEMETRY: '1' }),
+  modelPath: onnxFile,
+  settings: () => ({
+    packagePath: ensureOnnxRuntime(),
+    sessionOptions: {
+      graphOptimizationLevel: 'all',
+      executionMode: 'sequential',
+      interOpNumThreads: 1,
+      // Smaller blocks of work, claimed as threads come free.
+      extra: { session: { dynamic_block_base: '4' } },
+    },
+  }),
+};
+
+const pytorch: Library = {
+  command: () => [ensurePython(), join(benchFolder, 'workers', 'pytorch.py')],
+  env: (threads, cacheFolder) => ({
+    ...tunedMalloc,
+    OMP_NUM_THREADS: String(threads),
+    MKL_NUM_THREADS: String(threads),
+    TORCHINDUCTOR_FREEZING: '1',
+    TORCHINDUCTOR_CACHE_DIR: join(cacheFolder, 'inductor'),
+    // Inductor keeps its precompiled headers in the temporary folder, wherever its cache is.
+    TMPDIR: cacheFolder,
+  }),
+  modelPath: safetensorsFolder,
+};
+
+export const contenders: readonly Contender[] = [
+  {
+    ...tracefuse,
+    name: 'tracefuse',
+    role: 'subject',
+    coldCompile: true,
+    symbolicSizes: true,
+    settings: () => ({ compile: true }),
+  },
+  { ...tracefuse, name: 'tracefuse-eager', role: 'extra', settings: () => ({ compile: false }) },
+  { ...onnxRuntime, name: 'onnxruntime', role: 'peer' },
+  { ...onnxRuntime, name: 'onnxruntime-fused', role: 'peer', modelPath: fusedOnnxFile },
+  { ...pytorch, name: 'torch-eager', role: 'peer', settings: () => ({}) },
+  { ...pytorch, name: 'torch-compile', role: 'peer', coldCompile: true, settings: () => ({ inductorOptions: {} }) },
+  {
+    ...pytorch,
+    name: 'torch-autotune',
+    role: 'peer',
+    settings: () => ({ inductorOptions: { max_autotune: true, cpp_wrapper: true, 'cpp.enable_concat_linear': true } }),
+  },
+];

@@ -1,0 +1,65 @@
+/** The command line. */
+import { parseArgs } from 'node:util';
+import { type Contender, contenders } from './contenders.js';
+import { type Model, models } from './models.js';
+
+export interface Options {
+  readonly contenders: readonly Contender[];
+  /** The models that have a chosen case, each with only those. */
+  readonly models: readonly Model[];
+  readonly threads: number;
+  readonly rounds: number;
+  readonly cold: boolean;
+  readonly json: string | undefined;
+  readonly help: boolean;
+}
+
+const contenderNames = contenders.map(({ name }) => name);
+const caseNames = [...new Set(models.flatMap(({ name, cases }) => [name, ...cases.map((each) => each.name)]))];
+
+const flags = {
+  only: { type: 'string' },
+  cases: { type: 'string' },
+  threads: { type: 'string', default: '2' },
+  rounds: { type: 'string', default: '5' },
+  'no-cold': { type: 'boolean', default: false },
+  json: { type: 'string' },
+  help: { type: 'boolean', default: false },
+} as const;
+
+export const usage = `Usage: npm run bench -- [flags]
+  --only=a,b    contenders: ${contenderNames.join(', ')}
+  --cases=a,b   cases, or whole models: ${caseNames.join(', ')}
+  --threads=n   compute threads for each contender (default ${flags.threads.default})
+  --rounds=n    turns for each contender in each case (default ${flags.rounds.default})
+  --no-cold     skip the compile times
+  --json=file   also save the results, with every sample`;
+
+function chosenNames(flag: string, list: string | undefined, known: readonly string[]): Set<string> {
+  const names = list?.split(',') ?? known;
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown !== undefined) throw new Error(`--${flag} has '${unknown}', which is not one of ${known.join(', ')}`);
+  return new Set(names);
+}
+
+function positiveInteger(flag: string, text: string): number {
+  if (!/^[1-9]\d*$/.test(text)) throw new Error(`--${flag} must be a positive whole number, not '${text}'`);
+  return Number(text);
+}
+
+export function parseOptions(args: string[]): Options {
+  const { values } = parseArgs({ args, options: flags });
+  const only = chosenNames('only', values.only, contenderNames);
+  const cases = chosenNames('cases', values.cases, caseNames);
+  const narrow = (model: Model): Model =>
+    cases.has(model.name) ? model : { ...model, cases: model.cases.filter(({ name }) => cases.has(name)) };
+  return {
+    contenders: contenders.filter(({ name }) => only.has(name)),
+    models: models.map(narrow).filter((model) => model.cases.length > 0),
+    threads: positiveInteger('threads', values.threads),
+    rounds: positiveInteger('rounds', values.rounds),
+    cold: !values['no-cold'],
+    json: values.json,
+    help: values.help,
+  };
+}

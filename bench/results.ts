@@ -1,0 +1,40 @@
+/** What a run finds. `--json` saves a `Results`. */
+import type { Contender } from './contenders.js';
+import type { Timing } from './rounds.js';
+
+export interface Entrant {
+  readonly contender: string;
+  readonly role: Contender['role'];
+  readonly version: string;
+}
+
+export interface CaseEntry extends Entrant, Timing {
+  /** The largest absolute difference from any other contender's output; undefined when it ran alone. */
+  readonly difference: number | undefined;
+}
+
+export interface CaseResult {
+  readonly model: string;
+  readonly case: string;
+  readonly flops: number;
+  readonly entries: readonly CaseEntry[];
+}
+
+export interface ColdResult {
+  readonly model: string;
+  readonly case: string;
+  readonly entries: readonly (Entrant & { readonly seconds: number })[];
+}
+
+export interface Machine {
+  readonly cpu: string;
+  readonly node: string;
+  readonly threads: number;
+  readonly peakGflops: number;
+}
+
+export interface Results {
+  readonly machine: Machine;
+  readonly cases: CaseResult[];
+  readonly cold: ColdResult[];
+}
