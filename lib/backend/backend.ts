@@ -1,0 +1,44 @@
+// What a device provides. Tensors and capture reach kernels and device memory through this alone.
+import type { Graph } from '../ir/graph.js';
+import type { TensorType } from '../ir/shape.js';
+import type { PassCounts } from '../passes/pass.js';
+import type { RunResult } from './eager.js';
+import type { View } from './view.js';
+
+export interface KernelReport {
+  /** The kernel's name in the source, or the prebuilt one's. Equal kernels share a name. */
+  readonly name: string;
+  /** The ops that it fuses. */
+  readonly ops: readonly string[];
+  readonly description: string;
+}
+
+export interface Executable {
+  readonly fromCache: boolean;
+  run(inputs: readonly View[], numbers: readonly number[]): RunResult;
+}
+
+/** A graph's source code, and the ways to make it run. */
+export interface Compilation {
+  readonly source: string;
+  /** One for each launch. */
+  readonly kernels: readonly KernelReport[];
+  readonly passes: PassCounts;
+  /** The inputs that something is computed from once, and kept. */
+  readonly preparedInputs: readonly number[];
+  loadCached(): Executable | undefined;
+  compileNow(): Executable;
+  compileInBackground(): Promise<Executable>;
+}
+
+export interface Backend {
+  /** The bytes become the backend's: nobody may write to them any more. */
+  adopt(bytes: Uint8Array, type: TensorType<number>): View;
+  /** The elements of a contiguous view, if that needs no waiting and no copy. They must not be changed. */
+  peek(view: View): Uint8Array | undefined;
+  /** Likewise, but blocking. Throws the fault of the run that made them. */
+  readSync(view: View): Uint8Array;
+  read(view: View): Promise<Uint8Array>;
+  runEager(graph: Graph, inputs: readonly View[]): RunResult;
+  compile(graph: Graph): Compilation;
+}

@@ -1,0 +1,47 @@
+// Runs a graph of known sizes on the prebuilt kernels, as one plan. It serves single ops, and graphs that have no
+// generated kernels.
+import * as build from '../ir/build.js';
+import { rewrite } from '../ir/graph.js';
+import type { Graph } from '../ir/graph.js';
+import type { Node, NodeOf } from '../ir/node.js';
+import { inputPlace } from '../loops/place.js';
+import type { Place } from '../loops/place.js';
+import { decomposer } from '../passes/decompose.js';
+import type { Storage } from '../runtime/storage.js';
+import { EagerPlanner } from './eager-planner.js';
+import { hasEagerKernel, planNode } from './eager-rules.js';
+import { execute } from './execute.js';
+import { packedForm } from './packed.js';
+import { bind } from './program.js';
+import type { View } from './view.js';
+
+export interface RunResult {
+  readonly outputs: View[];
+  readonly launches: number;
+}
+
+const decompose = decomposer(hasEagerKernel);
+
+/** A right operand that is multiplied a second time is taken for a weight, and is packed for good. */
+const multipliedBefore = new WeakSet<Storage>();
+
+export function inputFor({ shape, dtype, strides, contiguous }: View): Node {
+  return build.input({ shape, dtype, strides: contiguous ? undefined : strides });
+}
+
+export function runEager(graph: Graph, inputs: readonly View[]): RunResult {
+  const isWeight = ({ allocation: { input = 0, constant } }: Place): boolean => {
+    const { storage } = inputs[input];
+    if (constant === true || multipliedBefore.has(storage)) return true;
+    multipliedBefore.add(storage);
+    return false;
+  };
+  const planner = new EagerPlanner(isWeight);
+  graph.inputs.forEach((node, position) => planner.places.set(node, inputPlace(node as NodeOf<'input'>, position)));
+
+  const ready = graph.nodes.every((node) => node.kind !== 'composite' || hasEagerKernel(node));
+  const { nodes, outputs } = ready ? graph : rewrite(graph, decompose);
+  for (const node of nodes) planNode(planner, node);
+  const program = { outputs: outputs.map((node) => planner.placeOf(node)), launches: planner.launches };
+  return { outputs: execute(bind(program, []), inputs, [], packedForm), launches: planner.launches.length };
+}

@@ -1,0 +1,60 @@
+import { makeNode } from './node.js';
+import type { Node } from './node.js';
+
+export interface Graph {
+  readonly inputs: readonly Node[];
+  readonly outputs: readonly Node[];
+  /** All that the outputs need, each after its inputs. */
+  readonly nodes: readonly Node[];
+}
+
+export function makeGraph(inputs: readonly Node[], outputs: readonly Node[]): Graph {
+  const nodes = new Set<Node>();
+  // A stack, not recursion: a trace can be thousands of ops deep.
+  const path = outputs.toReversed();
+  const nextInput = path.map(() => 0);
+  while (path.length > 0) {
+    const top = path.length - 1;
+    const node = path[top];
+    if (nextInput[top] < node.inputs.length && !nodes.has(node)) {
+      path.push(node.inputs[nextInput[top]++]);
+      nextInput.push(0);
+    } else {
+      nodes.add(node);
+      path.pop();
+      nextInput.pop();
+    }
+  }
+  return { inputs, outputs, nodes: [...nodes] };
+}
+
+export function usersOf(graph: Graph): ReadonlyMap<Node, readonly Node[]> {
+  const users = new Map<Node, Node[]>(graph.nodes.map((node) => [node, []]));
+  for (const node of graph.nodes) for (const input of new Set(node.inputs)) users.get(input)?.push(node);
+  return users;
+}
+
+/**
+ * Gives a node's replacement, or nothing. `node` has its rewritten inputs already. `original` is what it was in the
+ * graph, and `rewritten` maps any other node of the graph that does not depend on it.
+ */
+export type Rewriter = (node: Node, original: Node, rewritten: (other: Node) => Node) => Node | undefined;
+
+/** Replacements are rewritten in turn, so one call reaches a fixed point. */
+export function rewrite(graph: Graph, rewriter: Rewriter): Graph {
+  const results = new Map<Node, Node>();
+  const visit = (original: Node): Node => {
+    const known = results.get(original);
+    if (known !== undefined) return known;
+    const inputs = original.inputs.map(visit);
+    const unchanged = inputs.every((input, position) => input === original.inputs[position]);
+    const node = unchanged ? original : makeNode(original.op, inputs, original.attrs, original.sizes);
+    const replacement = rewriter(node, original, visit) ?? node;
+    const result = replacement === node ? node : visit(replacement);
+    results.set(original, result).set(result, result);
+    return result;
+  };
+  // In order, so that the recursion only ever enters nodes that were just made.
+  for (const node of graph.nodes) visit(node);
+  return makeGraph(graph.inputs, graph.outputs.map(visit));
+}

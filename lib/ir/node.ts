@@ -1,0 +1,93 @@
+import type { DType } from '../support/dtype.js';
+import type { IndexingOp } from '../support/fault.js';
+import type { Shape, TensorType } from './shape.js';
+import type { Size } from './size.js';
+
+/** A scalar that changes between calls, by its slot among the trace's numbers. */
+export interface ScalarSlot {
+  readonly slot: number;
+}
+
+export type Scalar = number | ScalarSlot;
+
+export interface InputAttrs extends TensorType {
+  /** None for a contiguous input. */
+  readonly strides?: Shape;
+  /** The same tensor is expected in later calls, so work that depends only on such inputs is done once. */
+  readonly constant?: boolean;
+}
+
+export interface ReduceAttrs {
+  /** Sorted. */
+  readonly dims: readonly number[];
+  readonly keepdim: boolean;
+}
+
+/** The kinds of op, each with the attributes that are part of a graph's structure. */
+export interface AttrsByKind {
+  input: InputAttrs;
+  scalar: { readonly value: Scalar; readonly dtype: DType };
+  iota: undefined;
+  random: { readonly normal: boolean };
+  pointwise: undefined;
+  cast: { readonly dtype: DType };
+  reduce: ReduceAttrs;
+  reshape: undefined;
+  permute: { readonly dims: readonly number[] };
+  expand: undefined;
+  slice: { readonly dim: number };
+  cat: { readonly dim: number };
+  gather: { readonly dim: number; readonly origin: IndexingOp };
+  matmul: undefined;
+  composite: unknown;
+}
+
+export type Kind = keyof AttrsByKind;
+
+export interface Op<Attrs = unknown> {
+  readonly name: string;
+  readonly kind: Kind;
+  /** The result shares its input's storage, so the limit on a buffer's size does not apply. */
+  readonly isView: boolean;
+  /** The result's type, or the error that a user should see. `sizes` are the arguments that may become symbols. */
+  infer(inputs: readonly TensorType[], attrs: Attrs, sizes: Shape): TensorType;
+  /** A composite's definition. A backend may have a tuned kernel instead. */
+  decompose?(node: NodeWith<Attrs>): Node;
+}
+
+export interface NodeWith<Attrs, K extends Kind = Kind> extends TensorType {
+  readonly kind: K;
+  readonly op: Op;
+  readonly inputs: readonly Node[];
+  readonly attrs: Attrs;
+  readonly sizes: readonly Size[];
+}
+
+export type NodeOf<K extends Kind> = NodeWith<AttrsByKind[K], K>;
+
+export type Node = { [K in Kind]: NodeOf<K> }[Kind];
+
+const noSizes: Shape = [];
+
+/** The only way to make a node, so that none can exist without its shape and dtype. */
+export function makeNode<Attrs>(op: Op<Attrs>, inputs: readonly Node[], attrs: Attrs, sizes: Shape = noSizes): Node {
+  const { shape, dtype } = op.infer(inputs, attrs, sizes);
+  return { kind: op.kind, op, inputs, attrs, sizes, shape, dtype } as Node;
+}
+
+export function isOp<Attrs>(node: NodeWith<unknown>, op: Op<Attrs>): node is NodeWith<Attrs> {
+  return node.op === op;
+}
+
+export type ViewNode = NodeOf<'reshape'> | NodeOf<'permute'> | NodeOf<'expand'> | NodeOf<'slice'>;
+
+export function isViewNode(node: Node): node is ViewNode {
+  return node.kind !== 'composite' && node.op.isView;
+}
+
+/** The node under a chain of views. */
+export function baseOf(node: Node): Node {
+  let base = node;
+  while (isViewNode(base)) [base] = base.inputs;
+  return base;
+}

@@ -1,0 +1,123 @@
+// The primitives other than the pointwise ones. A backend that runs these runs every op.
+import { widened } from '../support/dtype.js';
+import type { AttrsByKind, Kind, Op, ReduceAttrs } from './node.js';
+import { assumeSameShape, expandsTo, formatShape, formatType, groupDims } from './shape.js';
+import type { Shape, TensorType } from './shape.js';
+import { plus, product } from './size.js';
+import type { Size } from './size.js';
+import { assumeEqual, hintOf, knownEqual } from './symbols.js';
+
+const viewKinds: ReadonlySet<Kind> = new Set(['reshape', 'permute', 'expand', 'slice']);
+
+function primitive<K extends Kind>(
+  kind: K,
+  infer: Op<AttrsByKind[K]>['infer'],
+  name: string = kind,
+): Op<AttrsByKind[K]> {
+  return { name, kind, isView: viewKinds.has(kind), infer };
+}
+
+export const input = primitive('input', (_, type) => type);
+
+export const scalar = primitive('scalar', (_, { dtype }) => ({ shape: [], dtype }));
+
+/** Consecutive integers. Sizes: how many, the first. */
+export const iota = primitive('iota', (_, __, [length]) => ({ shape: [length], dtype: 'int64' }));
+
+/** The input is the draw's key, so the op is a pure function. Sizes: the shape. */
+export const random = primitive('random', (_, __, shape) => ({ shape, dtype: 'float32' }));
+
+export const cast = primitive('cast', ([{ shape }], { dtype }) => ({ shape, dtype }));
+
+export function reducedShape(shape: Shape, { dims, keepdim }: ReduceAttrs): Shape {
+  return keepdim
+    ? shape.map((size, dim) => (dims.includes(dim) ? 1 : size))
+    : shape.filter((_, dim) => !dims.includes(dim));
+}
+
+function reduction(name: string): Op<ReduceAttrs> {
+  return primitive('reduce', ([{ shape, dtype }], attrs) => ({ shape: reducedShape(shape, attrs), dtype }), name);
+}
+
+export const reductions = {
+  sum: reduction('sum'),
+  prod: reduction('prod'),
+  max: reduction('max'),
+  min: reduction('min'),
+} as const;
+
+export type ReductionName = keyof typeof reductions;
+
+/** Sizes: the shape. */
+export const reshape = primitive('reshape', ([{ shape: from, dtype }], _, shape) => {
+  const [before, after] = [product(from), product(shape)];
+  if (!knownEqual(before, after)) {
+    if (hintOf(before) !== hintOf(after)) {
+      throw new RangeError(`reshape: cannot make ${formatShape(shape)} from ${formatShape(from)}`);
+    }
+    // Equating the dimensions that match, not just the totals, keeps the reshape free of divisions.
+    if (hintOf(before) === 0) for (const size of [...from, ...shape]) assumeEqual(size, 0);
+    else groupDims(from, shape, assumeEqual);
+  }
+  return { shape, dtype };
+});
+
+export const permute = primitive('permute', ([{ shape, dtype }], { dims }) => ({
+  shape: dims.map((dim) => shape[dim]),
+  dtype,
+}));
+
+/** Sizes: the shape. */
+export const expand = primitive('expand', ([{ shape: from, dtype }], _, shape) => {
+  if (!expandsTo(from, shape))
+    throw new RangeError(`expand: cannot expand ${formatShape(from)} to ${formatShape(shape)}`);
+  return { shape, dtype };
+});
+
+/** Sizes: start, length, step. They are checked on every call, where they are still numbers. */
+export const slice = primitive('slice', ([{ shape, dtype }], { dim }, sizes) => ({
+  shape: shape.with(dim, sizes[1]),
+  dtype,
+}));
+
+export const cat = primitive('cat', (inputs, { dim }) => {
+  const [first] = inputs;
+  let length: Size = 0;
+  for (const { shape, dtype } of inputs) {
+    const fits = shape.length === first.shape.length && assumeSameShape(shape.with(dim, 0), first.shape.with(dim, 0));
+    if (!fits || dtype !== first.dtype) {
+      throw new RangeError(
+        `cat: cannot join ${formatType(first)} and ${formatType({ shape, dtype })} along dim ${dim}`,
+      );
+    }
+    length = plus(length, shape[dim]);
+  }
+  return { shape: first.shape.with(dim, length), dtype: first.dtype };
+});
+
+export function checkIndexType(op: string, { dtype }: TensorType): void {
+  if (dtype !== 'int64' && dtype !== 'int32')
+    throw new TypeError(`${op}: indices must be int64 or int32, not ${dtype}`);
+}
+
+/** PyTorch's gather. Other indexing ops expand their indices to it. */
+export const gather = primitive('gather', ([source, index], { origin }) => {
+  checkIndexType(origin, index);
+  return { shape: index.shape, dtype: source.dtype };
+});
+
+/**
+ * `[...batch, rows, depth]` times one or more `[...batch, depth, columns]`, with the results side by side.
+ * The left operand is float32 or float64. Beside float32, a right one may be a 16-bit float.
+ */
+export const matmul = primitive('matmul', ([left, ...rights]) => {
+  let columns: Size = 0;
+  for (const right of rights) {
+    const fits = assumeSameShape(right.shape.slice(0, -1), left.shape.toSpliced(-2, 1));
+    if (!fits || widened(right.dtype) !== left.dtype) {
+      throw new RangeError(`matmul: cannot multiply ${formatType(left)} by ${formatType(right)}`);
+    }
+    columns = plus(columns, right.shape[right.shape.length - 1]);
+  }
+  return { shape: left.shape.with(-1, columns), dtype: left.dtype };
+});

@@ -1,0 +1,87 @@
+// Shape rules' helpers. They take numbers and symbols alike, so eager ops and the compiler share one rule for each op.
+import type { DType } from '../support/dtype.js';
+import { splitMultiple, times } from './size.js';
+import type { Size } from './size.js';
+import { assumeEqual, hintOf, knownEqual } from './symbols.js';
+
+export type Shape = readonly Size[];
+
+export interface TensorType<S extends Size = Size> {
+  readonly shape: readonly S[];
+  readonly dtype: DType;
+}
+
+export function formatShape(shape: Shape): string {
+  return `[${shape.join(', ')}]`;
+}
+
+export function formatType({ dtype, shape }: TensorType): string {
+  return dtype + formatShape(shape);
+}
+
+export function assumeSameShape(a: Shape, b: Shape): boolean {
+  return a.length === b.length && a.every((size, dim) => assumeEqual(size, b[dim]));
+}
+
+/** Returns one of its arguments wherever it can: this is on the path of every recorded op. */
+export function tryBroadcast(a: Shape, b: Shape): Shape | undefined {
+  if (a === b) return a;
+  const long = a.length >= b.length ? a : b;
+  const short = long === a ? b : a;
+  const lead = long.length - short.length;
+  let result: Size[] | undefined;
+  for (let dim = 0; dim < short.length; dim++) {
+    const wide = long[lead + dim];
+    const narrow = short[dim];
+    if (narrow === 1 || (wide !== 1 && assumeEqual(wide, narrow))) continue;
+    if (assumeEqual(wide, 1)) (result ??= [...long])[lead + dim] = narrow;
+    else if (!assumeEqual(narrow, 1)) return undefined;
+  }
+  return result ?? long;
+}
+
+export function broadcast(op: string, a: Shape, b: Shape): Shape {
+  const shape = tryBroadcast(a, b);
+  if (shape === undefined) throw new RangeError(`${op}: cannot broadcast ${formatShape(a)} with ${formatShape(b)}`);
+  return shape;
+}
+
+export function expandsTo(from: Shape, to: Shape): boolean {
+  const lead = to.length - from.length;
+  return (
+    lead >= 0 && from.every((size, dim) => size === 1 || assumeEqual(size, to[lead + dim]) || assumeEqual(size, 1))
+  );
+}
+
+/** Dimensions of a reshape's two sides that hold the same elements. */
+export interface DimGroup {
+  readonly from: number[];
+  readonly to: number[];
+}
+
+/** Pairs up the dimensions of two non-empty shapes as finely as `equal` allows. Sizes of 1 are in no group. */
+export function groupDims(from: Shape, to: Shape, equal: (a: Size, b: Size) => boolean = knownEqual): DimGroup[] {
+  const remaining = (shape: Shape): number[] => shape.flatMap((size, dim) => (size === 1 ? [] : [dim])).toReversed();
+  const [fromLeft, toLeft] = [remaining(from), remaining(to)];
+  const groups: DimGroup[] = [];
+  while (fromLeft.length + toLeft.length > 0) {
+    const group: DimGroup = { from: [], to: [] };
+    let fromCount: Size = 1;
+    let toCount: Size = 1;
+    do {
+      const first = group.from.length === 0;
+      const behind = hintOf(fromCount) - hintOf(toCount) || (splitMultiple(fromCount, toCount).rest === 0 ? 1 : -1);
+      const takeFrom = fromLeft.length > 0 && (first || toLeft.length === 0 || behind < 0);
+      const takeTo = toLeft.length > 0 && (first || !takeFrom);
+      if (takeFrom) fromCount = times(fromCount, from[moveLast(fromLeft, group.from)]);
+      if (takeTo) toCount = times(toCount, to[moveLast(toLeft, group.to)]);
+    } while (!equal(fromCount, toCount) && fromLeft.length + toLeft.length > 0);
+    groups.push(group);
+  }
+  return groups;
+}
+
+function moveLast(from: number[], to: number[]): number {
+  to.push(...from.splice(-1));
+  return to[to.length - 1];
+}

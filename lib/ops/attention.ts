@@ -1,0 +1,110 @@
+import * as build from '../ir/build.js';
+import { makeNode } from '../ir/node.js';
+import type { Node, NodeWith } from '../ir/node.js';
+import { expandsTo, formatShape, tryBroadcast } from '../ir/shape.js';
+import type { Shape, TensorType } from '../ir/shape.js';
+import { minus, product, times } from '../ir/size.js';
+import type { Size } from '../ir/size.js';
+import { assumeEqual, assumeLess, hintOf } from '../ir/symbols.js';
+import { composite, floatComposite } from './composite.js';
+import { lowerTriangle } from './indexing.js';
+
+/** The same as `maxFeatures` in native/prebuilt/attention.cc. */
+const maxAttentionFeatures = 1024;
+
+export interface AttentionAttrs {
+  readonly causal: 'none' | 'upperLeft' | 'lowerRight';
+  /** How many query heads share one head of the keys, and one of the values. */
+  readonly keyGroup: number;
+  readonly valueGroup: number;
+}
+
+/** How many keys past its own position a query of a causal attention sees. */
+export function causalOffset({ inputs: [query, key], attrs }: NodeWith<AttentionAttrs>): Size {
+  return attrs.causal === 'lowerRight'
+    ? minus(key.shape[key.shape.length - 2], query.shape[query.shape.length - 2])
+    : 0;
+}
+
+/** The batch and head dimensions, with each head counted once for every query head that uses it. */
+function headsOf(shape: Shape, group: number): Shape {
+  const heads = shape.slice(0, -2);
+  return group === 1 ? heads : heads.with(-1, times(heads[heads.length - 1], group));
+}
+
+function attentionType([query, key, value, , mask]: readonly TensorType[], attrs: AttentionAttrs): TensorType {
+  const op = 'scaledDotProductAttention';
+  if (key.dtype !== query.dtype || value.dtype !== query.dtype) {
+    throw new TypeError(`${op}: query, key and value are ${query.dtype}, ${key.dtype} and ${value.dtype}`);
+  }
+  const [q, k, v] = [query.shape, key.shape, value.shape];
+  const paired = tryBroadcast(q.slice(0, -2), headsOf(k, attrs.keyGroup));
+  const batch = paired && tryBroadcast(paired, headsOf(v, attrs.valueGroup));
+  const matrices = Math.min(q.length, k.length, v.length) >= 2;
+  if (
+    !batch ||
+    !matrices ||
+    !assumeEqual(q[q.length - 1], k[k.length - 1]) ||
+    !assumeEqual(k[k.length - 2], v[v.length - 2])
+  ) {
+    throw new RangeError(
+      `${op}: query ${formatShape(q)}, key ${formatShape(k)} and value ${formatShape(v)} do not fit`,
+    );
+  }
+  if (mask !== undefined) {
+    if (mask.dtype !== 'bool' && mask.dtype !== 'float32' && mask.dtype !== query.dtype) {
+      throw new TypeError(`${op}: the mask must be bool or ${query.dtype}, not ${mask.dtype}`);
+    }
+    const scores = [...batch, q[q.length - 2], k[k.length - 2]];
+    if (!expandsTo(mask.shape, scores)) {
+      throw new RangeError(`${op}: a mask of ${formatShape(mask.shape)} does not fit scores of ${formatShape(scores)}`);
+    }
+  }
+  return { shape: [...batch, q[q.length - 2], v[v.length - 1]], dtype: query.dtype };
+}
+
+function spelledOut([query, key, value, scale, mask]: readonly Node[], node: NodeWith<AttentionAttrs>): Node {
+  const batched = (matrices: Node, group: number): Node => {
+    const [heads, matrix] = [matrices.shape.slice(0, -2), matrices.shape.slice(-2)];
+    const repeated = build.expand(build.reshape(matrices, [...heads, 1, ...matrix]), [...heads, group, ...matrix]);
+    const merged = build.reshape(repeated, [...headsOf(matrices.shape, group), ...matrix]);
+    return build.expand(merged, [...node.shape.slice(0, -2), ...matrix]);
+  };
+  const hidden = (allowed: Node): Node => build.where(allowed, build.scalar(0, query.dtype), -Infinity);
+
+  let scores = build.mul(build.matmul(batched(query, 1), build.transpose(batched(key, node.attrs.keyGroup))), scale);
+  if (mask !== undefined) scores = build.add(scores, mask.dtype === 'bool' ? hidden(mask) : mask);
+  if (node.attrs.causal !== 'none') {
+    const [queries, keys] = scores.shape.slice(-2);
+    scores = build.where(lowerTriangle(queries, keys, build.count(causalOffset(node), 'int64')), scores, -Infinity);
+  }
+  // A query that may see no key gets zeros, not NaN, as in PyTorch.
+  const last = [scores.shape.length - 1];
+  const peak = build.reduce('max', scores, last);
+  const weights = build.exp(build.sub(scores, build.where(build.ne(peak, -Infinity), peak, 0)));
+  const total = build.reduce('sum', weights, last);
+  return build.matmul(
+    build.div(weights, build.where(build.ne(total, 0), total, 1)),
+    batched(value, node.attrs.valueGroup),
+  );
+}
+
+/** Attention as the tuned kernel takes it: float32, with every operand [batch, heads, positions, features]. */
+export const tiledAttention = composite<AttentionAttrs>('tiledAttention', attentionType, spelledOut);
+
+/** Operands: query, key, value, scale, an optional mask. */
+export const attention = floatComposite<AttentionAttrs>('scaledDotProductAttention', attentionType, (inputs, node) => {
+  const [query, key, value, scale, mask] = inputs;
+  const features = [query, value].map(({ shape }) => shape[shape.length - 1]);
+  const empty = [query, key, value].some(({ shape }) => hintOf(product(shape)) === 0);
+  if (query.dtype !== 'float32' || empty || features.some((size) => assumeLess(maxAttentionFeatures, size))) {
+    return spelledOut(inputs, node);
+  }
+  const batch = node.shape.slice(0, -3);
+  const asHeads = (operand: Node): Node => {
+    const tail = [1, 1, 1, ...operand.shape].slice(-3);
+    return build.reshape(build.expand(operand, [...batch, ...tail]), [product(batch), ...tail]);
+  };
+  const operands = [asHeads(query), asHeads(key), asHeads(value), scale, ...(mask ? [asHeads(mask)] : [])];
+  return build.reshape(makeNode(tiledAttention, operands, node.attrs), node.shape);
+});

@@ -1,0 +1,26 @@
+import * as build from '../ir/build.js';
+import { isFloat } from '../support/dtype.js';
+import type { DType } from '../support/dtype.js';
+import { composite } from './composite.js';
+
+interface Typed {
+  readonly dtype: DType;
+}
+
+/** Sizes: the shape. */
+export const full = composite<Typed>(
+  'full',
+  (_, { dtype }, shape) => ({ shape, dtype }),
+  ([value], { dtype, shape }) => build.copy(build.expand(build.cast(value, dtype), shape)),
+);
+
+/** Operands: start, step. Sizes: the length. */
+export const arange = composite<Typed>(
+  'arange',
+  (_, { dtype }, shape) => ({ shape, dtype }),
+  ([start, step], { dtype, shape }) => {
+    const exact = isFloat(dtype) ? 'float64' : 'int64';
+    const steps = build.mul(build.cast(build.iota(shape[0]), exact), build.cast(step, exact));
+    return build.cast(build.add(steps, build.cast(start, exact)), dtype);
+  },
+);

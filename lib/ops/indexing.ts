@@ -1,0 +1,59 @@
+import * as build from '../ir/build.js';
+import type { Node } from '../ir/node.js';
+import { checkIndexType } from '../ir/primitives.js';
+import { formatShape } from '../ir/shape.js';
+import { product } from '../ir/size.js';
+import type { Size } from '../ir/size.js';
+import type { IndexingOp } from '../support/fault.js';
+import { composite } from './composite.js';
+
+function selectAlong(source: Node, dim: number, index: Node, origin: IndexingOp): Node {
+  const length = product(index.shape);
+  const alongDim = build.reshape(
+    index,
+    source.shape.map((_, other) => (other === dim ? length : 1)),
+  );
+  return build.gather(source, dim, build.expand(alongDim, source.shape.with(dim, length)), origin);
+}
+
+export const indexSelect = composite<{ dim: number }>(
+  'indexSelect',
+  ([{ shape, dtype }, index], { dim }) => {
+    checkIndexType('indexSelect', index);
+    if (index.shape.length > 1)
+      throw new RangeError(`indexSelect: the index is ${formatShape(index.shape)}, not a vector`);
+    return { shape: shape.with(dim, product(index.shape)), dtype };
+  },
+  ([source, index], { attrs }) => selectAlong(source, attrs.dim, index, 'indexSelect'),
+);
+
+export const embedding = composite(
+  'embedding',
+  ([index, { shape, dtype }]) => {
+    checkIndexType('embedding', index);
+    if (shape.length !== 2) throw new RangeError(`embedding: the weight is ${formatShape(shape)}, not a matrix`);
+    return { shape: [...index.shape, shape[1]], dtype };
+  },
+  ([index, weight], { shape }) => build.reshape(selectAlong(weight, 0, index, 'embedding'), shape),
+);
+
+/** True on and below a diagonal, counted from the main one towards the upper right. */
+export function lowerTriangle(rows: Size, columns: Size, diagonal: Node): Node {
+  return build.le(build.iota(columns), build.add(build.reshape(build.iota(rows), [rows, 1]), diagonal));
+}
+
+/** Operands: the input, the diagonal. */
+export const triangle = composite<{ upper: boolean }>(
+  'triangle',
+  ([input], { upper }) => {
+    if (input.shape.length < 2)
+      throw new RangeError(`${upper ? 'triu' : 'tril'}: ${formatShape(input.shape)} is no matrix`);
+    return input;
+  },
+  ([input, offset], { attrs }) => {
+    const [rows, columns] = input.shape.slice(-2);
+    const diagonal = build.cast(offset, 'int64');
+    if (!attrs.upper) return build.where(lowerTriangle(rows, columns, diagonal), input, 0);
+    return build.where(lowerTriangle(rows, columns, build.sub(diagonal, 1)), build.scalar(0, input.dtype), input);
+  },
+);

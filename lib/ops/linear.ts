@@ -1,0 +1,72 @@
+import * as build from '../ir/build.js';
+import type { Node } from '../ir/node.js';
+import { expandsTo, formatShape, formatType, tryBroadcast } from '../ir/shape.js';
+import type { Shape, TensorType } from '../ir/shape.js';
+import { assumeEqual } from '../ir/symbols.js';
+import { isFloat, isHalf, widened } from '../support/dtype.js';
+import { composite } from './composite.js';
+
+/** Matrices with the same batch dimensions. The result of 16-bit floats is float32. */
+export function multiply(left: Node, right: Node): Node {
+  if (isFloat(left.dtype)) return build.matmul(build.cast(left, widened(left.dtype)), right);
+  const products = build.mul(
+    build.reshape(left, [...left.shape, 1]),
+    build.reshape(right, right.shape.toSpliced(-2, 0, 1)),
+  );
+  return build.reduce('sum', products, [left.shape.length - 1], false);
+}
+
+function checkOperandTypes(op: string, left: TensorType, right: TensorType, compatible: boolean): void {
+  if (left.dtype === 'bool' || !compatible) {
+    throw new TypeError(`${op}: cannot multiply ${formatType(left)} by ${formatType(right)}`);
+  }
+}
+
+export const matmul = composite(
+  'matmul',
+  ([left, right]) => {
+    checkOperandTypes('matmul', left, right, left.dtype === right.dtype);
+    const [a, b] = [left.shape, right.shape];
+    const batch = tryBroadcast(a.slice(0, -2), b.slice(0, -2));
+    const fits = a.length > 0 && b.length > 0 && assumeEqual(a[a.length - 1], b[Math.max(b.length - 2, 0)]);
+    if (batch === undefined || !fits)
+      throw new RangeError(`matmul: cannot multiply ${formatShape(a)} by ${formatShape(b)}`);
+    return { shape: [...batch, ...a.slice(-2, -1), ...(b.length > 1 ? b.slice(-1) : [])], dtype: left.dtype };
+  },
+  ([a, b], { shape, dtype }) => {
+    const right = b.shape.length === 1 ? build.reshape(b, [...b.shape, 1]) : b;
+    // One right matrix serves all batches, so they are just more rows.
+    const left = right.shape.length === 2 || a.shape.length === 1 ? build.asMatrix(a) : a;
+    const batch = tryBroadcast(left.shape.slice(0, -2), right.shape.slice(0, -2)) ?? [];
+    const batched = (matrix: Node): Node => build.expand(matrix, [...batch, ...matrix.shape.slice(-2)]);
+    return build.cast(build.reshape(multiply(batched(left), batched(right)), shape), dtype);
+  },
+);
+
+/** Operands: the input, the weight as [outputs, inputs], an optional bias. */
+export const linear = composite(
+  'linear',
+  ([input, weight, bias]) => {
+    const fitsInput = ({ dtype }: TensorType): boolean =>
+      dtype === input.dtype || (isHalf(dtype) && input.dtype === 'float32');
+    checkOperandTypes('linear', input, weight, fitsInput(weight));
+    const [x, w] = [input.shape, weight.shape];
+    if (x.length === 0 || w.length === 0 || w.length > 2 || !assumeEqual(x[x.length - 1], w[w.length - 1])) {
+      throw new RangeError(`linear: an input of ${formatShape(x)} does not fit a weight of ${formatShape(w)}`);
+    }
+    const shape: Shape = w.length === 2 ? x.with(-1, w[0]) : x.slice(0, -1);
+    if (bias !== undefined) {
+      if (!fitsInput(bias)) throw new TypeError(`linear: the bias is ${bias.dtype}, and the input ${input.dtype}`);
+      if (!expandsTo(bias.shape, shape)) {
+        throw new RangeError(
+          `linear: a bias of ${formatShape(bias.shape)} does not fit a result of ${formatShape(shape)}`,
+        );
+      }
+    }
+    return { shape, dtype: input.dtype };
+  },
+  ([input, weight, bias], { shape, dtype }) => {
+    const products = build.reshape(multiply(build.asMatrix(input), build.transpose(build.asMatrix(weight))), shape);
+    return build.cast(bias === undefined ? products : build.add(products, build.cast(bias, products.dtype)), dtype);
+  },
+);

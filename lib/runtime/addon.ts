@@ -1,0 +1,100 @@
+// The functions of native/addon/addon.cc.
+import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
+import { messageOf } from '../support/describe.js';
+import { instructionSet, threadCount } from './settings.js';
+
+export interface NativeFailure {
+  readonly job: number;
+  readonly fault: number;
+  readonly value: bigint;
+  readonly limit: number;
+}
+
+/** How many jobs have finished, with those that failed since the last report if any did. */
+export type Progress = number | { readonly finished: number; readonly failures: readonly NativeFailure[] };
+
+export interface ProcessResult {
+  /** The errno, when the program could not be started. */
+  readonly startError: number;
+  readonly status: number;
+  readonly output: string;
+}
+
+/** One JavaScript thread's queue, kernels and compiler processes. */
+export interface Engine {
+  /** The prebuilt kernels. A kernel's number is its position here. */
+  readonly kernelNames: readonly string[];
+  /** The columns in one panel of a packed weight. */
+  readonly panelWidth: number;
+  readonly threads: number;
+  /** Queues a plan as the next job. `buffers` is held until it has finished. A small one may run at once. */
+  submit(table: Float64Array, buffers: readonly Uint8Array[], small: boolean): Progress;
+  poll(): Progress;
+  wait(job: number): void;
+  /** Has the listener called once the job has finished. */
+  notifyAt(job: number): void;
+  /** Whether the process stays alive for the listener. */
+  keepAlive(alive: boolean): void;
+  /** The listener is called when it ends. */
+  startProcess(command: readonly string[], environment: readonly string[]): number;
+  processResult(process: number, block: boolean): ProcessResult | undefined;
+  stopProcesses(): void;
+  /** Returns the number of the first kernel. The others follow it. */
+  loadKernels(path: string, names: readonly string[]): number;
+}
+
+export interface Addon {
+  /** Those that this CPU has, best first. */
+  readonly instructionSets: readonly string[];
+  /** The value of -fsanitize=, in a sanitizer build. */
+  readonly sanitizers?: string;
+  /** Asks for huge pages under the buffer, and returns the distance to its first cache line. */
+  prepareBuffer(buffer: Uint8Array): number;
+  readonly Engine: new (instructionSet: string, threads: number, listener: () => void) => Engine;
+}
+
+export interface Native {
+  readonly addon: Addon;
+  readonly engine: Engine;
+  readonly instructionSet: string;
+}
+
+export const packageRoot = fileURLToPath(new URL('../..', import.meta.url));
+
+function loadAddon(): Addon {
+  const require = createRequire(import.meta.url);
+  try {
+    const path = process.env.TRACEFUSE_ADDON;
+    return path ? (require(path) as Addon) : (require('node-gyp-build') as (root: string) => Addon)(packageRoot);
+  } catch (error) {
+    throw new Error(
+      `tracefuse cannot load its native addon on ${process.platform}-${process.arch}. ` +
+        `Build it with "npx node-gyp rebuild" in ${packageRoot}, which needs a C++17 compiler. ${messageOf(error)}`,
+      { cause: error },
+    );
+  }
+}
+
+const watchers = new Set<() => boolean>();
+let loaded: Native | undefined;
+
+function runWatchers(): void {
+  for (const isDone of watchers) if (isDone()) watchers.delete(isDone);
+  if (watchers.size === 0) native().engine.keepAlive(false);
+}
+
+export function native(): Native {
+  if (loaded === undefined) {
+    const addon = loadAddon();
+    const chosen = instructionSet(addon.instructionSets);
+    loaded = { addon, engine: new addon.Engine(chosen, threadCount(), runWatchers), instructionSet: chosen };
+  }
+  return loaded;
+}
+
+/** Calls `isDone` after each native event until it says so, and keeps the process alive meanwhile. */
+export function watch(isDone: () => boolean): void {
+  if (watchers.size === 0) native().engine.keepAlive(true);
+  watchers.add(isDone);
+}

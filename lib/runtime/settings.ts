@@ -1,0 +1,55 @@
+// The environment variables that shape the runtime. They are read once, when the first tensor needs it.
+import { readFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { dirname, join } from 'node:path';
+
+const maxThreads = 1024;
+
+type ReadFile = (path: string) => string | undefined;
+
+function readIfThere(path: string): string | undefined {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return undefined;
+  }
+}
+
+/** The CPUs' worth of time that cgroups allow, which `availableParallelism()` does not count. */
+export function cpuQuota(read: ReadFile = readIfThere): number {
+  let quota = Infinity;
+  for (const line of (read('/proc/self/cgroup') ?? '').split('\n')) {
+    const [, controllers, path] = /^\d+:([^:]*):(\/.*)$/.exec(line) ?? [];
+    const unified = controllers === '';
+    if (path === undefined || !(unified || controllers.split(',').includes('cpu'))) continue;
+    // Every ancestor's limit applies, and inside a container only the topmost folder exists.
+    for (let group = path; ; group = dirname(group)) {
+      const folder = join('/sys/fs/cgroup', unified ? '' : 'cpu', group);
+      const [time, period] = unified
+        ? (read(join(folder, 'cpu.max')) ?? '').split(' ')
+        : [read(join(folder, 'cpu.cfs_quota_us')), read(join(folder, 'cpu.cfs_period_us'))];
+      if (Number(time) > 0 && Number(period) > 0) quota = Math.min(quota, Number(time) / Number(period));
+      if (group === '/') break;
+    }
+  }
+  return quota;
+}
+
+export function threadCount(): number {
+  const asked = process.env.TRACEFUSE_THREADS?.trim();
+  if (!asked) return Math.max(1, Math.min(availableParallelism(), Math.floor(cpuQuota()), maxThreads));
+  if (!/^\d+$/.test(asked) || Number(asked) < 1 || Number(asked) > maxThreads) {
+    throw new RangeError(`TRACEFUSE_THREADS must be a whole number from 1 to ${maxThreads}, not "${asked}"`);
+  }
+  return Number(asked);
+}
+
+/** `supported` is best first. */
+export function instructionSet(supported: readonly string[]): string {
+  const asked = process.env.TRACEFUSE_ISA?.trim().toLowerCase();
+  if (!asked) return supported[0];
+  if (!supported.includes(asked)) {
+    throw new RangeError(`TRACEFUSE_ISA is "${asked}", but this CPU runs only ${supported.join(', ')}`);
+  }
+  return asked;
+}

@@ -1,0 +1,5 @@
+/** The most dimensions that a tensor may have. Kernels take twice as many, for the views inside an op. */
+export const maxRank = 16;
+
+/** The largest buffer on Node 20, less the room for aligning it. */
+export const maxTensorBytes = 2 ** 32 - 128;

@@ -1,0 +1,28 @@
+const topics = ['graph', 'breaks', 'guards', 'recompiles', 'passes', 'fusion', 'code'] as const;
+
+export type Topic = (typeof topics)[number];
+
+const maxRememberedWarnings = 1000;
+const warned = new Set<string>();
+
+export function warnOnce(message: string): void {
+  if (warned.has(message) || warned.size >= maxRememberedWarnings) return;
+  warned.add(message);
+  process.emitWarning(message, 'TracefuseWarning');
+}
+
+let enabled: ReadonlySet<string> | undefined;
+
+function readTopics(): ReadonlySet<string> {
+  const asked = (process.env.TRACEFUSE_LOGS ?? '').split(/[\s,]+/).filter(Boolean);
+  for (const name of asked) {
+    if (!topics.includes(name as Topic)) warnOnce(`TRACEFUSE_LOGS has no topic "${name}": use ${topics.join(', ')}`);
+  }
+  return new Set(asked);
+}
+
+/** The text is built only when TRACEFUSE_LOGS asks for the topic. */
+export function log(topic: Topic, text: () => string): void {
+  enabled ??= readTopics();
+  if (enabled.has(topic)) process.stderr.write(`[tracefuse ${topic}] ${text()}\n`);
+}

@@ -1,0 +1,74 @@
+// Every op goes through here: it is checked, and then recorded or run.
+import { backendOf } from '../backend/devices.js';
+import type { Device } from '../backend/devices.js';
+import { inputFor } from '../backend/eager.js';
+import type { View } from '../backend/view.js';
+import * as build from '../ir/build.js';
+import { makeNode } from '../ir/node.js';
+import type { Node, Op } from '../ir/node.js';
+import { formatType } from '../ir/shape.js';
+import type { TensorType } from '../ir/shape.js';
+import { describeValue } from '../support/describe.js';
+import { bytesPerElement, dtypes } from '../support/dtype.js';
+import type { DType } from '../support/dtype.js';
+import { maxTensorBytes } from '../support/limits.js';
+import { checkRank } from './arguments.js';
+import { activeRecorder } from './recorder.js';
+import type { Operand } from './recorder.js';
+import { Tensor } from './tensor.js';
+
+const noSizes: readonly number[] = [];
+const scalarTypes = new Map<DType, TensorType<number>>(dtypes.map((dtype) => [dtype, { shape: [], dtype }]));
+
+export function checkTensor(op: string, value: Tensor): Tensor {
+  if (!Tensor.is(value)) throw new TypeError(`${op}: expected a tensor, not ${describeValue(value)}`);
+  return value;
+}
+
+export function checkFits(op: string, type: TensorType<number>): void {
+  let bytes = bytesPerElement[type.dtype];
+  for (const size of type.shape) bytes *= size;
+  if (bytes > maxTensorBytes) throw new RangeError(`${op}: a result of ${formatType(type)} is over the limit of 4 GiB`);
+}
+
+/** The dtype of the numbers among an op's operands. A primitive computes in that of its first tensor. */
+export function scalarDType(op: Op, firstTensor: DType | undefined): DType {
+  return op.kind === 'composite' || firstTensor === undefined ? 'float64' : firstTensor;
+}
+
+function firstTensorOf(operands: readonly Operand[]): Tensor | undefined {
+  for (const operand of operands) if (typeof operand !== 'number') return operand;
+  return undefined;
+}
+
+function runNow(op: Op, operands: readonly Operand[], attrs: unknown, sizes: readonly number[], device: Device): View {
+  const dtype = scalarDType(op, firstTensorOf(operands)?.dtype);
+  const views: View[] = [];
+  const inputs: Node[] = [];
+  const nodes = operands.map((operand) => {
+    if (typeof operand === 'number') return build.scalar(operand, dtype);
+    const view = operand.materialise('eagerUse');
+    views.push(view);
+    return inputs[inputs.push(inputFor(view)) - 1];
+  });
+  const result = makeNode(op, nodes, attrs, sizes);
+  return backendOf(device).runEager({ inputs, outputs: [result], nodes: [...nodes, result] }, views).outputs[0];
+}
+
+/** `attrs` and `sizes` are kept, so they must not be the user's own objects. */
+export function apply<Attrs>(op: Op<Attrs>, operands: readonly Operand[], attrs: Attrs, sizes = noSizes): Tensor {
+  const first = firstTensorOf(operands);
+  const types = operands.map((operand) =>
+    typeof operand === 'number'
+      ? (scalarTypes.get(scalarDType(op, first?.dtype)) as TensorType<number>)
+      : checkTensor(op.name, operand).type,
+  );
+  const type = op.infer(types, attrs, sizes) as TensorType<number>;
+  checkRank(op.name, type.shape.length);
+  if (!op.isView) checkFits(op.name, type);
+
+  const recorder = activeRecorder();
+  if (recorder !== undefined) return recorder.record(op, operands, attrs, sizes, type);
+  const device = first?.device ?? 'cpu';
+  return new Tensor(type, device, runNow(op, operands, attrs, sizes, device));
+}

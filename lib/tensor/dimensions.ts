@@ -1,0 +1,21 @@
+import * as primitives from '../ir/primitives.js';
+import { apply, checkTensor } from './apply.js';
+import { checkDim } from './arguments.js';
+import type { Tensor } from './tensor.js';
+
+export function shapeOf(op: string, input: Tensor): readonly number[] {
+  return checkTensor(op, input).type.shape;
+}
+
+/** A dimension that really exists, and its size. */
+export function dimAndSize(op: string, input: Tensor, dim: number): [dim: number, size: number] {
+  const shape = shapeOf(op, input);
+  if (shape.length === 0) throw new RangeError(`${op}: the tensor has no dimensions`);
+  const at = checkDim(op, dim, shape.length);
+  return [at, shape[at]];
+}
+
+/** A slice whose bounds are checked already. */
+export function section(input: Tensor, dim: number, start: number, length: number, step = 1): Tensor {
+  return apply(primitives.slice, [input], { dim }, [length === 0 ? 0 : start, length, step]);
+}

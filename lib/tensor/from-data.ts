@@ -1,0 +1,160 @@
+// Tensors from JavaScript's own data, which is always copied.
+import { types } from 'node:util';
+import { backendOf } from '../backend/devices.js';
+import type { Device } from '../backend/devices.js';
+import * as build from '../ir/build.js';
+import { formatShape, formatType } from '../ir/shape.js';
+import type { TensorType } from '../ir/shape.js';
+import { product } from '../ir/size.js';
+import { allocateBytes } from '../runtime/storage.js';
+import { describeValue } from '../support/describe.js';
+import { bytesPerElement, isFloat, promoteTypes, widened } from '../support/dtype.js';
+import type { DType } from '../support/dtype.js';
+import { checkFits } from './apply.js';
+import { checkDType, checkOptions, checkRank, checkShape } from './arguments.js';
+import { elementsIn, transform } from './host.js';
+import { Tensor } from './tensor.js';
+
+type TypedArray = NodeJS.TypedArray;
+
+export type TensorSource = number | boolean | bigint | TypedArray | readonly TensorSource[];
+
+export interface CreateOptions {
+  dtype?: DType;
+  device?: Device;
+}
+
+export interface TensorOptions extends CreateOptions {
+  /** By default, the shape of the nesting. */
+  shape?: readonly number[];
+}
+
+/** An array whose type has no dtype gets the next that holds it. */
+const dtypeOfArray: Readonly<Record<string, DType | undefined>> = {
+  Float32Array: 'float32',
+  Float64Array: 'float64',
+  BigInt64Array: 'int64',
+  BigUint64Array: 'int64',
+  Uint32Array: 'int64',
+  Int32Array: 'int32',
+  Uint16Array: 'int32',
+  Int16Array: 'int32',
+  Int8Array: 'int8',
+  Uint8Array: 'uint8',
+  Uint8ClampedArray: 'uint8',
+};
+
+/** From the first, up to but not including the second. */
+const integerRanges: Readonly<Partial<Record<DType, readonly [number, number]>>> = {
+  int64: [-(2 ** 63), 2 ** 63],
+  int32: [-(2 ** 31), 2 ** 31],
+  int8: [-128, 128],
+  uint8: [0, 256],
+};
+
+export function checkRepresentable(op: string, value: number | bigint, dtype: DType): void {
+  const bounds = integerRanges[dtype];
+  if (bounds === undefined) return;
+  const whole = typeof value === 'number' ? Math.trunc(value) : value;
+  if (!(whole >= bounds[0] && whole < bounds[1])) throw new RangeError(`${op}: ${value} does not fit in ${dtype}`);
+}
+
+/**
+ * A tensor over bytes that `fill` writes, with no further copy. It must write all of them, and not keep them.
+ * @internal
+ */
+export async function tensorFromReader(
+  type: TensorType<number>,
+  device: Device,
+  fill: (bytes: Uint8Array) => Promise<void>,
+): Promise<Tensor> {
+  const backend = backendOf(device);
+  const bytes = allocateBytes(product(type.shape) * bytesPerElement[type.dtype]);
+  await fill(bytes);
+  return new Tensor(type, device, backend.adopt(bytes, type));
+}
+
+type Row = TypedArray | readonly TensorSource[];
+
+function isRow(data: unknown): data is Row {
+  return Array.isArray(data) || types.isTypedArray(data);
+}
+
+function shapeOfNesting(data: TensorSource): number[] {
+  const shape: number[] = [];
+  for (let row: TensorSource | undefined = data; isRow(row); row = row[0]) checkRank('tensor', shape.push(row.length));
+  return shape;
+}
+
+/** The innermost arrays, in order. */
+function collectRows(data: TensorSource, shape: readonly number[], dim: number, rows: Row[]): Row[] {
+  if (!isRow(data) || data.length !== shape[dim]) {
+    const found = isRow(data) ? `one of ${data.length}` : describeValue(data);
+    throw new RangeError(
+      `tensor: the nesting is uneven: expected an array of ${shape[dim]} at depth ${dim}, found ${found}`,
+    );
+  }
+  if (dim === shape.length - 1) rows.push(data);
+  else for (const item of data) collectRows(item, shape, dim + 1, rows);
+  return rows;
+}
+
+function naturalDType(rows: readonly Row[]): DType {
+  const found = new Set<DType>();
+  for (const row of rows) {
+    if (types.isTypedArray(row)) found.add(dtypeOfArray[row[Symbol.toStringTag]] ?? 'float32');
+    else if (row.length === 0 || row.some((value) => typeof value === 'number')) found.add('float32');
+    else found.add(row.some((value) => typeof value === 'bigint') ? 'int64' : 'bool');
+  }
+  return [...found].reduce(promoteTypes, found.size === 0 ? 'float32' : 'bool');
+}
+
+function writeRows(rows: readonly Row[], bytes: Uint8Array, dtype: DType): void {
+  const elements = elementsIn(bytes, dtype);
+  let at = 0;
+  for (const row of rows) {
+    if (types.isTypedArray(row) && row[Symbol.toStringTag] === elements[Symbol.toStringTag] && dtype !== 'bool') {
+      (elements as Float32Array).set(row as Float32Array, at);
+      at += row.length;
+      continue;
+    }
+    for (const item of row) {
+      const value = typeof item === 'boolean' ? Number(item) : item;
+      if (isRow(value)) throw new RangeError('tensor: the nesting is uneven: found an array among numbers');
+      if (typeof value !== 'number' && typeof value !== 'bigint') {
+        throw new TypeError(`tensor: elements must be numbers, booleans or bigints, not ${describeValue(value)}`);
+      }
+      if (!isFloat(dtype)) checkRepresentable('tensor', value, dtype);
+      if (dtype === 'int64') elements[at++] = typeof value === 'number' ? BigInt(Math.trunc(value)) : value;
+      else elements[at++] = dtype === 'bool' ? Number(Number(value) !== 0) : Number(value);
+    }
+  }
+}
+
+/** Copies numbers, booleans, bigints, typed arrays or nested arrays of these. Plain numbers make float32. */
+export function tensor(data: TensorSource, options?: TensorOptions): Tensor {
+  const {
+    dtype: asked,
+    shape: askedShape,
+    device = 'cpu',
+  } = checkOptions('tensor', options, ['dtype', 'shape', 'device']);
+  const backend = backendOf(device);
+  const nesting = shapeOfNesting(data);
+  checkFits('tensor', { shape: nesting, dtype: asked === undefined ? 'uint8' : checkDType('tensor', asked) });
+  const rows = isRow(data) ? collectRows(data, nesting, 0, []) : [[data]];
+  const type = {
+    shape: askedShape === undefined ? nesting : checkShape('tensor', askedShape),
+    dtype: asked ?? naturalDType(rows),
+  };
+  if (product(type.shape) !== product(nesting)) {
+    throw new RangeError(`tensor: data of ${formatShape(nesting)} does not fill ${formatType(type)}`);
+  }
+
+  const staged = { shape: type.shape, dtype: widened(type.dtype) };
+  const bytes = allocateBytes(product(staged.shape) * bytesPerElement[staged.dtype]);
+  writeRows(rows, bytes, staged.dtype);
+  const view = backend.adopt(bytes, staged);
+  const narrowed =
+    staged.dtype === type.dtype ? view : transform(device, view, (input) => build.cast(input, type.dtype));
+  return new Tensor(type, device, narrowed);
+}

@@ -1,0 +1,121 @@
+// Operands broadcast, and either may be a number, a boolean or a bigint.
+import type { Op } from '../../ir/node.js';
+import { pointwise } from '../../ir/pointwise.js';
+import { broadcast } from '../../ir/shape.js';
+import * as elementwise from '../../ops/elementwise.js';
+import { isFloat, isHalf } from '../../support/dtype.js';
+import type { DType } from '../../support/dtype.js';
+import { apply, checkTensor } from '../apply.js';
+import { checkChoice, checkOptions } from '../arguments.js';
+import { checkRepresentable } from '../from-data.js';
+import { castTo, dtypeOfScalar, floatOf, resultDType, toOperand, toOperands } from '../promotion.js';
+import type { TensorOrScalar } from '../promotion.js';
+import { Tensor } from '../tensor.js';
+
+type Binary = (input: TensorOrScalar, other: TensorOrScalar) => Tensor;
+
+function inDType(op: Op<undefined>, a: TensorOrScalar, b: TensorOrScalar, dtype: DType): Tensor {
+  return apply(op, toOperands(a, b, dtype), undefined);
+}
+
+function commonDType(op: string, a: TensorOrScalar, b: TensorOrScalar): DType {
+  const plain = Tensor.is(a) && (typeof b === 'number' ? isFloat(a.dtype) : Tensor.is(b) && b.dtype === a.dtype);
+  return plain ? a.dtype : resultDType(op, [a, b]);
+}
+
+function binary(op: Op<undefined>): Binary {
+  return (a, b) => inDType(op, a, b, commonDType(op.name, a, b));
+}
+
+/** As in PyTorch, a factor beside a 16-bit tensor keeps float32's precision and range. */
+function scaling(op: Op<undefined>, a: TensorOrScalar, b: TensorOrScalar, dtype: DType): Tensor {
+  const wide = isHalf(dtype) && (typeof a === 'number' || typeof b === 'number');
+  return wide ? castTo(inDType(op, a, b, 'float32'), dtype) : inDType(op, a, b, dtype);
+}
+
+/** Errors still have the name that was called, and the operands in its order. */
+function swapped(name: string, op: Op<undefined>): Binary {
+  return (a, b) => {
+    const operands = toOperands(a, b, commonDType(name, a, b));
+    if (Tensor.is(a) && Tensor.is(b)) broadcast(name, a.type.shape, b.type.shape);
+    return apply(op, operands.toReversed(), undefined);
+  };
+}
+
+function logical(name: string, op: Op<undefined>): Binary {
+  return (a, b) => {
+    resultDType(name, [a, b]);
+    return inDType(op, a, b, 'bool');
+  };
+}
+
+export const add: Binary = binary(pointwise.add);
+export const sub: Binary = binary(pointwise.sub);
+export const mul: Binary = (a, b) => scaling(pointwise.mul, a, b, commonDType('mul', a, b));
+/** The result has the divisor's sign. */
+export const remainder: Binary = binary(pointwise.remainder);
+/** The result has the dividend's sign. */
+export const fmod: Binary = binary(pointwise.fmod);
+export const maximum: Binary = binary(pointwise.maximum);
+export const minimum: Binary = binary(pointwise.minimum);
+export const eq: Binary = binary(pointwise.eq);
+export const ne: Binary = binary(pointwise.ne);
+export const lt: Binary = binary(pointwise.lt);
+export const le: Binary = binary(pointwise.le);
+export const gt: Binary = swapped('gt', pointwise.lt);
+export const ge: Binary = swapped('ge', pointwise.le);
+export const bitwiseAnd: Binary = binary(pointwise.bitwiseAnd);
+export const bitwiseOr: Binary = binary(pointwise.bitwiseOr);
+export const bitwiseXor: Binary = binary(pointwise.bitwiseXor);
+export const logicalAnd: Binary = logical('logicalAnd', pointwise.bitwiseAnd);
+export const logicalOr: Binary = logical('logicalOr', pointwise.bitwiseOr);
+export const logicalXor: Binary = logical('logicalXor', pointwise.bitwiseXor);
+
+export function div(
+  input: TensorOrScalar,
+  other: TensorOrScalar,
+  options?: { roundingMode?: 'floor' | 'trunc' },
+): Tensor {
+  const { roundingMode } = checkOptions('div', options, ['roundingMode']);
+  const dtype = commonDType('div', input, other);
+  if (roundingMode === undefined) return scaling(pointwise.div, input, other, floatOf(dtype));
+  const floors = checkChoice('div', 'roundingMode', roundingMode, ['floor', 'trunc']) === 'floor';
+  return scaling(floors ? pointwise.floorDiv : pointwise.truncDiv, input, other, dtype);
+}
+
+export function pow(input: TensorOrScalar, other: TensorOrScalar): Tensor {
+  const dtype = commonDType('pow', input, other);
+  if (Tensor.is(input) && typeof other === 'number') {
+    if (other < 0 && !isFloat(dtype)) throw new RangeError(`pow: cannot raise ${dtype} to the negative power ${other}`);
+    // PyTorch has the same shortcuts.
+    if (other === 2) return castTo(input, dtype).square();
+    if (other === 3 && !isHalf(dtype)) return castTo(input, dtype).square().mul(input);
+    if (other === 0.5) return castTo(input, dtype).sqrt();
+    if (other === -0.5) return castTo(input, dtype).rsqrt();
+  }
+  return inDType(pointwise.pow, input, other, dtype);
+}
+
+/** `input` where the condition holds, and `other` elsewhere. */
+export function where(condition: Tensor, input: TensorOrScalar, other: TensorOrScalar): Tensor {
+  const dtype = commonDType('where', input, other);
+  return apply(pointwise.where, [...toOperands(input, other, dtype), checkTensor('where', condition)], undefined);
+}
+
+export function maskedFill(input: Tensor, mask: Tensor, value: TensorOrScalar): Tensor {
+  const { dtype } = checkTensor('maskedFill', input);
+  if (!Tensor.is(value) && dtypeOfScalar('maskedFill', value) !== 'bool') {
+    checkRepresentable('maskedFill', value as number | bigint, dtype);
+  }
+  return apply(elementwise.maskedFill, [input, checkTensor('maskedFill', mask), toOperand(value, dtype)], undefined);
+}
+
+export function clamp(input: Tensor, options?: { min?: TensorOrScalar; max?: TensorOrScalar }): Tensor {
+  const { min, max } = checkOptions('clamp', options, ['min', 'max']);
+  const bounds = [min, max].filter((bound) => bound !== undefined);
+  if (bounds.length === 0) throw new TypeError('clamp: needs a min, a max or both');
+  const dtype = resultDType('clamp', [checkTensor('clamp', input), ...bounds]);
+  for (const bound of bounds) if (typeof bound === 'number') checkRepresentable('clamp', bound, dtype);
+  const raised = min === undefined ? input : inDType(pointwise.maximum, input, min, dtype);
+  return max === undefined ? raised : inDType(pointwise.minimum, raised, max, dtype);
+}

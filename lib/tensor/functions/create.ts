@@ -1,0 +1,66 @@
+import { backendOf } from '../../backend/devices.js';
+import * as ops from '../../ops/create.js';
+import { isFloat } from '../../support/dtype.js';
+import type { DType } from '../../support/dtype.js';
+import { apply, checkTensor } from '../apply.js';
+import { checkDType, checkNumber, checkOptions, checkShape } from '../arguments.js';
+import { checkRepresentable, tensor } from '../from-data.js';
+import type { CreateOptions } from '../from-data.js';
+import { dtypeOfScalar } from '../promotion.js';
+import type { Scalar } from '../promotion.js';
+import type { Tensor } from '../tensor.js';
+
+function dtypeFrom(op: string, options: CreateOptions | undefined, byDefault: DType): DType {
+  const { dtype = byDefault, device = 'cpu' } = checkOptions(op, options, ['dtype', 'device']);
+  backendOf(device);
+  return checkDType(op, dtype);
+}
+
+function filled(op: string, shape: readonly number[], value: Scalar, dtype: DType): Tensor {
+  const sizes = checkShape(op, shape);
+  checkRepresentable(op, typeof value === 'boolean' ? 0 : value, dtype);
+  const exact = typeof value !== 'bigint' || dtype !== 'int64' || Number.isSafeInteger(Number(value));
+  return apply(ops.full, [exact ? Number(value) : tensor(value)], { dtype }, sizes);
+}
+
+/** A number makes float32, unless a dtype is given. */
+export function full(shape: readonly number[], value: Scalar, options?: CreateOptions): Tensor {
+  const byDefault = typeof value === 'number' ? 'float32' : dtypeOfScalar('full', value);
+  return filled('full', shape, value, dtypeFrom('full', options, byDefault));
+}
+
+export function zeros(shape: readonly number[], options?: CreateOptions): Tensor {
+  return filled('zeros', shape, 0, dtypeFrom('zeros', options, 'float32'));
+}
+
+export function ones(shape: readonly number[], options?: CreateOptions): Tensor {
+  return filled('ones', shape, 1, dtypeFrom('ones', options, 'float32'));
+}
+
+export function zerosLike(input: Tensor, options?: CreateOptions): Tensor {
+  return filled('zerosLike', checkTensor('zerosLike', input).shape, 0, dtypeFrom('zerosLike', options, input.dtype));
+}
+
+export function onesLike(input: Tensor, options?: CreateOptions): Tensor {
+  return filled('onesLike', checkTensor('onesLike', input).shape, 1, dtypeFrom('onesLike', options, input.dtype));
+}
+
+/** From `start` up to but not including `end`. Whole numbers make int64. */
+export function arange(end: number, options?: CreateOptions): Tensor;
+export function arange(start: number, end: number, options?: CreateOptions): Tensor;
+export function arange(start: number, end: number, step?: number, options?: CreateOptions): Tensor;
+export function arange(first: number, ...rest: (number | CreateOptions | undefined)[]): Tensor {
+  const options = rest.find((argument) => typeof argument === 'object');
+  const [second, step = 1] = rest.filter((argument) => typeof argument !== 'object');
+  const [start, end] = second === undefined ? [0, first] : [first, second];
+  const bounds = [start, end, step].map((value) => checkNumber('arange', 'start, end and step', value));
+  const length = Math.ceil((end - start) / step);
+  if (!bounds.every(Number.isFinite) || step === 0 || (end - start) / step < 0) {
+    throw new RangeError(`arange: cannot go from ${start} to ${end} in steps of ${step}`);
+  }
+  const dtype = dtypeFrom('arange', options, bounds.every(Number.isInteger) ? 'int64' : 'float32');
+  if (dtype === 'bool' || (!isFloat(dtype) && !(Number.isInteger(start) && Number.isInteger(step)))) {
+    throw new TypeError(`arange: cannot count from ${start} in steps of ${step} in ${dtype}`);
+  }
+  return apply(ops.arange, [start, step], { dtype }, [length + 0]);
+}

@@ -1,0 +1,38 @@
+import * as primitives from '../../ir/primitives.js';
+import { formatShape } from '../../ir/shape.js';
+import { sameItems } from '../../support/collections.js';
+import { describeValue } from '../../support/describe.js';
+import { promoteTypes } from '../../support/dtype.js';
+import { apply, checkTensor } from '../apply.js';
+import { checkDim } from '../arguments.js';
+import { dimAndSize } from '../dimensions.js';
+import { castTo } from '../promotion.js';
+import type { Tensor } from '../tensor.js';
+
+function promoted(op: string, tensors: readonly Tensor[]): Tensor[] {
+  if (!Array.isArray(tensors))
+    throw new TypeError(`${op}: expected an array of tensors, not ${describeValue(tensors)}`);
+  if (tensors.length === 0) throw new RangeError(`${op}: needs at least one tensor`);
+  const parts = Array.from(tensors as readonly Tensor[], (part) => checkTensor(op, part));
+  const dtype = parts.map((part) => part.dtype).reduce(promoteTypes);
+  return parts.map((part) => castTo(part, dtype));
+}
+
+/** Joins tensors along a dimension that they have. As in PyTorch, one of shape [0] fits beside any. */
+export function cat(tensors: readonly Tensor[], dim = 0): Tensor {
+  const all = promoted('cat', tensors);
+  const parts = all.filter((part) => !sameItems(part.type.shape, [0]));
+  if (parts.length === 0) return apply(primitives.cat, all, { dim: 0 });
+  return apply(primitives.cat, parts, { dim: dimAndSize('cat', parts[0], dim)[0] });
+}
+
+/** Joins tensors of one shape along a new dimension. */
+export function stack(tensors: readonly Tensor[], dim = 0): Tensor {
+  const parts = promoted('stack', tensors);
+  const { shape } = parts[0].type;
+  const odd = parts.find((part) => !sameItems(part.type.shape, shape));
+  if (odd) throw new RangeError(`stack: cannot stack ${formatShape(shape)} and ${formatShape(odd.type.shape)}`);
+  const at = checkDim('stack', dim, shape.length + 1);
+  const raised = parts.map((part) => part.unsqueeze(at));
+  return apply(primitives.cat, raised, { dim: at });
+}

@@ -1,0 +1,155 @@
+import type { Op } from '../../ir/node.js';
+import { formatShape } from '../../ir/shape.js';
+import { attention } from '../../ops/attention.js';
+import * as products from '../../ops/linear.js';
+import * as norms from '../../ops/norms.js';
+import { checkFloat } from '../../ops/composite.js';
+import { sameItems } from '../../support/collections.js';
+import { widened } from '../../support/dtype.js';
+import { apply, checkTensor } from '../apply.js';
+import { checkChoice, checkDim, checkFlag, checkIntegers, checkNumber, checkOptions } from '../arguments.js';
+import { shapeOf } from '../dimensions.js';
+import { castTo } from '../promotion.js';
+import type { Tensor } from '../tensor.js';
+import type { Dims } from './reduce.js';
+
+export function matmul(input: Tensor, other: Tensor): Tensor {
+  return apply(products.matmul, [checkTensor('matmul', input), checkTensor('matmul', other)], undefined);
+}
+
+/** `input` times the transposed `weight`, plus `bias`. Beside a float32 input, they may be 16-bit floats. */
+export function linear(input: Tensor, weight: Tensor, bias?: Tensor): Tensor {
+  const operands = [checkTensor('linear', input), checkTensor('linear', weight)];
+  if (bias !== undefined) operands.push(checkTensor('linear', bias));
+  return apply(products.linear, operands, undefined);
+}
+
+function alongDim(op: typeof norms.softmax, input: Tensor, dim: number): Tensor {
+  const rank = shapeOf(op.name, input).length;
+  const at = checkDim(op.name, dim, rank);
+  return apply(op, [input], { dims: rank === 0 ? [] : [at] });
+}
+
+export function softmax(input: Tensor, dim: number): Tensor {
+  return alongDim(norms.softmax, input, dim);
+}
+
+export function logSoftmax(input: Tensor, dim: number): Tensor {
+  return alongDim(norms.logSoftmax, input, dim);
+}
+
+export interface LayerNormOptions {
+  weight?: Tensor;
+  bias?: Tensor;
+  eps?: number;
+}
+
+function norm(
+  op: Op<norms.NormAttrs>,
+  input: Tensor,
+  normalizedShape: Dims,
+  eps: number,
+  weight?: Tensor,
+  bias?: Tensor,
+): Tensor {
+  const shape = shapeOf(op.name, input);
+  const last = checkIntegers(
+    op.name,
+    'normalizedShape',
+    typeof normalizedShape === 'number' ? [normalizedShape] : normalizedShape,
+  );
+  if (last.length === 0 || !sameItems(shape.slice(-last.length), last)) {
+    throw new RangeError(`${op.name}: an input of ${formatShape(shape)} does not end in ${formatShape(last)}`);
+  }
+  const operands = [input, checkNumber(op.name, 'eps', eps)];
+  if (weight !== undefined) operands.push(checkTensor(op.name, weight));
+  if (bias !== undefined) operands.push(checkTensor(op.name, bias));
+  return apply(op, operands, { rank: last.length, hasWeight: weight !== undefined, hasBias: bias !== undefined });
+}
+
+export function layerNorm(
+  input: Tensor,
+  normalizedShape: number | readonly number[],
+  options?: LayerNormOptions,
+): Tensor {
+  const { weight, bias, eps = 1e-5 } = checkOptions('layerNorm', options, ['weight', 'bias', 'eps']);
+  return norm(norms.layerNorm, input, normalizedShape, eps, weight, bias);
+}
+
+/** By default `eps` is the machine epsilon of the type that it computes in. */
+export function rmsNorm(
+  input: Tensor,
+  normalizedShape: number | readonly number[],
+  options?: Omit<LayerNormOptions, 'bias'>,
+): Tensor {
+  const epsilon = checkTensor('rmsNorm', input).dtype === 'float64' ? 2 ** -52 : 2 ** -23;
+  const { weight, eps = epsilon } = checkOptions('rmsNorm', options, ['weight', 'eps']);
+  return norm(norms.rmsNorm, input, normalizedShape, eps, weight);
+}
+
+function vectorNorm(input: Tensor, p: number, dim: Dims): Tensor {
+  const keepdim = { keepdim: true };
+  if (p === 2) return input.square().sum(dim, keepdim).sqrt();
+  if (p === 1) return input.abs().sum(dim, keepdim);
+  if (p === 0) return castTo(input.ne(0), input.dtype).sum(dim, keepdim);
+  if (p === Infinity) return input.abs().amax(dim, keepdim);
+  if (p === -Infinity) return input.abs().amin(dim, keepdim);
+  return input
+    .abs()
+    .pow(p)
+    .sum(dim, keepdim)
+    .pow(1 / p);
+}
+
+/** Divides by the p-norm along `dim`. The defaults are 2 and 1. */
+export function normalize(input: Tensor, options?: { p?: number; dim?: Dims; eps?: number }): Tensor {
+  const { p = 2, dim = 1, eps = 1e-12 } = checkOptions('normalize', options, ['p', 'dim', 'eps']);
+  checkFloat('normalize', checkTensor('normalize', input).type);
+  const wide = castTo(input, widened(input.dtype));
+  const length = vectorNorm(wide, checkNumber('normalize', 'p', p), dim);
+  return castTo(wide.div(length.maximum(checkNumber('normalize', 'eps', eps))), input.dtype);
+}
+
+export interface AttentionOptions {
+  /** A bool mask is true where a query may look. A float one is added to the scores. */
+  attnMask?: Tensor;
+  /** `true` lines the first query up with the first key, and `'lowerRight'` the last with the last. */
+  isCausal?: boolean | 'lowerRight';
+  /** By default, one over the square root of the number of features. */
+  scale?: number;
+  /** Lets groups of query heads share a head of the keys and values. */
+  enableGqa?: boolean;
+}
+
+/** Operands are [...batch, heads, positions, features]. */
+export function scaledDotProductAttention(
+  query: Tensor,
+  key: Tensor,
+  value: Tensor,
+  options?: AttentionOptions,
+): Tensor {
+  const op = 'scaledDotProductAttention';
+  const {
+    attnMask,
+    isCausal = false,
+    scale,
+    enableGqa = false,
+  } = checkOptions(op, options, ['attnMask', 'isCausal', 'scale', 'enableGqa']);
+  const shape = shapeOf(op, query);
+  const groupOf = (shared: Tensor): number => {
+    const [heads = 1, sharedHeads = 1] = [shape.at(-3), shapeOf(op, shared).at(-3)];
+    if (!checkFlag(op, 'enableGqa', enableGqa) || sharedHeads === 1 || heads === sharedHeads) return 1;
+    if (heads % sharedHeads === 0) return heads / sharedHeads;
+    throw new RangeError(`${op}: ${heads} query heads do not form groups for ${sharedHeads} heads`);
+  };
+  const alignment =
+    checkChoice(op, 'isCausal', isCausal, [false, true, 'lowerRight']) === true ? 'upperLeft' : 'lowerRight';
+  const attrs = {
+    causal: isCausal === false ? 'none' : alignment,
+    keyGroup: groupOf(key),
+    valueGroup: groupOf(value),
+  } as const;
+  const operands = [query, key, value, checkNumber(op, 'scale', scale ?? 1 / Math.sqrt(shape.at(-1) || 1))];
+  if (attnMask !== undefined) operands.push(checkTensor(op, attnMask));
+  return apply(attention, operands, attrs);
+}

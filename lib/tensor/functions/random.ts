@@ -1,0 +1,79 @@
+import { randomBytes } from 'node:crypto';
+import { backendOf } from '../../backend/devices.js';
+import { random } from '../../ir/primitives.js';
+import { describeValue } from '../../support/describe.js';
+import { isFloat } from '../../support/dtype.js';
+import { apply } from '../apply.js';
+import { checkDType, checkInteger, checkOptions, checkShape } from '../arguments.js';
+import { tensor } from '../from-data.js';
+import type { CreateOptions } from '../from-data.js';
+import { castTo } from '../promotion.js';
+import type { Tensor } from '../tensor.js';
+
+/** A stream of draws of its own. The values depend on the seed and the order of the draws, not on threads or compiling. */
+export class Generator {
+  private seed = 0n;
+  private draws = 0n;
+
+  constructor(seed: number | bigint = randomBytes(8).readBigInt64LE()) {
+    this.manualSeed(seed);
+  }
+
+  manualSeed(seed: number | bigint): this {
+    this.seed = typeof seed === 'bigint' ? seed : BigInt(checkInteger('manualSeed', 'the seed', seed));
+    this.draws = 0n;
+    return this;
+  }
+
+  /** @internal The key of the next draw. It is an input of the graph, so a new one compiles nothing. */
+  nextKey(): Tensor {
+    return tensor(new Int32Array(BigInt64Array.of(this.seed, this.draws++).buffer));
+  }
+
+  /** @internal A generator for a draw that is made later. */
+  fork(): Generator {
+    const forked = new Generator(this.seed);
+    forked.draws = this.draws++;
+    return forked;
+  }
+}
+
+export interface RandomOptions extends CreateOptions {
+  generator?: Generator;
+}
+
+/** @internal */
+export const defaultGenerator = new Generator();
+
+/** Seeds the draws that are given no generator. */
+export function manualSeed(seed: number | bigint): Generator {
+  return defaultGenerator.manualSeed(seed);
+}
+
+function draw(op: 'rand' | 'randn', shape: readonly number[], options: RandomOptions | undefined): Tensor {
+  const {
+    dtype = 'float32',
+    device = 'cpu',
+    generator = defaultGenerator,
+  } = checkOptions(op, options, ['dtype', 'device', 'generator']);
+  backendOf(device);
+  if (!isFloat(checkDType(op, dtype))) throw new TypeError(`${op}: makes floating-point tensors, not ${dtype}`);
+  if (!(generator instanceof Generator))
+    throw new TypeError(`${op}: expected a Generator, not ${describeValue(generator)}`);
+  const sizes = checkShape(op, shape);
+  const values = apply(random, [generator.nextKey()], { normal: op === 'randn' }, sizes);
+  if (op === 'randn' || dtype === 'float32' || dtype === 'float64') return castTo(values, dtype);
+  // Rounding to fewer bits could reach 1.
+  const steps = dtype === 'float16' ? 2 ** 11 : 2 ** 8;
+  return castTo(values.mul(steps).floor().div(steps), dtype);
+}
+
+/** Uniform from 0 up to but not including 1. */
+export function rand(shape: readonly number[], options?: RandomOptions): Tensor {
+  return draw('rand', shape, options);
+}
+
+/** Normal, with mean 0 and variance 1. */
+export function randn(shape: readonly number[], options?: RandomOptions): Tensor {
+  return draw('randn', shape, options);
+}

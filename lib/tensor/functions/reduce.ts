@@ -1,0 +1,161 @@
+// With no `dim`, or an empty list, a reduction is over all elements.
+import type { ReduceAttrs } from '../../ir/node.js';
+import { reductions } from '../../ir/primitives.js';
+import { formatShape } from '../../ir/shape.js';
+import * as ops from '../../ops/reductions.js';
+import { range } from '../../support/collections.js';
+import { isFloat } from '../../support/dtype.js';
+import { apply, checkTensor } from '../apply.js';
+import { checkDim, checkDims, checkFlag, checkInteger, checkNumber, checkOptions } from '../arguments.js';
+import { castTo, toFloat } from '../promotion.js';
+import type { Tensor } from '../tensor.js';
+
+export type Dims = number | readonly number[];
+
+export interface ReduceOptions {
+  keepdim?: boolean;
+}
+
+export interface VarianceOptions extends ReduceOptions {
+  /** Subtracted from the count. The default is 1. */
+  correction?: number;
+}
+
+export interface Extremes {
+  values: Tensor;
+  indices: Tensor;
+}
+
+function attrsOf(op: string, input: Tensor, dim: Dims | undefined, { keepdim = false }: ReduceOptions): ReduceAttrs {
+  const rank = checkTensor(op, input).type.shape.length;
+  const asked = dim === undefined ? [] : checkDims(op, dim, rank);
+  const dims = asked.length === 0 || rank === 0 ? range(rank) : asked.toSorted((a, b) => a - b);
+  return { dims, keepdim: checkFlag(op, 'keepdim', keepdim) };
+}
+
+function reduceAttrs(
+  op: string,
+  input: Tensor,
+  dim: Dims | undefined,
+  options: ReduceOptions | undefined,
+): ReduceAttrs {
+  return attrsOf(op, input, dim, checkOptions(op, options, ['keepdim']));
+}
+
+/** For the reductions that have no value for no elements. */
+function nonEmptyAttrs(
+  op: string,
+  input: Tensor,
+  dim: Dims | undefined,
+  options: ReduceOptions | undefined,
+): ReduceAttrs {
+  const attrs = reduceAttrs(op, input, dim, options);
+  const { shape } = input.type;
+  if (attrs.dims.some((reduced) => shape[reduced] === 0)) {
+    throw new RangeError(`${op}: cannot reduce an empty dimension of ${formatShape(shape)}`);
+  }
+  return attrs;
+}
+
+function accumulating(input: Tensor): Tensor {
+  return isFloat(input.dtype) ? input : castTo(input, 'int64');
+}
+
+export function sum(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  const attrs = reduceAttrs('sum', input, dim, options);
+  return apply(reductions.sum, [accumulating(input)], attrs);
+}
+
+export function prod(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  const attrs = reduceAttrs('prod', input, dim, options);
+  return apply(reductions.prod, [accumulating(input)], attrs);
+}
+
+export function mean(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  return apply(ops.mean, [input], reduceAttrs('mean', input, dim, options));
+}
+
+export function amax(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  return apply(reductions.max, [input], nonEmptyAttrs('amax', input, dim, options));
+}
+
+export function amin(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  return apply(reductions.min, [input], nonEmptyAttrs('amin', input, dim, options));
+}
+
+function position(
+  op: typeof ops.argmax,
+  input: Tensor,
+  dim: number | undefined,
+  options: ReduceOptions | undefined,
+): Tensor {
+  if (dim !== undefined) checkInteger(op.name, 'the dimension', dim);
+  return apply(op, [input], nonEmptyAttrs(op.name, input, dim, options));
+}
+
+/** The first of equal maxima. A NaN counts as the maximum. */
+export function argmax(input: Tensor, dim?: number, options?: ReduceOptions): Tensor {
+  return position(ops.argmax, input, dim, options);
+}
+
+export function argmin(input: Tensor, dim?: number, options?: ReduceOptions): Tensor {
+  return position(ops.argmin, input, dim, options);
+}
+
+function extremes(op: 'max' | 'min', input: Tensor, dim: number, options: ReduceOptions | undefined): Extremes {
+  checkDim(op, dim, checkTensor(op, input).type.shape.length);
+  const attrs = nonEmptyAttrs(op, input, dim, options);
+  return {
+    values: apply(reductions[op], [input], attrs),
+    indices: apply(op === 'max' ? ops.argmax : ops.argmin, [input], attrs),
+  };
+}
+
+export function max(input: Tensor, dim: number, options?: ReduceOptions): Extremes {
+  return extremes('max', input, dim, options);
+}
+
+export function min(input: Tensor, dim: number, options?: ReduceOptions): Extremes {
+  return extremes('min', input, dim, options);
+}
+
+function truth(op: 'any' | 'all', input: Tensor, dim: Dims | undefined, options: ReduceOptions | undefined): Tensor {
+  const attrs = reduceAttrs(op, input, dim, options);
+  // Here PyTorch reads an empty list as no dimensions, and keeps uint8.
+  const dims = typeof dim === 'object' && dim.length === 0 ? [] : attrs.dims;
+  const found = apply(op === 'any' ? ops.any : ops.all, [castTo(input, 'bool')], { ...attrs, dims });
+  return input.dtype === 'uint8' ? castTo(found, 'uint8') : found;
+}
+
+export function any(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  return truth('any', input, dim, options);
+}
+
+export function all(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  return truth('all', input, dim, options);
+}
+
+export function logsumexp(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  const attrs = reduceAttrs('logsumexp', input, dim, options);
+  return apply(ops.logsumexp, [toFloat('logsumexp', input)], attrs);
+}
+
+function spread(
+  op: typeof ops.std,
+  input: Tensor,
+  dim: Dims | undefined,
+  options: VarianceOptions | undefined,
+): Tensor {
+  const checked = checkOptions(op.name, options, ['correction', 'keepdim']);
+  const attrs = attrsOf(op.name, input, dim, checked);
+  return apply(op, [input, checkNumber(op.name, 'correction', checked.correction ?? 1)], attrs);
+}
+
+function variance(input: Tensor, dim?: Dims, options?: VarianceOptions): Tensor {
+  return spread(ops.variance, input, dim, options);
+}
+export { variance as var };
+
+export function std(input: Tensor, dim?: Dims, options?: VarianceOptions): Tensor {
+  return spread(ops.std, input, dim, options);
+}

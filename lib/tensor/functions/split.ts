@@ -1,0 +1,43 @@
+import { formatShape } from '../../ir/shape.js';
+import { range } from '../../support/collections.js';
+import { checkInteger, checkIntegers } from '../arguments.js';
+import { dimAndSize, section } from '../dimensions.js';
+import type { Tensor } from '../tensor.js';
+import { select } from './shape.js';
+
+function sections(input: Tensor, dim: number, lengths: readonly number[]): Tensor[] {
+  let end = 0;
+  return lengths.map((length) => section(input, dim, (end += length) - length, length));
+}
+
+function evenLengths(size: number, each: number): number[] {
+  return range(Math.ceil(size / each)).map((part) => Math.min(each, size - part * each));
+}
+
+/** Parts of the listed sizes, or of one size with a shorter last. */
+export function split(input: Tensor, sizes: number | readonly number[], dim = 0): Tensor[] {
+  const [at, size] = dimAndSize('split', input, dim);
+  if (typeof sizes === 'object') {
+    const lengths = checkIntegers('split', 'the sizes', sizes);
+    if (lengths.some((length) => length < 0) || lengths.reduce((sum, length) => sum + length, 0) !== size) {
+      throw new RangeError(`split: ${formatShape(lengths)} do not add up to a dimension of size ${size}`);
+    }
+    return sections(input, at, lengths);
+  }
+  if (checkInteger('split', 'the size', sizes) < Math.min(size, 1)) {
+    throw new RangeError(`split: cannot cut a dimension of size ${size} into parts of ${sizes}`);
+  }
+  return sections(input, at, size === 0 ? [0] : evenLengths(size, sizes));
+}
+
+/** At most `chunks` parts of one size, with a shorter last. */
+export function chunk(input: Tensor, chunks: number, dim = 0): Tensor[] {
+  const [at, size] = dimAndSize('chunk', input, dim);
+  if (checkInteger('chunk', 'chunks', chunks) < 1) throw new RangeError(`chunk: cannot make ${chunks} chunks`);
+  return sections(input, at, size === 0 ? range(chunks).fill(0) : evenLengths(size, Math.ceil(size / chunks)));
+}
+
+export function unbind(input: Tensor, dim = 0): Tensor[] {
+  const [at, size] = dimAndSize('unbind', input, dim);
+  return range(size).map((index) => select(input, at, index));
+}

@@ -1,0 +1,21 @@
+// The public tensor API. Other folders import this file, so that the methods are always installed.
+import './methods.js';
+
+export type { Device } from '../backend/devices.js';
+export type { DType } from '../support/dtype.js';
+export { tensor } from './from-data.js';
+export type { CreateOptions, TensorOptions, TensorSource } from './from-data.js';
+export * from './functions/binary.js';
+export * from './functions/create.js';
+export * from './functions/indexing.js';
+export * from './functions/join.js';
+export * from './functions/layers.js';
+export { Generator, manualSeed, rand, randn } from './functions/random.js';
+export type { RandomOptions } from './functions/random.js';
+export * from './functions/reduce.js';
+export * from './functions/shape.js';
+export * from './functions/split.js';
+export * from './functions/unary.js';
+export type { ArrayOf, NestedNumbers, TensorData } from './host.js';
+export type { Scalar, TensorOrScalar } from './promotion.js';
+export { Tensor } from './tensor.js';

@@ -1,0 +1,64 @@
+// Makes each function whose first parameter is `input` a method of Tensor as well.
+import { backendOf, isDevice } from '../backend/devices.js';
+import type { Device } from '../backend/devices.js';
+import type { DType } from '../support/dtype.js';
+import { checkDType } from './arguments.js';
+import * as binary from './functions/binary.js';
+import * as indexing from './functions/indexing.js';
+import * as layers from './functions/layers.js';
+import * as reduce from './functions/reduce.js';
+import * as shape from './functions/shape.js';
+import * as split from './functions/split.js';
+import * as unary from './functions/unary.js';
+import { castTo } from './promotion.js';
+import { Tensor } from './tensor.js';
+
+interface Conversions {
+  /** The same values in another dtype, or on another device. */
+  to(input: Tensor, target: DType | Device): Tensor;
+  /** `to('float32')`. */
+  float(input: Tensor): Tensor;
+}
+
+const conversions: Conversions = {
+  to(input, target) {
+    if (!isDevice(target)) return castTo(input, checkDType('to', target));
+    backendOf(target);
+    return input;
+  },
+  float: (input) => castTo(input, 'float32'),
+};
+
+const notMethods = ['where', 'scaledDotProductAttention'] as const;
+
+type Functions = Omit<
+  typeof binary &
+    typeof indexing &
+    typeof layers &
+    typeof reduce &
+    typeof shape &
+    typeof split &
+    typeof unary &
+    Conversions,
+  (typeof notMethods)[number]
+>;
+
+export type TensorMethods = {
+  readonly [Name in keyof Functions]: Functions[Name] extends (input: never, ...rest: infer Rest) => infer Result
+    ? (...rest: Rest) => Result
+    : never;
+};
+
+type AnyFunction = (...args: unknown[]) => unknown;
+
+for (const group of [binary, indexing, layers, reduce, shape, split, unary, conversions]) {
+  for (const [name, call] of Object.entries(group) as [string, AnyFunction][]) {
+    if (notMethods.some((excluded) => excluded === name)) continue;
+    // No op has more parameters, and naming them spares an array on every call.
+    const method = function (this: Tensor, a: unknown, b: unknown, c: unknown, d: unknown): unknown {
+      return call(this, a, b, c, d);
+    };
+    Object.defineProperty(method, 'name', { value: name });
+    Object.defineProperty(Tensor.prototype, name, { value: method, writable: true, configurable: true });
+  }
+}

@@ -1,0 +1,64 @@
+// The seam between tensors and `compile`: while a recorder is active, ops are handed to it instead of being run.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Op } from '../ir/node.js';
+import type { TensorType } from '../ir/shape.js';
+import type { Tensor } from './tensor.js';
+
+export type Operand = Tensor | number;
+
+/** Why a tensor's elements are needed now. */
+export type Demand = 'hostRead' | 'print' | 'eagerUse';
+
+/** Stands in for the elements of a tensor that has none yet. */
+export interface Recipe {
+  /** Gives the tensor its view. */
+  resolve(tensor: Tensor, demand: Demand): void;
+}
+
+export interface Recorder {
+  /** False once its call has ended. Callbacks that the call left behind then run eagerly. */
+  readonly active: boolean;
+  record(
+    op: Op,
+    operands: readonly Operand[],
+    attrs: unknown,
+    sizes: readonly number[],
+    type: TensorType<number>,
+  ): Tensor;
+}
+
+/** Null turns recording off, where undefined leaves it to the async context. */
+let current: Recorder | null | undefined;
+let asyncCalls = 0;
+const asyncRecorder = new AsyncLocalStorage<Recorder | null>();
+
+export function activeRecorder(): Recorder | undefined {
+  const recorder = current === undefined && asyncCalls > 0 ? asyncRecorder.getStore() : current;
+  return recorder?.active === true ? recorder : undefined;
+}
+
+/** Returns what was set before, for the caller to put back. */
+export function swapRecorder(recorder: Recorder | null | undefined): Recorder | null | undefined {
+  const previous = current;
+  current = recorder;
+  return previous;
+}
+
+export function withRecorder<T>(recorder: Recorder | null, work: () => T): T {
+  const previous = swapRecorder(recorder);
+  try {
+    return work();
+  } finally {
+    swapRecorder(previous);
+  }
+}
+
+/** Keeps the recorder across `await`. That slows every promise in the process, so it lasts only as long as the work. */
+export async function withAsyncRecorder<T>(recorder: Recorder | null, work: () => Promise<T>): Promise<T> {
+  asyncCalls++;
+  try {
+    return await asyncRecorder.run(recorder, () => withRecorder(recorder, work));
+  } finally {
+    if (--asyncCalls === 0) asyncRecorder.disable();
+  }
+}

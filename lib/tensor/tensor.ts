@@ -1,0 +1,140 @@
+import { backendOf } from '../backend/devices.js';
+import type { Device } from '../backend/devices.js';
+import type { View } from '../backend/view.js';
+import { formatShape, formatType } from '../ir/shape.js';
+import type { TensorType } from '../ir/shape.js';
+import { product } from '../ir/size.js';
+import type { DType } from '../support/dtype.js';
+import { checkDim, checkDType } from './arguments.js';
+import { formatTensor } from './format.js';
+import { copyOut, nest, readableForm, toNumber } from './host.js';
+import type { ArrayOf, NestedNumbers, TensorData } from './host.js';
+import type { TensorMethods } from './methods.js';
+import type { Demand, Recipe } from './recorder.js';
+
+let created = 0;
+
+/** The serial number that the next tensor will have. */
+export function nextSerial(): number {
+  return created;
+}
+
+// The ops that take a tensor first are its methods too. methods.ts installs them.
+// oxlint-disable-next-line typescript/no-unsafe-declaration-merging
+export interface Tensor extends TensorMethods {}
+
+/** An immutable array with a shape and a dtype. Make one with `tensor()`, `zeros()` and the like. */
+export class Tensor {
+  /** @internal */
+  readonly serial = created++;
+  /** @internal */
+  readonly type: TensorType<number>;
+  /** @internal The elements. A tensor has these or a recipe, until it is disposed. */
+  view: View | undefined;
+  /** @internal */
+  recipe: Recipe | undefined;
+  /** @internal Which of its recipe's values it is. */
+  readonly position: number;
+  readonly device: Device;
+  #shape: readonly number[] | undefined;
+
+  /** @internal */
+  constructor(type: TensorType<number>, device: Device, view: View | undefined, recipe?: Recipe, position = 0) {
+    this.type = type;
+    this.device = device;
+    this.view = view;
+    this.recipe = recipe;
+    this.position = position;
+  }
+
+  /** @internal Unlike `instanceof`, this runs no trap of a Proxy. */
+  static is(value: unknown): value is Tensor {
+    return typeof value === 'object' && value !== null && #shape in value;
+  }
+
+  get shape(): readonly number[] {
+    return (this.#shape ??= Object.freeze(this.type.shape.slice()));
+  }
+
+  get dtype(): DType {
+    return this.type.dtype;
+  }
+
+  /** The size of a dimension. A negative one counts from the end. */
+  size(dim: number): number {
+    const { shape } = this.type;
+    if (shape.length === 0) throw new RangeError('size: the tensor has no dimensions');
+    return shape[checkDim('size', dim, shape.length)];
+  }
+
+  /** The only element. A bool is 0 or 1. */
+  item(): number {
+    const { shape } = this.type;
+    if (product(shape) !== 1) throw new RangeError(`item: a tensor of ${formatShape(shape)} has no single element`);
+    return toNumber(this.dataSync()[0]);
+  }
+
+  /** The elements as nested arrays of numbers. */
+  toArray(): NestedNumbers {
+    return nest(this.dataSync(), this.type.shape);
+  }
+
+  /** A copy of the elements, converted to `dtype` if one is given. Blocks until they are computed. */
+  dataSync(): TensorData;
+  dataSync<D extends DType>(dtype: D): ArrayOf<D>;
+  dataSync(dtype: DType = this.dtype): TensorData {
+    const view = readableForm(this.device, this.materialise('hostRead'), checkDType('dataSync', dtype));
+    return copyOut(backendOf(this.device).readSync(view), view.dtype);
+  }
+
+  /** Like `dataSync`, but leaves the event loop free meanwhile. */
+  data(): Promise<TensorData>;
+  data<D extends DType>(dtype: D): Promise<ArrayOf<D>>;
+  async data(dtype: DType = this.dtype): Promise<TensorData> {
+    const view = readableForm(this.device, this.materialise('hostRead'), checkDType('data', dtype));
+    return copyOut(await backendOf(this.device).read(view), view.dtype);
+  }
+
+  /** Lets go of the elements now. Never required, and safe while a run still uses them. */
+  dispose(): void {
+    this.view = undefined;
+    this.recipe = undefined;
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  toString(): string {
+    if (this.view === undefined && this.recipe === undefined) return `tensor(<disposed>, ${formatType(this.type)})`;
+    return formatTensor(this.device, this.materialise('print'));
+  }
+
+  toJSON(): NestedNumbers {
+    return this.toArray();
+  }
+
+  [Symbol.toPrimitive](hint: string): string {
+    if (hint === 'string') return this.toString();
+    throw new TypeError('a tensor is not a number: call item() to read its value, or use add(), gt() and the like');
+  }
+
+  /** @internal */
+  [Symbol.for('nodejs.util.inspect.custom')](): string {
+    return this.toString();
+  }
+
+  /** @internal */
+  materialise(demand: Demand): View {
+    this.recipe?.resolve(this, demand);
+    if (this.view === undefined) throw new TypeError(`a tensor of ${formatType(this.type)} is used after dispose()`);
+    return this.view;
+  }
+
+  /** @internal */
+  fulfil(view: View): void {
+    if (this.recipe === undefined) return;
+    this.view = view;
+    this.recipe = undefined;
+  }
+}

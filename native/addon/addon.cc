@@ -1,0 +1,198 @@
+// The N-API surface. lib/runtime/addon.ts declares the same functions, and says what they do.
+#include <napi.h>
+
+#include <deque>
+#include <map>
+#include <memory>
+
+#include "../runtime/library.h"
+#include "../runtime/process.h"
+#include "../runtime/queue.h"
+#include "arguments.h"
+
+namespace tf {
+namespace {
+
+constexpr u64 maxThreads = 1024;
+constexpr u64 cacheLine = 64;
+
+using Info = const Napi::CallbackInfo&;
+
+const KernelSet& kernelSetNamed(Napi::Value name) {
+  const std::string wanted = toText(name, "the instruction set");
+  for (const InstructionSet& set : supportedInstructionSets()) {
+    if (wanted == set.name) return *set.kernels;
+  }
+  refuseArgument(name.Env(), "the instruction set", "one that this CPU has");
+}
+
+// One JavaScript thread's queue, kernels and compiler processes.
+class Engine : public Napi::ObjectWrap<Engine> {
+ public:
+  static Napi::Function define(Napi::Env env) {
+    return DefineClass(env, "Engine",
+                       {
+                           InstanceMethod<&Engine::keepAlive>("keepAlive"),
+                           InstanceMethod<&Engine::submit>("submit"),
+                           InstanceMethod<&Engine::poll>("poll"),
+                           InstanceMethod<&Engine::wait>("wait"),
+                           InstanceMethod<&Engine::notifyAt>("notifyAt"),
+                           InstanceMethod<&Engine::startProcess>("startProcess"),
+                           InstanceMethod<&Engine::processResult>("processResult"),
+                           InstanceMethod<&Engine::stopProcesses>("stopProcesses"),
+                           InstanceMethod<&Engine::loadKernels>("loadKernels"),
+                       });
+  }
+
+  explicit Engine(Info info) : ObjectWrap(info) {
+    const Napi::Env env = info.Env();
+    const KernelSet& set = kernelSetNamed(info[0]);
+    const u64 threads = toCount(info[1], "the number of threads");
+    if (threads < 1 || threads > maxThreads) refuseArgument(env, "the number of threads", "from 1 to 1024");
+    if (!info[2].IsFunction()) refuseArgument(env, "the listener", "a function");
+
+    Pool& pool = Pool::shared(int(threads));
+    Napi::Array names = Napi::Array::New(env);
+    for (int i = 0; i < set.count; i++) {
+      kernels_.push_back(set.kernels[i].kernel);
+      names.Set(i, set.kernels[i].name);
+    }
+    Napi::Object self = info.This().As<Napi::Object>();
+    self.Set("kernelNames", names);
+    self.Set("panelWidth", set.panelWidth);
+    self.Set("threads", pool.threads());
+
+    listener_ = Napi::ThreadSafeFunction::New(env, info[2].As<Napi::Function>(), "tracefuse", 0, 1);
+    listener_.Unref(env);
+    queue_ = std::make_unique<Queue>(pool, set.matmul, [this] { notify(); });
+    // Hooks run last to first, so our threads have ended before the listener and the buffers go.
+    Ref();
+    napi_add_env_cleanup_hook(env, [](void* engine) { static_cast<Engine*>(engine)->close(); }, this);
+  }
+
+ private:
+  struct HeldBuffers {
+    u64 job;
+    Napi::ObjectReference buffers;
+  };
+
+  void notify() { napi_call_threadsafe_function(listener_, nullptr, napi_tsfn_nonblocking); }
+
+  void close() {
+    processes_.clear();
+    queue_.reset();
+    held_.clear();
+  }
+
+  Queue& queue() {
+    if (!queue_) throw std::runtime_error("this thread is shutting down");
+    return *queue_;
+  }
+
+  void keepAlive(Info info) {
+    queue();
+    toFlag(info[0], "alive") ? listener_.Ref(info.Env()) : listener_.Unref(info.Env());
+  }
+
+  Napi::Value submit(Info info) {
+    // The buffers first: reading an array's elements can run JavaScript, which could move the table.
+    const std::vector<Span> buffers = toList(info[1], "each buffer", toBytes);
+    const Span table = toElements(info[0], "the table", napi_float64_array);
+    Plan plan(reinterpret_cast<const double*>(table.data), table.bytes, buffers, kernels_);
+    Napi::ObjectReference reference = Napi::Persistent(info[1].As<Napi::Object>());
+    const u64 job = queue().submit(std::move(plan), toFlag(info[2], "small"));
+    held_.push_back({job, std::move(reference)});
+    return poll(info);
+  }
+
+  Napi::Value poll(Info info) {
+    const Napi::Env env = info.Env();
+    std::vector<Queue::Failure> failures;
+    const u64 finished = queue().poll(failures);
+    while (!held_.empty() && held_.front().job <= finished) held_.pop_front();
+    if (failures.empty()) return Napi::Number::New(env, double(finished));
+
+    Napi::Array list = Napi::Array::New(env);
+    for (const auto& [job, outcome] : failures) {
+      Napi::Object failure = Napi::Object::New(env);
+      failure.Set("job", double(job));
+      failure.Set("fault", int(outcome.fault));
+      failure.Set("value", Napi::BigInt::New(env, int64_t(outcome.value)));
+      failure.Set("limit", double(outcome.limit));
+      list.Set(list.Length(), failure);
+    }
+    Napi::Object progress = Napi::Object::New(env);
+    progress.Set("finished", double(finished));
+    progress.Set("failures", list);
+    return progress;
+  }
+
+  void wait(Info info) { queue().wait(toCount(info[0], "the job")); }
+
+  void notifyAt(Info info) { queue().notifyAt(toCount(info[0], "the job")); }
+
+  Napi::Value startProcess(Info info) {
+    queue();
+    std::vector<std::string> arguments = toList(info[0], "each argument", toText);
+    std::vector<std::string> environment = toList(info[1], "each variable", toText);
+    if (arguments.empty()) refuseArgument(info.Env(), "the command", "a program and its arguments");
+    auto process = std::make_unique<Process>(std::move(arguments), std::move(environment), [this] { notify(); });
+    processes_.emplace(++lastProcess_, std::move(process));
+    return Napi::Number::New(info.Env(), double(lastProcess_));
+  }
+
+  Napi::Value processResult(Info info) {
+    const auto found = processes_.find(toCount(info[0], "the process"));
+    if (found == processes_.end()) refuseArgument(info.Env(), "the process", "one that was started");
+    if (!toFlag(info[1], "block") && !found->second->finished()) return info.Env().Undefined();
+    const Process::Result& ended = found->second->result();
+    Napi::Object result = Napi::Object::New(info.Env());
+    result.Set("startError", ended.startError);
+    result.Set("status", ended.status);
+    result.Set("output", ended.output);
+    processes_.erase(found);
+    return result;
+  }
+
+  void stopProcesses(Info) { processes_.clear(); }
+
+  Napi::Value loadKernels(Info info) {
+    const std::vector<Kernel> loaded =
+        tf::loadKernels(toText(info[0], "the path"), toList(info[1], "each name", toText));
+    const size_t first = kernels_.size();
+    kernels_.insert(kernels_.end(), loaded.begin(), loaded.end());
+    return Napi::Number::New(info.Env(), double(first));
+  }
+
+  std::vector<Kernel> kernels_;
+  Napi::ThreadSafeFunction listener_;
+  std::unique_ptr<Queue> queue_;
+  std::deque<HeldBuffers> held_;
+  std::map<u64, std::unique_ptr<Process>> processes_;
+  u64 lastProcess_ = 0;
+};
+
+Napi::Value prepareBuffer(Info info) {
+  const Span buffer = toBytes(info[0], "the buffer");
+  adviseHugePages(buffer.data, buffer.bytes);
+  return Napi::Number::New(info.Env(), double(-reinterpret_cast<u64>(buffer.data) % cacheLine));
+}
+
+Napi::Object initialise(Napi::Env env, Napi::Object exports) {
+  keepThisLibraryLoaded();
+  Napi::Array names = Napi::Array::New(env);
+  for (const InstructionSet& set : supportedInstructionSets()) names.Set(names.Length(), set.name);
+  exports.Set("instructionSets", names);
+#if defined(TF_SANITIZE)
+  exports.Set("sanitizers", TF_SANITIZE);
+#endif
+  exports.Set("prepareBuffer", Napi::Function::New<prepareBuffer>(env, "prepareBuffer"));
+  exports.Set("Engine", Engine::define(env));
+  return exports;
+}
+
+}  // namespace
+
+NODE_API_MODULE(tracefuse, initialise)
+
+}  // namespace tf

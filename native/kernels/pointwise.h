@@ -1,0 +1,190 @@
+// The pointwise primitives of lib/ir/pointwise.ts, under the same names. Prebuilt and generated kernels both call
+// these.
+#pragma once
+
+#include "transcendental.h"
+
+namespace tf::TF_ISA::op {
+
+#define TF_FROM_LIBM(name, function)                                           \
+  TF_INLINE F64 name(F64 x) {                                                  \
+    return fromLanes<F64>(lanes, [&](int lane) { return function(x[lane]); }); \
+  }
+TF_FROM_LIBM(exp, __builtin_exp)
+TF_FROM_LIBM(log, __builtin_log)
+TF_FROM_LIBM(erf, __builtin_erf)
+TF_FROM_LIBM(tanh, __builtin_tanh)
+TF_FROM_LIBM(sqrt, __builtin_sqrt)
+TF_FROM_LIBM(sin, __builtin_sin)
+TF_FROM_LIBM(cos, __builtin_cos)
+#undef TF_FROM_LIBM
+
+TF_INLINE F32 exp(F32 x) { return TF_ISA::exp(x); }
+TF_INLINE F32 log(F32 x) { return TF_ISA::log(x); }
+TF_INLINE F32 erf(F32 x) { return TF_ISA::erf(x); }
+TF_INLINE F32 tanh(F32 x) { return TF_ISA::tanh(x); }
+TF_INLINE F32 sqrt(F32 x) { return squareRoot(x); }
+TF_INLINE F32 sin(F32 x) {
+  return fromLanes<F32>(lanes, [&](int lane) { return __builtin_sinf(x[lane]); });
+}
+TF_INLINE F32 cos(F32 x) {
+  return fromLanes<F32>(lanes, [&](int lane) { return __builtin_cosf(x[lane]); });
+}
+
+template <class V>
+TF_INLINE V abs(V x) {
+  if constexpr (isFloat<V>) {
+    using Bits = decltype(x < x);
+    return (V)((Bits)x & ~(Bits)splat<V>(-0.0));
+  } else {
+    return x < 0 ? -x : x;
+  }
+}
+
+// Halves go to the even neighbour.
+template <class V>
+TF_INLINE V round(V x) {
+  using Bits = decltype(x < x);
+  const V firstWithNoFraction = splat<V>(isSame<V, F32> ? 0x1p23 : 0x1p52);
+  const V magnitude = abs(x);
+  const V rounded = magnitude + firstWithNoFraction - firstWithNoFraction;
+  return magnitude < firstWithNoFraction ? (V)((Bits)rounded | ((Bits)x ^ (Bits)magnitude)) : x;
+}
+
+template <class V>
+TF_INLINE V floor(V x) {
+  const V nearest = round(x);
+  return nearest > x ? nearest - 1 : nearest;
+}
+
+template <class V>
+TF_INLINE V ceil(V x) {
+  return -floor(-x);
+}
+
+template <class V>
+TF_INLINE V trunc(V x) {
+  return x < 0 ? ceil(x) : floor(x);
+}
+
+template <class V>
+TF_INLINE V neg(V x) {
+  return -x;
+}
+
+#define TF_ARITHMETIC(name, expression) \
+  template <class V>                    \
+  TF_INLINE V name(V a, V b) {          \
+    return expression;                  \
+  }
+TF_ARITHMETIC(add, a + b)
+TF_ARITHMETIC(sub, a - b)
+TF_ARITHMETIC(mul, (a * b))
+TF_ARITHMETIC(div, a / b)
+TF_ARITHMETIC(maximum, (a < b) | (b != b) ? b : a)
+TF_ARITHMETIC(minimum, (b < a) | (b != b) ? b : a)
+TF_ARITHMETIC(bitwiseAnd, (a & b))
+TF_ARITHMETIC(bitwiseOr, a | b)
+TF_ARITHMETIC(bitwiseXor, a ^ b)
+#undef TF_ARITHMETIC
+
+#define TF_COMPARISON(name, symbol)                      \
+  template <class V>                                     \
+  TF_INLINE I32 name(V a, V b) {                         \
+    return __builtin_convertvector(a symbol b, I32) & 1; \
+  }
+TF_COMPARISON(eq, ==)
+TF_COMPARISON(ne, !=)
+TF_COMPARISON(lt, <)
+TF_COMPARISON(le, <=)
+#undef TF_COMPARISON
+
+template <class V>
+TF_INLINE V where(V ifTrue, V ifFalse, I32 condition) {
+  if constexpr (sizeof(V) == sizeof(I32)) {
+    return condition != 0 ? ifTrue : ifFalse;
+  } else {
+    return __builtin_convertvector(condition, I64) != 0 ? ifTrue : ifFalse;
+  }
+}
+
+inline i64 integerPower(i64 base, i64 exponent) {
+  if (exponent < 0) return base == 1 || base == -1 ? (exponent & 1 ? base : 1) : 0;
+  u64 result = 1;
+  for (u64 factor = base; exponent > 0; exponent >>= 1, factor *= factor) {
+    if (exponent & 1) result *= factor;
+  }
+  return result;
+}
+
+template <class V>
+TF_INLINE V pow(V a, V b) {
+  return fromLanes<V>(lanes, [&](int lane) {
+    if constexpr (isSame<V, F32>) {
+      return __builtin_powf(a[lane], b[lane]);
+    } else if constexpr (isSame<V, F64>) {
+      return __builtin_pow(a[lane], b[lane]);
+    } else {
+      return integerPower(a[lane], b[lane]);
+    }
+  });
+}
+
+// The ops from here on can meet an error in the data. They look at live lanes only: padding is no error.
+
+// Dividing by 0 traps, and so does dividing the lowest integer by -1.
+template <class V, class Divide>
+TF_INLINE V divideIntegers(const Call& call, int count, V a, V b, V byMinusOne, Divide divide) {
+  return fromLanes<V>(count, [&](int lane) -> i64 {
+    if (b[lane] == 0) call.fail(call, Fault::divisionByZero, a[lane], 0);
+    return b[lane] == 0 || b[lane] == -1 ? byMinusOne[lane] : divide(a[lane], b[lane]);
+  });
+}
+
+template <class V>
+TF_INLINE V fmod(const Call& call, int count, V a, V b) {
+  if constexpr (isFloat<V>) {
+    return fromLanes<V>(count, [&](int lane) { return __builtin_fmod(a[lane], b[lane]); });
+  } else {
+    return divideIntegers(call, count, a, b, V{}, [](auto x, auto y) { return x % y; });
+  }
+}
+
+template <class V>
+TF_INLINE V truncDiv(const Call& call, int count, V a, V b) {
+  if constexpr (isFloat<V>) {
+    return trunc(a / b);
+  } else {
+    return divideIntegers(call, count, a, b, -a, [](auto x, auto y) { return x / y; });
+  }
+}
+
+template <class V>
+TF_INLINE V remainder(const Call& call, int count, V a, V b) {
+  const V rest = fmod(call, count, a, b);
+  return (rest != 0) & ((rest < 0) != (b < 0)) ? rest + b : rest;
+}
+
+template <class V>
+TF_INLINE V floorDiv(const Call& call, int count, V a, V b) {
+  const V rest = fmod(call, count, a, b);
+  const auto roundedUp = (rest != 0) & ((rest < 0) != (b < 0));
+  if constexpr (isFloat<V>) {
+    // Not floor(a / b): the quotient may round up to a whole number that the true one is below.
+    const V exact = (a - rest) / b;
+    const V whole = round(roundedUp ? exact - 1 : exact);
+    return b == 0 ? a / b : (whole == 0 ? a / b * 0 : whole);
+  } else {
+    const V quotient = truncDiv(call, count, a, b);
+    return roundedUp ? quotient - 1 : quotient;
+  }
+}
+
+// A bad index is reported and replaced, so that it never becomes an address.
+TF_INLINE i64 checkedIndex(const Call& call, Fault fault, i64 index, i64 limit) {
+  if (__builtin_expect(u64(index) < u64(limit), true)) return index;
+  call.fail(call, fault, index, limit);
+  return 0;
+}
+
+}  // namespace tf::TF_ISA::op

@@ -1,0 +1,195 @@
+// Scaled dot-product attention in float32, with an online softmax over blocks of keys.
+//
+// Everything is computed transposed, with one query in each lane. Keys and values are then the tile's left operand and
+// are read in place, and the softmax needs no step across lanes.
+//
+// Operands, all [batch, heads, positions, features]: query, key, value, a mask if any, the output.
+// Sizes: whether it is causal, and how many keys past its own position a query then sees. Scalars: the scale.
+#include "kernels.h"
+#include "panel.h"
+
+namespace tf::TF_ISA {
+namespace {
+
+constexpr i64 width = panelWidth<float>;
+constexpr i64 keysPerBlock = 256;
+
+// The same as `maxAttentionFeatures` in lib/ops/attention.ts.
+constexpr i64 maxFeatures = 1024;
+
+static_assert((2 * maxFeatures + 2 * keysPerBlock) * width * sizeof(float) <= scratchBytes);
+
+template <class T>
+Matrix<T> headOf(const Operand& operand, i64 batch, i64 head, i64 position) {
+  const i64* strides = operand.strides;
+  return {reinterpret_cast<T*>(operand.data) + batch * strides[0] + head * strides[1] + position * strides[2],
+          strides[2], strides[3]};
+}
+
+template <class T>
+Matrix<T> transposed(Matrix<T> matrix) {
+  return {matrix.data, matrix.columnStride, matrix.rowStride};
+}
+
+// Up to one panel's width of the queries of one head.
+template <int Vectors>
+class QueryBlock {
+ public:
+  QueryBlock(const Call& call, i64 batch, i64 head, i64 first, i64 count, char* scratch)
+      : call_(call),
+        batch_(batch),
+        head_(head),
+        first_(first),
+        count_(count),
+        scores_(reinterpret_cast<float*>(scratch)),
+        queries_(scores_ + keysPerBlock * width),
+        mixed_(queries_ + call.operands[0].shape[3] * width),
+        maskPanel_(mixed_ + call.operands[2].shape[3] * width) {
+    for (int v = 0; v < Vectors; v++) peak_[v] = splat<F32>(-infinity), total_[v] = F32{};
+  }
+
+  void run() {
+    const Operand &query = call_.operands[0], &key = call_.operands[1], &value = call_.operands[2];
+    const i64 features = query.shape[3], valueFeatures = value.shape[3];
+    const i64 keyHead = head_ / (query.shape[1] / key.shape[1]), valueHead = head_ / (query.shape[1] / value.shape[1]);
+    const i64 seen = call_.sizes[0] ? smaller(key.shape[2], first_ + count_ + call_.sizes[1]) : key.shape[2];
+    packPanel(transposed(headOf<const float>(query, batch_, head_, first_)), features, count_, queries_, width);
+    if (seen <= 0) __builtin_memset(mixed_, 0, valueFeatures * width * sizeof(float));
+
+    for (i64 from = 0; from < seen; from += keysPerBlock) {
+      const i64 keys = smaller(keysPerBlock, seen - from);
+      multiply(headOf<const float>(key, batch_, keyHead, from), keys, queries_, features, scores_, false);
+      F32 correction[Vectors];
+      toWeights(from, keys, correction);
+      if (from > 0) scaleMixed(correction, valueFeatures);
+      multiply(transposed(headOf<const float>(value, batch_, valueHead, from)), valueFeatures, scores_, keys, mixed_,
+               from > 0);
+    }
+
+    // A query that may see no key gets zeros, as in PyTorch.
+    F32 inverse[Vectors];
+    for (int v = 0; v < Vectors; v++) inverse[v] = total_[v] == 0 ? F32{} : 1.0f / total_[v];
+    scaleMixed(inverse, valueFeatures);
+    const Operand& output = call_.operands[call_.operandCount - 1];
+    unpackPanel<float>(mixed_, width, valueFeatures, count_, transposed(headOf<float>(output, batch_, head_, first_)));
+  }
+
+ private:
+  static void multiply(Matrix<const float> left, i64 rows, const float* panel, i64 depth, float* out, bool accumulate) {
+    Strip<float> strip = {left.data, left.rowStride, left.columnStride, panel, depth, out, width, accumulate};
+    strip.prefetchAt = reinterpret_cast<u64>(panel);
+    multiplyStrip<float, Vectors>(strip, rows, Vectors);
+  }
+
+  void scaleMixed(const F32* factors, i64 features) {
+    for (float *row = mixed_, *end = row + features * width; row < end; row += width) {
+      for (int v = 0; v < Vectors; v++) storeVector(row + v * lanes, loadVector<F32>(row + v * lanes) * factors[v]);
+    }
+  }
+
+  // Scales the scores, adds biasOf(key, vector) to them, and raises `peak` to the highest.
+  template <class BiasOf>
+  TF_INLINE void addBias(i64 from, i64 keys, F32* peak, BiasOf biasOf) {
+    const F32 scale = splat<F32>(call_.scalars[0]);
+    const i64 diagonal = call_.sizes[0] ? first_ + call_.sizes[1] - from : keys;
+    float* const scores = scores_;
+    for (i64 key = 0; key < keys; key++) {
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; v++) {
+        float* at = scores + key * width + v * lanes;
+        F32 score = loadVector<F32>(at) * scale + biasOf(key, v);
+        if (key > diagonal) score = laneNumbers() + v * lanes < i32(key - diagonal) ? splat<F32>(-infinity) : score;
+        storeVector(at, score);
+        peak[v] = atLeast(peak[v], score);
+      }
+    }
+  }
+
+  TF_INLINE void applyMask(i64 from, i64 keys, F32* peak) {
+    if (call_.operandCount == 4) return addBias(from, keys, peak, [](i64, int) { return F32{}; });
+    const Operand& mask = call_.operands[3];
+    float* const panel = maskPanel_;
+    // A padding mask is the same for every query, and takes one value for each key.
+    const bool shared = mask.strides[2] == 0;
+    const i64 queries = shared ? 1 : count_, stride = shared ? 1 : width;
+    if (mask.dtype == DType::boolean) {
+      const Matrix<const u8> allowed = headOf<const u8>(mask, batch_, head_, first_);
+      for (i64 key = 0; key < keys; key++) {
+        for (i64 query = 0; query < stride; query++) {
+          panel[key * stride + query] = query >= queries || allowed.at(query, from + key) ? 0.0f : -infinity;
+        }
+      }
+    } else {
+      const Matrix<const float> bias = headOf<const float>(mask, batch_, head_, first_);
+      packPanel<float>({&bias.at(0, from), bias.columnStride, bias.rowStride}, keys, queries, panel, stride);
+    }
+    if (shared) return addBias(from, keys, peak, [=](i64 key, int) { return splat<F32>(panel[key]); });
+    addBias(from, keys, peak, [=](i64 key, int v) { return loadVector<F32>(panel + key * width + v * lanes); });
+  }
+
+  // Turns scores into weights relative to the highest score so far. Earlier blocks' sums need `correction` for that.
+  void toWeights(i64 from, i64 keys, F32* correction) {
+    F32 peak[Vectors];
+    for (int v = 0; v < Vectors; v++) peak[v] = peak_[v];
+    applyMask(from, keys, peak);
+    for (int v = 0; v < Vectors; v++) {
+      const F32 shift = peak[v] == -infinity ? F32{} : peak[v];
+      F32 total = {};
+      for (float *at = scores_ + v * lanes, *end = at + keys * width; at < end; at += width) {
+        const F32 weight = expOfNonPositive(loadVector<F32>(at) - shift);
+        storeVector(at, weight);
+        total += weight;
+      }
+      correction[v] = expOfNonPositive(peak_[v] - shift);
+      total_[v] = total_[v] * correction[v] + total;
+      peak_[v] = peak[v];
+    }
+  }
+
+  const Call& call_;
+  const i64 batch_, head_, first_, count_;
+  float *const scores_, *const queries_, *const mixed_, *const maskPanel_;
+  F32 peak_[Vectors], total_[Vectors];
+};
+
+template <int Vectors = tileVectors>
+void runQueries(const Call& call, i64 batch, i64 head, i64 first, i64 count, char* scratch) {
+  if constexpr (Vectors > 1) {
+    if (count <= (Vectors - 1) * lanes) return runQueries<Vectors - 1>(call, batch, head, first, count, scratch);
+  }
+  QueryBlock<Vectors>(call, batch, head, first, count, scratch).run();
+}
+
+}  // namespace
+
+void kernel::attention(const Call& call) {
+  TF_REQUIRE((call.operandCount == 4 || call.operandCount == 5) && call.sizeCount == 2 && call.scalarCount == 1);
+  const Operand &query = call.operands[0], &key = call.operands[1], &value = call.operands[2];
+  const Operand& output = call.operands[call.operandCount - 1];
+  for (int i = 0; i < call.operandCount; i++) {
+    const Operand& operand = call.operands[i];
+    const bool isMask = i == 3 && call.operandCount == 5;
+    TF_REQUIRE(operand.rank == 4 && operand.shape[0] == query.shape[0]);
+    TF_REQUIRE(operand.dtype == DType::float32 || (isMask && operand.dtype == DType::boolean));
+    TF_REQUIRE(!isMask || (sameLeadingDims(operand, query, 3) && operand.shape[3] == key.shape[2]));
+  }
+  TF_REQUIRE(sameLeadingDims(output, query, 3) && output.shape[3] == value.shape[3]);
+  if (countOf(output, 4) == 0) return;
+  const i64 heads = query.shape[1], queries = query.shape[2];
+  TF_REQUIRE(key.shape[1] > 0 && heads % key.shape[1] == 0 && value.shape[1] > 0 && heads % value.shape[1] == 0);
+  TF_REQUIRE(key.shape[2] == value.shape[2] && key.shape[3] == query.shape[3]);
+  TF_REQUIRE(query.shape[3] <= maxFeatures && value.shape[3] <= maxFeatures);
+
+  const i64 perHead = ceilDiv(queries, width), blocks = query.shape[0] * heads * perHead;
+  const double work = double(countOf(query, 3)) * double(key.shape[2]) * double(query.shape[3] / 8 + 8);
+  const i64 wanted = taskCount(call, work);
+  const i64 perTask = wanted == 1 ? blocks : ceilDiv(blocks, wanted * 4);
+  parallelFor(call, ceilDiv(blocks, perTask), [&](i64 task, char* scratch) {
+    for (i64 block = task * perTask; block < smaller(blocks, (task + 1) * perTask); block++) {
+      const i64 first = block % perHead * width, head = block / perHead;
+      runQueries(call, head / heads, head % heads, first, smaller(width, queries - first), scratch);
+    }
+  });
+}
+
+}  // namespace tf::TF_ISA

@@ -1,0 +1,209 @@
+// left[..., rows, depth] times one or more right operands [..., depth, columns] that stand side by side. Joined
+// projections so share one launch, with no joined copy of their weights.
+//
+// Operands: left, each right, then the epilogue's. Sizes: the number of right operands, whether they are packed, the
+// columns of each, then the epilogue's.
+#include "kernels.h"
+#include "panel.h"
+
+namespace tf::TF_ISA {
+namespace {
+
+// A block's rows of the left operand stay in the second-level cache while the panels stream past.
+constexpr i64 leftBlockBytes = 256 << 10;
+constexpr i64 maxBlockRows = 192;
+constexpr i64 maxBlockColumns = 96;
+constexpr i64 maxPanelDepth = 512;
+constexpr i64 multiplyAddsPerTask = 1 << 18;
+
+static_assert((maxBlockRows * maxBlockColumns + 2 * maxPanelDepth * panelWidth<float>)*sizeof(double) <= scratchBytes);
+
+template <class T>
+class Product {
+ public:
+  Product(const Call& call, Epilogue epilogue)
+      : call_(call),
+        epilogue_(epilogue),
+        left_(call.operands[0]),
+        parts_(int(call.sizes[0])),
+        packed_(call.sizes[1]),
+        batchDims_(left_.rank - 2),
+        rows_(left_.shape[batchDims_]),
+        depth_(left_.shape[batchDims_ + 1]) {}
+
+  void run() {
+    const i64 batches = countOf(left_, batchDims_);
+    i64 columns = 0;
+    for (int part = 0; part < parts_; part++) columns += columnsOf(part);
+    if (batches == 0 || rows_ == 0 || columns == 0) return;
+
+    const double work = double(batches) * double(rows_) * double(columns) * double(depth_ + 8);
+    const i64 wanted = taskCount(call_, work * workPerTask / multiplyAddsPerTask);
+    chooseBlocks(batches, wanted);
+    const i64 blocks = batches * rowBlocks_ * columnBlocks_;
+    const i64 perTask = wanted == 1 ? blocks : larger(1, blocks / (wanted * 16));
+    parallelFor(call_, ceilDiv(blocks, perTask), [&](i64 task, char* scratch) {
+      const i64 end = smaller(blocks, (task + 1) * perTask);
+      for (i64 block = task * perTask; block < end; block++) runBlock(block, reinterpret_cast<T*>(scratch));
+    });
+  }
+
+ private:
+  static constexpr i64 width = panelWidth<T>;
+
+  i64 columnsOf(int part) const { return call_.sizes[2 + part]; }
+
+  i64 countColumnBlocks() const {
+    i64 count = 0;
+    for (int part = 0; part < parts_; part++) count += ceilDiv(columnsOf(part), blockColumns_);
+    return count;
+  }
+
+  void chooseBlocks(i64 batches, i64 wanted) {
+    // An operand that is not packed is packed again for each block of rows, so those blocks are as tall as may be.
+    const i64 fitting = packed_ ? leftBlockBytes / larger(1, depth_ * sizeof(T)) : maxBlockRows;
+    const i64 tallest = smaller(larger(fitting, 6 * tileRows), maxBlockRows);
+    blockRows_ = smaller(ceilDiv(ceilDiv(rows_, ceilDiv(rows_, tallest)), tileRows) * tileRows, maxBlockRows);
+    rowBlocks_ = ceilDiv(rows_, blockRows_);
+    for (blockColumns_ = maxBlockColumns / width * width;; blockColumns_ -= width) {
+      columnBlocks_ = countColumnBlocks();
+      if (blockColumns_ == width || wanted == 1 || batches * rowBlocks_ * columnBlocks_ >= 2 * wanted) break;
+    }
+    panelDepth_ = ceilDiv(depth_, larger(1, ceilDiv(depth_, maxPanelDepth)));
+  }
+
+  void runBlock(i64 block, T* scratch) const {
+    const i64 batch = block / columnBlocks_ / rowBlocks_;
+    const i64 row = block / columnBlocks_ % rowBlocks_ * blockRows_, rows = smaller(blockRows_, rows_ - row);
+    i64 column = block % columnBlocks_ * blockColumns_, columnsBefore = 0;
+    int part = 0;
+    for (; column >= columnsOf(part); part++) {
+      column -= ceilDiv(columnsOf(part), blockColumns_) * blockColumns_;
+      columnsBefore += columnsOf(part);
+    }
+    const i64 columns = smaller(blockColumns_, columnsOf(part) - column);
+    const i64 rowStride = left_.strides[batchDims_], depthStride = left_.strides[batchDims_ + 1];
+    T* const products = scratch;
+    T* const staging = scratch + maxBlockRows * maxBlockColumns;
+
+    if (depth_ == 0) __builtin_memset(products, 0, rows * blockColumns_ * sizeof(T));
+    for (i64 at = 0; at < columns; at += width) {
+      const i64 live = smaller(width, columns - at);
+      for (i64 level = 0; level < depth_; level += panelDepth_) {
+        const i64 depth = smaller(panelDepth_, depth_ - level);
+        const T* left = reinterpret_cast<const T*>(left_.data) + offsetOf(left_, batchDims_, batch) + row * rowStride +
+                        level * depthStride;
+        Strip<T> strip = {left, rowStride, depthStride, staging, depth, products + at, blockColumns_, level > 0};
+        strip.prefetchAt = reinterpret_cast<u64>(staging);
+        providePanel(call_.operands[1 + part], batch, level, column + at, live, rows, staging, strip);
+        multiplyStrip(strip, rows, int(ceilDiv(live, registerLanes<T>)));
+      }
+    }
+    const i64 firstRow = batch * rows_ + row, firstColumn = columnsBefore + column;
+    epilogue_(call_, {products, blockColumns_, firstRow, firstRow + rows, firstColumn, firstColumn + columns});
+  }
+
+  // Points the strip at its panel: in place where it is packed in the compute type, and in `staging` otherwise.
+  void providePanel(const Operand& right, i64 batch, i64 level, i64 column, i64 live, i64 rows, T* staging,
+                    Strip<T>& strip) const {
+    const i64 bytes = bytesOf(right), elements = strip.depth * width;
+    const char* stored;
+    if (packed_) {
+      stored = right.data + (column * depth_ + level * width) * bytes;
+      // Panels lie in the order of their use, so the next is fetched in the time that this one takes.
+      strip.prefetchAt = reinterpret_cast<u64>(stored) + elements * bytes;
+      strip.prefetchStep = smaller(64, ceilDiv(4 * width * bytes, ceilDiv(rows, tileRows)));
+    } else {
+      const i64 down = right.strides[batchDims_], across = right.strides[batchDims_ + 1];
+      const i64 corner = offsetOf(right, batchDims_, batch) + level * down + column * across;
+      if (bytes == sizeof(T)) {
+        return packPanel<T>({reinterpret_cast<const T*>(right.data) + corner, down, across}, strip.depth, live, staging,
+                            width);
+      }
+      u16* narrow = reinterpret_cast<u16*>(staging + elements);
+      packPanel<u16>({reinterpret_cast<const u16*>(right.data) + corner, down, across}, strip.depth, live, narrow,
+                     width);
+      stored = reinterpret_cast<const char*>(narrow);
+    }
+    if (bytes == sizeof(T)) {
+      strip.panel = reinterpret_cast<const T*>(stored);
+      return;
+    }
+    const u16* narrow = reinterpret_cast<const u16*>(stored);
+    for (i64 at = 0; at < elements; at += lanes) {
+      storeVector(staging + at, right.dtype == DType::float16 ? load<DType::float16>(narrow + at)
+                                                              : load<DType::bfloat16>(narrow + at));
+    }
+  }
+
+  const Call& call_;
+  const Epilogue epilogue_;
+  const Operand& left_;
+  const int parts_;
+  const bool packed_;
+  const int batchDims_;
+  const i64 rows_, depth_;
+  i64 blockRows_ = 0, blockColumns_ = 0, rowBlocks_ = 0, columnBlocks_ = 0, panelDepth_ = 0;
+};
+
+// The number of columns of the product, or -1 when the operands do not fit each other.
+i64 checkedColumns(const Call& call) {
+  if (call.sizeCount < 2 || call.sizes[0] < 1) return -1;
+  const i64 parts = call.sizes[0];
+  if (call.sizeCount < 2 + parts || call.operandCount < 1 + parts) return -1;
+  const Operand& left = call.operands[0];
+  if (left.rank < 2 || (left.dtype != DType::float32 && left.dtype != DType::float64)) return -1;
+  const i64 depth = left.shape[left.rank - 1];
+  i64 total = 0;
+  for (i64 part = 0; part < parts; part++) {
+    const Operand& right = call.operands[1 + part];
+    const i64 columns = call.sizes[2 + part];
+    const bool fits = call.sizes[1] ? isPackedForm(right, depth, columns)
+                                    : right.rank == left.rank && sameLeadingDims(left, right, left.rank - 2) &&
+                                          right.shape[left.rank - 2] == depth && right.shape[left.rank - 1] == columns;
+    if (!fits || computeDType(right.dtype) != left.dtype) return -1;
+    total += columns;
+  }
+  return total;
+}
+
+template <class T, bool HasBias>
+void storeProducts(const Call& call, const ProductBlock& block) {
+  const Operand& output = call.operands[call.operandCount - 1];
+  const T* bias = reinterpret_cast<const T*>(call.operands[call.operandCount - 2].data);
+  for (i64 row = block.firstRow; row < block.endRow; row++) {
+    const T* products = static_cast<const T*>(block.values) + (row - block.firstRow) * block.stride;
+    T* out = reinterpret_cast<T*>(output.data) + row * output.shape[output.rank - 1] + block.firstColumn;
+    forVectors(0, block.endColumn - block.firstColumn, [&, first = block.firstColumn](i64 at, int count) TF_LAMBDA {
+      Vector<T> value = loadVector<Vector<T>>(products + at, count);
+      if constexpr (HasBias) value += loadVector<Vector<T>>(bias + first + at, count);
+      storeVector(out + at, value, count);
+    });
+  }
+}
+
+}  // namespace
+
+void matmulCore(const Call& call, Epilogue epilogue) {
+  TF_REQUIRE(checkedColumns(call) >= 0);
+  if (call.operands[0].dtype == DType::float32) return Product<float>(call, epilogue).run();
+  Product<double>(call, epilogue).run();
+}
+
+// The epilogue's operands here: an optional bias, the output.
+void kernel::matmul(const Call& call) {
+  const i64 columns = checkedColumns(call);
+  TF_REQUIRE(columns >= 0);
+  const i64 biases = call.operandCount - call.sizes[0] - 2;
+  TF_REQUIRE(biases == 0 || biases == 1);
+  const Operand &left = call.operands[0], &output = call.operands[call.operandCount - 1];
+  TF_REQUIRE(output.rank == left.rank && sameLeadingDims(output, left, left.rank - 1));
+  TF_REQUIRE(output.shape[left.rank - 1] == columns && output.dtype == left.dtype && isContiguous(output));
+  const bool single = left.dtype == DType::float32;
+  if (biases == 0) return matmulCore(call, single ? storeProducts<float, false> : storeProducts<double, false>);
+  const Operand& bias = call.operands[call.operandCount - 2];
+  TF_REQUIRE(bias.rank == 1 && bias.shape[0] == columns && bias.dtype == left.dtype && isContiguous(bias));
+  matmulCore(call, single ? storeProducts<float, true> : storeProducts<double, true>);
+}
+
+}  // namespace tf::TF_ISA

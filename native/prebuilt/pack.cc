@@ -1,0 +1,40 @@
+// A weight [depth, columns] to and from its packed form [panels, depth, panelWidth], which keeps the stored dtype.
+#include "kernels.h"
+#include "panel.h"
+
+namespace tf::TF_ISA {
+namespace {
+
+template <class Word>
+void movePanels(const Call& call, const Operand& plain, const Operand& packed, bool packing) {
+  constexpr i64 width = panelWidth<float>;
+  const i64 depth = plain.shape[0], columns = plain.shape[1];
+  parallelGrid(call, packed.shape[0], 1, depth * width, [&](i64 first, i64 end, i64, i64) {
+    for (i64 index = first; index < end; index++) {
+      Word* panel = reinterpret_cast<Word*>(packed.data) + index * depth * width;
+      Word* corner = reinterpret_cast<Word*>(plain.data) + index * width * plain.strides[1];
+      const i64 live = smaller(width, columns - index * width);
+      if (packing) {
+        packPanel<Word>({corner, plain.strides[0], plain.strides[1]}, depth, live, panel, width);
+      } else {
+        unpackPanel<Word>(panel, width, depth, live, {corner, plain.strides[0], plain.strides[1]});
+      }
+    }
+  });
+}
+
+void move(const Call& call, bool packing) {
+  TF_REQUIRE(call.operandCount == 2);
+  const Operand &plain = call.operands[packing ? 0 : 1], &packed = call.operands[packing ? 1 : 0];
+  TF_REQUIRE(plain.rank == 2 && plain.dtype == packed.dtype && isPackedForm(packed, plain.shape[0], plain.shape[1]));
+  if (plain.shape[0] == 0) return;
+  if (bytesOf(plain) == 2) return movePanels<u16>(call, plain, packed, packing);
+  movePanels<float>(call, plain, packed, packing);
+}
+
+}  // namespace
+
+void kernel::pack(const Call& call) { move(call, true); }
+void kernel::unpack(const Call& call) { move(call, false); }
+
+}  // namespace tf::TF_ISA

@@ -1,0 +1,114 @@
+// The register tile under matmul and attention. The left operand is read in place, one element broadcast at a time.
+// The right one is a panel: `depth` rows of `panelWidth` elements, one after the other.
+#pragma once
+
+#include "common.h"
+
+namespace tf::TF_ISA {
+
+// The accumulators, one panel row and one broadcast fill the register file.
+#if defined(TF_AVX512) || defined(TF_NEON)
+constexpr int tileRows = 8, tileVectors = 3;
+#elif defined(TF_AVX2)
+constexpr int tileRows = 6, tileVectors = 2;
+#else
+constexpr int tileRows = 4, tileVectors = 2;
+#endif
+
+template <class T>
+constexpr int registerLanes = sizeof(F32) / sizeof(T);
+template <class T>
+using Register = Vector<T, registerLanes<T>>;
+template <class T>
+constexpr int panelWidth = tileVectors * registerLanes<T>;
+
+template <class T>
+struct Strip {
+  const T* left;
+  i64 rowStride, depthStride;
+  const T* panel;
+  i64 depth;
+  T* out;
+  i64 outStride;
+  bool accumulate;
+  // Memory to bring into cache meanwhile: this many bytes for every four steps of depth. An integer, because it may
+  // run past the end of its buffer.
+  u64 prefetchAt = 0;
+  i64 prefetchStep = 0;
+};
+
+template <class T, int Rows, int Vectors, bool DenseDepth>
+TF_INLINE void multiplyTile(Strip<T>& strip) {
+  using R = Register<T>;
+  constexpr int width = registerLanes<T>;
+  const i64 rowStride = strip.rowStride, depthStride = DenseDepth ? 1 : strip.depthStride;
+  const i64 outStride = strip.outStride, prefetchStep = strip.prefetchStep;
+  const T* left = strip.left;
+  const T* panel = strip.panel;
+  T* const out = strip.out;
+  u64 prefetchAt = strip.prefetchAt;
+
+  R sums[Rows * Vectors] = {};
+  const auto step = [&](int ahead) TF_LAMBDA {
+    R right[Vectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < Vectors; v++) right[v] = loadVector<R>(panel + ahead * panelWidth<T> + v * width);
+#pragma GCC unroll 8
+    for (int row = 0; row < Rows; row++) {
+      const R factor = splat<R>(left[row * rowStride + ahead * depthStride]);
+#pragma GCC unroll 4
+      for (int v = 0; v < Vectors; v++)
+        sums[row * Vectors + v] = multiplyAdd(factor, right[v], sums[row * Vectors + v]);
+    }
+  };
+  i64 remaining = strip.depth;
+  if constexpr (DenseDepth) {
+    for (; remaining >= 4; remaining -= 4, left += 4, panel += 4 * panelWidth<T>, prefetchAt += prefetchStep) {
+      __builtin_prefetch(reinterpret_cast<const void*>(prefetchAt), 0, 2);
+      step(0), step(1), step(2), step(3);
+    }
+  }
+  for (; remaining > 0; remaining--, left += depthStride, panel += panelWidth<T>) step(0);
+
+  if (strip.accumulate) {
+#pragma GCC unroll 24
+    for (int i = 0; i < Rows * Vectors; i++)
+      sums[i] += loadVector<R>(out + i / Vectors * outStride + i % Vectors * width);
+  }
+#pragma GCC unroll 24
+  for (int i = 0; i < Rows * Vectors; i++) storeVector(out + i / Vectors * outStride + i % Vectors * width, sums[i]);
+  strip.left += Rows * rowStride;
+  strip.out += Rows * outStride;
+  strip.prefetchAt = prefetchAt;
+}
+
+template <class T, int Rows, int Vectors, bool DenseDepth>
+__attribute__((noinline)) void multiplyTiles(Strip<T>& strip, int rows, i64 tiles) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return multiplyTiles<T, Rows - 1, Vectors, DenseDepth>(strip, rows, tiles);
+  }
+  for (i64 tile = 0; tile < tiles; tile++) multiplyTile<T, Rows, Vectors, DenseDepth>(strip);
+}
+
+template <class T, int Vectors, bool DenseDepth>
+TF_INLINE void multiplyRows(Strip<T>& strip, i64 rows) {
+  const auto run = multiplyTiles<T, tileRows, Vectors, DenseDepth>;
+  // A thin tile has too few sums to hide the adder's latency, so the last two share their rows evenly.
+  const i64 full = rows % tileRows == 0 ? rows / tileRows : larger(rows / tileRows - 1, 0);
+  const int rest = int(rows - full * tileRows);
+  if (full > 0) run(strip, tileRows, full);
+  if (rest > tileRows) run(strip, rest - rest / 2, 1);
+  if (rest > 0) run(strip, rest > tileRows ? rest / 2 : rest, 1);
+}
+
+// out[rows, vectors] (+)= left[rows, depth] x panel[depth, vectors]
+template <class T, int Vectors = tileVectors>
+TF_INLINE void multiplyStrip(Strip<T> strip, i64 rows, int vectors) {
+  if constexpr (Vectors > 1) {
+    if (vectors < Vectors) return multiplyStrip<T, Vectors - 1>(strip, rows, vectors);
+  }
+  if (strip.depthStride == 1) return multiplyRows<T, Vectors, true>(strip, rows);
+  multiplyRows<T, Vectors, false>(strip, rows);
+}
+
+}  // namespace tf::TF_ISA

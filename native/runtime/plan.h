@@ -1,0 +1,66 @@
+// A flat list of kernel launches, decoded from the table that lib/runtime/plan.ts writes.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <vector>
+
+#include "../kernels/abi.h"
+#include "memory.h"
+#include "pool.h"
+
+namespace tf {
+
+struct Span {
+  char* data;
+  size_t bytes;
+};
+
+struct Outcome {
+  Fault fault = Fault::none;
+  i64 value = 0, limit = 0;
+};
+
+// What plans run on. One plan uses it at a time.
+struct Workspace {
+  Workspace(Pool& sharedPool, MatmulCore matmulCore) : pool(sharedPool), matmul(matmulCore) {}
+
+  Pool& pool;
+  const MatmulCore matmul;
+  Memory arena, scratch;
+  std::atomic<bool> cancelled{false};
+};
+
+class Plan {
+ public:
+  // Throws std::invalid_argument unless the table is well formed and every operand lies inside its buffer.
+  Plan(const double* table, size_t length, const std::vector<Span>& buffers, const std::vector<Kernel>& kernels);
+
+  // Stops after the first launch that reports a fault.
+  Outcome run(Workspace& workspace);
+
+ private:
+  class Reader;
+
+  struct Launch {
+    Kernel kernel;
+    size_t firstOperand, firstSize, firstScalar;
+    int operandCount, sizeCount, scalarCount;
+  };
+
+  struct ArenaPlace {
+    size_t operand;
+    i64 offset;
+  };
+
+  void readOperand(Reader& reader, const std::vector<Span>& buffers);
+
+  i64 arenaBytes_;
+  std::vector<Launch> launches_;
+  std::vector<Operand> operands_;
+  std::vector<ArenaPlace> arenaPlaces_;
+  std::vector<i64> integers_;
+  std::vector<double> scalars_;
+};
+
+}  // namespace tf

@@ -1,0 +1,124 @@
+#include "pool.h"
+
+#include <algorithm>
+#include <chrono>
+#include <thread>
+
+#include "memory.h"
+
+namespace tf {
+namespace {
+
+// Long enough to bridge the gap between two kernels, short enough that an idle process uses no CPU.
+constexpr std::chrono::microseconds spinTime{200};
+constexpr i64 maxTasksPerRound = 0xffffffff;
+
+// Yields now and then, in case the thread that is awaited needs this core.
+void pause(unsigned attempt) {
+  if (attempt % 64 == 63) return std::this_thread::yield();
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");
+#endif
+}
+
+}  // namespace
+
+Pool& Pool::shared(int threads) {
+  static Pool* const pool = new Pool(threads);
+  return *pool;
+}
+
+Pool::Pool(int threads) : threads_(threads), ranges_(new Range[threads]) {}
+
+void Pool::startWorkers() {
+  started_ = true;
+  try {
+    for (int self = 1; self < threads_; self++) {
+      std::thread([this, self] {
+        Memory scratch;
+        if (scratch.reserve(scratchBytes)) serve(self, scratch.data());
+      }).detach();
+    }
+  } catch (const std::exception&) {
+    // The system allows no more threads. Those that started take over the others' ranges.
+  }
+}
+
+void Pool::run(i64 tasks, Task task, const void* context, char* scratch) {
+  for (i64 next = 0; next < tasks;) {
+    if (threads_ == 1 || next == tasks - 1 || next >= maxTasksPerRound ||
+        taken_.exchange(true, std::memory_order_acquire)) {
+      task(context, next++, scratch);
+      continue;
+    }
+    const i64 end = std::min(tasks, maxTasksPerRound);
+    share(next, end, task, context, scratch);
+    taken_.store(false, std::memory_order_release);
+    next = end;
+  }
+}
+
+void Pool::share(i64 first, i64 end, Task task, const void* context, char* scratch) {
+  if (!started_) startWorkers();
+  task_ = task;
+  context_ = context;
+  const i64 count = end - first;
+  unfinished_.store(count, std::memory_order_relaxed);
+  const auto boundary = [&](int owner) { return u64(first + (count * owner + threads_ - 1) / threads_); };
+  for (int owner = 0; owner < threads_; owner++) {
+    ranges_[owner].ends.store(boundary(owner) << 32 | boundary(owner + 1), std::memory_order_release);
+  }
+  round_.fetch_add(1);
+  if (sleepers_.load() > 0) {
+    // Passing through the lock means that a worker has either seen the new round or is waiting.
+    std::unique_lock<std::mutex>{mutex_}.unlock();
+    wake_.notify_all();
+  }
+  work(0, scratch);
+  for (unsigned attempt = 0; unfinished_.load(std::memory_order_acquire) > 0; attempt++) pause(attempt);
+}
+
+bool Pool::claim(int owner, bool fromFront, i64& index) {
+  std::atomic<u64>& ends = ranges_[owner].ends;
+  for (u64 seen = ends.load(std::memory_order_relaxed);;) {
+    const u64 begin = seen >> 32, end = seen & 0xffffffff;
+    if (begin >= end) return false;
+    if (ends.compare_exchange_weak(seen, fromFront ? seen + (u64{1} << 32) : seen - 1, std::memory_order_acquire)) {
+      index = i64(fromFront ? begin : end - 1);
+      return true;
+    }
+  }
+}
+
+void Pool::work(int self, char* scratch) {
+  for (int step = 0; step < threads_; step++) {
+    for (i64 index; claim((self + step) % threads_, step == 0, index);) {
+      task_(context_, index, scratch);
+      unfinished_.fetch_sub(1, std::memory_order_release);
+    }
+  }
+}
+
+void Pool::serve(int self, char* scratch) {
+  for (;;) {
+    const u64 seen = round_.load();
+    work(self, scratch);
+    waitForWork(seen);
+  }
+}
+
+void Pool::waitForWork(u64 seen) {
+  const auto deadline = std::chrono::steady_clock::now() + spinTime;
+  for (unsigned attempt = 0; attempt % 64 != 0 || std::chrono::steady_clock::now() < deadline; attempt++) {
+    if (round_.load(std::memory_order_relaxed) != seen) return;
+    pause(attempt);
+  }
+  std::unique_lock lock(mutex_);
+  sleepers_++;
+  wake_.wait(lock, [&] { return round_.load() != seen; });
+  sleepers_--;
+}
+
+}  // namespace tf
