@@ -1,1 +1,4 @@
 export * from './tensor/index.js';
+export * as nn from './nn/index.js';
+export * from './io/index.js';
+export * from './capture/index.js';

@@ -30,9 +30,9 @@ export function inputFor({ shape, dtype, strides, contiguous }: View): Node {
 }
 
 export function runEager(graph: Graph, inputs: readonly View[]): RunResult {
-  const isWeight = ({ allocation: { input = 0, constant } }: Place): boolean => {
+  const isWeight = ({ allocation: { input = 0 } }: Place): boolean => {
     const { storage } = inputs[input];
-    if (constant === true || multipliedBefore.has(storage)) return true;
+    if (multipliedBefore.has(storage)) return true;
     multipliedBefore.add(storage);
     return false;
   };

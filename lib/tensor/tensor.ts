@@ -20,7 +20,7 @@ export function nextSerial(): number {
 }
 
 // The ops that take a tensor first are its methods too. methods.ts installs them.
-// oxlint-disable-next-line typescript/no-unsafe-declaration-merging
+// oxlint-disable typescript/no-unsafe-declaration-merging
 export interface Tensor extends TensorMethods {}
 
 /** An immutable array with a shape and a dtype. Make one with `tensor()`, `zeros()` and the like. */

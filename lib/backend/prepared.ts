@@ -1,0 +1,38 @@
+// The results of prepare graphs. Each lives as long as all the storages that it was made from.
+import { printGraph } from '../ir/print.js';
+import type { Preparation } from '../passes/prepare.js';
+import type { Storage } from '../runtime/storage.js';
+import { getOrAdd } from '../support/collections.js';
+import { runEager } from './eager.js';
+import type { View } from './view.js';
+
+/** One level for each input of a preparation. */
+class Derived {
+  readonly byStorage = new WeakMap<Storage, Derived>();
+  readonly results = new Map<string, View>();
+}
+
+/** A program that takes ever new slices of one storage keeps only the latest. */
+const maxResultsPerStorage = 1024;
+
+const root = new Derived();
+
+/** Returns a function from all of a graph's inputs to the preparation's result. */
+export function preparer({ graph, inputs }: Preparation): (views: readonly View[]) => View {
+  // Shapes and strides are in the text, so variants and functions that do the same to a weight share the result.
+  const recipe = printGraph(graph);
+  return (views) => {
+    const sources = inputs.map((position) => views[position]);
+    const { results } = sources.reduce(
+      (level, { storage }) => getOrAdd(level.byStorage, storage, () => new Derived()),
+      root,
+    );
+    const key = sources.every(({ offset }) => offset === 0)
+      ? recipe
+      : `${sources.map(({ offset }) => offset).join()} ${recipe}`;
+    return getOrAdd(results, key, () => {
+      if (results.size >= maxResultsPerStorage) results.clear();
+      return runEager(graph, sources).outputs[0];
+    });
+  };
+}

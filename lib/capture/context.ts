@@ -1,0 +1,61 @@
+// What all calls and graphs of one compiled function share.
+import type { Compilation } from '../backend/backend.js';
+import type { Graph } from '../ir/graph.js';
+import { warnOnce } from '../support/log.js';
+import type { Guards } from './guards.js';
+import type { Settings } from './options.js';
+import type { GraphBreak } from './reasons.js';
+
+/** Running totals. Work that is done once on weights counts in none. */
+export interface CompileStats {
+  calls: number;
+  graphBreaks: number;
+  /** Graph variants that were built, or loaded from the cache. */
+  compiles: number;
+  /** Those of them that came from the cache. */
+  cacheHits: number;
+  /** Graphs that ran on generated kernels. */
+  compiledRuns: number;
+  /** Graphs that ran on the prebuilt kernels instead. */
+  eagerRuns: number;
+  kernelLaunches: number;
+}
+
+/** Watches a function for `explain`. Its graphs are then turned into source, but run eagerly. */
+export interface Observer {
+  onGraph(graph: Graph, compilation: Compilation, guards: Guards): void;
+  onBreak(found: GraphBreak): void;
+}
+
+export class Context {
+  readonly stats: CompileStats = {
+    calls: 0,
+    graphBreaks: 0,
+    compiles: 0,
+    cacheHits: 0,
+    compiledRuns: 0,
+    eagerRuns: 0,
+    kernelLaunches: 0,
+  };
+  private readonly pending = new Set<Promise<void>>();
+
+  constructor(
+    readonly settings: Settings,
+    readonly observer?: Observer,
+  ) {}
+
+  /** `compiling` must not reject. */
+  track(compiling: Promise<void>): void {
+    const tracked: Promise<void> = compiling.finally(() => this.pending.delete(tracked));
+    this.pending.add(tracked);
+  }
+
+  async ready(): Promise<void> {
+    while (this.pending.size > 0) await Promise.all(this.pending);
+  }
+
+  warnOfFallback(reason: string): void {
+    if (!this.settings.fullgraph)
+      warnOnce(`${reason}. Results are still right, but come from the slower prebuilt kernels.`);
+  }
+}

@@ -1,0 +1,80 @@
+// The conditions on a trace's numbers under which one compiled variant is right.
+import { atomsOf } from '../ir/size.js';
+import { holds } from '../ir/symbols.js';
+import type { Guard, SizeSymbol } from '../ir/symbols.js';
+import { range } from '../support/collections.js';
+import { scalarCount } from './replay.js';
+import { formatSite } from './site.js';
+import type { Step } from './trace-tree.js';
+
+/** What one of a trace's numbers is. */
+export interface Slot {
+  readonly kind: 'size' | 'stride' | 'scalar';
+  readonly step: Step;
+  /** Among the step's numbers of that kind. */
+  readonly index: number;
+}
+
+export function slotsOf(steps: readonly Step[]): Slot[] {
+  return steps.flatMap((step) => {
+    const strides = step.entry?.strided === true ? step.entry.rank : 0;
+    const slots = (kind: Slot['kind'], count: number): Slot[] => range(count).map((index) => ({ kind, step, index }));
+    return [
+      ...slots('scalar', scalarCount(step)),
+      ...slots('size', step.sizeCount - strides),
+      ...slots('stride', strides),
+    ];
+  });
+}
+
+function describeSlot({ kind, step: { entry, op, site }, index }: Slot): string {
+  const owner = entry === undefined ? op.name : `${entry.captured ? 'a captured' : 'an input'} tensor`;
+  return `${kind} ${index} of ${owner} at ${formatSite(site)}`;
+}
+
+export class Guards {
+  private readonly values: Float64Array;
+
+  constructor(
+    private readonly slots: readonly Slot[],
+    /** The slots whose values are built into the kernels. */
+    private readonly fixed: readonly number[],
+    numbers: readonly number[],
+    private readonly relations: readonly Guard[],
+  ) {
+    this.values = Float64Array.from(fixed, (slot) => numbers[slot]);
+  }
+
+  pass(numbers: readonly number[]): boolean {
+    const { fixed, values } = this;
+    for (let at = 0; at < fixed.length; at++) if (!Object.is(numbers[fixed[at]], values[at])) return false;
+    for (const relation of this.relations) if (!holds(relation, numbers)) return false;
+    return true;
+  }
+
+  describe(): string[] {
+    return [
+      ...this.fixed.map((_, at) => this.describeFixed(at)),
+      ...this.relations.map((relation) => this.describeRelation(relation)),
+    ];
+  }
+
+  /** Why these numbers do not pass. */
+  describeFailure(numbers: readonly number[]): string {
+    const at = this.fixed.findIndex((slot, position) => !Object.is(numbers[slot], this.values[position]));
+    if (at >= 0) return `expected that ${this.describeFixed(at)}, but it is ${numbers[this.fixed[at]]}`;
+    const failed = this.relations.filter((relation) => !holds(relation, numbers));
+    return `expected that ${failed.map((relation) => this.describeRelation(relation)).join(', and that ')}`;
+  }
+
+  private describeFixed(at: number): string {
+    return `${describeSlot(this.slots[this.fixed[at]])} is ${this.values[at]}`;
+  }
+
+  private describeRelation({ size, test }: Guard): string {
+    const symbols = (atomsOf(size) as SizeSymbol[]).map(
+      ({ key, slot }) => `${key} is ${describeSlot(this.slots[slot])}`,
+    );
+    return `${size.key} ${test === 'zero' ? '=' : '>'} 0, where ${[...new Set(symbols)].join(' and ')}`;
+  }
+}

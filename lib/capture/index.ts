@@ -1,0 +1,11 @@
+import '../tensor/index.js';
+
+export type { KernelReport } from '../backend/backend.js';
+export { compile } from './compile.js';
+export type { Compiled } from './compile.js';
+export type { CompileStats } from './context.js';
+export { explain } from './explain.js';
+export type { Explanation, GraphReport } from './explain.js';
+export type { CompileOptions } from './options.js';
+export { GraphBreakError } from './reasons.js';
+export type { GraphBreak } from './reasons.js';

@@ -1,0 +1,39 @@
+// Every reason to break a graph or to run it without generated kernels.
+import type { Demand } from '../tensor/recorder.js';
+import { formatSite } from './site.js';
+import type { Site } from './site.js';
+
+export interface GraphBreak extends Site {
+  readonly reason: string;
+  readonly hint: string;
+}
+
+export const breakReasons: Readonly<Record<Demand, Pick<GraphBreak, 'reason' | 'hint'>>> = {
+  hostRead: { reason: "JavaScript read a tensor's value", hint: 'use where(), or read it after the call' },
+  print: { reason: 'a tensor was printed', hint: 'print its shape instead, or print it after the call' },
+  eagerUse: {
+    reason: 'code outside the call used one of its tensors',
+    hint: 'return the tensor, and use it once the call has ended',
+  },
+};
+
+export function formatBreak(found: GraphBreak): string {
+  return `graph break at ${formatSite(found)}: ${found.reason}. To avoid it, ${found.hint}`;
+}
+
+/** What `fullgraph: true` throws in place of a graph break. */
+export class GraphBreakError extends Error {
+  override readonly name = 'GraphBreakError';
+}
+
+export const maxGraphs = 256;
+
+export const fallbackReasons = {
+  noCompiler: (cause: string) => `tracefuse found ${cause}`,
+  failed: (site: Site, stage: string, cause: string) =>
+    `tracefuse could not compile the graph at ${formatSite(site)} (${stage}): ${cause}`,
+  recompileLimit: (site: Site, limit: number) =>
+    `the graph at ${formatSite(site)} has reached its recompileLimit of ${limit}. TRACEFUSE_LOGS=recompiles shows why`,
+  graphLimit: (site: Site) =>
+    `the function at ${formatSite(site)} has traced too many different graphs (the limit is ${maxGraphs})`,
+} as const;

@@ -1,0 +1,69 @@
+// Builds the graph that one variant compiles: some of the trace's numbers as constants, the rest as symbols.
+import * as build from '../ir/build.js';
+import { makeGraph } from '../ir/graph.js';
+import type { Graph } from '../ir/graph.js';
+import type { Node } from '../ir/node.js';
+import { assumeEqual, Assumptions, assumeLess } from '../ir/symbols.js';
+import { range } from '../support/collections.js';
+import { firstSlots, replayOp } from './replay.js';
+import type { Reading } from './replay.js';
+import type { Step } from './trace-tree.js';
+
+/** A number that is `speculative` has not been seen to change, but may. */
+export type Freedom = 'fixed' | 'speculative' | 'changing';
+
+export interface Specialisation {
+  readonly steps: readonly Step[];
+  readonly numbers: readonly number[];
+  readonly freedom: readonly Freedom[];
+  readonly outputs: readonly number[];
+  /** The positions of captured tensors that turned out to be no weights. */
+  readonly unstable: ReadonlySet<number>;
+}
+
+function replay({ steps, unstable }: Specialisation, reading: Reading): Node[] {
+  const slots = firstSlots(steps);
+  const nodes: Node[] = [];
+  steps.forEach((step, position) => {
+    const { entry } = step;
+    if (entry === undefined) {
+      nodes.push(replayOp(step, slots[position], nodes, reading));
+    } else {
+      const sizes = range(step.sizeCount, slots[position]).map((slot) => reading.size(slot));
+      const strides = entry.strided ? sizes.slice(entry.rank) : undefined;
+      const constant = entry.captured && !unstable.has(position);
+      nodes.push(build.input({ dtype: entry.dtype, shape: sizes.slice(0, entry.rank), strides, constant }));
+    }
+    // A symbolic size is never 0, so that no kernel has to ask. An empty tensor gets a variant of its own.
+    for (const size of nodes[position].shape) if (!assumeEqual(size, 0)) assumeLess(0, size);
+  });
+  return nodes;
+}
+
+/** Passes and lowering may still add to the assumptions, so the guards are complete only after them. */
+export function specialise(request: Specialisation): { graph: Graph; assumptions: Assumptions } {
+  const { numbers, freedom, outputs } = request;
+  const assumptions = new Assumptions(numbers);
+  const reading: Reading = {
+    size: (slot) =>
+      freedom[slot] === 'fixed' ? numbers[slot] : assumptions.sizeAt(slot, freedom[slot] === 'speculative'),
+    scalar: (slot) => (freedom[slot] === 'fixed' ? numbers[slot] : { slot }),
+  };
+  // Shape inference finds out late that two sizes are one. Each replay builds on what the last has found.
+  let nodes: Node[];
+  let solved: number;
+  do {
+    solved = assumptions.solvedCount;
+    nodes = replay(request, reading);
+  } while (assumptions.solvedCount !== solved);
+  assumptions.stopSolving();
+
+  const inputs = nodes.filter((node) => node.kind === 'input');
+  return {
+    graph: makeGraph(
+      inputs,
+      outputs.map((position) => nodes[position]),
+    ),
+    assumptions,
+  };
+}

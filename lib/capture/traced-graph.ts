@@ -1,0 +1,114 @@
+// One path through the trace tree with its outputs: the variants compiled for it, and what its runs have taught.
+import type { Backend } from '../backend/backend.js';
+import type { View } from '../backend/view.js';
+import { log } from '../support/log.js';
+import type { Context } from './context.js';
+import { slotsOf } from './guards.js';
+import type { Slot } from './guards.js';
+import { fallbackReasons } from './reasons.js';
+import type { Freedom } from './specialise.js';
+import type { Step } from './trace-tree.js';
+import { Variant } from './variant.js';
+import { WeightWatch } from './weight-watch.js';
+
+export class TracedGraph {
+  private readonly slots: readonly Slot[];
+  private readonly inputPositions: readonly number[];
+  private readonly variants: Variant[] = [];
+  private readonly changed = new Set<number>();
+  private readonly unstable = new Set<number>();
+  private readonly weights = new WeightWatch();
+  private firstNumbers: readonly number[] | undefined;
+  private lessons = 0;
+  private runs = 0;
+  /** The waits between replacements double, so that escapes found one by one cost few compiles. */
+  private nextReplacement = 2;
+  private replacementWait = 2;
+
+  constructor(
+    private readonly context: Context,
+    private readonly backend: Backend,
+    readonly steps: readonly Step[],
+    /** What is read or returned, what no op consumed, and what has been seen to escape. */
+    public outputs: readonly number[],
+  ) {
+    this.slots = slotsOf(steps);
+    this.inputPositions = steps.flatMap((step, position) => (step.entry ? [position] : []));
+  }
+
+  /** Compiles nothing by itself. A later run does. */
+  noteEscape(position: number): void {
+    if (this.outputs.includes(position)) return;
+    this.outputs = [...this.outputs, position].sort((a, b) => a - b);
+    this.lessons++;
+  }
+
+  /** The variant for these numbers, which may have no kernels yet, or why there is none. */
+  variantFor(numbers: readonly number[], inputs: readonly View[]): Variant | string {
+    this.runs++;
+    const at = this.findVariant(numbers) ?? this.addVariant(numbers);
+    if (at === undefined)
+      return fallbackReasons.recompileLimit(this.steps[0].site, this.context.settings.recompileLimit);
+
+    const variant = this.variants[at];
+    for (const input of variant.preparedInputs) {
+      const position = this.inputPositions[input];
+      if (!this.weights.isUnstable(input, inputs[input]) || this.unstable.has(position)) continue;
+      this.unstable.add(position);
+      this.lessons++;
+    }
+    if (
+      variant.lessons < this.lessons &&
+      variant.executable &&
+      !variant.successor &&
+      this.runs >= this.nextReplacement
+    ) {
+      variant.successor = this.compile(numbers, variant.freedom);
+      this.nextReplacement = this.runs + this.replacementWait;
+      this.replacementWait *= 2;
+    }
+    const { successor } = variant;
+    if (successor?.executable === undefined || !successor.guards.pass(numbers)) return variant;
+    return (this.variants[at] = successor);
+  }
+
+  /** Prefers one that has kernels. */
+  private findVariant(numbers: readonly number[]): number | undefined {
+    let found: number | undefined;
+    for (let at = 0; at < this.variants.length; at++) {
+      if (!this.variants[at].guards.pass(numbers)) continue;
+      if (this.variants[at].executable !== undefined) return at;
+      found ??= at;
+    }
+    return found;
+  }
+
+  private addVariant(numbers: readonly number[]): number | undefined {
+    const { variants } = this;
+    if (variants.length > 0)
+      log('recompiles', () => variants.map(({ guards }) => `\n  ${guards.describeFailure(numbers)}`).join(''));
+    if (variants.length >= this.context.settings.recompileLimit) return undefined;
+    const first = (this.firstNumbers ??= numbers);
+    numbers.forEach((value, slot) => Object.is(value, first[slot]) || this.changed.add(slot));
+    const freedom = numbers.map((value, slot) => this.freedomOf(slot, value));
+    return variants.push(this.compile(numbers, freedom)) - 1;
+  }
+
+  private freedomOf(slot: number, value: number): Freedom {
+    const { dynamic, recompileLimit } = this.context.settings;
+    const { kind, step } = this.slots[slot];
+    if (dynamic === false && kind !== 'scalar') return 'fixed';
+    if (this.changed.has(slot)) return 'changing';
+    // A weight with symbolic sizes could not be packed.
+    if (step.entry?.captured === true) return 'fixed';
+    const isLast = dynamic !== false && this.variants.length === recompileLimit - 1;
+    // A 0 or a 1 is mostly there for good: a slice's start or step, a unit stride, a dimension that broadcasts.
+    const general = isLast ? kind !== 'stride' || value > 1 : dynamic === true && kind !== 'scalar' && value > 1;
+    return general ? 'speculative' : 'fixed';
+  }
+
+  private compile(numbers: readonly number[], freedom: readonly Freedom[]): Variant {
+    const { context, backend, steps, outputs, unstable } = this;
+    return new Variant(context, backend, { steps, numbers, freedom, outputs, unstable }, this.slots, this.lessons);
+  }
+}

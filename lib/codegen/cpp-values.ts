@@ -1,0 +1,151 @@
+// Prints values as C++ vectors, each once and outside the loops that it does not depend on.
+import type { Scalar } from '../ir/node.js';
+import { pointwiseRow } from '../ir/pointwise.js';
+import { formatTerms, fromAtom, termsOf } from '../ir/size.js';
+import type { Atom, Size } from '../ir/size.js';
+import { accessOf } from '../loops/access.js';
+import type { Store } from '../loops/body.js';
+import type { Allocation } from '../loops/place.js';
+import { axes, Division, LoopVariable } from '../loops/position.js';
+import type { Axis, Position } from '../loops/position.js';
+import { Indirect } from '../loops/value.js';
+import type { Value } from '../loops/value.js';
+import { getOrAdd } from '../support/collections.js';
+import { doubleLiteral, dtypeName, rounded, vectorType } from './cpp-names.js';
+import type { Scope } from './scope.js';
+
+/** What a kernel takes at launch. Numbered in the order of use, so that equal kernels get equal text. */
+export class Parameters {
+  readonly allocations: Allocation[] = [];
+  readonly sizes: Size[] = [];
+  readonly scalars: Scalar[] = [];
+  private readonly names = new Map<unknown, string>();
+
+  pointer(allocation: Allocation): string {
+    return getOrAdd(this.names, allocation, () => `p${this.allocations.push(allocation) - 1}`);
+  }
+
+  symbol(atom: Atom): string {
+    return getOrAdd(this.names, atom.key, () => `s${this.sizes.push(fromAtom(atom)) - 1}`);
+  }
+
+  scalar(value: Scalar): string {
+    if (typeof value === 'number') return doubleLiteral(value);
+    return getOrAdd(this.names, value.slot, () => `call.scalars[${this.scalars.push(value) - 1}]`);
+  }
+
+  size(size: Size): string {
+    return formatTerms(termsOf(size), (atom) => this.symbol(atom));
+  }
+}
+
+export class ValuePrinter {
+  private variables = 0;
+
+  constructor(
+    private readonly parameters: Parameters,
+    /** The loop that lies along the lanes. Inside it, `count` is the number of live ones. */
+    private readonly vectorAxis: Axis,
+    private readonly aligned: boolean,
+  ) {}
+
+  /** Defines the value if it is not yet, and returns its name. */
+  print(value: Value, inside: Scope): string {
+    const scope = inside.homeOf(value.axes);
+    return scope.names.get(value) ?? this.define(value, this.expression(value, scope), scope);
+  }
+
+  define(value: Value, expression: string, scope: Scope): string {
+    const name = `v${this.variables++}`;
+    scope.lines.push(`const ${vectorType(value.dtype)} ${name} = ${expression};`);
+    scope.names.set(value, name);
+    return name;
+  }
+
+  load(allocation: Allocation, position: Position, scope: Scope): string {
+    const [pointer, dtype] = [this.parameters.pointer(allocation), dtypeName(allocation.dtype)];
+    const access = accessOf(position, this.vectorAxis, this.aligned);
+    if (access === 'scattered') return `loadLanes<${dtype}>(${pointer}, count, ${this.perLane(position, scope)})`;
+    const address = `${pointer} + (${this.position(position, scope)})`;
+    return access === 'uniform' ? `loadSplat<${dtype}>(${address})` : `load<${dtype}>(${address}, count)`;
+  }
+
+  store({ allocation, position, value }: Store, scope: Scope): void {
+    const name = this.print(value, scope);
+    const [pointer, dtype] = [this.parameters.pointer(allocation), dtypeName(allocation.dtype)];
+    const access = accessOf(position, this.vectorAxis, this.aligned);
+    const line =
+      access === 'scattered'
+        ? `storeLanes<${dtype}>(${pointer}, ${name}, count, ${this.perLane(position, scope)});`
+        : `store<${dtype}>(${pointer} + (${this.position(position, scope)}), ${name}, ${access === 'uniform' ? 1 : 'count'});`;
+    scope.lines.push(line);
+  }
+
+  private isAlongLanes(item: { readonly axes: number }): boolean {
+    return (item.axes & axes[this.vectorAxis]) !== 0;
+  }
+
+  private expression(value: Value, scope: Scope): string {
+    const operands = value.operands.map((operand) => this.print(operand, scope));
+    // Outside the vector loop all lanes are equal, and all are live.
+    const count = this.isAlongLanes(value) ? 'count' : 'lanes';
+    switch (value.kind) {
+      case 'scalar':
+        return `fromScalar<${dtypeName(value.dtype)}>(${this.parameters.scalar(value.value)})`;
+      case 'load':
+        return this.load(value.allocation, value.position, scope);
+      case 'position': {
+        const access = accessOf(value.position, this.vectorAxis, this.aligned);
+        if (access === 'scattered') return `fromLanes<I64>(count, ${this.perLane(value.position, scope)})`;
+        return `${access === 'uniform' ? 'splat<I64>' : 'counting'}(${this.position(value.position, scope)})`;
+      }
+      case 'product':
+        return `load<${dtypeName(value.dtype)}>(products + (inner - firstColumn), count)`;
+      case 'cast':
+        return value.operands[0].dtype === value.dtype
+          ? operands[0]
+          : `cast<${dtypeName(value.dtype)}>(${operands[0]})`;
+      case 'pointwise': {
+        const { checked, gives } = pointwiseRow(value.name);
+        const call = `op::${value.name}(${[...(checked ? ['call', count] : []), ...operands].join(', ')})`;
+        return gives ? call : rounded(value.dtype, call);
+      }
+      case 'checkedIndex': {
+        const check = (lane: string): string =>
+          `op::checkedIndex(call, Fault::${value.origin}, ${operands[0]}[${lane}], ${this.parameters.size(value.limit)})`;
+        if (!this.isAlongLanes(value)) return `splat<I64>(${check('0')})`;
+        return `fromLanes<I64>(count, [&](int lane) TF_LAMBDA { return ${check('lane')}; })`;
+      }
+      case 'reduce':
+        break;
+    }
+    throw new Error('a reduction is used before its loop');
+  }
+
+  private perLane(position: Position, scope: Scope): string {
+    return `[&](int lane) TF_LAMBDA { return ${this.position(position, scope, true)}; }`;
+  }
+
+  /** Of the first lane, unless it is `perLane`. */
+  private position(position: Position, scope: Scope, perLane = false): string {
+    return formatTerms(termsOf(position), (atom) => {
+      if (atom instanceof LoopVariable) return perLane && this.isAlongLanes(atom) ? `(${atom.axis} + lane)` : atom.axis;
+      if (atom instanceof Indirect)
+        return `${this.print(atom.value, scope)}[${perLane && this.isAlongLanes(atom) ? 'lane' : 0}]`;
+      return atom instanceof Division ? this.division(atom, scope, perLane) : this.parameters.symbol(atom);
+    });
+  }
+
+  private division(atom: Division, inside: Scope, perLane: boolean): string {
+    const scope = inside.homeOf(atom.axes);
+    const text = (): string =>
+      `(${this.position(atom.dividend, scope, perLane)}) ${atom.operator} (${this.parameters.size(atom.divisor)})`;
+    if (perLane && this.isAlongLanes(atom)) return `(${text()})`;
+    return getOrAdd(scope.names, atom.key, () => {
+      const expression = text();
+      const name = `i${this.variables++}`;
+      scope.lines.push(`const i64 ${name} = ${expression};`);
+      return name;
+    });
+  }
+}

@@ -1,0 +1,191 @@
+// Lowers stages to values over one kernel's loops, with every view folded into the positions.
+import type { Node, NodeOf } from '../ir/node.js';
+import type { Shape } from '../ir/shape.js';
+import { fromAtom, identical, plus, product, times } from '../ir/size.js';
+import type { Size } from '../ir/size.js';
+import { knownEqual } from '../ir/symbols.js';
+import { getOrAdd, range } from '../support/collections.js';
+import type { Allocation, Place } from './place.js';
+import type { Placement } from './placement.js';
+import { loopPosition, offsetIn, reshapePositions } from './position.js';
+import type { Axis, Position } from './position.js';
+import { Indirect, ValueTable } from './value.js';
+import type { Value } from './value.js';
+
+/** A kernel's three loops. Its reductions all run over the middle one, which is 1 in a kernel that has none. */
+export type Domain = Readonly<Record<Axis, Size>>;
+
+/** One node, computed into one place. */
+export interface Stage {
+  readonly node: Node;
+  readonly target: Place;
+  /** The node has a place of its own, and this is a copy of it: a part of a cat. */
+  readonly copies: boolean;
+}
+
+export interface Store {
+  readonly allocation: Allocation;
+  readonly position: Position;
+  readonly value: Value;
+  /** It is written once for each whole reduction, not at each step of it. */
+  readonly reduced: boolean;
+}
+
+/** The kept dimensions before the last reduced one, the reduced ones, and those after. */
+export function sectionsOf({ inputs: [input], attrs: { dims } }: NodeOf<'reduce'>): (readonly number[])[] {
+  const end = dims.length === 0 ? 0 : dims[dims.length - 1] + 1;
+  return [range(end).filter((dim) => !dims.includes(dim)), dims, range(input.shape.length - end, end)];
+}
+
+export function domainOf(node: NodeOf<'reduce'>): Domain {
+  const [outer, reduced, inner] = sectionsOf(node).map((dims) => product(dims.map((dim) => node.inputs[0].shape[dim])));
+  return { outer, reduced, inner };
+}
+
+function broadcastPositions(positions: readonly Position[], shape: Shape): Position[] {
+  const lead = positions.length - shape.length;
+  return shape.map((size, dim) => (knownEqual(size, 1) ? 0 : positions[lead + dim]));
+}
+
+export class Body {
+  readonly stores: Store[] = [];
+  readonly ops = new Set<Node>();
+  private readonly table = new ValueTable();
+  private readonly extents: Shape;
+  private readonly point: readonly Position[];
+  private readonly lowered = new Map<Node, Map<string, Value>>();
+  private readonly stageOps: Node[] = [];
+  private conflict = false;
+
+  constructor(
+    readonly domain: Domain,
+    private readonly placement: Placement,
+  ) {
+    this.extents = [domain.outer, domain.reduced, domain.inner];
+    this.point = (['outer', 'reduced', 'inner'] as const).map((axis) => loopPosition(axis, domain[axis]));
+  }
+
+  get valueCount(): number {
+    return this.table.size;
+  }
+
+  /** Refuses a stage that has other loops, or that reads what this kernel writes at another point of them. */
+  add(stage: Stage): Store | undefined {
+    const { node, target, copies } = stage;
+    const reduces = node.kind === 'reduce' && !copies;
+    const everywhere = !reduces && knownEqual(product(node.shape), product(this.extents));
+    if (
+      reduces
+        ? !this.hasLoopsOf(node)
+        : !everywhere && !knownEqual(product(node.shape), product(this.extents.with(1, 1)))
+    ) {
+      return undefined;
+    }
+    const positions = everywhere
+      ? reshapePositions(this.point, this.extents, node.shape)
+      : reshapePositions(this.point.with(1, 0), this.extents.with(1, 1), node.shape);
+
+    this.conflict = false;
+    this.stageOps.length = 0;
+    this.lowered.clear();
+    const value = copies ? this.valueAt(node, positions) : this.compute(node, positions);
+    if (this.conflict) return undefined;
+    for (const op of this.stageOps) this.ops.add(op);
+    const store = { allocation: target.allocation, position: offsetIn(target, positions), value, reduced: !everywhere };
+    this.stores.push(store);
+    return store;
+  }
+
+  private hasLoopsOf(node: NodeOf<'reduce'>): boolean {
+    return Object.values(domainOf(node)).every((size, axis) => knownEqual(size, this.extents[axis]));
+  }
+
+  private valueAt(node: Node, positions: readonly Position[]): Value {
+    const known = getOrAdd(this.lowered, node, () => new Map<string, Value>());
+    return getOrAdd(known, positions.join(), () => {
+      const place = this.placement.ownPlace(node);
+      return place === undefined ? this.compute(node, positions) : this.load(place, positions);
+    });
+  }
+
+  private load(place: Place, positions: readonly Position[]): Value {
+    const { allocation } = place;
+    const position = offsetIn(place, positions);
+    const written = this.stores.filter((store) => store.allocation === allocation);
+    const here = written.find((store) => identical(store.position, position));
+    if (here !== undefined) return here.value;
+    this.conflict ||= written.length > 0;
+    return this.table.make({ kind: 'load', allocation, position }, allocation.dtype);
+  }
+
+  private compute(node: Node, positions: readonly Position[]): Value {
+    const { table } = this;
+    const [input] = node.inputs;
+    if (node.kind !== 'scalar' && !node.op.isView) this.stageOps.push(node);
+    switch (node.kind) {
+      case 'scalar':
+        return table.make({ kind: 'scalar', value: node.attrs.value }, node.dtype);
+      case 'iota':
+        return table.make({ kind: 'position', position: plus(positions[0], node.sizes[1]) }, node.dtype);
+      case 'pointwise': {
+        const operands = node.inputs.map((operand) =>
+          this.valueAt(operand, broadcastPositions(positions, operand.shape)),
+        );
+        return node.op.name === 'copy'
+          ? operands[0]
+          : table.make({ kind: 'pointwise', name: node.op.name }, node.dtype, operands);
+      }
+      case 'cast':
+        return table.make({ kind: 'cast' }, node.dtype, [this.valueAt(input, positions)]);
+      case 'reduce':
+        return table.make({ kind: 'reduce', name: node.op.name }, node.dtype, [
+          this.valueAt(input, this.reducedPositions(node)),
+        ]);
+      case 'reshape':
+        return this.valueAt(input, reshapePositions(positions, node.shape, input.shape));
+      case 'permute':
+        return this.valueAt(
+          input,
+          positions.map((_, dim) => positions[node.attrs.dims.indexOf(dim)]),
+        );
+      case 'expand':
+        return this.valueAt(input, broadcastPositions(positions, input.shape));
+      case 'slice': {
+        const [start, , step] = node.sizes;
+        return this.valueAt(input, positions.with(node.attrs.dim, plus(start, times(positions[node.attrs.dim], step))));
+      }
+      case 'gather': {
+        const { dim, origin } = node.attrs;
+        const limit = input.shape[dim];
+        const index = table.make({ kind: 'checkedIndex', limit, origin }, 'int64', [
+          this.valueAt(node.inputs[1], positions),
+        ]);
+        // An operand as well, so that the index is checked even where the source does not depend on it.
+        const value = this.valueAt(input, positions.with(dim, fromAtom(new Indirect(index, limit))));
+        return table.make({ kind: 'cast' }, node.dtype, [value, index]);
+      }
+      case 'matmul':
+        return table.make({ kind: 'product' }, node.dtype);
+      case 'input':
+      case 'cat':
+      case 'random':
+      case 'composite':
+        break;
+    }
+    throw new Error(`${node.op.name} cannot be computed in a loop`);
+  }
+
+  private reducedPositions(node: NodeOf<'reduce'>): Position[] {
+    const { shape } = node.inputs[0];
+    const positions: Position[] = shape.map(() => 0);
+    sectionsOf(node).forEach((dims, axis) => {
+      const within = reshapePositions(
+        [this.point[axis]],
+        [this.extents[axis]],
+        dims.map((dim) => shape[dim]),
+      );
+      dims.forEach((dim, at) => (positions[dim] = within[at]));
+    });
+    return positions;
+  }
+}
