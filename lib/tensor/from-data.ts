@@ -33,6 +33,7 @@ export interface TensorOptions extends CreateOptions {
 const dtypeOfArray: Readonly<Record<string, DType | undefined>> = {
   Float32Array: 'float32',
   Float64Array: 'float64',
+  Float16Array: 'float16',
   BigInt64Array: 'int64',
   BigUint64Array: 'int64',
   Uint32Array: 'int64',
@@ -52,11 +53,28 @@ const integerRanges: Readonly<Partial<Record<DType, readonly [number, number]>>>
   uint8: [0, 256],
 };
 
-export function checkRepresentable(op: string, value: number | bigint, dtype: DType): void {
+function checkRepresentable(op: string, value: number | bigint, dtype: DType): void {
   const bounds = integerRanges[dtype];
   if (bounds === undefined) return;
   const whole = typeof value === 'number' ? Math.trunc(value) : value;
   if (!(whole >= bounds[0] && whole < bounds[1])) throw new RangeError(`${op}: ${value} does not fit in ${dtype}`);
+}
+
+const largestFloats: Readonly<Partial<Record<DType, number>>> = {
+  float32: 2 ** 128 - 2 ** 104,
+  float16: 2 ** 16 - 2 ** 5,
+  bfloat16: 2 ** 128 - 2 ** 120,
+};
+
+/** For a number that is written into a result. A mask value of -1e9 must not turn into -Infinity unnoticed. */
+export function checkFill(op: string, value: number | bigint | boolean, dtype: DType): void {
+  if (typeof value === 'boolean') return;
+  checkRepresentable(op, value, dtype);
+  const magnitude = Math.abs(Number(value));
+  // The float32 nearest to it counts, so that a limit written with a few digits passes.
+  if (magnitude < Infinity && Math.fround(magnitude) > (largestFloats[dtype] ?? Infinity)) {
+    throw new RangeError(`${op}: ${value} does not fit in ${dtype}`);
+  }
 }
 
 /**

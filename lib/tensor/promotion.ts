@@ -4,7 +4,7 @@ import { describeValue } from '../support/describe.js';
 import { categoryOf, isFloat, promoteTypes } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { apply, checkTensor } from './apply.js';
-import { tensor } from './from-data.js';
+import { checkFill, tensor } from './from-data.js';
 import type { Operand } from './recorder.js';
 import { Tensor } from './tensor.js';
 
@@ -15,8 +15,10 @@ export type TensorOrScalar = Tensor | Scalar;
 export function dtypeOfScalar(op: string, value: Scalar): DType {
   if (typeof value === 'number') return Number.isSafeInteger(value) ? 'int64' : 'float32';
   if (typeof value === 'boolean') return 'bool';
-  if (typeof value === 'bigint') return 'int64';
-  throw new TypeError(`${op}: expected a tensor or a number, not ${describeValue(value)}`);
+  if (typeof value !== 'bigint')
+    throw new TypeError(`${op}: expected a tensor or a number, not ${describeValue(value)}`);
+  checkFill(op, value, 'int64');
+  return 'int64';
 }
 
 /** A tensor with dimensions outranks one with none, which outranks a number, unless the lower is of a higher category. */

@@ -2,12 +2,13 @@
 import type { Op } from '../../ir/node.js';
 import { pointwise } from '../../ir/pointwise.js';
 import { broadcast } from '../../ir/shape.js';
+import type { Shape } from '../../ir/shape.js';
 import * as elementwise from '../../ops/elementwise.js';
 import { isFloat, isHalf } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
 import { checkChoice, checkOptions } from '../arguments.js';
-import { checkRepresentable } from '../from-data.js';
+import { checkFill } from '../from-data.js';
 import { castTo, dtypeOfScalar, floatOf, resultDType, toOperand, toOperands } from '../promotion.js';
 import type { TensorOrScalar } from '../promotion.js';
 import { Tensor } from '../tensor.js';
@@ -27,30 +28,49 @@ function binary(op: Op<undefined>): Binary {
   return (a, b) => inDType(op, a, b, commonDType(op.name, a, b));
 }
 
-/** As in PyTorch, a factor beside a 16-bit tensor keeps float32's precision and range. */
-function scaling(op: Op<undefined>, a: TensorOrScalar, b: TensorOrScalar, dtype: DType): Tensor {
-  const wide = isHalf(dtype) && (typeof a === 'number' || typeof b === 'number');
-  return wide ? castTo(inDType(op, a, b, 'float32'), dtype) : inDType(op, a, b, dtype);
+/** For an op that runs under another name: the error has the name that was called, and the operands in its order. */
+function checkBroadcast(name: string, a: TensorOrScalar, b: TensorOrScalar): void {
+  if (Tensor.is(a) && Tensor.is(b)) broadcast(name, a.type.shape, b.type.shape);
 }
 
-/** Errors still have the name that was called, and the operands in its order. */
+function isFactor(value: TensorOrScalar, dtype: DType): boolean {
+  return !Tensor.is(value) || (value.type.shape.length === 0 && value.dtype !== dtype);
+}
+
+/** As in PyTorch, a number or a 0-d tensor that scales a 16-bit tensor keeps float32's precision and range. */
+function scalesWide(a: TensorOrScalar, b: TensorOrScalar, dtype: DType): boolean {
+  return isHalf(dtype) && (isFactor(a, dtype) || isFactor(b, dtype));
+}
+
+function scaling(op: Op<undefined>, a: TensorOrScalar, b: TensorOrScalar, dtype: DType): Tensor {
+  return scalesWide(a, b, dtype) ? castTo(inDType(op, a, b, 'float32'), dtype) : inDType(op, a, b, dtype);
+}
+
 function swapped(name: string, op: Op<undefined>): Binary {
   return (a, b) => {
-    const operands = toOperands(a, b, commonDType(name, a, b));
-    if (Tensor.is(a) && Tensor.is(b)) broadcast(name, a.type.shape, b.type.shape);
-    return apply(op, operands.toReversed(), undefined);
+    const dtype = commonDType(name, a, b);
+    checkBroadcast(name, a, b);
+    return apply(op, toOperands(a, b, dtype).toReversed(), undefined);
   };
+}
+
+function isBool(value: TensorOrScalar): boolean {
+  return Tensor.is(value) ? value.dtype === 'bool' : typeof value === 'boolean';
 }
 
 function logical(name: string, op: Op<undefined>): Binary {
   return (a, b) => {
     resultDType(name, [a, b]);
+    checkBroadcast(name, a, b);
     return inDType(op, a, b, 'bool');
   };
 }
 
 export const add: Binary = binary(pointwise.add);
-export const sub: Binary = binary(pointwise.sub);
+export const sub: Binary = (a, b) => {
+  if (isBool(a) || isBool(b)) throw new TypeError('sub: does not take bool operands: invert a mask with logicalNot()');
+  return inDType(pointwise.sub, a, b, commonDType('sub', a, b));
+};
 export const mul: Binary = (a, b) => scaling(pointwise.mul, a, b, commonDType('mul', a, b));
 /** The result has the divisor's sign. */
 export const remainder: Binary = binary(pointwise.remainder);
@@ -80,18 +100,24 @@ export function div(
   const dtype = commonDType('div', input, other);
   if (roundingMode === undefined) return scaling(pointwise.div, input, other, floatOf(dtype));
   const floors = checkChoice('div', 'roundingMode', roundingMode, ['floor', 'trunc']) === 'floor';
+  if (dtype === 'bool') throw new TypeError('div: cannot round a quotient of bool operands');
+  checkBroadcast('div', input, other);
+  // PyTorch rounds this quotient to 16 bits before it drops the fraction.
+  if (!floors && isHalf(dtype) && !scalesWide(input, other, dtype)) return div(input, other).trunc();
   return scaling(floors ? pointwise.floorDiv : pointwise.truncDiv, input, other, dtype);
 }
 
 export function pow(input: TensorOrScalar, other: TensorOrScalar): Tensor {
   const dtype = commonDType('pow', input, other);
-  if (Tensor.is(input) && typeof other === 'number') {
-    if (other < 0 && !isFloat(dtype)) throw new RangeError(`pow: cannot raise ${dtype} to the negative power ${other}`);
+  if (Tensor.is(input) && !Tensor.is(other)) {
+    if (Number(other) < 0 && !isFloat(dtype)) {
+      throw new RangeError(`pow: cannot raise ${dtype} to the negative power ${other}`);
+    }
     // PyTorch has the same shortcuts.
     if (other === 2) return castTo(input, dtype).square();
     if (other === 3 && !isHalf(dtype)) return castTo(input, dtype).square().mul(input);
-    if (other === 0.5) return castTo(input, dtype).sqrt();
-    if (other === -0.5) return castTo(input, dtype).rsqrt();
+    if (other === 0.5 && dtype !== 'float16') return castTo(input, dtype).sqrt();
+    if (other === -0.5 && dtype !== 'float16') return castTo(input, dtype).rsqrt();
   }
   return inDType(pointwise.pow, input, other, dtype);
 }
@@ -99,13 +125,15 @@ export function pow(input: TensorOrScalar, other: TensorOrScalar): Tensor {
 /** `input` where the condition holds, and `other` elsewhere. */
 export function where(condition: Tensor, input: TensorOrScalar, other: TensorOrScalar): Tensor {
   const dtype = commonDType('where', input, other);
+  if (!isFloat(dtype)) for (const value of [input, other]) if (!Tensor.is(value)) checkFill('where', value, dtype);
   return apply(pointwise.where, [...toOperands(input, other, dtype), checkTensor('where', condition)], undefined);
 }
 
 export function maskedFill(input: Tensor, mask: Tensor, value: TensorOrScalar): Tensor {
   const { dtype } = checkTensor('maskedFill', input);
-  if (!Tensor.is(value) && dtypeOfScalar('maskedFill', value) !== 'bool') {
-    checkRepresentable('maskedFill', value as number | bigint, dtype);
+  if (!Tensor.is(value)) {
+    dtypeOfScalar('maskedFill', value);
+    checkFill('maskedFill', value, dtype);
   }
   return apply(elementwise.maskedFill, [input, checkTensor('maskedFill', mask), toOperand(value, dtype)], undefined);
 }
@@ -115,7 +143,11 @@ export function clamp(input: Tensor, options?: { min?: TensorOrScalar; max?: Ten
   const bounds = [min, max].filter((bound) => bound !== undefined);
   if (bounds.length === 0) throw new TypeError('clamp: needs a min, a max or both');
   const dtype = resultDType('clamp', [checkTensor('clamp', input), ...bounds]);
-  for (const bound of bounds) if (typeof bound === 'number') checkRepresentable('clamp', bound, dtype);
+  let shape: Shape = input.type.shape;
+  for (const bound of bounds) {
+    if (Tensor.is(bound)) shape = broadcast('clamp', shape, bound.type.shape);
+    else checkFill('clamp', bound, dtype);
+  }
   const raised = min === undefined ? input : inDType(pointwise.maximum, input, min, dtype);
   return max === undefined ? raised : inDType(pointwise.minimum, raised, max, dtype);
 }

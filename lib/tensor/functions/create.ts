@@ -2,9 +2,9 @@ import { backendOf } from '../../backend/devices.js';
 import * as ops from '../../ops/create.js';
 import { isFloat } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
-import { apply, checkTensor } from '../apply.js';
+import { apply, checkFits, checkTensor } from '../apply.js';
 import { checkDType, checkNumber, checkOptions, checkShape } from '../arguments.js';
-import { checkRepresentable, tensor } from '../from-data.js';
+import { checkFill, tensor } from '../from-data.js';
 import type { CreateOptions } from '../from-data.js';
 import { dtypeOfScalar } from '../promotion.js';
 import type { Scalar } from '../promotion.js';
@@ -18,7 +18,8 @@ function dtypeFrom(op: string, options: CreateOptions | undefined, byDefault: DT
 
 function filled(op: string, shape: readonly number[], value: Scalar, dtype: DType): Tensor {
   const sizes = checkShape(op, shape);
-  checkRepresentable(op, typeof value === 'boolean' ? 0 : value, dtype);
+  checkFits(op, { shape: sizes, dtype });
+  checkFill(op, value, dtype);
   const exact = typeof value !== 'bigint' || dtype !== 'int64' || Number.isSafeInteger(Number(value));
   return apply(ops.full, [exact ? Number(value) : tensor(value)], { dtype }, sizes);
 }
@@ -58,8 +59,8 @@ export function arange(first: number, ...rest: (number | CreateOptions | undefin
   if (!bounds.every(Number.isFinite) || step === 0 || (end - start) / step < 0) {
     throw new RangeError(`arange: cannot go from ${start} to ${end} in steps of ${step}`);
   }
-  const dtype = dtypeFrom('arange', options, bounds.every(Number.isInteger) ? 'int64' : 'float32');
-  if (dtype === 'bool' || (!isFloat(dtype) && !(Number.isInteger(start) && Number.isInteger(step)))) {
+  const dtype = dtypeFrom('arange', options, bounds.every(Number.isSafeInteger) ? 'int64' : 'float32');
+  if (dtype === 'bool' || (!isFloat(dtype) && !(Number.isSafeInteger(start) && Number.isSafeInteger(step)))) {
     throw new TypeError(`arange: cannot count from ${start} in steps of ${step} in ${dtype}`);
   }
   return apply(ops.arange, [start, step], { dtype }, [length + 0]);

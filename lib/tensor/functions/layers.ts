@@ -7,8 +7,8 @@ import { checkFloat } from '../../ops/composite.js';
 import { sameItems } from '../../support/collections.js';
 import { widened } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkChoice, checkDim, checkFlag, checkIntegers, checkNumber, checkOptions } from '../arguments.js';
-import { shapeOf } from '../dimensions.js';
+import { checkChoice, checkDim, checkDims, checkFlag, checkIntegers, checkNumber, checkOptions } from '../arguments.js';
+import { checkNotEmpty, shapeOf } from '../dimensions.js';
 import { castTo } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
 import type { Dims } from './reduce.js';
@@ -105,8 +105,10 @@ function vectorNorm(input: Tensor, p: number, dim: Dims): Tensor {
 export function normalize(input: Tensor, options?: { p?: number; dim?: Dims; eps?: number }): Tensor {
   const { p = 2, dim = 1, eps = 1e-12 } = checkOptions('normalize', options, ['p', 'dim', 'eps']);
   checkFloat('normalize', checkTensor('normalize', input).type);
+  const dims = checkDims('normalize', dim, input.type.shape.length);
+  if (Math.abs(checkNumber('normalize', 'p', p)) === Infinity) checkNotEmpty('normalize', input.type.shape, dims);
   const wide = castTo(input, widened(input.dtype));
-  const length = vectorNorm(wide, checkNumber('normalize', 'p', p), dim);
+  const length = vectorNorm(wide, p, dims);
   return castTo(wide.div(length.maximum(checkNumber('normalize', 'eps', eps))), input.dtype);
 }
 

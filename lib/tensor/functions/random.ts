@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { backendOf } from '../../backend/devices.js';
 import { random } from '../../ir/primitives.js';
 import { describeValue } from '../../support/describe.js';
-import { isFloat } from '../../support/dtype.js';
-import { apply } from '../apply.js';
+import { isFloat, widened } from '../../support/dtype.js';
+import { apply, checkFits } from '../apply.js';
 import { checkDType, checkInteger, checkOptions, checkShape } from '../arguments.js';
 import { tensor } from '../from-data.js';
 import type { CreateOptions } from '../from-data.js';
@@ -61,6 +61,7 @@ function draw(op: 'rand' | 'randn', shape: readonly number[], options: RandomOpt
   if (!(generator instanceof Generator))
     throw new TypeError(`${op}: expected a Generator, not ${describeValue(generator)}`);
   const sizes = checkShape(op, shape);
+  checkFits(op, { shape: sizes, dtype: widened(dtype) });
   const values = apply(random, [generator.nextKey()], { normal: op === 'randn' }, sizes);
   if (op === 'randn' || dtype === 'float32' || dtype === 'float64') return castTo(values, dtype);
   // Rounding to fewer bits could reach 1.

@@ -1,12 +1,12 @@
 // With no `dim`, or an empty list, a reduction is over all elements.
 import type { ReduceAttrs } from '../../ir/node.js';
 import { reductions } from '../../ir/primitives.js';
-import { formatShape } from '../../ir/shape.js';
 import * as ops from '../../ops/reductions.js';
 import { range } from '../../support/collections.js';
 import { isFloat } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
 import { checkDim, checkDims, checkFlag, checkInteger, checkNumber, checkOptions } from '../arguments.js';
+import { checkNotEmpty } from '../dimensions.js';
 import { castTo, toFloat } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
 
@@ -50,10 +50,7 @@ function nonEmptyAttrs(
   options: ReduceOptions | undefined,
 ): ReduceAttrs {
   const attrs = reduceAttrs(op, input, dim, options);
-  const { shape } = input.type;
-  if (attrs.dims.some((reduced) => shape[reduced] === 0)) {
-    throw new RangeError(`${op}: cannot reduce an empty dimension of ${formatShape(shape)}`);
-  }
+  checkNotEmpty(op, input.type.shape, attrs.dims);
   return attrs;
 }
 

@@ -30,10 +30,10 @@ export function reshape(input: Tensor, shape: readonly number[]): Tensor {
 }
 
 export function unflatten(input: Tensor, dim: number, sizes: readonly number[]): Tensor {
-  const shape = shapeOf('unflatten', input);
-  const at = checkDim('unflatten', dim, shape.length);
-  const parts = resolveSizes('unflatten', sizes, shape.slice(at, at + 1));
-  return apply(primitives.reshape, [input], undefined, shape.toSpliced(at, 1, ...parts));
+  const [at, size] = dimAndSize('unflatten', input, dim);
+  const parts = resolveSizes('unflatten', sizes, [size]);
+  if (parts.length === 0) throw new RangeError('unflatten: needs at least one size');
+  return apply(primitives.reshape, [input], undefined, input.type.shape.toSpliced(at, 1, ...parts));
 }
 
 export function flatten(input: Tensor, startDim = 0, endDim = -1): Tensor {

@@ -5,13 +5,21 @@ import { dimAndSize, section } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
 import { select } from './shape.js';
 
+/** A view can be far longer than any buffer, and so many handles would run V8 out of memory, which ends the process. */
+const maxParts = 2 ** 20;
+
+function partNumbers(op: string, count: number): number[] {
+  if (count > maxParts) throw new RangeError(`${op}: ${count} parts are over the limit of ${maxParts}`);
+  return range(count);
+}
+
 function sections(input: Tensor, dim: number, lengths: readonly number[]): Tensor[] {
   let end = 0;
   return lengths.map((length) => section(input, dim, (end += length) - length, length));
 }
 
-function evenLengths(size: number, each: number): number[] {
-  return range(Math.ceil(size / each)).map((part) => Math.min(each, size - part * each));
+function evenLengths(op: string, size: number, each: number): number[] {
+  return partNumbers(op, Math.ceil(size / each)).map((part) => Math.min(each, size - part * each));
 }
 
 /** Parts of the listed sizes, or of one size with a shorter last. */
@@ -27,17 +35,18 @@ export function split(input: Tensor, sizes: number | readonly number[], dim = 0)
   if (checkInteger('split', 'the size', sizes) < Math.min(size, 1)) {
     throw new RangeError(`split: cannot cut a dimension of size ${size} into parts of ${sizes}`);
   }
-  return sections(input, at, size === 0 ? [0] : evenLengths(size, sizes));
+  return sections(input, at, size === 0 ? [0] : evenLengths('split', size, sizes));
 }
 
 /** At most `chunks` parts of one size, with a shorter last. */
 export function chunk(input: Tensor, chunks: number, dim = 0): Tensor[] {
   const [at, size] = dimAndSize('chunk', input, dim);
   if (checkInteger('chunk', 'chunks', chunks) < 1) throw new RangeError(`chunk: cannot make ${chunks} chunks`);
-  return sections(input, at, size === 0 ? range(chunks).fill(0) : evenLengths(size, Math.ceil(size / chunks)));
+  if (size === 0) return sections(input, at, partNumbers('chunk', chunks).fill(0));
+  return sections(input, at, evenLengths('chunk', size, Math.ceil(size / chunks)));
 }
 
 export function unbind(input: Tensor, dim = 0): Tensor[] {
   const [at, size] = dimAndSize('unbind', input, dim);
-  return range(size).map((index) => select(input, at, index));
+  return partNumbers('unbind', size).map((index) => select(input, at, index));
 }
