@@ -1,0 +1,106 @@
+// A well-formed launch of each prebuilt kernel, at small drawn sizes, for tests to damage.
+import type { Engine } from '../../lib/runtime/addon.js';
+import { contiguousLayout } from '../../lib/ir/layout.js';
+import { pointwiseRow } from '../../lib/ir/pointwise.js';
+import { PlanWriter } from '../../lib/runtime/plan.js';
+import { bytesPerElement, dtypes, isFloat } from '../../lib/support/dtype.js';
+import type { DType } from '../../lib/support/dtype.js';
+import { faultKinds } from '../../lib/support/fault.js';
+
+export interface Operand {
+  dtype: DType;
+  shape: number[];
+  strides: number[];
+}
+
+export interface Launch {
+  operands: Operand[];
+  sizes: number[];
+  scalars: number[];
+}
+
+export type Pick = <T>(choices: readonly T[]) => T;
+
+export const smallSizes = [0, 1, 1, 2, 2, 3, 4, 5, 17, 49];
+
+const unaryKernels = new Set('neg abs exp log sqrt erf tanh sin cos floor ceil round trunc sigmoid gelu'.split(' '));
+
+export function dense(dtype: DType, ...shape: number[]): Operand {
+  return { dtype, shape, strides: [...contiguousLayout(shape).strides] };
+}
+
+function launchOf(operands: Operand[], sizes: number[] = [], scalars: number[] = []): Launch {
+  return { operands, sizes, scalars };
+}
+
+function pointwiseLaunch(kernel: string, shape: number[], pick: Pick): Launch {
+  const { takes, gives } = pointwiseRow(kernel === 'sigmoid' || kernel === 'gelu' ? 'exp' : kernel);
+  const dtype = pick(dtypes.filter((each) => takes !== (isFloat(each) ? 'integer' : 'float')));
+  const inputs: DType[] = unaryKernels.has(kernel) ? [dtype] : [dtype, dtype];
+  if (kernel === 'where') inputs.push('bool');
+  return launchOf([...inputs, gives ?? dtype].map((each) => dense(each, ...shape)));
+}
+
+export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: Pick): Launch {
+  const [a, b, c] = [pick(smallSizes), pick(smallSizes), pick(smallSizes)];
+  const [dtype, weightDType] = [pick(dtypes), pick(['float32', 'float16', 'bfloat16'] as const)];
+  const [first, second] = [pick([0, 1]), pick([0, 1])];
+  const floats = (...shape: number[]): Operand => dense('float32', ...shape);
+  const [plain, packed] = [dense(weightDType, b, c), dense(weightDType, Math.ceil(c / panelWidth), b, panelWidth)];
+  switch (kernel) {
+    case 'cast':
+      return launchOf([dense(dtype, a, b), dense(pick(dtypes), a, b)]);
+    case 'scalar':
+      return launchOf([dense(dtype)], [], [1]);
+    case 'iota':
+      return launchOf([dense('int64', a)], [b]);
+    case 'random':
+      return launchOf([dense('int32', 4), floats(a, b)], [first]);
+    case 'gather': {
+      const indices = dense(pick(['int64', 'int32'] as const), c, b);
+      return launchOf([dense(dtype, a + 1, b), indices, dense(dtype, c, b)], [0, faultKinds.indexOf('gather')]);
+    }
+    case 'sum':
+    case 'prod':
+    case 'max':
+    case 'min':
+      return launchOf([dense(dtype, a, b, c), dense(dtype, a, c)]);
+    case 'softmax':
+      return launchOf([floats(a, b), floats(a, b)]);
+    case 'norm': {
+      const affine = [floats(b), floats(b)].slice(0, first + second);
+      return launchOf([floats(a, b), ...affine, floats(a, b)], [pick([0, 1]), first, second], [1e-5]);
+    }
+    case 'pack':
+      return launchOf([plain, packed]);
+    case 'unpack':
+      return launchOf([packed, plain]);
+    case 'matmul':
+      return launchOf(
+        [floats(a, b), first ? packed : plain, ...(second ? [floats(c)] : []), floats(a, c)],
+        [1, first, c],
+      );
+    case 'attention': {
+      const masks = first ? [dense(pick(['bool', 'float32'] as const), 1, 2, a, b)] : [];
+      const operands = [floats(1, 2, a, c), floats(1, 1, b, c), floats(1, 2, b, 3), ...masks, floats(1, 2, a, 3)];
+      return launchOf(operands, [second, b - a], [0.5]);
+    }
+    default:
+      return pointwiseLaunch(kernel, [a, b], pick);
+  }
+}
+
+/** From an operand's first element to the end of its last. */
+export function bytesSpanned({ dtype, shape, strides }: Operand): number {
+  if (shape.includes(0)) return 0;
+  return shape.reduce((span, size, dim) => span + (size - 1) * strides[dim], 1) * bytesPerElement[dtype];
+}
+
+/** Each operand is the start of the buffer with its number. */
+export function tableOf(engine: Engine, kernel: string, { operands, sizes, scalars }: Launch): Float64Array {
+  const writer = new PlanWriter(0);
+  writer.launch(engine.kernelNames.indexOf(kernel), operands.length, sizes.length, scalars.length);
+  operands.forEach(({ dtype, shape, strides }, buffer) => writer.operand(buffer, 0, 0, dtype, shape, strides));
+  for (const number of [...sizes, ...scalars]) writer.number(number);
+  return writer.finish();
+}

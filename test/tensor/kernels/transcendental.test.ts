@@ -1,0 +1,60 @@
+import assert from 'node:assert/strict';
+import { tensor } from '../../../lib/index.js';
+
+/** This series has no terms that cancel. Past 6 the true value rounds to 1 even in float64. */
+function erf(x: number): number {
+  if (Math.abs(x) > 6) return Math.sign(x);
+  let sum = x;
+  for (let term = x, n = 3; Math.abs(term) > Math.abs(sum) * 1e-17; n += 2) sum += term *= (2 * x * x) / n;
+  return (2 / Math.sqrt(Math.PI)) * Math.exp(-x * x) * sum;
+}
+
+const functions = [
+  { name: 'exp', reference: Math.exp, maxUlps: 2, steep: [-105, 90] },
+  { name: 'log', reference: Math.log, maxUlps: 2, steep: [0.5, 2] },
+  { name: 'erf', reference: erf, maxUlps: 8, steep: [-4.5, 4.5] },
+  { name: 'tanh', reference: Math.tanh, maxUlps: 8, steep: [-10, 10] },
+] as const;
+
+/** Bit patterns an odd step apart: every exponent and both signs, with subnormals and NaNs. */
+const wholeRange = new Float32Array(Uint32Array.from({ length: 2 ** 32 / 8191 }, (_, at) => at * 8191).buffer);
+
+const specials = Float32Array.of(0, -0, 1, Infinity, -Infinity, NaN, 2 ** -149, -(2 ** -149), 2 ** -126, 3.4028234e38);
+
+function evenlyBetween([low, high]: readonly [number, number]): Float32Array {
+  return Float32Array.from({ length: 200_001 }, (_, at) => low + ((high - low) * at) / 200_000);
+}
+
+function ulpsBetween(actual: number, exact: number): number {
+  if (Object.is(actual, Math.fround(exact))) return 0;
+  if (exact === 0 || !Number.isFinite(Math.fround(exact)) || Number.isNaN(actual)) return Infinity;
+  return Math.abs(actual - exact) / 2 ** Math.max(Math.floor(Math.log2(Math.abs(exact))) - 23, -149);
+}
+
+describe('vector functions in float32', () => {
+  for (const { name, reference, maxUlps, steep } of functions) {
+    it(`${name} is within ${maxUlps} ulps over its whole range`, () => {
+      for (const inputs of [wholeRange, evenlyBetween(steep), specials]) {
+        const results = tensor(inputs)[name]().dataSync('float32');
+        let worst = { ulps: 0, at: 0 };
+        for (let at = 0; at < inputs.length; at++) {
+          const ulps = ulpsBetween(results[at], reference(inputs[at]));
+          if (ulps > worst.ulps) worst = { ulps, at };
+        }
+        assert.ok(
+          worst.ulps <= maxUlps,
+          `${name}(${inputs[worst.at]}) is ${results[worst.at]}, ${worst.ulps} ulps off`,
+        );
+      }
+    });
+  }
+
+  it('erf and tanh never pass 1', () => {
+    const inputs = tensor(evenlyBetween([3, 10]));
+    assert.deepEqual([inputs.erf().amax().item(), inputs.neg().tanh().amin().item()], [1, -1]);
+  });
+
+  it('exp(0) is exactly 1, and log(1) exactly 0', () => {
+    assert.deepEqual([tensor(0).exp().item(), tensor(1).log().item()], [1, 0]);
+  });
+});

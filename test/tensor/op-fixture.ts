@@ -1,0 +1,102 @@
+// Reads and runs the calls that scripts/make-op-fixtures.py wrote down, with PyTorch's results.
+import { readFileSync } from 'node:fs';
+import { gunzipSync } from 'node:zlib';
+import * as api from '../../lib/index.js';
+import type { DType, Tensor, TensorData } from '../../lib/index.js';
+import { formatType } from '../../lib/ir/shape.js';
+import { bytesPerElement, widened } from '../../lib/support/dtype.js';
+import { elementsIn } from '../../lib/tensor/host.js';
+
+export interface Call {
+  readonly op: string;
+  readonly args: readonly Argument[];
+}
+
+type Argument =
+  | null
+  | boolean
+  | number
+  | string
+  | Argument[]
+  | Call
+  | { tensor: number }
+  | { number: string }
+  | { bigint: string }
+  | { options: Record<string, Argument> };
+
+export interface Case extends Call {
+  /** Positions in `stored`. There are none where PyTorch throws. */
+  readonly results?: readonly number[];
+}
+
+export interface Stored {
+  readonly dtype: DType;
+  readonly shape: readonly number[];
+  readonly data: TensorData;
+}
+
+interface Header {
+  readonly tensors: readonly [DType, number[]][];
+  readonly groups: Readonly<Record<string, readonly Case[]>>;
+}
+
+const file = gunzipSync(readFileSync(new URL('../fixtures/ops.bin.gz', import.meta.url)));
+const headerEnd = file.indexOf('\n');
+const header = JSON.parse(file.toString('utf8', 0, headerEnd)) as Header;
+let end = headerEnd + 1;
+
+export const { groups } = header;
+
+export const stored: readonly Stored[] = header.tensors.map(([dtype, shape]) => {
+  const start = end;
+  end += shape.reduce((bytes, size) => bytes * size, bytesPerElement[widened(dtype)]);
+  return { dtype, shape, data: elementsIn(new Uint8Array(file.subarray(start, end)), widened(dtype)) };
+});
+
+export function load(position: number): Tensor {
+  const { data, dtype, shape } = stored[position];
+  return api.tensor(data, { dtype, shape });
+}
+
+export function describeCall(argument: Argument): string {
+  if (argument === null) return 'undefined';
+  if (typeof argument !== 'object') return JSON.stringify(argument);
+  if (Array.isArray(argument)) return `[${argument.map(describeCall).join(', ')}]`;
+  if ('op' in argument) return `${argument.op}(${argument.args.map(describeCall).join(', ')})`;
+  if ('tensor' in argument) return formatType(stored[argument.tensor]);
+  if ('number' in argument) return argument.number;
+  if ('bigint' in argument) return `${argument.bigint}n`;
+  const entries = Object.entries(argument.options).map(([name, value]) => `${name}: ${describeCall(value)}`);
+  return `{ ${entries.join(', ')} }`;
+}
+
+/** The stored tensors that a call reads. */
+export function inputsOf(argument: Argument): number[] {
+  if (argument === null || typeof argument !== 'object') return [];
+  if (Array.isArray(argument)) return argument.flatMap(inputsOf);
+  if ('op' in argument) return argument.args.flatMap(inputsOf);
+  if ('options' in argument) return Object.values(argument.options).flatMap(inputsOf);
+  return 'tensor' in argument ? [argument.tensor] : [];
+}
+
+type Functions = Readonly<Record<string, ((...args: unknown[]) => unknown) | undefined>>;
+
+function evaluate(argument: Argument, tensorAt: (position: number) => Tensor): unknown {
+  if (argument === null || typeof argument !== 'object') return argument ?? undefined;
+  if (Array.isArray(argument)) return argument.map((item) => evaluate(item, tensorAt));
+  if ('tensor' in argument) return tensorAt(argument.tensor);
+  if ('number' in argument) return Number(argument.number);
+  if ('bigint' in argument) return BigInt(argument.bigint);
+  if ('options' in argument) {
+    const entries = Object.entries(argument.options);
+    return Object.fromEntries(entries.map(([name, value]) => [name, evaluate(value, tensorAt)]));
+  }
+  const args = argument.args.map((item) => evaluate(item, tensorAt));
+  const exported = (api as unknown as Functions)[argument.op];
+  return exported ? exported(...args) : (args[0] as Functions)[argument.op]?.(...args.slice(1));
+}
+
+export function run(call: Call, tensorAt = load): Tensor[] {
+  const result = evaluate(call, tensorAt) as Tensor | Tensor[] | Record<string, Tensor>;
+  return result instanceof api.Tensor ? [result] : Object.values(result);
+}
