@@ -182,7 +182,7 @@ def linear(x, *parameters):
 
 
 def attention(query, key, value, is_causal=False, attn_mask=None, **options):
-    """PyTorch has 'lowerRight' as a kind of mask, and takes no other mask together with causality."""
+    """PyTorch has 'lowerRight' as a kind of mask, and its math backend takes no mask together with causality."""
     if is_causal == "lowerRight" or (is_causal and attn_mask is not None):
         queries, keys = query.size(-2), key.size(-2)
         seen = torch.ones(queries, keys, dtype=torch.bool).tril(keys - queries if is_causal == "lowerRight" else 0)

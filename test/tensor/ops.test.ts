@@ -9,12 +9,12 @@ import type { Case } from './op-fixture.js';
 
 const casesPerGraph = 100;
 
-/** Every case costs the C++ compiler a kernel. TRACEFUSE_TEST_ALL_OPS=1 compiles them all, which takes minutes. */
+/** Every case costs the C++ compiler a kernel. TRACEFUSE_TEST_ALL_OPS=1 compiles them all, which takes over a minute. */
 function casesToCompile(cases: readonly Case[]): Case[] {
   const sound = cases.filter(({ results }) => results !== undefined);
   if (process.env.TRACEFUSE_TEST_ALL_OPS) return sound;
   // Each op's first, and then a step that is prime, so that it does not keep to one dtype or form.
-  return sound.filter(({ op }, at) => at % 13 === 0 || sound.findIndex((other) => other.op === op) === at);
+  return sound.filter(({ op }, at) => at % 7 === 0 || sound.findIndex((other) => other.op === op) === at);
 }
 
 /** Runs the cases as one graph. Their operands are its arguments, so that nothing is folded ahead of the run. */
