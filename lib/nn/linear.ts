@@ -1,0 +1,29 @@
+import { checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
+import { linear } from '../tensor/index.js';
+import type { Tensor } from '../tensor/index.js';
+import { uniform } from './initial.js';
+import { Module } from './module.js';
+
+export class Linear extends Module {
+  /** [outFeatures, inFeatures] */
+  weight: Tensor;
+  bias: Tensor | undefined;
+
+  constructor(inFeatures: number, outFeatures: number, options?: { bias?: boolean }) {
+    super();
+    const { bias = true } = checkOptions('Linear', options, ['bias']);
+    checkInteger('Linear', 'outFeatures', outFeatures);
+    const bound = checkInteger('Linear', 'inFeatures', inFeatures) > 0 ? 1 / Math.sqrt(inFeatures) : 0;
+    this.weight = uniform('Linear', [outFeatures, inFeatures], bound);
+    this.bias = checkFlag('Linear', 'bias', bias) ? uniform('Linear', [outFeatures], bound) : undefined;
+  }
+
+  forward(input: Tensor): Tensor {
+    return linear(input, this.weight, this.bias);
+  }
+
+  /** @internal */
+  override takesHalfFloats(field: string): boolean {
+    return field === 'weight';
+  }
+}

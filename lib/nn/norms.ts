@@ -1,0 +1,61 @@
+import { checkFlag, checkNumber, checkOptions, checkShape } from '../tensor/arguments.js';
+import { layerNorm, rmsNorm } from '../tensor/index.js';
+import type { Tensor } from '../tensor/index.js';
+import { constant } from './initial.js';
+import { Module } from './module.js';
+
+function shapeFrom(layer: string, sizes: number | readonly number[]): readonly number[] {
+  const shape = checkShape(layer, typeof sizes === 'number' ? [sizes] : sizes);
+  if (shape.length === 0) throw new RangeError(`${layer}: normalizedShape needs at least one size`);
+  return shape;
+}
+
+export class LayerNorm extends Module {
+  weight: Tensor | undefined;
+  bias: Tensor | undefined;
+  readonly normalizedShape: readonly number[];
+  readonly eps: number;
+
+  constructor(
+    normalizedShape: number | readonly number[],
+    options?: { eps?: number; elementwiseAffine?: boolean; bias?: boolean },
+  ) {
+    super();
+    const layer = 'LayerNorm';
+    const {
+      eps = 1e-5,
+      elementwiseAffine = true,
+      bias = true,
+    } = checkOptions(layer, options, ['eps', 'elementwiseAffine', 'bias']);
+    this.normalizedShape = shapeFrom(layer, normalizedShape);
+    this.eps = checkNumber(layer, 'eps', eps);
+    const affine = checkFlag(layer, 'elementwiseAffine', elementwiseAffine);
+    this.weight = affine ? constant(layer, this.normalizedShape, 1) : undefined;
+    this.bias = checkFlag(layer, 'bias', bias) && affine ? constant(layer, this.normalizedShape, 0) : undefined;
+  }
+
+  forward(input: Tensor): Tensor {
+    return layerNorm(input, this.normalizedShape, { weight: this.weight, bias: this.bias, eps: this.eps });
+  }
+}
+
+export class RMSNorm extends Module {
+  weight: Tensor | undefined;
+  readonly normalizedShape: readonly number[];
+  /** By default, the machine epsilon of the type that it computes in. */
+  readonly eps: number | undefined;
+
+  constructor(normalizedShape: number | readonly number[], options?: { eps?: number; elementwiseAffine?: boolean }) {
+    super();
+    const layer = 'RMSNorm';
+    const { eps, elementwiseAffine = true } = checkOptions(layer, options, ['eps', 'elementwiseAffine']);
+    this.normalizedShape = shapeFrom(layer, normalizedShape);
+    this.eps = eps === undefined ? undefined : checkNumber(layer, 'eps', eps);
+    const affine = checkFlag(layer, 'elementwiseAffine', elementwiseAffine);
+    this.weight = affine ? constant(layer, this.normalizedShape, 1) : undefined;
+  }
+
+  forward(input: Tensor): Tensor {
+    return rmsNorm(input, this.normalizedShape, { weight: this.weight, eps: this.eps });
+  }
+}
