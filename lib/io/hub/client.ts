@@ -1,0 +1,139 @@
+// The two requests that the hub gets: the facts about a file, and its bytes.
+import { messageOf } from '../../support/describe.js';
+import { isCommit } from './names.js';
+import { isHttp } from './settings.js';
+import type { Connection } from './settings.js';
+
+const maxRedirects = 10;
+const redirectStatuses = [301, 302, 303, 307, 308];
+
+/** A file of a model at a revision. */
+export interface Address {
+  readonly model: string;
+  readonly revision: string;
+  readonly file: string;
+}
+
+export interface FileFacts {
+  readonly commit: string;
+  /** Names the contents. For a large file it is their SHA-256. */
+  readonly etag: string;
+  readonly size: number | undefined;
+}
+
+/** The hub answered, and did not give the file. */
+export class HubRefusal extends Error {
+  readonly status: number;
+  /** The hub's own name for the cause, such as `RevisionNotFound`. */
+  readonly reason: string | undefined;
+
+  constructor({ status, headers }: Response) {
+    super(`the hub answered with status ${status}`);
+    this.status = status;
+    this.reason = headers.get('x-error-code') ?? undefined;
+  }
+}
+
+/** Aborts a request when the caller does, or when the hub is silent for too long. */
+class Watchdog {
+  private readonly controller = new AbortController();
+  private readonly timer: NodeJS.Timeout;
+  private readonly onAbort = (): void => this.controller.abort(this.caller?.reason);
+  readonly signal = this.controller.signal;
+
+  constructor(
+    timeoutMs: number,
+    private readonly caller: AbortSignal | undefined,
+  ) {
+    caller?.throwIfAborted();
+    caller?.addEventListener('abort', this.onAbort);
+    const stalled = (): void => this.controller.abort(new Error(`nothing arrived for ${timeoutMs / 1000} s`));
+    this.timer = setTimeout(stalled, timeoutMs);
+  }
+
+  reset(): void {
+    this.timer.refresh();
+  }
+
+  /** Also closes a response that was not read to its end. */
+  stop(): void {
+    clearTimeout(this.timer);
+    this.caller?.removeEventListener('abort', this.onAbort);
+    this.controller.abort();
+  }
+}
+
+/** `fetch` says only "fetch failed" or "terminated", and keeps the reason in `cause`. */
+export function describeFailure(error: unknown): string {
+  const inner = error instanceof AggregateError ? (error.errors[0] as unknown) : (error as Error | undefined)?.cause;
+  return inner instanceof Error ? describeFailure(inner) : messageOf(error);
+}
+
+/** The responses on the way to the file. `fetch` would follow redirects itself, but hide their headers. */
+async function request(
+  { endpoint, token }: Connection,
+  method: 'HEAD' | 'GET',
+  { model, revision, file }: Address,
+  signal: AbortSignal,
+): Promise<Response[]> {
+  const path = [revision, ...file.split('/')].map(encodeURIComponent).join('/');
+  let url = new URL(`${endpoint}/${model}/resolve/${path}`);
+  const hubOrigin = url.origin;
+  const responses: Response[] = [];
+  while (responses.length <= maxRedirects) {
+    // Sizes are those of the uncompressed file.
+    const headers = new Headers({ 'accept-encoding': 'identity', 'user-agent': 'tracefuse' });
+    if (token !== undefined && url.origin === hubOrigin) headers.set('authorization', `Bearer ${token}`);
+    const response = await fetch(url, { method, headers, signal, redirect: 'manual' });
+    responses.push(response);
+    if (response.status === 200) return responses;
+    const location = response.headers.get('location');
+    if (!redirectStatuses.includes(response.status) || location === null) throw new HubRefusal(response);
+    // The hub describes a large file as it redirects to its storage, which may not take a HEAD.
+    if (method === 'HEAD' && response.headers.has('x-linked-size')) return responses;
+    await response.body?.cancel();
+    url = new URL(location, url);
+    if (!isHttp(url)) throw new Error('the hub redirected to an address that is not http or https');
+  }
+  throw new Error(`the hub redirected more than ${maxRedirects} times`);
+}
+
+function factsFrom(responses: readonly Response[]): FileFacts {
+  const first = (name: string): string | undefined =>
+    responses.find(({ headers }) => headers.has(name))?.headers.get(name) ?? undefined;
+  const last = responses[responses.length - 1].headers;
+  const commit = first('x-repo-commit') ?? '';
+  const etag = (first('x-linked-etag') ?? last.get('etag') ?? '').replace(/^W\/|"/g, '');
+  const size = first('x-linked-size') ?? (last.has('content-encoding') ? '' : (last.get('content-length') ?? ''));
+  // Both become names in the cache.
+  if (!isCommit(commit) || !/^[\w-]{1,128}$/.test(etag)) {
+    throw new Error("the answer is not a model hub's: it has no valid X-Repo-Commit and ETag");
+  }
+  return { commit, etag, size: /^\d{1,15}$/.test(size) ? Number(size) : undefined };
+}
+
+export async function lookUp(connection: Connection, address: Address, signal?: AbortSignal): Promise<FileFacts> {
+  const watchdog = new Watchdog(connection.lookupTimeoutMs, signal);
+  try {
+    return factsFrom(await request(connection, 'HEAD', address, watchdog.signal));
+  } finally {
+    watchdog.stop();
+  }
+}
+
+export async function* readBytes(
+  connection: Connection,
+  address: Address,
+  signal?: AbortSignal,
+): AsyncGenerator<Uint8Array> {
+  const watchdog = new Watchdog(connection.stallTimeoutMs, signal);
+  try {
+    const responses = await request(connection, 'GET', address, watchdog.signal);
+    for await (const chunk of responses.at(-1)?.body ?? []) {
+      watchdog.reset();
+      yield chunk as Uint8Array;
+    }
+  } finally {
+    watchdog.stop();
+  }
+}

@@ -1,0 +1,92 @@
+import { describeValue, messageOf } from '../support/describe.js';
+import { refuseLfsPointer, withFile } from './files.js';
+import { decoderFor } from './text.js';
+
+const maxJsonBytes = 100_000_000;
+
+export type JsonObject = Readonly<Record<string, unknown>>;
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export async function readJson(path: string): Promise<unknown> {
+  const bytes = await withFile(path, (file, size) => {
+    if (size > maxJsonBytes) throw new Error(`${path}: ${size} bytes of JSON are over the limit of ${maxJsonBytes}`);
+    return file.readFile();
+  });
+  refuseLfsPointer(path, bytes);
+  try {
+    return JSON.parse(decoderFor(bytes).decode(bytes));
+  } catch (cause) {
+    throw new Error(`${path}: is not valid JSON: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** The fields of a JSON object, checked as they are read. One that is null counts as absent. */
+export class Config {
+  readonly fields: JsonObject;
+
+  /** `source` starts each error. */
+  constructor(
+    readonly source: string,
+    fields: unknown,
+  ) {
+    if (!isJsonObject(fields)) throw this.error(`expected a JSON object, not ${describeValue(fields)}`);
+    this.fields = fields;
+  }
+
+  static async read(path: string): Promise<Config> {
+    return new Config(path, await readJson(path));
+  }
+
+  error(problem: string): Error {
+    return new Error(`${this.source}: ${problem}`);
+  }
+
+  get(key: string): unknown {
+    return Object.hasOwn(this.fields, key) ? (this.fields[key] ?? undefined) : undefined;
+  }
+
+  has(key: string): boolean {
+    return this.get(key) !== undefined;
+  }
+
+  object(key: string): Config {
+    return new Config(`${this.source}: ${key}`, this.get(key) ?? {});
+  }
+
+  string(key: string, byDefault?: string): string {
+    return this.checked(key, byDefault, 'a string', (value) => typeof value === 'string');
+  }
+
+  flag(key: string, byDefault: boolean): boolean {
+    return this.checked(key, byDefault, 'true or false', (value) => typeof value === 'boolean');
+  }
+
+  number(key: string, byDefault?: number): number {
+    return this.checked(key, byDefault, 'a number', (value) => typeof value === 'number');
+  }
+
+  count(key: string, byDefault?: number, limit = 2 ** 31): number {
+    const isCount = (value: unknown): value is number =>
+      typeof value === 'number' && Number.isInteger(value) && value >= 1 && value <= limit;
+    return this.checked(key, byDefault, `a whole number from 1 to ${limit}`, isCount);
+  }
+
+  /** Refuses a value for which there is no code, by name. */
+  oneOf<T>(key: string, supported: readonly T[], byDefault?: T): T {
+    const value = this.get(key) ?? byDefault;
+    if (value === undefined) throw this.error(`${key} is missing`);
+    if (supported.includes(value as T)) return value as T;
+    throw this.error(
+      `${key} ${describeValue(value)} is not supported, only ${supported.map(describeValue).join(', ')}`,
+    );
+  }
+
+  private checked<T>(key: string, byDefault: T | undefined, kind: string, fits: (value: unknown) => value is T): T {
+    const value = this.get(key) ?? byDefault;
+    if (fits(value)) return value;
+    throw this.error(value === undefined ? `${key} is missing` : `${key} must be ${kind}, not ${describeValue(value)}`);
+  }
+}

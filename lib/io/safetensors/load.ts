@@ -1,0 +1,90 @@
+import type { FileHandle } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { describeValue } from '../../support/describe.js';
+import { checkOptions } from '../../tensor/arguments.js';
+import { tensorFromReader } from '../../tensor/from-data.js';
+import type { Device, Tensor } from '../../tensor/index.js';
+import { fileError, withFile } from '../files.js';
+import { headerLength, lengthBytes, parseHeader } from './header.js';
+import { readShardIndex } from './shards.js';
+
+export interface LoadSafetensorsOptions {
+  device?: Device;
+}
+
+/** Enough to tell what a file is instead. */
+const startBytes = 64;
+
+/** A pass over this many bytes holds the event loop for a few milliseconds at most. */
+const chunkBytes = 2 << 20;
+
+async function readFully(path: string, file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
+  for (let done = 0; done < bytes.length;) {
+    const { bytesRead } = await file.read(bytes, done, bytes.length - done, position + done).catch((error: unknown) => {
+      throw fileError(path, error);
+    });
+    if (bytesRead === 0) throw new Error(`${path}: was cut short while it was being read`);
+    done += bytesRead;
+  }
+}
+
+/** Any byte but 0 is true, and kernels rely on true being 1. */
+function normaliseBools(bytes: Uint8Array): void {
+  for (let at = 0; at < bytes.length; at++) if (bytes[at] > 1) bytes[at] = 1;
+}
+
+function readFile(path: string, device: Device, signal: AbortSignal | undefined): Promise<Map<string, Tensor>> {
+  return withFile(path, async (file, size) => {
+    const start = Buffer.alloc(Math.min(startBytes, size));
+    await readFully(path, file, start, 0);
+    const header = new Uint8Array(headerLength(path, start, size));
+    await readFully(path, file, header, lengthBytes);
+    const dataStart = lengthBytes + header.length;
+
+    const tensors = new Map<string, Tensor>();
+    for (const { key, dtype, shape, begin } of parseHeader(path, header, size - dataStart)) {
+      const fill = async (bytes: Uint8Array): Promise<void> => {
+        for (let at = 0; at < bytes.length; at += chunkBytes) {
+          signal?.throwIfAborted();
+          const chunk = bytes.subarray(at, at + chunkBytes);
+          await readFully(path, file, chunk, dataStart + begin + at);
+          if (dtype === 'bool') normaliseBools(chunk);
+        }
+      };
+      tensors.set(key, await tensorFromReader({ shape, dtype }, device, fill));
+    }
+    return tensors;
+  });
+}
+
+async function readShards(path: string, device: Device, signal: AbortSignal | undefined): Promise<Map<string, Tensor>> {
+  const tensors = new Map<string, Tensor>();
+  for (const [shard, keys] of await readShardIndex(path)) {
+    const shardPath = join(dirname(path), shard);
+    const found = await readFile(shardPath, device, signal);
+    for (const key of keys) {
+      const tensor = found.get(key);
+      if (tensor === undefined) throw new Error(`${shardPath}: has no tensor "${key}", though ${path} says so`);
+      tensors.set(key, tensor);
+    }
+  }
+  return tensors;
+}
+
+export async function readSafetensors(
+  path: string,
+  device: Device,
+  signal?: AbortSignal,
+): Promise<Record<string, Tensor>> {
+  // Unlike assignment, `fromEntries` makes `__proto__` a key like any other.
+  return Object.fromEntries(await (path.endsWith('.json') ? readShards : readFile)(path, device, signal));
+}
+
+/** The tensors of a safetensors file, or of the shards that a `.json` index lists. */
+export async function loadSafetensors(path: string, options?: LoadSafetensorsOptions): Promise<Record<string, Tensor>> {
+  const { device = 'cpu' } = checkOptions('loadSafetensors', options, ['device']);
+  if (typeof path !== 'string' || path === '') {
+    throw new TypeError(`loadSafetensors: expected a path, not ${describeValue(path)}`);
+  }
+  return await readSafetensors(path, device);
+}

@@ -1,0 +1,86 @@
+// @huggingface/tokenizers, with the parts replaced in which it differs from Python's.
+import { Tokenizer as LibraryTokenizer } from '@huggingface/tokenizers';
+import { messageOf } from '../../support/describe.js';
+import { Config } from '../json.js';
+import { bertNormalizer } from './bert-normalizer.js';
+import { characterMapNormalizer } from './character-map.js';
+import { lowerCase, normalForm, withUnicodeSpaces } from './unicode.js';
+import { wordPiece } from './word-piece.js';
+
+interface Normalizer {
+  readonly config: unknown;
+  /** The steps of a sequence. */
+  readonly normalizers?: readonly (Normalizer | null)[];
+  normalize(text: string): string;
+}
+
+interface PreTokenizer {
+  /** The steps of a sequence. */
+  readonly tokenizers?: readonly (PreTokenizer | null)[];
+  pattern?: RegExp;
+  pre_tokenize_text(text: string): string[];
+}
+
+interface Processed {
+  tokens: string[];
+  tokens_pair?: string[] | null;
+  token_type_ids?: number[];
+}
+
+/** What is used of the library's class. Its own declarations do not resolve under Node's module rules. */
+export interface Engine {
+  readonly normalizer: Normalizer | null;
+  readonly pre_tokenizer: PreTokenizer | null;
+  readonly model: {
+    readonly tokens_to_ids: ReadonlyMap<string, number>;
+    readonly unk_token_id: number | undefined;
+    encode(words: string[]): string[];
+  };
+  readonly post_processor: { post_process(first: string[], second: string[] | null, special: true): Processed } | null;
+  encode(text: string, options: { add_special_tokens: false }): { ids: (number | undefined)[] };
+  decode(ids: number[], options: { skip_special_tokens: boolean }): string;
+  id_to_token(id: number): string | undefined;
+}
+
+function correctNormalizer(normalizer: Normalizer | null, source: string): void {
+  if (normalizer === null) return;
+  const config = new Config(`${source}: normalizer`, normalizer.config);
+  const type = config.string('type');
+  if (type === 'BertNormalizer') normalizer.normalize = bertNormalizer(config);
+  if (type === 'Precompiled') normalizer.normalize = characterMapNormalizer(config);
+  if (type === 'Lowercase') normalizer.normalize = lowerCase;
+  if (/^NFK?[CD]$/.test(type)) normalizer.normalize = (text) => normalForm(text, type);
+  for (const step of normalizer.normalizers ?? []) correctNormalizer(step, source);
+}
+
+function correctPreTokenizer(splitter: PreTokenizer | null, config: Config): void {
+  if (splitter === null) return;
+  if (splitter.pattern?.unicode === true) splitter.pattern = withUnicodeSpaces(splitter.pattern);
+  if (config.get('type') === 'WhitespaceSplit') {
+    splitter.pre_tokenize_text = (text) => text.match(/\P{White_Space}+/gu) ?? [];
+  }
+  splitter.tokenizers?.forEach((step, index) => {
+    correctPreTokenizer(step, new Config(config.source, (config.get('pretokenizers') as unknown[])[index] ?? {}));
+  });
+}
+
+/** `definition` is a tokenizer.json. */
+export function createEngine(definition: Config, settings: { lowerCase: boolean; cleanUpSpaces: boolean }): Engine {
+  const normalizers = [settings.lowerCase ? { type: 'Lowercase' } : null, definition.get('normalizer') ?? null];
+  const fields = {
+    ...definition.fields,
+    normalizer: { type: 'Sequence', normalizers: normalizers.filter((step) => step !== null) },
+  };
+  let engine: Engine;
+  try {
+    engine = new LibraryTokenizer(fields, { clean_up_tokenization_spaces: settings.cleanUpSpaces }) as Engine;
+  } catch (cause) {
+    throw new Error(`${definition.source}: is not a tokenizer that can be loaded: ${messageOf(cause)}`, { cause });
+  }
+  correctNormalizer(engine.normalizer, definition.source);
+  correctPreTokenizer(engine.pre_tokenizer, definition.object('pre_tokenizer'));
+  const model = definition.object('model');
+  // Older files do not name the type.
+  if (model.has('max_input_chars_per_word')) engine.model.encode = wordPiece(model, engine.model.tokens_to_ids);
+  return engine;
+}

@@ -1,0 +1,44 @@
+import { messageOf } from '../../support/describe.js';
+import { isJsonObject } from '../json.js';
+import type { Config } from '../json.js';
+import type { ModelFiles } from '../model-files.js';
+import { createEngine } from './engine.js';
+import type { Engine } from './engine.js';
+import { Tokenizer } from './tokenizer.js';
+
+/** Where a model has no limit, transformers writes 1e30. */
+const maxStatedLength = 2 ** 31;
+
+/** The truncation in tokenizer.json is left over from training, and transformers ignores it too. */
+function statedMaxLength(settings: Config, sentenceSettings: Config): number {
+  if (sentenceSettings.has('max_seq_length')) return sentenceSettings.count('max_seq_length');
+  return settings.number('model_max_length', Infinity) > maxStatedLength
+    ? Infinity
+    : settings.count('model_max_length');
+}
+
+/** Padding is masked, so any id serves a model that names none. */
+function padIdOf(engine: Engine, settings: Config, definition: Config): number {
+  const named = settings.get('pad_token') ?? definition.object('padding').get('pad_token');
+  const token = isJsonObject(named) ? named.content : named;
+  return (typeof token === 'string' ? engine.model.tokens_to_ids.get(token) : undefined) ?? 0;
+}
+
+/** `positions` is the most that the model can take, whatever its tokenizer's files say. */
+export async function readTokenizer(files: ModelFiles, positions = Infinity): Promise<Tokenizer> {
+  const definition = await files.config('tokenizer.json');
+  const settings = await files.optionalConfig('tokenizer_config.json');
+  const sentenceSettings = await files.optionalConfig('sentence_bert_config.json');
+  settings.oneOf('truncation_side', ['right'], 'right');
+  const engine = createEngine(definition, {
+    lowerCase: sentenceSettings.flag('do_lower_case', false),
+    cleanUpSpaces: settings.flag('clean_up_tokenization_spaces', false),
+  });
+  const maxLength = Math.min(statedMaxLength(settings, sentenceSettings), positions);
+  const padId = padIdOf(engine, settings, definition);
+  try {
+    return new Tokenizer(engine, maxLength, padId);
+  } catch (cause) {
+    throw definition.error(`its post_processor cannot be used: ${messageOf(cause)}`);
+  }
+}

@@ -1,0 +1,160 @@
+// BERT. The fields are named as in transformers, which gives the weights their keys.
+import { Embedding, LayerNorm, Linear, Module, ModuleList } from '../nn/index.js';
+import { scaledDotProductAttention } from '../tensor/index.js';
+import type { Tensor } from '../tensor/index.js';
+import { checkTokens } from './token-inputs.js';
+
+export interface BertConfig {
+  readonly vocabularySize: number;
+  readonly positions: number;
+  readonly tokenTypes: number;
+  readonly layers: number;
+  readonly heads: number;
+  readonly hiddenSize: number;
+  readonly intermediateSize: number;
+  readonly activation: (input: Tensor) => Tensor;
+  readonly eps: number;
+}
+
+class Embeddings extends Module {
+  readonly word_embeddings: Embedding;
+  readonly position_embeddings: Embedding;
+  readonly token_type_embeddings: Embedding;
+  readonly LayerNorm: LayerNorm;
+
+  constructor({ vocabularySize, positions, tokenTypes, hiddenSize, eps }: BertConfig) {
+    super();
+    this.word_embeddings = new Embedding(vocabularySize, hiddenSize);
+    this.position_embeddings = new Embedding(positions, hiddenSize);
+    this.token_type_embeddings = new Embedding(tokenTypes, hiddenSize);
+    this.LayerNorm = new LayerNorm(hiddenSize, { eps });
+  }
+
+  forward(ids: Tensor, typeIds: Tensor | undefined): Tensor {
+    const typeTable = this.token_type_embeddings;
+    const types = typeIds === undefined ? typeTable.weight.select(0, 0) : typeTable.forward(typeIds);
+    const positions = this.position_embeddings.weight.slice(0, 0, ids.size(1));
+    return this.LayerNorm.forward(this.word_embeddings.forward(ids).add(types).add(positions));
+  }
+}
+
+class SelfAttention extends Module {
+  readonly query: Linear;
+  readonly key: Linear;
+  readonly value: Linear;
+  readonly #headShape: readonly number[];
+
+  constructor({ hiddenSize, heads }: BertConfig) {
+    super();
+    this.query = new Linear(hiddenSize, hiddenSize);
+    this.key = new Linear(hiddenSize, hiddenSize);
+    this.value = new Linear(hiddenSize, hiddenSize);
+    this.#headShape = [heads, hiddenSize / heads];
+  }
+
+  forward(hidden: Tensor, attnMask: Tensor): Tensor {
+    const [query, key, value] = [this.query, this.key, this.value].map((projection) =>
+      projection.forward(hidden).unflatten(2, this.#headShape).transpose(1, 2),
+    );
+    return scaledDotProductAttention(query, key, value, { attnMask }).transpose(1, 2).flatten(2);
+  }
+}
+
+/** Projects back to the hidden size, and joins the residual. */
+class Output extends Module {
+  readonly dense: Linear;
+  readonly LayerNorm: LayerNorm;
+
+  constructor(inputSize: number, { hiddenSize, eps }: BertConfig) {
+    super();
+    this.dense = new Linear(inputSize, hiddenSize);
+    this.LayerNorm = new LayerNorm(hiddenSize, { eps });
+  }
+
+  forward(input: Tensor, residual: Tensor): Tensor {
+    return this.LayerNorm.forward(this.dense.forward(input).add(residual));
+  }
+}
+
+class Attention extends Module {
+  readonly self: SelfAttention;
+  readonly output: Output;
+
+  constructor(config: BertConfig) {
+    super();
+    this.self = new SelfAttention(config);
+    this.output = new Output(config.hiddenSize, config);
+  }
+
+  forward(hidden: Tensor, attnMask: Tensor): Tensor {
+    return this.output.forward(this.self.forward(hidden, attnMask), hidden);
+  }
+}
+
+class Intermediate extends Module {
+  readonly dense: Linear;
+  readonly #activation: BertConfig['activation'];
+
+  constructor({ hiddenSize, intermediateSize, activation }: BertConfig) {
+    super();
+    this.dense = new Linear(hiddenSize, intermediateSize);
+    this.#activation = activation;
+  }
+
+  forward(hidden: Tensor): Tensor {
+    return this.#activation(this.dense.forward(hidden));
+  }
+}
+
+class Layer extends Module {
+  readonly attention: Attention;
+  readonly intermediate: Intermediate;
+  readonly output: Output;
+
+  constructor(config: BertConfig) {
+    super();
+    this.attention = new Attention(config);
+    this.intermediate = new Intermediate(config);
+    this.output = new Output(config.intermediateSize, config);
+  }
+
+  forward(hidden: Tensor, attnMask: Tensor): Tensor {
+    const attended = this.attention.forward(hidden, attnMask);
+    return this.output.forward(this.intermediate.forward(attended), attended);
+  }
+}
+
+class Encoder extends Module {
+  readonly layer: ModuleList<Layer>;
+
+  constructor(config: BertConfig) {
+    super();
+    this.layer = new ModuleList(Array.from({ length: config.layers }, () => new Layer(config)));
+  }
+
+  forward(input: Tensor, attnMask: Tensor): Tensor {
+    let hidden = input;
+    for (const layer of this.layer) hidden = layer.forward(hidden, attnMask);
+    return hidden;
+  }
+}
+
+export class Bert extends Module {
+  readonly hiddenSize: number;
+  readonly positions: number;
+  readonly embeddings: Embeddings;
+  readonly encoder: Encoder;
+
+  constructor(config: BertConfig) {
+    super();
+    this.hiddenSize = config.hiddenSize;
+    this.positions = config.positions;
+    this.embeddings = new Embeddings(config);
+    this.encoder = new Encoder(config);
+  }
+
+  forward(ids: Tensor, mask: Tensor, typeIds?: Tensor): Tensor {
+    checkTokens(ids, mask, typeIds, this.positions);
+    return this.encoder.forward(this.embeddings.forward(ids, typeIds), mask.ne(0).unsqueeze(1).unsqueeze(1));
+  }
+}

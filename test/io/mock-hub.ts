@@ -1,0 +1,98 @@
+// A hub on the loopback address. Like the real one, it redirects weights to storage at another origin.
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { IncomingMessage, RequestListener, Server, ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { join } from 'node:path';
+import { filesIn } from './scratch.js';
+
+export const hubModel = 'tests/tiny-bert';
+
+export function digest(algorithm: 'sha1' | 'sha256', contents: string | Uint8Array): string {
+  return createHash(algorithm).update(contents).digest('hex');
+}
+
+interface SeenRequest {
+  readonly server: 'hub' | 'storage';
+  readonly method: string | undefined;
+  readonly authorization: string | undefined;
+}
+
+export class MockHub {
+  readonly requests: SeenRequest[] = [];
+  /** Branches and tags, to their commits. */
+  readonly refs = new Map<string, string>();
+  endpoint = '';
+  /** Answers in the hub's place, if it returns true. */
+  intercept: ((request: IncomingMessage, response: ServerResponse) => boolean) | undefined;
+  /** Sends the body of a file from storage. */
+  sendWeights = (contents: Buffer, response: ServerResponse): unknown => response.end(contents);
+  private readonly commits = new Map<string, Map<string, Buffer>>();
+  private readonly blobs = new Map<string, Buffer>();
+  private readonly servers: Server[] = [];
+  private storage = '';
+
+  static async start(): Promise<MockHub> {
+    const hub = new MockHub();
+    hub.endpoint = await hub.listen('hub', (request, response) => hub.resolve(request, response));
+    hub.storage = await hub.listen('storage', ({ url = '' }, response) => {
+      hub.sendWeights(hub.blobs.get(url.slice(1)) ?? Buffer.alloc(0), response);
+    });
+    return hub;
+  }
+
+  /** Makes a folder's files a new commit, and returns it. */
+  publish(folder: string, revision = 'main'): string {
+    const commit = digest('sha1', String(this.commits.size));
+    this.commits.set(commit, new Map(filesIn(folder).map((file) => [file, readFileSync(join(folder, file))])));
+    this.refs.set(revision, commit);
+    return commit;
+  }
+
+  async stop(): Promise<void> {
+    for (const server of this.servers.splice(0)) {
+      const closed = once(server.close(), 'close');
+      server.closeAllConnections();
+      await closed;
+    }
+  }
+
+  private async listen(name: SeenRequest['server'], answer: RequestListener): Promise<string> {
+    const server = createServer((request, response) => {
+      this.requests.push({ server: name, method: request.method, authorization: request.headers.authorization });
+      answer(request, response);
+    });
+    this.servers.push(server);
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  }
+
+  private resolve(request: IncomingMessage, response: ServerResponse): unknown {
+    if (this.intercept?.(request, response) === true) return undefined;
+    const refuse = (status: number, code: string): unknown =>
+      response.writeHead(status, { 'x-error-code': code }).end();
+    const [, model, revision, file] = (/^\/(.+?)\/resolve\/([^/]+)\/(.+)$/.exec(request.url ?? '') ?? []).map(
+      decodeURIComponent,
+    );
+    if (model !== hubModel) return refuse(401, 'RepoNotFound');
+    const commit = this.refs.get(revision) ?? revision;
+    if (!this.commits.has(commit)) return refuse(404, 'RevisionNotFound');
+    const contents = this.commits.get(commit)?.get(file);
+    if (contents === undefined) return refuse(404, 'EntryNotFound');
+
+    response.setHeader('x-repo-commit', commit);
+    if (!file.endsWith('.safetensors')) {
+      return response
+        .writeHead(200, { etag: `"${digest('sha1', contents)}"`, 'content-length': contents.length })
+        .end(contents);
+    }
+    const sha256 = digest('sha256', contents);
+    this.blobs.set(sha256, contents);
+    const location = `${this.storage}/${sha256}`;
+    return response
+      .writeHead(302, { location, 'x-linked-etag': `"${sha256}"`, 'x-linked-size': contents.length })
+      .end();
+  }
+}

@@ -1,0 +1,98 @@
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import { leadingTokens } from '../../lib/io/tokenizer/truncation.js';
+import { loadTokenizer } from '../../lib/models/index.js';
+import type { Tokenizer } from '../../lib/models/index.js';
+import { editedModel } from '../models/edited-model.js';
+import { assertSameTokens, texts, tinyBert, tinyResults } from '../models/fixtures.js';
+
+describe('the tokenizer', () => {
+  let tokenizer: Tokenizer;
+  before(async () => {
+    tokenizer = await loadTokenizer(tinyBert);
+  });
+
+  it("gives Python's tokens for awkward texts and pairs", () => {
+    assertSameTokens(tokenizer, tinyResults.tokens);
+  });
+
+  it('pads a batch as transformers does', () => {
+    const { ids, mask, typeIds } = tokenizer.encodeBatch([
+      ['the quick fox', 'the lazy dog and the fox'],
+      ['a', 'dog'],
+    ]);
+    assert.deepEqual({ ids: ids.toArray(), mask: mask.toArray(), typeIds: typeIds.toArray() }, tinyResults.batch);
+    assert.equal(ids.dtype, 'int64');
+    assert.deepEqual(tokenizer.encodeBatch([]).ids.shape, [0, 0]);
+  });
+
+  it('reads a lone surrogate as the replacement character', () => {
+    assert.deepEqual(tokenizer.encode('fo\ud83dx \udc00dog'), tokenizer.encode('fo\ufffdx \ufffddog'));
+  });
+
+  it('truncates to the start of the whole encoding, and keeps the closing token', () => {
+    const part = fc.tuple(fc.constantFrom(...texts.filter((text) => text.length < 200), ' '), fc.nat(40));
+    const property = fc.property(
+      fc.array(part, { maxLength: 8 }),
+      fc.integer({ min: 2, max: 300 }),
+      (parts, maxLength) => {
+        const text = parts.map(([unit, count]) => unit.repeat(count)).join('');
+        const whole = tokenizer.encode(text, { maxLength: Infinity }).ids;
+        const expected = [...whole.slice(0, -1).slice(0, maxLength - 1), whole.at(-1)];
+        assert.deepEqual(tokenizer.encode(text, { maxLength }).ids, expected);
+      },
+    );
+    fc.assert(property, { seed: 1, numRuns: 60 });
+  });
+
+  it('reads a bounded part of a long text', () => {
+    const charactersRead = (text: string): number => {
+      let read = 0;
+      leadingTokens(text, 256, (start) => {
+        read += start.length;
+        return Array.from(start.match(/\S+/g) ?? [], () => 1);
+      });
+      return read;
+    };
+    assert.ok(charactersRead('word '.repeat(1e6)) < 5000);
+    assert.ok(charactersRead(' '.repeat(1e7)) < 1e6);
+    assert.deepEqual(tokenizer.encode(`a${'\u0301\u0316'.repeat(1e6)}`), tokenizer.encode('a'));
+  });
+
+  it('decodes', () => {
+    const { ids } = tokenizer.encode('The lazy foxing');
+    assert.equal(tokenizer.decode(ids), '[CLS] the lazy foxing [SEP]');
+    assert.equal(tokenizer.decode(ids, { skipSpecialTokens: true }), 'the lazy foxing');
+    assert.equal(tokenizer.decode([]), '');
+  });
+
+  it("takes its length from sentence-transformers' file, then from transformers', never from tokenizer.json", async () => {
+    const truncation = { max_length: 5, strategy: 'LongestFirst', stride: 0 };
+    const lengthWith = async (edits: Parameters<typeof editedModel>[0]): Promise<number> =>
+      (await loadTokenizer(editedModel({ 'tokenizer.json': { truncation }, ...edits }))).maxLength;
+    assert.equal(await lengthWith({ 'sentence_bert_config.json': { max_seq_length: 9 } }), 9);
+    assert.equal(await lengthWith({}), 48);
+    assert.equal(await lengthWith({ 'tokenizer_config.json': { model_max_length: 1e30 } }), Infinity);
+    assert.equal(await lengthWith({ 'tokenizer_config.json': null }), Infinity);
+  });
+
+  it("lowers the case when sentence-transformers' file says so", async () => {
+    const cased = { 'tokenizer.json': { normalizer: null } };
+    const lowering = await loadTokenizer(
+      editedModel({ ...cased, 'sentence_bert_config.json': { do_lower_case: true } }),
+    );
+    assert.deepEqual(lowering.encode('FOX'), tokenizer.encode('fox'));
+    assert.notDeepEqual((await loadTokenizer(editedModel(cased))).encode('FOX'), tokenizer.encode('fox'));
+  });
+
+  it('refuses bad arguments and files by name', async () => {
+    assert.throws(() => tokenizer.encode(null as never), /encode: expected a string or a pair of strings, not null/);
+    assert.throws(() => tokenizer.encode(['a', 'b'], { maxLength: 2 }), /no room for 3 special tokens/);
+    assert.throws(() => tokenizer.encodeBatch('a' as never), /encodeBatch: expected an array/);
+    assert.throws(() => tokenizer.decode([1e6]), /no token has the id 1000000/);
+    await assert.rejects(loadTokenizer(editedModel({ 'tokenizer.json': null })), /has no tokenizer.json/);
+    await assert.rejects(loadTokenizer(editedModel({ 'tokenizer.json': '{}' })), /tokenizer.json: is not a tokenizer/);
+    const fromLeft = editedModel({ 'tokenizer_config.json': { truncation_side: 'left' } });
+    await assert.rejects(loadTokenizer(fromLeft), /truncation_side "left" is not supported/);
+  });
+});
