@@ -1,0 +1,41 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { codeOf, messageOf } from '../support/describe.js';
+import { UsageError } from './command.js';
+import type { Command } from './command.js';
+import { embed } from './embed.js';
+import { printLine } from './output.js';
+
+const commands = new Map<string, Command>([['embed', embed]]);
+
+const usage = `Usage: tracefuse <command> [options]
+
+Commands:
+${[...commands].map(([name, { summary }]) => `  ${name.padEnd(15)}${summary}`).join('\n')}
+
+Options:
+  -h, --help     Show this, or a command's options
+  -v, --version  Show the version`;
+
+async function main([name, ...args]: string[]): Promise<void> {
+  if (name === '--help' || name === '-h') return printLine(usage);
+  if (name === '--version' || name === '-v') {
+    return printLine((createRequire(import.meta.url)('../../package.json') as { version: string }).version);
+  }
+  const command = commands.get(name);
+  if (command !== undefined) return command.run(args);
+  const problem = name === undefined ? 'no command was given' : `"${name}" is not a command`;
+  throw new UsageError(`${problem}: see "tracefuse --help"`);
+}
+
+function fail(error: unknown): void {
+  // The reader has all that it wants, as `head` does.
+  if (codeOf(error) === 'EPIPE') process.exit(0);
+  const line = `tracefuse: ${messageOf(error).replace(/:?\s*\n\s*/g, (end) => (end[0] === ':' ? ': ' : '; '))}\n`;
+  process.stderr.write(line, () => process.exit(error instanceof UsageError ? 2 : 1));
+}
+
+// A failed write also rejects its `printLine`, and nothing can be said about a broken stderr.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
+
+main(process.argv.slice(2)).catch(fail);

@@ -1,0 +1,11 @@
+/** Resolves when the line is written, so a slow reader holds the command back. */
+export function printLine(line: string): Promise<void> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(`${line}\n`, (error) => (error ? reject(error) : resolve()));
+  });
+}
+
+/** Nine digits tell any two float32 values apart, where the double's own text has up to 17. */
+export function shortFloats(values: Float32Array): number[] {
+  return Array.from(values, (value) => Number(value.toPrecision(9)));
+}
