@@ -100,7 +100,21 @@ def tiny_vocabulary() -> dict[str, int]:
     """Has the letters of the texts, so that a wrong normalisation gives other ids. Symbols stay unknown."""
     normalizer = tokenizers.normalizers.BertNormalizer()
     letters = {letter for text in TEXTS for letter in normalizer.normalize_str(expand(text)) if letter.isalnum()}
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"the quick fox lazy dog and ##ing ##aaa".split()]
+    pieces = [
+        "[PAD]",
+        "[UNK]",
+        "[CLS]",
+        "[SEP]",
+        "[MASK]",
+        "the",
+        "quick",
+        "fox",
+        "lazy",
+        "dog",
+        "and",
+        "##ing",
+        "##aaa",
+    ]
     pieces += [*".,!'-[]#:", *sorted(letters), *(f"##{letter}" for letter in sorted(letters))]
     return {piece: index for index, piece in enumerate(pieces)}
 

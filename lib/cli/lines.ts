@@ -6,7 +6,7 @@ import { codeOf } from '../support/describe.js';
 /** In UTF-16 code units. */
 const maxLineLength = 1 << 24;
 
-const notText = 'is not UTF-8, nor UTF-16 with a byte order mark: save it as UTF-8';
+const notText = 'is not text in UTF-8, nor in UTF-16 with a byte order mark: save it as UTF-8';
 
 async function* decode(name: string, chunks: AsyncIterable<Uint8Array>): AsyncGenerator<string> {
   let decoder: TextDecoder | undefined;
@@ -34,7 +34,7 @@ export async function* readLines(name: string, chunks: AsyncIterable<Uint8Array>
   for await (const text of decode(name, chunks)) {
     if (text === '') continue;
     // UTF-16 with no mark, and most binary files, would pass as UTF-8.
-    if (text.includes('\0')) throw new Error(`${name}: ${notText}`);
+    if (text.includes('\0')) throw new Error(`${name}: holds a NUL byte, so it ${notText}`);
     const lines = text.slice(afterReturn && text[0] === '\n' ? 1 : 0).split(/\r\n?|\n/);
     afterReturn = text.endsWith('\r');
     lines[0] = unfinished + lines[0];

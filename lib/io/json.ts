@@ -10,6 +10,16 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** Python also writes `NaN` and `Infinity`, which JSON does not have. */
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    const standIns: Readonly<Record<string, string | undefined>> = { NaN: 'null', Infinity: '1e999' };
+    return JSON.parse(text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|NaN|Infinity/gs, (found) => standIns[found] ?? found));
+  }
+}
+
 export async function readJson(path: string): Promise<unknown> {
   const bytes = await withFile(path, (file, size) => {
     if (size > maxJsonBytes) throw new Error(`${path}: ${size} bytes of JSON are over the limit of ${maxJsonBytes}`);
@@ -17,7 +27,7 @@ export async function readJson(path: string): Promise<unknown> {
   });
   refuseLfsPointer(path, bytes);
   try {
-    return JSON.parse(decoderFor(bytes).decode(bytes));
+    return parseJson(decoderFor(bytes).decode(bytes));
   } catch (cause) {
     throw new Error(`${path}: is not valid JSON: ${messageOf(cause)}`, { cause });
   }

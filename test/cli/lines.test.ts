@@ -41,7 +41,7 @@ describe('reading lines', () => {
 
   it('refuses other encodings instead of guessing', async () => {
     for (const bytes of [Buffer.from('café\n', 'latin1'), Buffer.from('cafe\n', 'utf16le'), Buffer.of(0x61, 0xc3)]) {
-      await assert.rejects(linesOf(bytes), /texts.txt: is not UTF-8/);
+      await assert.rejects(linesOf(bytes), /texts.txt: .*is not text in UTF-8/);
     }
   });
 

@@ -73,6 +73,8 @@ describe('the tokenizer', () => {
     assert.equal(await lengthWith({ 'sentence_bert_config.json': { max_seq_length: 9 } }), 9);
     assert.equal(await lengthWith({}), 48);
     assert.equal(await lengthWith({ 'tokenizer_config.json': { model_max_length: 1e30 } }), Infinity);
+    const fromPython = '{"model_max_length": Infinity, "unused": [NaN, -Infinity, "NaN"]}';
+    assert.equal(await lengthWith({ 'tokenizer_config.json': fromPython }), Infinity);
     assert.equal(await lengthWith({ 'tokenizer_config.json': null }), Infinity);
   });
 
