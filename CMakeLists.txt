@@ -26,7 +26,7 @@ set(SANITIZE_FLAGS -O1 -g1 -fsanitize=${SANITIZERS} -fno-sanitize-recover=all -f
 add_compile_definitions(TF_SANITIZE="${SANITIZERS}")
 
 add_library(tracefuse MODULE ${RUNTIME_SOURCES})
-set_target_properties(tracefuse PROPERTIES PREFIX "" SUFFIX ".node")
+set_target_properties(tracefuse PROPERTIES PREFIX "" SUFFIX ".node" LIBRARY_OUTPUT_DIRECTORY Release)
 target_include_directories(tracefuse PRIVATE ${CMAKE_JS_INC})
 target_compile_options(tracefuse PRIVATE ${RUNTIME_FLAGS} ${SANITIZE_FLAGS})
 target_link_options(tracefuse PRIVATE -fsanitize=${SANITIZERS})

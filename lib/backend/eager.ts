@@ -11,7 +11,7 @@ import type { Storage } from '../runtime/storage.js';
 import { EagerPlanner } from './eager-planner.js';
 import { hasEagerKernel, planNode } from './eager-rules.js';
 import { execute } from './execute.js';
-import { packedForm } from './packed.js';
+import { hasPackedForm, packedForm } from './packed.js';
 import { bind } from './program.js';
 import type { View } from './view.js';
 
@@ -32,7 +32,7 @@ export function inputFor({ shape, dtype, strides, contiguous }: View): Node {
 export function runEager(graph: Graph, inputs: readonly View[]): RunResult {
   const isWeight = ({ allocation: { input = 0 } }: Place): boolean => {
     const { storage } = inputs[input];
-    if (multipliedBefore.has(storage)) return true;
+    if (multipliedBefore.has(storage) || hasPackedForm(storage)) return true;
     multipliedBefore.add(storage);
     return false;
   };

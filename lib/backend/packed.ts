@@ -22,6 +22,10 @@ const maxKeptFactor = 2;
 
 const packedForms = new WeakMap<Storage, { readonly byLayout: Map<string, View>; bytes: number }>();
 
+export function hasPackedForm(storage: Storage): boolean {
+  return packedForms.has(storage);
+}
+
 export function packedShape([depth, columns]: readonly number[]): number[] {
   const { panelWidth } = native().engine;
   return [Math.ceil(columns / panelWidth), depth, panelWidth];

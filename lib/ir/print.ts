@@ -18,16 +18,19 @@ export function formatArguments(node: Node): string[] {
   return node.sizes.length > 0 ? [...attrs, formatShape(node.sizes)] : attrs;
 }
 
+/** Two graphs with the same text compute the same. */
 export function printGraph(graph: Graph): string {
   const names = new Map<Node, string>();
+  const outputs = new Set(graph.outputs);
   const lines: string[] = [];
   for (const node of new Set([...graph.inputs, ...graph.nodes])) {
-    if (node.kind === 'scalar') {
-      names.set(node, formatScalar(node.attrs.value));
-      continue;
-    }
+    if (node.kind === 'scalar' && !outputs.has(node)) continue;
+    const nameOf = (input: Node): string | undefined => {
+      if (input.kind !== 'scalar') return names.get(input);
+      return formatScalar(input.attrs.value) + (input.dtype === node.dtype ? '' : `:${input.dtype}`);
+    };
     const name = `%${lines.length}`;
-    const operands = [...node.inputs.map((input) => names.get(input)), ...formatArguments(node)];
+    const operands = [...node.inputs.map(nameOf), ...formatArguments(node)];
     names.set(node, name);
     lines.push(`${name}: ${formatType(node)} = ${node.op.name}(${operands.join(', ')})`);
   }

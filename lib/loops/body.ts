@@ -119,9 +119,14 @@ export class Body {
   }
 
   private compute(node: Node, positions: readonly Position[]): Value {
+    const value = this.lower(node, positions);
+    if (node.kind !== 'scalar' && !node.op.isView) this.stageOps.push(node);
+    return value;
+  }
+
+  private lower(node: Node, positions: readonly Position[]): Value {
     const { table } = this;
     const [input] = node.inputs;
-    if (node.kind !== 'scalar' && !node.op.isView) this.stageOps.push(node);
     switch (node.kind) {
       case 'scalar':
         return table.make({ kind: 'scalar', value: node.attrs.value }, node.dtype);

@@ -60,7 +60,7 @@ export class Placement {
       for (const input of node.inputs)
         if (node.kind !== 'composite' || input.kind !== 'scalar') this.makeAddressable(input);
     }
-    for (const output of graph.outputs) if (!isViewNode(output)) this.store(output);
+    for (const output of graph.outputs) if (!isViewNode(output) || output.shape.includes(0)) this.store(output);
     for (const output of graph.outputs) this.placeOutput(output);
     this.storeWhatRepeats(graph);
   }

@@ -1,7 +1,9 @@
 // Makes each function whose first parameter is `input` a method of Tensor as well.
 import { backendOf, isDevice } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
+import * as views from '../ops/views.js';
 import type { DType } from '../support/dtype.js';
+import { apply } from './apply.js';
 import { checkDType } from './arguments.js';
 import * as binary from './functions/binary.js';
 import * as indexing from './functions/indexing.js';
@@ -20,13 +22,18 @@ interface Conversions {
   float(input: Tensor): Tensor;
 }
 
+/** Always a new handle, so that disposing of the result spares the input. */
+function convert(input: Tensor, dtype: DType): Tensor {
+  return input.dtype === dtype ? apply(views.squeeze, [input], { dims: [] }) : castTo(input, dtype);
+}
+
 const conversions: Conversions = {
   to(input, target) {
-    if (!isDevice(target)) return castTo(input, checkDType('to', target));
+    if (!isDevice(target)) return convert(input, checkDType('to', target));
     backendOf(target);
-    return input;
+    return convert(input, input.dtype);
   },
-  float: (input) => castTo(input, 'float32'),
+  float: (input) => convert(input, 'float32'),
 };
 
 const notMethods = ['where', 'scaledDotProductAttention'] as const;

@@ -51,10 +51,15 @@ TF_INLINE V splat(T value) {
 }
 
 template <class V>
+struct __attribute__((packed, may_alias)) Unaligned {
+  V value;
+};
+
+template <class V>
 TF_INLINE V loadVector(const void* from, int count = lanes) {
   V result = {};
   if (count == lanes) {
-    __builtin_memcpy(&result, from, sizeof result);
+    result = static_cast<const Unaligned<V>*>(from)->value;
   } else if constexpr (sizeof(V) == sizeof(I32)) {
     result = (V)loadWords(from, count);
   } else {
@@ -66,7 +71,7 @@ TF_INLINE V loadVector(const void* from, int count = lanes) {
 template <class V>
 TF_INLINE void storeVector(void* to, V value, int count = lanes) {
   if (count == lanes) {
-    __builtin_memcpy(to, &value, sizeof value);
+    static_cast<Unaligned<V>*>(to)->value = value;
   } else if constexpr (sizeof(V) == sizeof(I32)) {
     storeWords(to, (I32)value, count);
   } else {

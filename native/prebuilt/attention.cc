@@ -76,8 +76,7 @@ class QueryBlock {
 
  private:
   static void multiply(Matrix<const float> left, i64 rows, const float* panel, i64 depth, float* out, bool accumulate) {
-    Strip<float> strip = {left.data, left.rowStride, left.columnStride, panel, depth, out, width, accumulate};
-    strip.prefetchAt = reinterpret_cast<u64>(panel);
+    const Strip<float> strip = {left.data, left.rowStride, left.columnStride, panel, depth, out, width, accumulate};
     multiplyStrip<float, Vectors>(strip, rows, Vectors);
   }
 

@@ -10,10 +10,10 @@ namespace tf::TF_ISA {
 namespace {
 
 // A block's rows of the left operand stay in the second-level cache while the panels stream past.
-constexpr i64 leftBlockBytes = 256 << 10;
+constexpr i64 leftBlockBytes = 128 << 10;
 constexpr i64 maxBlockRows = 192;
 constexpr i64 maxBlockColumns = 96;
-constexpr i64 maxPanelDepth = 512;
+constexpr i64 maxPanelDepth = 1024;
 constexpr i64 multiplyAddsPerTask = 1 << 18;
 
 static_assert((maxBlockRows * maxBlockColumns + 2 * maxPanelDepth * panelWidth<float>)*sizeof(double) <= scratchBytes);
@@ -94,7 +94,6 @@ class Product {
         const T* left = reinterpret_cast<const T*>(left_.data) + offsetOf(left_, batchDims_, batch) + row * rowStride +
                         level * depthStride;
         Strip<T> strip = {left, rowStride, depthStride, staging, depth, products + at, blockColumns_, level > 0};
-        strip.prefetchAt = reinterpret_cast<u64>(staging);
         providePanel(call_.operands[1 + part], batch, level, column + at, live, rows, staging, strip);
         multiplyStrip(strip, rows, int(ceilDiv(live, registerLanes<T>)));
       }
@@ -112,7 +111,7 @@ class Product {
       stored = right.data + (column * depth_ + level * width) * bytes;
       // Panels lie in the order of their use, so the next is fetched in the time that this one takes.
       strip.prefetchAt = reinterpret_cast<u64>(stored) + elements * bytes;
-      strip.prefetchStep = smaller(64, ceilDiv(4 * width * bytes, ceilDiv(rows, tileRows)));
+      strip.prefetchStep = smaller(64, ceilDiv(width * bytes, ceilDiv(rows, tileRows)));
     } else {
       const i64 down = right.strides[batchDims_], across = right.strides[batchDims_ + 1];
       const i64 corner = offsetOf(right, batchDims_, batch) + level * down + column * across;

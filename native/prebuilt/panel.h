@@ -13,23 +13,37 @@ struct Matrix {
   TF_INLINE Word& at(i64 row, i64 column) const { return data[row * rowStride + column * columnStride]; }
 };
 
+// Lanes 0 to 3 are those of `a`, and 4 to 7 those of `b`.
+template <int... Lanes, class Quad>
+TF_INLINE Quad pick(Quad a, Quad b) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a, b, Lanes...);
+#else
+  return __builtin_shuffle(a, b, decltype(a < b){Lanes...});
+#endif
+}
+
 template <class Word>
 TF_INLINE void transposeFourByFour(const Word* from, i64 fromStride, Word* to, i64 toStride) {
   using Quad = Vector<Word, 4>;
   const Quad a = loadVector<Quad>(from), b = loadVector<Quad>(from + fromStride);
   const Quad c = loadVector<Quad>(from + 2 * fromStride), d = loadVector<Quad>(from + 3 * fromStride);
-  const Quad lowAB = {a[0], b[0], a[1], b[1]}, highAB = {a[2], b[2], a[3], b[3]};
-  const Quad lowCD = {c[0], d[0], c[1], d[1]}, highCD = {c[2], d[2], c[3], d[3]};
-  storeVector(to, Quad{lowAB[0], lowAB[1], lowCD[0], lowCD[1]});
-  storeVector(to + toStride, Quad{lowAB[2], lowAB[3], lowCD[2], lowCD[3]});
-  storeVector(to + 2 * toStride, Quad{highAB[0], highAB[1], highCD[0], highCD[1]});
-  storeVector(to + 3 * toStride, Quad{highAB[2], highAB[3], highCD[2], highCD[3]});
+  const Quad lowAB = pick<0, 4, 1, 5>(a, b), highAB = pick<2, 6, 3, 7>(a, b);
+  const Quad lowCD = pick<0, 4, 1, 5>(c, d), highCD = pick<2, 6, 3, 7>(c, d);
+  storeVector(to, pick<0, 1, 4, 5>(lowAB, lowCD));
+  storeVector(to + toStride, pick<2, 3, 6, 7>(lowAB, lowCD));
+  storeVector(to + 2 * toStride, pick<0, 1, 4, 5>(highAB, highCD));
+  storeVector(to + 3 * toStride, pick<2, 3, 6, 7>(highAB, highCD));
 }
 
 template <class Word>
 void copyMatrix(Matrix<const Word> from, Matrix<Word> to, i64 rows, i64 columns) {
   if (from.columnStride == 1 && to.columnStride == 1) {
-    for (i64 row = 0; row < rows; row++) __builtin_memmove(&to.at(row, 0), &from.at(row, 0), columns * sizeof(Word));
+    for (i64 row = 0; row < rows; row++) {
+      forVectors(0, columns, [&](i64 at, int count) TF_LAMBDA {
+        storeVector(&to.at(row, at), loadVector<Vector<Word>>(&from.at(row, at), count), count);
+      });
+    }
     return;
   }
   const bool transposes = from.rowStride == 1 && to.columnStride == 1;

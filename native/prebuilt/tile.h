@@ -31,17 +31,17 @@ struct Strip {
   T* out;
   i64 outStride;
   bool accumulate;
-  // Memory to bring into cache meanwhile: this many bytes for every four steps of depth. An integer, because it may
+  // Memory to bring into cache meanwhile: this many bytes for each step of depth. An integer, because it may
   // run past the end of its buffer.
   u64 prefetchAt = 0;
   i64 prefetchStep = 0;
 };
 
-template <class T, int Rows, int Vectors, bool DenseDepth>
+template <class T, int Rows, int Vectors, bool Prefetches>
 TF_INLINE void multiplyTile(Strip<T>& strip) {
   using R = Register<T>;
   constexpr int width = registerLanes<T>;
-  const i64 rowStride = strip.rowStride, depthStride = DenseDepth ? 1 : strip.depthStride;
+  const i64 rowStride = strip.rowStride, depthStride = strip.depthStride;
   const i64 outStride = strip.outStride, prefetchStep = strip.prefetchStep;
   const T* left = strip.left;
   const T* panel = strip.panel;
@@ -49,26 +49,21 @@ TF_INLINE void multiplyTile(Strip<T>& strip) {
   u64 prefetchAt = strip.prefetchAt;
 
   R sums[Rows * Vectors] = {};
-  const auto step = [&](int ahead) TF_LAMBDA {
+  // Not unrolled: GCC then spills sums to the stack, which costs a tenth of the speed.
+#pragma GCC unroll 1
+  for (const T* const end = panel + strip.depth * panelWidth<T>; panel < end; panel += panelWidth<T>) {
+    if constexpr (Prefetches) __builtin_prefetch(reinterpret_cast<const void*>(prefetchAt += prefetchStep), 0, 2);
     R right[Vectors];
 #pragma GCC unroll 4
-    for (int v = 0; v < Vectors; v++) right[v] = loadVector<R>(panel + ahead * panelWidth<T> + v * width);
+    for (int v = 0; v < Vectors; v++) right[v] = loadVector<R>(panel + v * width);
 #pragma GCC unroll 8
     for (int row = 0; row < Rows; row++) {
-      const R factor = splat<R>(left[row * rowStride + ahead * depthStride]);
+      const R factor = splat<R>(left[row * rowStride]);
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; v++)
-        sums[row * Vectors + v] = multiplyAdd(factor, right[v], sums[row * Vectors + v]);
+      for (int v = 0; v < Vectors; v++) sums[row * Vectors + v] = multiplyAdd(factor, right[v], sums[row * Vectors + v]);
     }
-  };
-  i64 remaining = strip.depth;
-  if constexpr (DenseDepth) {
-    for (; remaining >= 4; remaining -= 4, left += 4, panel += 4 * panelWidth<T>, prefetchAt += prefetchStep) {
-      __builtin_prefetch(reinterpret_cast<const void*>(prefetchAt), 0, 2);
-      step(0), step(1), step(2), step(3);
-    }
+    left += depthStride;
   }
-  for (; remaining > 0; remaining--, left += depthStride, panel += panelWidth<T>) step(0);
 
   if (strip.accumulate) {
 #pragma GCC unroll 24
@@ -82,17 +77,17 @@ TF_INLINE void multiplyTile(Strip<T>& strip) {
   strip.prefetchAt = prefetchAt;
 }
 
-template <class T, int Rows, int Vectors, bool DenseDepth>
+template <class T, int Rows, int Vectors, bool Prefetches>
 __attribute__((noinline)) void multiplyTiles(Strip<T>& strip, int rows, i64 tiles) {
   if constexpr (Rows > 1) {
-    if (rows < Rows) return multiplyTiles<T, Rows - 1, Vectors, DenseDepth>(strip, rows, tiles);
+    if (rows < Rows) return multiplyTiles<T, Rows - 1, Vectors, Prefetches>(strip, rows, tiles);
   }
-  for (i64 tile = 0; tile < tiles; tile++) multiplyTile<T, Rows, Vectors, DenseDepth>(strip);
+  for (i64 tile = 0; tile < tiles; tile++) multiplyTile<T, Rows, Vectors, Prefetches>(strip);
 }
 
-template <class T, int Vectors, bool DenseDepth>
+template <class T, int Vectors, bool Prefetches>
 TF_INLINE void multiplyRows(Strip<T>& strip, i64 rows) {
-  const auto run = multiplyTiles<T, tileRows, Vectors, DenseDepth>;
+  const auto run = multiplyTiles<T, tileRows, Vectors, Prefetches>;
   // A thin tile has too few sums to hide the adder's latency, so the last two share their rows evenly.
   const i64 full = rows % tileRows == 0 ? rows / tileRows : larger(rows / tileRows - 1, 0);
   const int rest = int(rows - full * tileRows);
@@ -107,7 +102,7 @@ TF_INLINE void multiplyStrip(Strip<T> strip, i64 rows, int vectors) {
   if constexpr (Vectors > 1) {
     if (vectors < Vectors) return multiplyStrip<T, Vectors - 1>(strip, rows, vectors);
   }
-  if (strip.depthStride == 1) return multiplyRows<T, Vectors, true>(strip, rows);
+  if (strip.prefetchStep != 0) return multiplyRows<T, Vectors, true>(strip, rows);
   multiplyRows<T, Vectors, false>(strip, rows);
 }
 

@@ -1,0 +1,150 @@
+import assert from 'node:assert/strict';
+import * as tf from '../../lib/index.js';
+import type { Tensor } from '../../lib/index.js';
+import { agreesWithEager, assertClose, compileNow, random } from '../support/compare.js';
+
+const keepdim = { keepdim: true };
+
+describe('fusion', () => {
+  it('fuses bias and relu into the row sum', () =>
+    agreesWithEager((x, bias) => x.add(bias).relu().sum(1), [[7, 33], [33]], { kernels: 1 }));
+
+  it('folds transposes, slices and reshapes into one loop', () =>
+    agreesWithEager(
+      (x, y) => x.transpose(0, 1).slice(1, 2).reshape([35, 16]).tanh().mul(y),
+      [
+        [18, 35],
+        [35, 1],
+      ],
+      { kernels: 1 },
+    ));
+
+  it('fuses the phases of a softmax, along a row or down the columns', () => {
+    const softmax = (x: Tensor, dim: number) => {
+      const weights = x.sub(x.amax(dim, keepdim)).exp();
+      return weights.div(weights.sum(dim, keepdim));
+    };
+    agreesWithEager(
+      (x, y) => [softmax(x, -1), softmax(y, 1)],
+      [
+        [5, 301],
+        [3, 300, 21],
+      ],
+      { kernels: 2 },
+    );
+  });
+
+  it('stores both the residual and its norm from one kernel', () =>
+    agreesWithEager(
+      (x, y) => [x.add(y), x.add(y).layerNorm([50]).gelu()],
+      [
+        [9, 50],
+        [9, 50],
+      ],
+      { kernels: 1 },
+    ));
+
+  it('gives sibling reductions one walk over their input', () =>
+    agreesWithEager((x) => [x.sum(1), x.amax(1), x.argmin(1), x.var(1)], [[6, 77]], { kernels: 1 }));
+
+  it('gathers rows inside the norm that follows', () =>
+    agreesWithEager(
+      (ids, table) => tf.embedding(ids, table).rmsNorm([40]),
+      [
+        tf.tensor([
+          [3n, 0n],
+          [8n, 3n],
+        ]),
+        [9, 40],
+      ],
+      { kernels: 1 },
+    ));
+
+  it('splits a long row between threads', () =>
+    agreesWithEager((x) => [x.softmax(0), x.mul(0.001).sum()], [[200_003]], { kernels: 1 }));
+
+  it("runs bias, activation and residual in the matmul's epilogue", () => {
+    const [weight, bias] = [random(100, 70), random(100)];
+    agreesWithEager(
+      (x, residual) => x.linear(weight, bias).gelu().add(residual),
+      [
+        [2, 19, 70],
+        [2, 19, 100],
+      ],
+      { kernels: 1 },
+    );
+  });
+
+  it('has an epilogue for batched, float64 and 16-bit products too', () => {
+    const [a, b] = [random(3, 9, 20), random(3, 20, 31)];
+    const half = random(31, 20).to('bfloat16');
+    const inputs = [a, b, a.to('float64'), b.to('float64')];
+    agreesWithEager((x, y, u, v) => [x.matmul(y).relu(), u.matmul(v).neg(), x.linear(half).tanh()], inputs, {
+      kernels: 3,
+    });
+  });
+
+  it('runs a block of attention in three kernels, with no copy for its heads', () => {
+    const [query, key, value, output] = [0, 1, 2, 3].map(() => [random(48, 48).mul(0.2), random(48)] as const);
+    const block = (x: Tensor) => {
+      const [q, k, v] = [query, key, value].map((weights) =>
+        x
+          .linear(...weights)
+          .unflatten(-1, [3, 16])
+          .transpose(1, 2),
+      );
+      return tf
+        .scaledDotProductAttention(q, k, v, { isCausal: true })
+        .transpose(1, 2)
+        .flatten(2)
+        .linear(...output);
+    };
+    agreesWithEager(block, [[2, 21, 48]], { kernels: 3 });
+  });
+
+  it('joins projections whose widths fill no vector', () => {
+    const weights = [5, 17, 1].map((rows) => random(rows, 12));
+    agreesWithEager((x) => weights.map((weight) => x.linear(weight).relu()), [[4, 12]], { kernels: 4 });
+  });
+
+  it('lets the parts of a cat write into it', () =>
+    agreesWithEager((x) => tf.cat([x.exp(), x.neg()], 1), [[4, 19]], { kernels: 1 }));
+
+  it('launches nothing for views of an input, or for empty results', () =>
+    agreesWithEager((x) => [x.transpose(0, 1).slice(0, 1), x.slice(0, 0, 0).exp()], [[4, 5]], { kernels: 0 }));
+
+  it('computes a repeated expression once', async () => {
+    const { graphs } = await tf.explain((x: Tensor) => x.exp().add(x.exp()), random(8));
+    assert.deepEqual(graphs[0].kernels[0].ops, ['exp', 'add']);
+  });
+
+  it('emits the kernels of equal layers once', async () => {
+    const weights = [0, 1, 2, 3].map(() => random(16, 16));
+    const { graphs } = await tf.explain(
+      (x: Tensor) => weights.reduce((h, weight) => h.linear(weight).tanh(), x),
+      random(4, 16),
+    );
+    assert.deepEqual(
+      graphs[0].kernels.map(({ name }) => name),
+      ['kernel0', 'kernel0', 'kernel0', 'kernel0'],
+    );
+    assert.equal(graphs[0].source.match(/TF_KERNEL/g)?.length, 1);
+  });
+
+  it('rounds between fused ops as eager does', () => {
+    const fn = (x: Tensor) => x.mul(3e13).softmax(-1);
+    const x = tf.tensor([[0.3, -0.7, 0.9, 0.1]]);
+    assertClose(compileNow(fn)(x), tf.tensor([[0, 0, 1, 0]]), 0);
+    assert.deepEqual(
+      compileNow((h: Tensor) => h.add(1).sub(h))(tf.tensor([256], { dtype: 'bfloat16' })).toArray(),
+      [0],
+    );
+  });
+
+  it('reports no error from the padding lanes of a tail', () =>
+    agreesWithEager(
+      (a, index) => [a.div(a, { roundingMode: 'floor' }), a.gather(0, index.sub(1))],
+      [tf.tensor([5, 6, 7], { dtype: 'int32' }), tf.tensor([3n, 1n, 2n])],
+      { kernels: 1 },
+    ));
+});

@@ -1,0 +1,125 @@
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import * as build from '../../lib/ir/build.js';
+import { makeGraph } from '../../lib/ir/graph.js';
+import { contiguousLayout, permuteLayout, reshapeLayout } from '../../lib/ir/layout.js';
+import type { Node } from '../../lib/ir/node.js';
+import { printGraph } from '../../lib/ir/print.js';
+import { minus, plus, splitMultiple, times } from '../../lib/ir/size.js';
+import type { Size } from '../../lib/ir/size.js';
+import { assumeEqual, Assumptions, evaluate, holds, knownEqual } from '../../lib/ir/symbols.js';
+import { verify } from '../../lib/ir/verify.js';
+import { planArena } from '../../lib/loops/arena.js';
+import { loopPosition, offsetIn, reshapePositions } from '../../lib/loops/position.js';
+import { rule, runPasses } from '../../lib/passes/pass.js';
+
+const seeded = { seed: 1, numRuns: 300 };
+const input = (...shape: Size[]) => build.input({ shape, dtype: 'float32' });
+
+describe('symbolic sizes', () => {
+  const numbers = [3, 5, 7];
+  const assumptions = new Assumptions(numbers);
+  const leaf = fc.oneof(
+    fc.integer({ min: -4, max: 4 }),
+    fc.nat(2).map((slot) => assumptions.sizeAt(slot)),
+  );
+  const size = fc.tuple(leaf, leaf, leaf, leaf).map(([a, b, c, d]) => plus(times(a, b), times(c, d)));
+  const valueOf = (expression: Size) => evaluate(expression, numbers) + 0;
+
+  it('add, subtract and multiply as their values do', () => {
+    const property = fc.property(size, size, (a, b) => {
+      assert.equal(valueOf(times(minus(a, b), plus(a, b))), valueOf(a) ** 2 - valueOf(b) ** 2);
+      assert.ok(knownEqual(times(a, b), times(b, a)));
+    });
+    fc.assert(property, seeded);
+  });
+
+  it('split into a multiple and a rest that add up again', () => {
+    const property = fc.property(size, size, (whole, divisor) => {
+      const { quotient, rest } = splitMultiple(whole, divisor);
+      assert.ok(knownEqual(plus(times(quotient, divisor), rest), whole));
+    });
+    fc.assert(property, seeded);
+  });
+
+  it('are equal only under a guard, which fails when they part', () => {
+    const local = new Assumptions([4, 8]);
+    const [rows, doubled] = [local.sizeAt(0), local.sizeAt(1)];
+    assert.ok(!knownEqual(times(rows, 2), doubled));
+    assert.ok(assumeEqual(times(rows, 2), doubled));
+    assert.equal(local.sizeAt(1).toString(), '2*s0');
+    assert.deepEqual(
+      [
+        [5, 10],
+        [5, 11],
+      ].map((call) => local.guards.every((guard) => holds(guard, call))),
+      [true, false],
+    );
+  });
+});
+
+describe('views', () => {
+  const assumptions = new Assumptions([2, 9]);
+  const [batch, length] = [assumptions.sizeAt(0), assumptions.sizeAt(1)];
+
+  it('leave no division behind when a reshape is undone', () => {
+    const rows = [times(batch, length), 384];
+    const heads = [batch, length, 12, 32];
+    const positions = reshapePositions([loopPosition('outer', rows[0]), loopPosition('inner', 384)], rows, heads);
+    assert.equal(offsetIn(contiguousLayout(heads), positions).toString(), '384*outer + inner');
+  });
+
+  it('reshape a strided layout only where its elements can stay', () => {
+    const transposed = permuteLayout(contiguousLayout([batch, length, 6]), [1, 0, 2]);
+    assert.deepEqual(reshapeLayout(transposed, [length, batch, 2, 3])?.strides.map(String), ['6', '6*s1', '3', '1']);
+    assert.equal(reshapeLayout(transposed, [times(length, batch), 6]), undefined);
+  });
+});
+
+describe('the verifier', () => {
+  const x = input(2, 3);
+  const graph = makeGraph([x], [build.exp(x)]);
+
+  it('accepts a graph that the builder made', () => {
+    verify(graph);
+    assert.equal(printGraph(graph), '%0: float32[2, 3] = input()\n%1: float32[2, 3] = exp(%0)\nreturn %1');
+  });
+
+  it('refuses a node whose type is not the one that its op infers', () => {
+    const forged = { ...build.exp(x), shape: [3, 2] } as Node;
+    assert.throws(() => verify(makeGraph([x], [forged])), /exp is float32\[3, 2\], not float32\[2, 3\]/);
+  });
+
+  it('refuses an undeclared input, and nodes out of order', () => {
+    assert.throws(() => verify(makeGraph([], graph.outputs)), /an input that the graph lacks/);
+    assert.throws(() => verify({ ...graph, nodes: graph.nodes.toReversed() }), /exp comes before its input/);
+  });
+
+  it('runs after every pass, and names the one at fault', () => {
+    const faulty = rule('faulty', (node) => (node.op.name === 'exp' ? build.transpose(x) : undefined));
+    assert.throws(() => runPasses(graph, [faulty], {}), /pass faulty: output 0 is float32\[3, 2\]/);
+  });
+});
+
+describe('the arena', () => {
+  it('never gives the same bytes to two buffers that are live together', () => {
+    const lifetimes = fc
+      .array(fc.tuple(fc.nat(1000), fc.nat(5)), { maxLength: 30 })
+      .map((items) => items.map(([bytes, span], at) => ({ bytes, first: at >> 1, last: (at >> 1) + span })));
+    const property = fc.property(lifetimes, (all) => {
+      const { offsets, bytes } = planArena(all);
+      all.forEach((a, i) => {
+        assert.ok(offsets[i] % 64 === 0 && offsets[i] + a.bytes <= bytes);
+        all.slice(0, i).forEach((b, j) => {
+          assert.ok(b.last < a.first || offsets[i] + a.bytes <= offsets[j] || offsets[j] + b.bytes <= offsets[i]);
+        });
+      });
+    });
+    fc.assert(property, seeded);
+  });
+
+  it('uses bytes again once their buffer is dead', () => {
+    const chain = [0, 1, 2, 3, 4].map((step) => ({ bytes: 640, first: step, last: step + 1 }));
+    assert.equal(planArena(chain).bytes, 1280);
+  });
+});

@@ -1,0 +1,179 @@
+// Random tensor programs. An instruction takes its operands from all earlier results and fits its arguments to their
+// shapes, so one program runs on inputs of any size.
+import fc from 'fast-check';
+import * as tf from '../../lib/index.js';
+import type { DType, Tensor } from '../../lib/index.js';
+
+/** `exact`: the order of additions cannot have changed it, so an op with a step in it may follow. */
+interface Item {
+  tensor: Tensor;
+  exact: boolean;
+}
+
+interface Choices {
+  x: Tensor;
+  y: Tensor;
+  /** Of `x`. */
+  dim: number;
+  /** A whole number below the count. Each call gives the next. */
+  below: (count: number) => number;
+  weight: (rows: number, columns: number) => Tensor;
+}
+
+type Effect = 'keeps' | 'rounds' | 'steps';
+
+/** Small whole numbers, so that sums are exact in any order. */
+export function patterned(shape: number[], seed: number) {
+  const length = shape.reduce((count, size) => count * size, 1);
+  return tf.tensor(
+    Float32Array.from({ length }, (_, at) => (((at * at + at * 31 + seed * 17) % 101) % 7) - 3),
+    { shape },
+  );
+}
+
+const dtypes: DType[] = [
+  'float32',
+  'float32',
+  'float64',
+  'int32',
+  'int64',
+  'int8',
+  'uint8',
+  'bool',
+  'float16',
+  'bfloat16',
+];
+const keep = (below: Choices['below']) => ({ keepdim: below(3) > 0 });
+const fitted = (x: Tensor, y: Tensor) =>
+  y.shape.every((size, dim) => size === 1 || size === x.shape.at(dim - y.shape.length)) ? y : x.neg();
+const indices = (length: number, limit: number) => tf.arange(length).mul(5).add(2).remainder(limit);
+
+const instructions: Record<string, [Effect, (choices: Choices) => Tensor]> = {
+  add: ['keeps', ({ x, y }) => x.add(fitted(x, y))],
+  sub: ['keeps', ({ x, y }) => x.sub(fitted(x, y))],
+  mul: [
+    'keeps',
+    ({ x, y }) =>
+      x
+        .mul(fitted(x, y))
+        .clamp({ max: 9 })
+        .maximum(x.dtype === 'uint8' ? 0 : -9),
+  ],
+  bias: ['keeps', ({ x, weight }) => x.add(weight(1, x.size(-1)).squeeze(0))],
+  bySize: ['keeps', ({ x, dim }) => x.add(x.size(dim) % 5)],
+  relu: ['keeps', ({ x }) => x.relu()],
+  tanh: ['rounds', ({ x }) => x.float().tanh()],
+  gelu: ['rounds', ({ x }) => x.float().gelu()],
+  select: ['steps', ({ x, y }) => tf.where(x.gt(0), x, fitted(x, y))],
+  cast: ['steps', ({ x, below }) => x.to(dtypes[below(dtypes.length)])],
+  floorDiv: ['steps', ({ x }) => x.div(2, { roundingMode: 'floor' })],
+  sum: ['keeps', ({ x, dim, below }) => x.float().sum(dim, keep(below))],
+  sumTwo: ['keeps', ({ x, dim, below }) => x.float().sum([...new Set([dim, below(x.shape.length)])], keep(below))],
+  amax: ['keeps', ({ x, dim, below }) => x.amax(dim, keep(below))],
+  argmin: ['steps', ({ x, dim, below }) => x.argmin(dim, keep(below))],
+  centre: ['rounds', ({ x, dim }) => x.float().sub(x.float().mean(dim, { keepdim: true }))],
+  softmax: ['rounds', ({ x, dim }) => x.float().tanh().softmax(dim)],
+  layerNorm: ['rounds', ({ x }) => x.float().layerNorm([x.size(-1)], { eps: 1 })],
+  transpose: ['keeps', ({ x, dim, below }) => x.transpose(dim, below(x.shape.length))],
+  flatten: ['keeps', ({ x, dim }) => x.flatten(dim, Math.min(dim + 1, x.shape.length - 1))],
+  halve: [
+    'keeps',
+    ({ x, dim, below }) =>
+      x.unflatten(
+        dim,
+        x.size(dim) % 2
+          ? [1, -1]
+          : [
+              [2, -1],
+              [-1, 2],
+            ][below(2)],
+      ),
+  ],
+  reverseShape: ['keeps', ({ x }) => x.reshape(x.shape.toReversed())],
+  slice: ['keeps', ({ x, dim, below }) => x.slice(dim, below(3), below(2) ? -1 : undefined, 1 + below(2))],
+  last: ['keeps', ({ x, dim }) => x.select(dim, -1)],
+  expand: ['keeps', ({ x, dim, below }) => x.unsqueeze(dim).expand(x.shape.toSpliced(dim, 0, 1 + below(3)))],
+  cat: ['keeps', ({ x, dim }) => tf.cat([x, x.slice(dim, 1).mul(2), x.slice(dim, 0, 1)], dim)],
+  swapHalves: ['keeps', ({ x, dim }) => tf.cat(x.chunk(2, dim).toReversed(), dim)],
+  indexSelect: ['keeps', ({ x, dim }) => x.indexSelect(dim, indices(x.size(dim) + 1, x.size(dim)))],
+  gather: ['steps', ({ x, dim }) => x.gather(dim, x.to('int64').remainder(x.size(dim)))],
+  tril: ['keeps', ({ x, below }) => x.tril(below(3) - 1)],
+  linear: [
+    'keeps',
+    ({ x, below, weight }) =>
+      x
+        .float()
+        .clamp({ min: -9, max: 9 })
+        .linear(weight([3, 16, 50][below(3)], x.size(-1))),
+  ],
+  siblings: [
+    'keeps',
+    ({ x, weight }) =>
+      tf
+        .cat(
+          [7, 32].map((rows) => x.linear(weight(rows, x.size(-1)), weight(1, rows).select(0, 0))),
+          -1,
+        )
+        .clamp({ min: -9, max: 9 }),
+  ],
+  gram: [
+    'keeps',
+    ({ x }) =>
+      x
+        .float()
+        .clamp({ min: -3, max: 3 })
+        .matmul(x.float().transpose(-1, -2).clamp({ min: -3, max: 3 })),
+  ],
+  attention: [
+    'rounds',
+    ({ x, below }) =>
+      tf.scaledDotProductAttention(x.float().tanh(), x.float().neg().tanh(), x.float(), { isCausal: below(2) === 0 }),
+  ],
+};
+
+export interface Instruction {
+  name: string;
+  numbers: number[];
+}
+
+export const programArbitrary = fc.array(
+  fc.record({
+    name: fc.constantFrom(...Object.keys(instructions)),
+    numbers: fc.array(fc.nat(999), { minLength: 6, maxLength: 6 }),
+  }),
+  { minLength: 3, maxLength: 12 },
+);
+
+const maxElements = 200_000;
+const weights = new Map<string, Tensor>();
+
+function weight(rows: number, columns: number) {
+  const key = `${rows}x${columns}`;
+  const known = weights.get(key) ?? patterned([rows, columns], rows);
+  weights.set(key, known);
+  return known;
+}
+
+/** Every result, and the message of every error. */
+export function runProgram(program: readonly Instruction[], inputs: readonly Tensor[]) {
+  const items: Item[] = inputs.map((tensor) => ({ tensor, exact: true }));
+  const errors: string[] = [];
+  for (const { name, numbers } of program) {
+    const [effect, compute] = instructions[name];
+    let next = 0;
+    const below = (count: number) => numbers[next++ % numbers.length] % Math.max(count, 1);
+    // Mostly the latest, so that chains are long.
+    const x = items[items.length - 1 - (below(3) === 0 ? below(items.length) : 0)];
+    const y = items[below(items.length)];
+    const exact = x.exact && y.exact;
+    if (effect === 'steps' && !exact) continue;
+    try {
+      const tensor = compute({ x: x.tensor, y: y.tensor, dim: below(x.tensor.shape.length), below, weight });
+      const fits = tensor.shape.reduce((count, size) => count * size, 1) <= maxElements;
+      if (fits) items.push({ tensor, exact: exact && effect !== 'rounds' });
+    } catch (error) {
+      errors.push(`${name}: ${String(error)}`);
+    }
+  }
+  return { tensors: items.slice(inputs.length).map(({ tensor }) => tensor), errors };
+}

@@ -1,0 +1,55 @@
+import assert from 'node:assert/strict';
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join, relative, sep } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+const lib = fileURLToPath(new URL('../lib', import.meta.url));
+
+/** What each folder may import, besides itself and `support`. docs/architecture.md has the same table. */
+const allowed: Record<string, string[]> = {
+  support: [],
+  ir: [],
+  ops: ['ir'],
+  passes: ['ops', 'ir'],
+  loops: ['ir'],
+  codegen: ['loops', 'ir'],
+  runtime: [],
+  backend: ['runtime', 'codegen', 'loops', 'passes', 'ops', 'ir'],
+  tensor: ['backend', 'runtime', 'ops', 'ir'],
+  capture: ['tensor', 'backend', 'runtime', 'ops', 'ir'],
+  nn: ['tensor'],
+  io: ['tensor', 'runtime'],
+  models: ['nn', 'io', 'capture', 'tensor'],
+  cli: ['models', 'io', 'capture', 'tensor', 'runtime'],
+};
+
+const pure = ['ir', 'ops', 'passes', 'loops', 'codegen'];
+
+const imports = readdirSync(lib, { recursive: true, encoding: 'utf8' })
+  .filter((file) => file.endsWith('.ts') && file.includes(sep))
+  .flatMap((file) =>
+    [...readFileSync(join(lib, file), 'utf8').matchAll(/(?:from |import |import\()'([^']+)'/g)].map(
+      ([, specifier]) => ({
+        file,
+        from: file.split(sep)[0],
+        to: specifier.startsWith('.') ? relative(lib, join(lib, dirname(file), specifier)).split(sep)[0] : undefined,
+      }),
+    ),
+  );
+
+describe('the folders of lib', () => {
+  it('import only those below them', () => {
+    assert.ok(imports.length > 100);
+    assert.deepEqual(
+      imports.filter(({ from, to }) => to && ![from, 'support', ...allowed[from]].includes(to)),
+      [],
+    );
+  });
+
+  it('keep the compiler free of files and the addon', () => {
+    assert.deepEqual(
+      imports.filter(({ from, to }) => pure.includes(from) && to === undefined),
+      [],
+    );
+  });
+});
