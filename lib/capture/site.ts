@@ -8,8 +8,14 @@ export interface Site {
 
 export const unknownSite: Site = { file: 'unknown', line: 0 };
 
-const framesNeeded = 24;
-const ownFolders = ['capture', 'tensor', 'nn'].map((name) => fileURLToPath(new URL(`../${name}/`, import.meta.url)));
+const framesNeeded = 16;
+
+/** A frame names its file by URL, or by path once a source map has been applied. */
+const notTheUsers = ['capture', 'tensor', 'nn']
+  .map((name) => new URL(`../${name}/`, import.meta.url))
+  .flatMap((folder) => [folder.href, fileURLToPath(folder)])
+  .concat('node:');
+
 const framePattern = /^\s+at (?:.*? \()?(.+?):(\d+):\d+\)?$/;
 
 export function formatSite({ file, line }: Site): string {
@@ -24,9 +30,8 @@ export function userSite(): Site {
   Reflect.set(Error, 'stackTraceLimit', limit);
   for (const frame of typeof stack === 'string' ? stack.split('\n') : []) {
     const [, location, line] = framePattern.exec(frame) ?? [];
-    if (location === undefined || location.startsWith('node:')) continue;
-    const file = location.startsWith('file:///') ? fileURLToPath(location) : location;
-    if (!ownFolders.some((folder) => file.startsWith(folder))) return { file, line: Number(line) };
+    if (location === undefined || notTheUsers.some((prefix) => location.startsWith(prefix))) continue;
+    return { file: location.startsWith('file:///') ? fileURLToPath(location) : location, line: Number(line) };
   }
   return unknownSite;
 }

@@ -20,7 +20,7 @@ export function formatType({ dtype, shape }: TensorType): string {
 }
 
 export function assumeSameShape(a: Shape, b: Shape): boolean {
-  return a.length === b.length && a.every((size, dim) => assumeEqual(size, b[dim]));
+  return a === b || (a.length === b.length && a.every((size, dim) => assumeEqual(size, b[dim])));
 }
 
 /** Returns one of its arguments wherever it can: this is on the path of every recorded op. */

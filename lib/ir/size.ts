@@ -13,10 +13,14 @@ export interface Term {
 }
 
 export class Polynomial {
-  readonly key: string;
+  /** A graph multiplies the same few sizes over and over, in code that is still cold on the first call. */
+  products: Map<Size, Size> | undefined;
+  private text: string | undefined;
 
-  constructor(readonly terms: readonly Term[]) {
-    this.key = formatTerms(terms, (atom) => atom.key);
+  constructor(readonly terms: readonly Term[]) {}
+
+  get key(): string {
+    return (this.text ??= formatTerms(this.terms, (atom) => atom.key));
   }
 
   toString(): string {
@@ -27,13 +31,16 @@ export class Polynomial {
 export type Size = number | Polynomial;
 
 export function formatTerms(terms: readonly Term[], nameOf: (atom: Atom) => string): string {
-  const parts = terms.map(({ coefficient, factors }, position) => {
+  let text = '';
+  for (const { coefficient, factors } of terms) {
     const magnitude = Math.abs(coefficient);
-    const text = [...(magnitude === 1 && factors.length > 0 ? [] : [magnitude]), ...factors.map(nameOf)].join('*');
-    if (position === 0) return coefficient < 0 ? `-${text}` : text;
-    return `${coefficient < 0 ? '-' : '+'} ${text}`;
-  });
-  return parts.join(' ') || '0';
+    const names = factors.map(nameOf).join('*');
+    if (text !== '') text += coefficient < 0 ? ' - ' : ' + ';
+    else if (coefficient < 0) text = '-';
+    if (names === '') text += magnitude;
+    else text += magnitude === 1 ? names : `${magnitude}*${names}`;
+  }
+  return text || '0';
 }
 
 export function termsOf(size: Size): readonly Term[] {
@@ -41,19 +48,23 @@ export function termsOf(size: Size): readonly Term[] {
   return size === 0 ? [] : [{ coefficient: size, factors: [] }];
 }
 
-export function fromTerms(terms: readonly Term[]): Size {
-  const merged = new Map<string, Term>();
-  for (const term of terms) {
-    const key = term.factors.map((atom) => atom.key).join('*');
-    const coefficient = term.coefficient + (merged.get(key)?.coefficient ?? 0);
-    merged.set(key, { coefficient, factors: term.factors });
+/** By their factors alone, with the constant term last. */
+function compareTerms({ factors: a }: Term, { factors: b }: Term): number {
+  for (let at = 0; at < a.length && at < b.length; at++) {
+    if (a[at].key !== b[at].key) return a[at].key < b[at].key ? 1 : -1;
   }
-  const sorted = [...merged]
-    .filter(([, term]) => term.coefficient !== 0)
-    .toSorted(([a], [b]) => (a < b ? 1 : -1))
-    .map(([, term]) => term);
-  if (sorted.length === 0) return 0;
-  return sorted.length === 1 && sorted[0].factors.length === 0 ? sorted[0].coefficient : new Polynomial(sorted);
+  return b.length - a.length;
+}
+
+export function fromTerms(terms: readonly Term[]): Size {
+  const merged: Term[] = [];
+  for (const term of terms.length > 1 ? terms.toSorted(compareTerms) : terms) {
+    const like = merged.length > 0 && compareTerms(merged[merged.length - 1], term) === 0 ? merged.pop() : undefined;
+    const sum = like === undefined ? term : { coefficient: like.coefficient + term.coefficient, factors: term.factors };
+    if (sum.coefficient !== 0) merged.push(sum);
+  }
+  if (merged.length === 0) return 0;
+  return merged.length === 1 && merged[0].factors.length === 0 ? merged[0].coefficient : new Polynomial(merged);
 }
 
 export function fromAtom(atom: Atom): Polynomial {
@@ -63,20 +74,25 @@ export function fromAtom(atom: Atom): Polynomial {
 export function plus(a: Size, b: Size): Size {
   if (typeof a === 'number' && typeof b === 'number') return a + b;
   if (a === 0 || b === 0) return a === 0 ? b : a;
-  return fromTerms([...termsOf(a), ...termsOf(b)]);
+  return fromTerms(termsOf(a).concat(termsOf(b)));
+}
+
+function multiplyTerms(a: Term, b: Term): Term {
+  const factors = a.factors.concat(b.factors);
+  if (a.factors.length > 0 && b.factors.length > 0) factors.sort((x, y) => (x.key < y.key ? -1 : 1));
+  return { coefficient: a.coefficient * b.coefficient, factors };
 }
 
 export function times(a: Size, b: Size): Size {
-  if (typeof a === 'number' && typeof b === 'number') return a * b;
-  if (a === 1 || b === 1) return a === 1 ? b : a;
-  return fromTerms(
-    termsOf(a).flatMap((left) =>
-      termsOf(b).map((right) => ({
-        coefficient: left.coefficient * right.coefficient,
-        factors: [...left.factors, ...right.factors].toSorted((x, y) => (x.key < y.key ? -1 : 1)),
-      })),
-    ),
-  );
+  if (typeof a === 'number') return typeof b === 'number' ? a * b : times(b, a);
+  if (b === 1 || b === 0) return b === 1 ? a : 0;
+  let result = a.products?.get(b);
+  if (result === undefined) {
+    const terms: Term[] = [];
+    for (const left of a.terms) for (const right of termsOf(b)) terms.push(multiplyTerms(left, right));
+    (a.products ??= new Map()).set(b, (result = fromTerms(terms)));
+  }
+  return result;
 }
 
 export function minus(a: Size, b: Size): Size {
@@ -108,6 +124,7 @@ export function divideTerm(term: Term, divisor: Term): Term | undefined {
 
 /** Splits `size` into `quotient * divisor + rest`, taking out what is plainly a multiple. */
 export function splitMultiple(size: Size, divisor: Size): { quotient: Size; rest: Size } {
+  if (divisor !== 0 && identical(size, divisor)) return { quotient: 1, rest: 0 };
   const divisorTerms = termsOf(divisor);
   const quotient: Term[] = [];
   let rest = size;
@@ -130,5 +147,5 @@ export function atomsOf(size: Size): Atom[] {
 export function substitute(size: Size, valueOf: (atom: Atom) => Size): Size {
   if (typeof size === 'number') return size;
   const values = size.terms.map(({ coefficient, factors }) => times(coefficient, product(factors.map(valueOf))));
-  return fromTerms(values.flatMap(termsOf));
+  return values.reduce(plus);
 }

@@ -133,6 +133,7 @@ export function hintOf(size: Size): number {
 /** Whether two sizes are equal in every call that passes the guards so far. Adds no guard. */
 export function knownEqual(a: Size, b: Size): boolean {
   if (identical(a, b)) return true;
+  if (hintOf(a) !== hintOf(b)) return false;
   const difference = minus(a, b);
   return typeof difference !== 'number' && assumptionsOf(difference).isKnownZero(difference);
 }
@@ -141,7 +142,7 @@ export function knownEqual(a: Size, b: Size): boolean {
 export function assumeEqual(a: Size, b: Size): boolean {
   if (a === b) return true;
   if (hintOf(a) !== hintOf(b)) return false;
-  const difference = minus(a, b);
+  const difference = identical(a, b) ? 0 : minus(a, b);
   if (typeof difference !== 'number') assumptionsOf(difference).assumeZero(difference);
   return true;
 }

@@ -27,9 +27,10 @@ export function runPasses(graph: Graph, passes: readonly Pass[], counts: PassCou
         if (replacement !== undefined && replacement !== node) count++;
         return replacement;
       });
-      verify(after, before);
       counts[pass.name] = (counts[pass.name] ?? 0) + count;
-      if (count > 0) log('passes', () => `${pass.name} made ${count} rewrites\n${printGraph(after)}`);
+      if (count === 0) return before;
+      verify(after, before);
+      log('passes', () => `${pass.name} made ${count} rewrites\n${printGraph(after)}`);
       return after;
     } catch (error) {
       throw new Error(`pass ${pass.name}: ${messageOf(error)}`, { cause: error });
