@@ -21,7 +21,7 @@ const flags = {
   only: { type: 'string' },
   cases: { type: 'string' },
   threads: { type: 'string', default: '2' },
-  rounds: { type: 'string', default: '5' },
+  rounds: { type: 'string', default: '9' },
   'no-cold': { type: 'boolean', default: false },
   json: { type: 'string' },
   help: { type: 'boolean', default: false },

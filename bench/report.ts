@@ -19,8 +19,8 @@ function ratio<Entry extends Entrant>(entries: readonly Entry[], time: (entry: E
   const peers = entries.filter(({ role }) => role === 'peer');
   const fastest = peers.toSorted((a, b) => time(a) - time(b)).at(0);
   if (subject === undefined || fastest === undefined) return [];
-  const share = (time(subject) / time(fastest)).toFixed(2);
-  return [`  ${subject.contender} takes ${share}x the time of the fastest peer, ${fastest.contender}`];
+  const speed = (time(fastest) / time(subject)).toFixed(2);
+  return [`  ${subject.contender} is ${speed}x as fast as the fastest peer, ${fastest.contender}`];
 }
 
 export function formatMachine({ cpu, node, threads, peakGflops }: Machine): string {

@@ -6,6 +6,9 @@ import type { ContenderProcess } from './contender-process.js';
 const pauseMs = 200;
 const turn = { warmMs: 50, timedMs: 250, minCalls: 3 } as const;
 
+/** Before the rounds, so that JIT compilers and allocators have settled, as they have in a running server. */
+const warmUp = { warmMs: 1500, timedMs: 0, minCalls: 1 } as const;
+
 export interface Timing {
   readonly medianMs: number;
   /** The interquartile range over the median. */
@@ -32,6 +35,7 @@ export async function timeCase(
   rounds: number,
 ): Promise<Timing[]> {
   const samples = processes.map((): number[] => []);
+  for (const child of processes) await child.ask('time', { name, ...warmUp });
   for (let round = 0; round < rounds; round++) {
     for (let place = 0; place < processes.length; place++) {
       const index = (round + place) % processes.length;

@@ -13,9 +13,7 @@ namespace {
 constexpr std::chrono::microseconds spinTime{200};
 constexpr i64 maxTasksPerRound = 0xffffffff;
 
-// Yields now and then, in case the thread that is awaited needs this core.
-void pause(unsigned attempt) {
-  if (attempt % 64 == 63) return std::this_thread::yield();
+void pause() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -23,7 +21,38 @@ void pause(unsigned attempt) {
 #endif
 }
 
+template <class Condition>
+bool spinUntil(Condition holds) {
+  const auto deadline = std::chrono::steady_clock::now() + spinTime;
+  do {
+    for (int attempt = 0; attempt < 64; attempt++) {
+      if (holds()) return true;
+      pause();
+    }
+    // The thread that is awaited may need this very core.
+    std::this_thread::yield();
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
 }  // namespace
+
+// Sleeping also helps when the awaited thread has been preempted: the system moves it to the core that falls idle.
+template <class Condition>
+void Pool::Signal::waitUntil(Condition holds) {
+  if (spinUntil(holds)) return;
+  std::unique_lock lock(mutex_);
+  sleepers_++;
+  wake_.wait(lock, holds);
+  sleepers_--;
+}
+
+void Pool::Signal::notify() {
+  if (sleepers_.load() == 0) return;
+  // Passing through the lock means that a sleeper has either seen the change or is waiting.
+  std::unique_lock<std::mutex>{mutex_}.unlock();
+  wake_.notify_all();
+}
 
 Pool& Pool::shared(int threads) {
   static Pool* const pool = new Pool(threads);
@@ -71,13 +100,9 @@ void Pool::share(i64 first, i64 end, Task task, const void* context, char* scrat
     ranges_[owner].ends.store(boundary(owner) << 32 | boundary(owner + 1), std::memory_order_release);
   }
   round_.fetch_add(1);
-  if (sleepers_.load() > 0) {
-    // Passing through the lock means that a worker has either seen the new round or is waiting.
-    std::unique_lock<std::mutex>{mutex_}.unlock();
-    wake_.notify_all();
-  }
+  roundStarted_.notify();
   work(0, scratch);
-  for (unsigned attempt = 0; unfinished_.load(std::memory_order_acquire) > 0; attempt++) pause(attempt);
+  roundFinished_.waitUntil([&] { return unfinished_.load() == 0; });
 }
 
 bool Pool::claim(int owner, bool fromFront, i64& index) {
@@ -96,7 +121,7 @@ void Pool::work(int self, char* scratch) {
   for (int step = 0; step < threads_; step++) {
     for (i64 index; claim((self + step) % threads_, step == 0, index);) {
       task_(context_, index, scratch);
-      unfinished_.fetch_sub(1, std::memory_order_release);
+      if (unfinished_.fetch_sub(1) == 1) roundFinished_.notify();
     }
   }
 }
@@ -105,20 +130,8 @@ void Pool::serve(int self, char* scratch) {
   for (;;) {
     const u64 seen = round_.load();
     work(self, scratch);
-    waitForWork(seen);
+    roundStarted_.waitUntil([&] { return round_.load() != seen; });
   }
-}
-
-void Pool::waitForWork(u64 seen) {
-  const auto deadline = std::chrono::steady_clock::now() + spinTime;
-  for (unsigned attempt = 0; attempt % 64 != 0 || std::chrono::steady_clock::now() < deadline; attempt++) {
-    if (round_.load(std::memory_order_relaxed) != seen) return;
-    pause(attempt);
-  }
-  std::unique_lock lock(mutex_);
-  sleepers_++;
-  wake_.wait(lock, [&] { return round_.load() != seen; });
-  sleepers_--;
 }
 
 }  // namespace tf

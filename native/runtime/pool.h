@@ -27,10 +27,22 @@ class Pool {
     std::atomic<u64> ends{0};
   };
 
+  // Waits for a change of an atomic: by spinning briefly, and then asleep.
+  class Signal {
+   public:
+    template <class Condition>
+    void waitUntil(Condition holds);
+    void notify();
+
+   private:
+    std::atomic<int> sleepers_{0};
+    std::mutex mutex_;
+    std::condition_variable wake_;
+  };
+
   explicit Pool(int threads);
   void startWorkers();
   void serve(int self, char* scratch);
-  void waitForWork(u64 seen);
   void share(i64 first, i64 end, Task task, const void* context, char* scratch);
   void work(int self, char* scratch);
   bool claim(int owner, bool fromFront, i64& index);
@@ -47,9 +59,7 @@ class Pool {
   // Counts tasks, not threads, so that a worker that is asleep or preempted between tasks holds nobody up.
   alignas(64) std::atomic<i64> unfinished_{0};
   alignas(64) std::atomic<u64> round_{0};
-  std::atomic<int> sleepers_{0};
-  std::mutex mutex_;
-  std::condition_variable wake_;
+  Signal roundStarted_, roundFinished_;
 };
 
 }  // namespace tf
