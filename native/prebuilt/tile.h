@@ -60,7 +60,8 @@ TF_INLINE void multiplyTile(Strip<T>& strip) {
     for (int row = 0; row < Rows; row++) {
       const R factor = splat<R>(left[row * rowStride]);
 #pragma GCC unroll 4
-      for (int v = 0; v < Vectors; v++) sums[row * Vectors + v] = multiplyAdd(factor, right[v], sums[row * Vectors + v]);
+      for (int v = 0; v < Vectors; v++)
+        sums[row * Vectors + v] = multiplyAdd(factor, right[v], sums[row * Vectors + v]);
     }
     left += depthStride;
   }
