@@ -1,19 +1,19 @@
 // How each primitive runs on the prebuilt kernels, and which composites have one of their own.
-import { permuteLayout, sliceLayout, viewLayout } from '../ir/layout.js';
+import { permuteLayout, viewLayout } from '../ir/layout.js';
 import { isOp } from '../ir/node.js';
 import type { Kind, Node, NodeOf, NodeWith, Op, ViewNode } from '../ir/node.js';
 import { pointwiseRow } from '../ir/pointwise.js';
 import type { Shape } from '../ir/shape.js';
-import { plus, product } from '../ir/size.js';
-import type { Size } from '../ir/size.js';
-import { freshPlace, placeIn } from '../loops/place.js';
+import { product } from '../ir/size.js';
+import { domainOf, sectionsOf } from '../loops/domain.js';
+import { freshPlace, partsOf, placeIn } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
 import { gelu, sigmoid } from '../ops/activations.js';
 import { tiledAttention } from '../ops/attention.js';
 import { linear } from '../ops/linear.js';
 import { layerNorm, rmsNorm, softmax } from '../ops/norms.js';
 import type { NormAttrs } from '../ops/norms.js';
-import { getKnown, range } from '../support/collections.js';
+import { getKnown } from '../support/collections.js';
 import { faultKinds } from '../support/fault.js';
 import type { EagerPlanner } from './eager-planner.js';
 import { attentionLaunch, attentionPlace, matmulCore, randomLaunch, scalarOf } from './tuned.js';
@@ -108,23 +108,14 @@ function planView(planner: EagerPlanner, node: ViewNode): Place {
 /** The kernel reduces the middle of three dimensions, so the others gather on either side of the last reduced one. */
 function planReduce(planner: EagerPlanner, node: NodeOf<'reduce'>): Place {
   const input = planner.placeOf(node.inputs[0]);
-  const { dims } = node.attrs;
-  const end = dims.length === 0 ? 0 : dims[dims.length - 1] + 1;
-  const sections = [range(end).filter((dim) => !dims.includes(dim)), dims, range(input.shape.length - end, end)];
-  const ordered = placeIn(input.allocation, permuteLayout(input, sections.flat()));
-  const shape = sections.map((section) => product(section.map((dim) => input.shape[dim])));
-  return planner.launch(node.op.name, [planner.dense(ordered, shape)], freshPlace(node));
+  const ordered = placeIn(input.allocation, permuteLayout(input, sectionsOf(node).flat()));
+  const { outer, reduced, inner } = domainOf(node);
+  return planner.launch(node.op.name, [planner.dense(ordered, [outer, reduced, inner])], freshPlace(node));
 }
 
 function planCat(planner: EagerPlanner, node: NodeOf<'cat'>): Place {
   const output = freshPlace(node);
-  const { dim } = node.attrs;
-  let start: Size = 0;
-  for (const part of node.inputs) {
-    const section = sliceLayout(output, dim, [start, part.shape[dim], 1]);
-    planner.launch('cast', [planner.placeOf(part)], placeIn(output.allocation, section));
-    start = plus(start, part.shape[dim]);
-  }
+  partsOf(node, output).forEach((part, at) => planner.launch('cast', [planner.placeOf(node.inputs[at])], part));
   return output;
 }
 

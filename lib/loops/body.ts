@@ -2,18 +2,16 @@
 import type { Node, NodeOf } from '../ir/node.js';
 import type { Shape } from '../ir/shape.js';
 import { fromAtom, identical, plus, product, times } from '../ir/size.js';
-import type { Size } from '../ir/size.js';
 import { knownEqual } from '../ir/symbols.js';
-import { getOrAdd, range } from '../support/collections.js';
+import { getOrAdd } from '../support/collections.js';
+import { domainOf, sectionsOf } from './domain.js';
+import type { Domain } from './domain.js';
 import type { Allocation, Place } from './place.js';
 import type { Placement } from './placement.js';
 import { loopPosition, offsetIn, reshapePositions } from './position.js';
-import type { Axis, Position } from './position.js';
+import type { Position } from './position.js';
 import { Indirect, ValueTable } from './value.js';
 import type { Value } from './value.js';
-
-/** A kernel's three loops. Its reductions all run over the middle one, which is 1 in a kernel that has none. */
-export type Domain = Readonly<Record<Axis, Size>>;
 
 /** One node, computed into one place. */
 export interface Stage {
@@ -29,17 +27,6 @@ export interface Store {
   readonly value: Value;
   /** It is written once for each whole reduction, not at each step of it. */
   readonly reduced: boolean;
-}
-
-/** The kept dimensions before the last reduced one, the reduced ones, and those after. */
-export function sectionsOf({ inputs: [input], attrs: { dims } }: NodeOf<'reduce'>): (readonly number[])[] {
-  const end = dims.length === 0 ? 0 : dims[dims.length - 1] + 1;
-  return [range(end).filter((dim) => !dims.includes(dim)), dims, range(input.shape.length - end, end)];
-}
-
-export function domainOf(node: NodeOf<'reduce'>): Domain {
-  const [outer, reduced, inner] = sectionsOf(node).map((dims) => product(dims.map((dim) => node.inputs[0].shape[dim])));
-  return { outer, reduced, inner };
 }
 
 function broadcastPositions(positions: readonly Position[], shape: Shape): Position[] {

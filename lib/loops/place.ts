@@ -1,4 +1,4 @@
-import { contiguousLayout, expandLayout } from '../ir/layout.js';
+import { contiguousLayout, expandLayout, sliceLayout } from '../ir/layout.js';
 import type { Layout } from '../ir/layout.js';
 import type { NodeOf } from '../ir/node.js';
 import type { Shape, TensorType } from '../ir/shape.js';
@@ -34,6 +34,16 @@ export function freshPlace({ shape, dtype }: TensorType): Place {
 
 export function expandPlace(place: Place, shape: Shape): Place {
   return placeIn(place.allocation, expandLayout(place, shape));
+}
+
+/** Where each input of a cat goes. */
+export function partsOf({ inputs, attrs: { dim } }: NodeOf<'cat'>, whole: Place): Place[] {
+  let start: Size = 0;
+  return inputs.map(({ shape }) => {
+    const part = sliceLayout(whole, dim, [start, shape[dim], 1]);
+    start = plus(start, shape[dim]);
+    return placeIn(whole.allocation, part);
+  });
 }
 
 /** The whole allocation, as a vector. */

@@ -1,13 +1,11 @@
 // Turns a graph of primitives into kernels. Each stage joins the kernel that it last waits for if their loops agree,
 // which saves reading its input back, or else a kernel that reads the same buffer.
 import type { Graph } from '../ir/graph.js';
-import { sliceLayout } from '../ir/layout.js';
 import type { Node, NodeOf } from '../ir/node.js';
-import { plus } from '../ir/size.js';
-import type { Size } from '../ir/size.js';
-import type { Domain, Stage, Store } from './body.js';
+import type { Stage, Store } from './body.js';
+import type { Domain } from './domain.js';
 import { Group } from './group.js';
-import { placeIn } from './place.js';
+import { partsOf } from './place.js';
 import type { Allocation, Place } from './place.js';
 import { isExternal, Placement } from './placement.js';
 import { valuesUnder } from './value.js';
@@ -34,13 +32,7 @@ export interface Schedule {
 
 function stagesOf(node: Node, target: Place): Stage[] {
   if (node.kind !== 'cat') return [{ node, target, copies: false }];
-  const { dim } = node.attrs;
-  let start: Size = 0;
-  return node.inputs.map((part) => {
-    const section = sliceLayout(target, dim, [start, part.shape[dim], 1]);
-    start = plus(start, part.shape[dim]);
-    return { node: part, target: placeIn(target.allocation, section), copies: true };
-  });
+  return partsOf(node, target).map((place, at) => ({ node: node.inputs[at], target: place, copies: true }));
 }
 
 class Scheduler {
