@@ -6,7 +6,7 @@ import { isOp } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
 import { formatShape, formatType } from '../ir/shape.js';
 import { plus } from '../ir/size.js';
-import { flatPlace, freshPlace } from '../loops/place.js';
+import { freshPlace } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
 import type { Placement } from '../loops/placement.js';
 import { schedule } from '../loops/schedule.js';
@@ -34,7 +34,7 @@ function fusedLaunch(kernel: FusedKernel, placement: Placement, library: CppLibr
   const core = kernel.matmul && matmulCore(left, rights, (right) => right.allocation.constant === true);
   return {
     kernel: library.add(body),
-    operands: [...(core?.operands ?? []), ...parameters.allocations.map(flatPlace)],
+    operands: [...(core?.operands ?? []), ...parameters.places],
     sizes: [...(core?.sizes ?? []), ...parameters.sizes],
     scalars: parameters.scalars,
     work: plus(work, core?.work ?? 0),

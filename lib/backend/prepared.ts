@@ -30,6 +30,8 @@ export function preparer({ graph, inputs }: Preparation): (views: readonly View[
     const key = sources.every(({ offset }) => offset === 0)
       ? recipe
       : `${sources.map(({ offset }) => offset).join()} ${recipe}`;
+    // Unlike an error in the data, this one may not happen again.
+    if (results.get(key)?.storage.job?.fault?.kind === 'outOfMemory') results.delete(key);
     return getOrAdd(results, key, () => {
       if (results.size >= maxResultsPerStorage) results.clear();
       return runEager(graph, sources).outputs[0];

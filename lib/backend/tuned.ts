@@ -8,6 +8,8 @@ import { expandPlace, freshPlace, placeIn } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
 import { causalOffset } from '../ops/attention.js';
 import type { AttentionAttrs } from '../ops/attention.js';
+import { bytesPerElement } from '../support/dtype.js';
+import { maxTensorBytes } from '../support/limits.js';
 import { packedShape } from './packed.js';
 import type { Launch } from './program.js';
 
@@ -20,10 +22,16 @@ function isConcrete(layout: Layout): layout is Layout<number> {
   return [...layout.shape, ...layout.strides, layout.offset].every((size) => typeof size === 'number');
 }
 
+/** In elements. A few columns are padded to a whole panel, which for a long vector is many times its size. */
+const maxFreePadding = 1 << 18;
+
 /** The packed form of a right operand, if it is a fixed matrix in an input. */
 function packedPlace({ allocation: { dtype, input }, ...layout }: Place): Place | undefined {
   if (input === undefined || dtype === 'float64' || layout.shape.length !== 2 || !isConcrete(layout)) return undefined;
   const shape = packedShape(layout.shape);
+  const padding = product(shape) - product(layout.shape);
+  const wasteful = padding > Math.max(product(layout.shape), maxFreePadding);
+  if (wasteful || product(shape) * bytesPerElement[dtype] > maxTensorBytes) return undefined;
   return placeIn({ dtype, length: product(shape), input, packedFrom: layout }, contiguousLayout(shape));
 }
 

@@ -7,8 +7,11 @@ import * as build from '../ir/build.js';
 import { makeGraph } from '../ir/graph.js';
 import { makeNode } from '../ir/node.js';
 import type { Node, Scalar } from '../ir/node.js';
+import { product } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
+import { hintOf } from '../ir/symbols.js';
 import { range } from '../support/collections.js';
+import { bytesPerElement } from '../support/dtype.js';
 import { scalarDType } from '../tensor/apply.js';
 import { scalarOperand } from './trace-tree.js';
 import type { Step } from './trace-tree.js';
@@ -52,7 +55,7 @@ export interface Recording {
 }
 
 /** The positions that these depend on and that have no value yet, themselves included. */
-export function missingFor({ steps, values }: Recording, wanted: readonly number[]): number[] {
+function missingFor({ steps, values }: Recording, wanted: readonly number[]): number[] {
   const missing = new Set(wanted);
   for (const position of missing) {
     for (const operand of steps[position].operands) {
@@ -62,14 +65,26 @@ export function missingFor({ steps, values }: Recording, wanted: readonly number
   return [...missing].sort((a, b) => a - b);
 }
 
-export function evaluateEagerly(backend: Backend, recording: Recording, wanted: readonly number[]): RunResult {
+export interface Evaluation extends RunResult {
+  /** Of the outputs. */
+  readonly positions: readonly number[];
+}
+
+/** Computes the wanted values, and also gives the latest of those on the way that fit in `spareBytes`. */
+export function evaluateEagerly(
+  backend: Backend,
+  recording: Recording,
+  wanted: readonly number[],
+  spareBytes = -1,
+): Evaluation {
   const { steps, numbers, values } = recording;
   const slots = firstSlots(steps);
   const literal = (slot: number): number => numbers[slot];
+  const missing = missingFor(recording, wanted);
   const nodes: Node[] = [];
   const inputs: Node[] = [];
   const views: View[] = [];
-  for (const position of missingFor(recording, wanted)) {
+  for (const position of missing) {
     for (const operand of steps[position].operands) {
       const view = values[operand];
       if (view === undefined || nodes[operand] !== undefined) continue;
@@ -78,11 +93,16 @@ export function evaluateEagerly(backend: Backend, recording: Recording, wanted: 
     }
     nodes[position] = replayOp(steps[position], slots[position], nodes, { size: literal, scalar: literal });
   }
-  return backend.runEager(
-    makeGraph(
-      inputs,
-      wanted.map((position) => nodes[position]),
-    ),
-    views,
-  );
+
+  const kept = new Set(wanted);
+  let room = spareBytes;
+  for (const position of missing.toReversed()) {
+    const { shape, dtype } = nodes[position];
+    room -= hintOf(product(shape)) * bytesPerElement[dtype];
+    if (room < 0) break;
+    kept.add(position);
+  }
+  const positions = [...kept];
+  const outputs = positions.map((position) => nodes[position]);
+  return { positions, ...backend.runEager(makeGraph(inputs, outputs), views) };
 }

@@ -11,7 +11,7 @@ import { Tensor } from '../tensor/tensor.js';
 import { initialOutputs } from './graph-store.js';
 import type { GraphStore } from './graph-store.js';
 import { fallbackReasons } from './reasons.js';
-import { evaluateEagerly, missingFor } from './replay.js';
+import { evaluateEagerly } from './replay.js';
 import type { Recording } from './replay.js';
 import { pathTo, scalarOperand } from './trace-tree.js';
 import type { Entry, Step } from './trace-tree.js';
@@ -34,6 +34,9 @@ interface Open {
   readonly entered: Map<Tensor, number>;
   readonly inputs: View[];
 }
+
+/** How much of what an escape computes on its way is kept, for other escapes of the same call. */
+const bytesForSiblings = 64 << 20;
 
 const noOperands: readonly number[] = [];
 
@@ -122,14 +125,17 @@ export class Segment implements Recipe {
 
   resolve(tensor: Tensor, demand: Demand): void {
     if (this.open !== undefined) return this.open.owner.breakGraph(tensor, demand);
-    // It escaped: the graph did not output it. Whatever is computed on the way is kept for its siblings.
+    // It escaped: the graph did not output it.
     const { position } = tensor;
     this.graph?.noteEscape(position);
     if (this.values[position] === undefined) {
-      const recording = this.recording();
-      const missing = missingFor(recording, [position]);
-      const { outputs } = evaluateEagerly(backendOf(this.device), recording, missing);
-      missing.forEach((computed, at) => (this.values[computed] = outputs[at]));
+      const { positions, outputs } = evaluateEagerly(
+        backendOf(this.device),
+        this.recording(),
+        [position],
+        bytesForSiblings,
+      );
+      positions.forEach((computed, at) => (this.values[computed] = outputs[at]));
     }
     tensor.fulfil(this.values[position] as View);
   }

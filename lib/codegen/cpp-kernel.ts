@@ -8,7 +8,8 @@ import { costOf, valuesUnder } from '../loops/value.js';
 import type { Value } from '../loops/value.js';
 import { range } from '../support/collections.js';
 import { dtypeName, rounded, vectorType } from './cpp-names.js';
-import { Parameters, ValuePrinter } from './cpp-values.js';
+import { ValuePrinter } from './cpp-values.js';
+import { Parameters } from './parameters.js';
 import { chooseParking } from './parking.js';
 import { Scope } from './scope.js';
 
@@ -91,8 +92,8 @@ class KernelPrinter {
 
   /** Inside the task, where they can stay in registers: any store might change what a lambda has captured. */
   private declarations(): string[] {
-    const pointers = this.parameters.allocations.map(
-      ({ dtype }, index) =>
+    const pointers = this.parameters.places.map(
+      ({ allocation: { dtype } }, index) =>
         `auto* const p${index} = (Stored<${dtypeName(dtype)}>*)call.operands[${this.coreOperands + index}].data;`,
     );
     const bounds = this.kernel.matmul ? ['firstRow', 'endRow', 'firstColumn', 'endColumn'] : [];

@@ -1,8 +1,6 @@
 // Prints values as C++ vectors, each once and outside the loops that it does not depend on.
-import type { Scalar } from '../ir/node.js';
 import { pointwiseRow } from '../ir/pointwise.js';
-import { formatTerms, fromAtom, termsOf } from '../ir/size.js';
-import type { Atom, Size } from '../ir/size.js';
+import { formatTerms, termsOf } from '../ir/size.js';
 import { accessOf } from '../loops/access.js';
 import type { Store } from '../loops/body.js';
 import type { Allocation } from '../loops/place.js';
@@ -11,33 +9,9 @@ import type { Axis, Position } from '../loops/position.js';
 import { Indirect } from '../loops/value.js';
 import type { Value } from '../loops/value.js';
 import { getOrAdd } from '../support/collections.js';
-import { doubleLiteral, dtypeName, rounded, vectorType } from './cpp-names.js';
+import { dtypeName, rounded, vectorType } from './cpp-names.js';
+import type { Parameters } from './parameters.js';
 import type { Scope } from './scope.js';
-
-/** What a kernel takes at launch. Numbered in the order of use, so that equal kernels get equal text. */
-export class Parameters {
-  readonly allocations: Allocation[] = [];
-  readonly sizes: Size[] = [];
-  readonly scalars: Scalar[] = [];
-  private readonly names = new Map<unknown, string>();
-
-  pointer(allocation: Allocation): string {
-    return getOrAdd(this.names, allocation, () => `p${this.allocations.push(allocation) - 1}`);
-  }
-
-  symbol(atom: Atom): string {
-    return getOrAdd(this.names, atom.key, () => `s${this.sizes.push(fromAtom(atom)) - 1}`);
-  }
-
-  scalar(value: Scalar): string {
-    if (typeof value === 'number') return doubleLiteral(value);
-    return getOrAdd(this.names, value.slot, () => `call.scalars[${this.scalars.push(value) - 1}]`);
-  }
-
-  size(size: Size): string {
-    return formatTerms(termsOf(size), (atom) => this.symbol(atom));
-  }
-}
 
 export class ValuePrinter {
   private variables = 0;
@@ -62,17 +36,19 @@ export class ValuePrinter {
     return name;
   }
 
-  load(allocation: Allocation, position: Position, scope: Scope): string {
-    const [pointer, dtype] = [this.parameters.pointer(allocation), dtypeName(allocation.dtype)];
+  load(allocation: Allocation, at: Position, scope: Scope): string {
+    const [pointer, position] = this.parameters.address(allocation, at);
+    const dtype = dtypeName(allocation.dtype);
     const access = accessOf(position, this.vectorAxis, this.aligned);
     if (access === 'scattered') return `loadLanes<${dtype}>(${pointer}, count, ${this.perLane(position, scope)})`;
     const address = `${pointer} + (${this.position(position, scope)})`;
     return access === 'uniform' ? `loadSplat<${dtype}>(${address})` : `load<${dtype}>(${address}, count)`;
   }
 
-  store({ allocation, position, value }: Store, scope: Scope): void {
+  store({ allocation, position: at, value }: Store, scope: Scope): void {
     const name = this.print(value, scope);
-    const [pointer, dtype] = [this.parameters.pointer(allocation), dtypeName(allocation.dtype)];
+    const [pointer, position] = this.parameters.address(allocation, at);
+    const dtype = dtypeName(allocation.dtype);
     const access = accessOf(position, this.vectorAxis, this.aligned);
     const line =
       access === 'scattered'

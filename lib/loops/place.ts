@@ -46,9 +46,9 @@ export function partsOf({ inputs, attrs: { dim } }: NodeOf<'cat'>, whole: Place)
   });
 }
 
-/** The whole allocation, as a vector. */
-export function flatPlace(allocation: Allocation): Place {
-  return { allocation, shape: [allocation.length], strides: [1], offset: 0 };
+/** The allocation from an offset on, as a vector. */
+export function flatPlace(allocation: Allocation, offset: number): Place {
+  return { allocation, shape: [minus(allocation.length, offset)], strides: [1], offset };
 }
 
 export function inputPlace({ shape, dtype, attrs: { strides, constant } }: NodeOf<'input'>, input: number): Place {

@@ -5,11 +5,12 @@ import type { Graph } from '../ir/graph.js';
 import { contiguousLayout, viewLayout } from '../ir/layout.js';
 import type { Layout } from '../ir/layout.js';
 import { baseOf, isViewNode } from '../ir/node.js';
-import type { Node, NodeOf } from '../ir/node.js';
+import type { Node, NodeOf, ViewNode } from '../ir/node.js';
 import { pointwiseRow } from '../ir/pointwise.js';
+import { groupDims } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import { knownEqual } from '../ir/symbols.js';
-import { getKnown } from '../support/collections.js';
+import { getKnown, getOrAdd } from '../support/collections.js';
 import { freshPlace, inputPlace, placeIn } from './place.js';
 import type { Place } from './place.js';
 
@@ -18,6 +19,9 @@ const costlyToRepeat = 8;
 
 /** Bounds the depth of recursion, and the time that the C++ compiler takes for one kernel. */
 const maxInlinedOps = 100;
+
+/** Each reshape that merges dimensions may double the size of the positions under it. */
+const maxInlinedMerges = 3;
 
 /** A kernel reads such a node's operands from memory, through strides. */
 export function isExternal(node: Node): boolean {
@@ -47,21 +51,39 @@ function usageOf(graph: Graph): ReadonlyMap<Node, Usage> {
   return usage;
 }
 
+/** The operands that a kernel reads through strides. A tuned one takes its scalars as arguments. */
+export function addressedInputs({ kind, inputs }: Node): readonly Node[] {
+  return inputs.filter((input) => kind !== 'composite' || input.kind !== 'scalar');
+}
+
+/** What computing a node where it is used takes. */
+interface Inlined {
+  ops: number;
+  cost: number;
+  merges: number;
+  reads: boolean;
+}
+
+const loaded: Readonly<Inlined> = { ops: 0, cost: 0, merges: 0, reads: true };
+
+function mergesDims(node: Node): boolean {
+  return node.kind === 'reshape' && groupDims(node.inputs[0].shape, node.shape).some(({ from }) => from.length > 1);
+}
+
 export class Placement {
   private readonly own = new Map<Node, Place>();
+  private readonly addressed = new Map<Node, Place>();
 
   /** `externalPlace` lets a tuned kernel choose its result's layout. */
   constructor(graph: Graph, externalPlace: (node: Node) => Place) {
+    const externals = graph.nodes.filter(isExternal);
     graph.inputs.forEach((node, position) => this.own.set(node, inputPlace(node as NodeOf<'input'>, position)));
-    for (const node of graph.nodes) {
-      if (node.kind === 'reduce' || node.kind === 'cat') this.store(node);
-      if (!isExternal(node)) continue;
-      this.own.set(node, externalPlace(node));
-      for (const input of node.inputs)
-        if (node.kind !== 'composite' || input.kind !== 'scalar') this.makeAddressable(input);
+    for (const node of externals) this.own.set(node, externalPlace(node));
+    for (const node of graph.nodes) if (node.kind === 'reduce' || node.kind === 'cat') this.store(node);
+    for (const output of graph.outputs) this.storeOutput(output);
+    for (const node of [...externals, ...externals.flatMap(addressedInputs), ...graph.outputs]) {
+      this.addressed.set(node, this.address(node));
     }
-    for (const output of graph.outputs) if (!isViewNode(output) || output.shape.includes(0)) this.store(output);
-    for (const output of graph.outputs) this.placeOutput(output);
     this.storeWhatRepeats(graph);
   }
 
@@ -70,57 +92,57 @@ export class Placement {
     return this.own.get(node);
   }
 
-  /** For an output or an external's operand, which may be a view of another node's place. */
+  /** For an external, its operands and the outputs, which may be views of another node's place. */
   placeOf(node: Node): Place {
-    const own = this.own.get(node);
-    if (own !== undefined) return own;
-    const viewed = isViewNode(node) ? this.placeOf(node.inputs[0]) : undefined;
-    const layout = viewed && isViewNode(node) && viewLayout(node, viewed);
-    if (!layout) throw new Error(`the result of ${node.op.name} has no place`);
-    return placeIn(viewed.allocation, layout);
+    return getKnown(this.addressed, node);
   }
 
-  private store(node: Node): void {
-    if (!this.own.has(node)) this.own.set(node, freshPlace(node));
+  private store(node: Node): Place {
+    return getOrAdd(this.own, node, () => freshPlace(node));
   }
 
-  /** The layout that the node has if the node under its views is stored. */
-  private layoutOf(node: Node): Layout | undefined {
-    if (this.own.has(node) || !isViewNode(node)) return this.own.get(node) ?? contiguousLayout(node.shape);
-    const input = this.layoutOf(node.inputs[0]);
-    return input && viewLayout(node, input);
-  }
-
-  private makeAddressable(node: Node): void {
-    let stored = node;
-    if (this.layoutOf(node) !== undefined) while (isViewNode(stored) && !this.own.has(stored)) [stored] = stored.inputs;
-    this.store(stored);
+  /** A view of the node under the views where strides can express it, and otherwise a place of its own. */
+  private address(node: Node): Place {
+    const views: ViewNode[] = [];
+    let base = node;
+    for (; isViewNode(base) && !this.own.has(base); [base] = base.inputs) views.push(base);
+    const start = this.own.get(base) ?? contiguousLayout(base.shape);
+    const layout = views.reduceRight<Layout | undefined>((under, view) => under && viewLayout(view, under), start);
+    return layout === undefined ? this.store(node) : placeIn(this.store(base).allocation, layout);
   }
 
   /** A slice of an intermediate is computed alone, so that the result does not hold on to the rest. */
-  private placeOutput(output: Node): void {
-    let sliced = false;
-    for (let node = output; isViewNode(node); [node] = node.inputs) sliced ||= node.kind === 'slice';
+  private storeOutput(output: Node): void {
+    // The outermost one under every expansion, which stays a view.
+    let slice: Node | undefined;
+    for (let view = output; isViewNode(view); [view] = view.inputs) {
+      if (view.kind === 'slice') slice ??= view;
+      if (view.kind === 'expand') slice = undefined;
+    }
     const base = baseOf(output);
-    if (sliced && base.kind !== 'input') this.store(output);
-    else this.makeAddressable(output);
+    if (output.shape.includes(0)) this.store(output);
+    else if (base.kind !== 'input') this.store(slice ?? base);
   }
 
   private storeWhatRepeats(graph: Graph): void {
     const usage = usageOf(graph);
-    const inlined = new Map<Node, { ops: number; cost: number; reads: boolean }>();
+    const inlined = new Map<Node, Inlined>();
     for (const node of graph.nodes) {
-      const total = { ops: 1, cost: node.kind === 'pointwise' ? pointwiseRow(node.op.name).cost : 0, reads: false };
+      const ownCost = node.kind === 'pointwise' ? pointwiseRow(node.op.name).cost : 0;
+      const total: Inlined = { ops: 1, cost: ownCost, merges: 0, reads: false };
       for (const input of new Set(node.inputs)) {
-        const { ops, cost, reads } = inlined.get(input) ?? { ops: 0, cost: 0, reads: true };
+        const { ops, cost, merges, reads } = inlined.get(input) ?? loaded;
         total.ops += ops;
         total.cost += cost;
+        total.merges = Math.max(total.merges, merges);
         total.reads ||= reads;
       }
+      if (mergesDims(node)) total.merges++;
       const { uses, broadcast } = getKnown(usage, node);
       const costly = total.cost >= costlyToRepeat;
       const repeats = (uses > 1 && (total.reads || costly)) || (broadcast && costly);
-      if (total.ops > maxInlinedOps || (repeats && !isViewNode(node))) this.store(node);
+      const tooLarge = total.ops > maxInlinedOps || total.merges > maxInlinedMerges;
+      if (tooLarge || (repeats && !isViewNode(node))) this.store(node);
       if (!this.own.has(node)) inlined.set(node, total);
     }
   }

@@ -7,7 +7,7 @@ import type { Domain } from './domain.js';
 import { Group } from './group.js';
 import { partsOf } from './place.js';
 import type { Allocation, Place } from './place.js';
-import { isExternal, Placement } from './placement.js';
+import { addressedInputs, isExternal, Placement } from './placement.js';
 import { valuesUnder } from './value.js';
 
 export interface FusedKernel {
@@ -45,7 +45,7 @@ class Scheduler {
   constructor(private readonly placement: Placement) {}
 
   addExternal(node: Node, target: Place): void {
-    for (const input of node.inputs) if (node.kind !== 'composite' || input.kind !== 'scalar') this.keep(input);
+    for (const input of addressedInputs(node)) this.keep(input);
     const step = node.kind === 'matmul' ? new Group({ node, target, copies: false }, this.placement) : node;
     this.lastWriter.set(target.allocation, this.steps.push(step) - 1);
   }

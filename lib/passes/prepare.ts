@@ -20,11 +20,11 @@ export interface Split {
 
 export function splitPrepare(graph: Graph): Split {
   const constant = constantNodes(graph);
-  const used = [...graph.nodes.flatMap((node) => (constant.has(node) ? [] : node.inputs)), ...graph.outputs];
+  const used = graph.nodes.flatMap((node) => (constant.has(node) ? [] : node.inputs));
   // Views stay in the main graph, where they are free and a stored expansion would not be.
-  const prepared = new Set(
-    used.flatMap((node) => (constant.has(node) && baseOf(node).kind !== 'input' ? [baseOf(node)] : [])),
-  );
+  const prepared = new Set(used.filter((node) => constant.has(node)).map(baseOf));
+  // So do outputs. One may be the next call's input, and each would then keep the next alive for good.
+  for (const node of [...graph.inputs, ...graph.outputs]) prepared.delete(baseOf(node));
 
   const positions = new Map(graph.inputs.map((input, position) => [input, position]));
   const preparations = [...prepared].map((output) => {

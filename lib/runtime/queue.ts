@@ -61,14 +61,15 @@ export interface Submission {
   readonly buffers: readonly Uint8Array[];
   /** The jobs behind the inputs that are unfinished or faulty. */
   readonly sources: readonly Job[];
-  /** What the results take. */
+  /** The memory that it holds while it waits. */
   readonly bytes: number;
   readonly small: boolean;
 }
 
 /** Returns no job when the work is done already and its results are sound. */
 export function submit({ table, buffers, sources, bytes, small }: Submission): Job | undefined {
-  while (queuedBytes > maxQueuedBytes || pending.size >= maxQueuedJobs) waitUntil(settled + 1);
+  // One job alone may be over the limit, so that a large model's first run does not block the call after it.
+  while ((queuedBytes > maxQueuedBytes && pending.size > 1) || pending.size >= maxQueuedJobs) waitUntil(settled + 1);
   const progress = native().engine.submit(table, buffers, small);
   const id = ++submitted;
   let job: Job | undefined;

@@ -25,6 +25,8 @@ export class Storage {
   readonly byteLength: number;
   /** The job that fills it. It stays, finished, to carry its fault. */
   job: Job | undefined = undefined;
+  /** A job has read it. */
+  wasRead = false;
   /** How often the bytes were dropped and then needed again. */
   restorations = 0;
   private contents: Uint8Array | (() => Storage);

@@ -146,6 +146,13 @@ describe('captured weights', () => {
     assert.deepEqual(weight.dataSync(), before);
   });
 
+  it('are not folded into a result, so a function of them alone still runs on its kernels', () => {
+    const x = random(4, 8);
+    const f = compileNow(() => x.tanh().sum(1));
+    assertClose(f(), x.tanh().sum(1));
+    assert.equal(f.stats().kernelLaunches, 1);
+  });
+
   it('become ordinary inputs when they are new on every call', () => {
     let state = tf.zeros([4]);
     const f = compileNow((x: Tensor) => {

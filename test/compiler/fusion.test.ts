@@ -131,6 +131,50 @@ describe('fusion', () => {
     assert.equal(graphs[0].source.match(/TF_KERNEL/g)?.length, 1);
   });
 
+  it('emits one kernel for the steps of an unrolled loop', async () => {
+    const weight = random(16, 16);
+    const steps = (x: Tensor) => x.unbind(0).reduce((h, input) => h.linear(weight).add(input).tanh());
+    const { graphs } = await tf.explain(steps, random(9, 4, 16));
+    assert.deepEqual([graphs[0].kernels.length, graphs[0].source.match(/TF_KERNEL/g)?.length], [8, 1]);
+    agreesWithEager(steps, [[9, 4, 16]], { kernels: 8 });
+  });
+
+  it('keeps the source small through a long chain of shuffles', async () => {
+    const shuffle = (x: Tensor) => x.reshape([8, 3, 8]).transpose(1, 2).reshape([8, 24]).add(1);
+    const shuffles = (x: Tensor) => Array.from({ length: 24 }).reduce<Tensor>(shuffle, x);
+    assert.ok((await tf.explain(shuffles, random(8, 24))).graphs[0].source.length < 20_000);
+    agreesWithEager(shuffles, [[8, 24]], { kernels: 6 });
+  });
+
+  it('returns an expansion as a view, whatever slices are under or over it', () => {
+    const f = compileNow((x: Tensor) =>
+      x
+        .exp()
+        .select(0, 1)
+        .expand([2 ** 31, 4])
+        .slice(0, 1),
+    );
+    assert.deepEqual(
+      f(tf.zeros([3, 4]))
+        .select(0, -1)
+        .toArray(),
+      [1, 1, 1, 1],
+    );
+  });
+
+  it('multiplies a view of a slice that is also returned', () =>
+    agreesWithEager(
+      (x, weight) => {
+        const part = x.exp().slice(0, 0, 4).transpose(0, 1);
+        return [part.unsqueeze(0).transpose(1, 2).reshape([2, 16]).matmul(weight), part];
+      },
+      [
+        [6, 8],
+        [16, 16],
+      ],
+      { kernels: 2 },
+    ));
+
   it('rounds between fused ops as eager does', () => {
     const fn = (x: Tensor) => x.mul(3e13).softmax(-1);
     const x = tf.tensor([[0.3, -0.7, 0.9, 0.1]]);

@@ -7,6 +7,12 @@ const heavy = `
   const w = tf.randn([256, 256]).mul(0.05);
   const heavy = (h) => { for (let i = 0; i < 40; i++) h = h.linear(w).tanh(); return h.sum(); };`;
 
+const megabytes = `
+  const megabytes = async () => {
+    for (let i = 0; i < 3; i++) gc(), await new Promise((done) => setTimeout(done, 20));
+    return Math.round(process.memoryUsage().arrayBuffers / 2 ** 20);
+  };`;
+
 describe('a process that uses tensors', () => {
   it('stays alive for an awaited result, and then ends by itself', async () => {
     const { finite } = await resultOfChild<{ finite: boolean }>(`${heavy}
@@ -42,11 +48,7 @@ describe('a process that uses tensors', () => {
   });
 
   it('holds each weight once, and lets go of it with the last reference', async () => {
-    const { held, left } = await resultOfChild<{ held: number; left: number }>(`
-      const megabytes = async () => {
-        for (let i = 0; i < 3; i++) gc(), await new Promise((done) => setTimeout(done, 20));
-        return Math.round(process.memoryUsage().arrayBuffers / 2 ** 20);
-      };
+    const { held, left } = await resultOfChild<{ held: number; left: number }>(`${megabytes}
       const start = await megabytes();
       let weights = [0, 1, 2].map(() => tf.ones([960, 1092]));
       const project = (x) => weights.map((w) => x.linear(w)), f = tf.compile(project, { background: false });
@@ -56,6 +58,38 @@ describe('a process that uses tensors', () => {
       weights = [];
       console.log(JSON.stringify({ held, left: (await megabytes()) - start, calls: f.stats().calls }));`);
     assert.deepEqual([held, left], [12, 0]);
+  });
+
+  it('keeps neither the past states of a compiled step, nor all that an escape recomputes, nor a padded vector', async () => {
+    const { grown } = await resultOfChild<{ grown: number[] }>(`${megabytes}
+      const initial = tf.ones([1 << 18]), grown = [];
+      let state = initial, held;
+      const step = tf.compile(() => (state = state.mul(0.9).tanh()), { background: false });
+      const chain = tf.compile((x) => { held = []; for (let i = 0; i < 300; i++) held.push((x = x.neg())); }, { background: false });
+      const vector = tf.ones([1 << 21]);
+      for (const work of [
+        () => { for (let i = 0; i < 100; i++) step().dataSync(); },
+        () => { chain(initial); held[298].dataSync(); },
+        () => { for (let i = 0; i < 3; i++) vector.matmul(vector).item(); },
+      ]) {
+        const before = await megabytes();
+        work();
+        grown.push((await megabytes()) - before);
+      }
+      console.log(JSON.stringify({ grown, alive: [initial.size(0), vector.size(0), held.length] }));`);
+    assert.deepEqual(grown, [1, 65, 0]);
+  });
+
+  it('holds back a loop that queues up large inputs', async () => {
+    const { most } = await resultOfChild<{ most: number }>(`
+      const data = new Float32Array(1 << 22), blocker = tf.ones([1024, 1024]).expand([4, 1024, 1024]), kept = [];
+      let most = 0;
+      for (let i = 0; i < 40; i++) {
+        kept.push(blocker.matmul(blocker.select(0, 0).slice(1, 0, 256)).sum().add(tf.tensor(data).sum()));
+        if (i % 8 === 7) gc(), gc(), (most = Math.max(most, process.memoryUsage().arrayBuffers / 2 ** 20));
+      }
+      console.log(JSON.stringify({ most }));`);
+    assert.ok(most < 320, `${most} MB`);
   });
 
   it('names a setting that is wrong', async () => {
