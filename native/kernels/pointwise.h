@@ -81,8 +81,8 @@ TF_ARITHMETIC(add, a + b)
 TF_ARITHMETIC(sub, a - b)
 TF_ARITHMETIC(mul, (a * b))
 TF_ARITHMETIC(div, a / b)
-TF_ARITHMETIC(maximum, (a < b) | (b != b) ? b : a)
-TF_ARITHMETIC(minimum, (b < a) | (b != b) ? b : a)
+TF_ARITHMETIC(maximum, ((a < b) | (b != b)) ? b : a)
+TF_ARITHMETIC(minimum, ((b < a) | (b != b)) ? b : a)
 TF_ARITHMETIC(bitwiseAnd, (a & b))
 TF_ARITHMETIC(bitwiseOr, a | b)
 TF_ARITHMETIC(bitwiseXor, a ^ b)
@@ -162,7 +162,7 @@ TF_INLINE V truncDiv(const Call& call, int count, V a, V b) {
 template <class V>
 TF_INLINE V remainder(const Call& call, int count, V a, V b) {
   const V rest = fmod(call, count, a, b);
-  return (rest != 0) & ((rest < 0) != (b < 0)) ? rest + b : rest;
+  return ((rest != 0) & ((rest < 0) != (b < 0))) ? rest + b : rest;
 }
 
 template <class V>

@@ -68,7 +68,7 @@ TF_INLINE F32 log(F32 x) {
   const F32 fine = multiplyAdd(exponent, splat<F32>(1.42860682e-6f), ofFactor);
   const F32 result = multiplyAdd(exponent, splat<F32>(0x1.62e4p-1f), fine);
   const F32 special = x == 0 ? splat<F32>(-infinity) : (x < 0 ? splat<F32>(notANumber) : x);
-  return (x > 0) & (x < infinity) ? result : special;
+  return ((x > 0) & (x < infinity)) ? result : special;
 }
 
 // An odd function that saturates: exactly 1 from `limit` on, and never more.

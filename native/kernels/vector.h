@@ -153,7 +153,7 @@ TF_INLINE Computed<D> cast(V value) {
   } else if constexpr (isFloat<V> && !isFloat<Computed<D>>) {
     // C++ leaves NaN and overflow undefined. They become the lowest integer, as in PyTorch on x86, on every machine.
     const V lowest = splat<V>(D == DType::int64 ? -0x1p63 : -0x1p31);
-    return roundTo<D>(__builtin_convertvector((value > lowest) & (value < -lowest) ? value : lowest, Computed<D>));
+    return roundTo<D>(__builtin_convertvector(((value > lowest) & (value < -lowest)) ? value : lowest, Computed<D>));
   } else {
     return roundTo<D>(__builtin_convertvector(value, Computed<D>));
   }

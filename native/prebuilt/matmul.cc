@@ -170,10 +170,11 @@ template <class T, bool HasBias>
 void storeProducts(const Call& call, const ProductBlock& block) {
   const Operand& output = call.operands[call.operandCount - 1];
   const T* bias = reinterpret_cast<const T*>(call.operands[call.operandCount - 2].data);
+  const i64 first = block.firstColumn;
   for (i64 row = block.firstRow; row < block.endRow; row++) {
     const T* products = static_cast<const T*>(block.values) + (row - block.firstRow) * block.stride;
-    T* out = reinterpret_cast<T*>(output.data) + row * output.shape[output.rank - 1] + block.firstColumn;
-    forVectors(0, block.endColumn - block.firstColumn, [&, first = block.firstColumn](i64 at, int count) TF_LAMBDA {
+    T* out = reinterpret_cast<T*>(output.data) + row * output.shape[output.rank - 1] + first;
+    forVectors(0, block.endColumn - first, [&](i64 at, int count) TF_LAMBDA {
       Vector<T> value = loadVector<Vector<T>>(products + at, count);
       if constexpr (HasBias) value += loadVector<Vector<T>>(bias + first + at, count);
       storeVector(out + at, value, count);

@@ -62,6 +62,10 @@ TF_INLINE void multiplyTile(Strip<T>& strip) {
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; v++)
         sums[row * Vectors + v] = multiplyAdd(factor, right[v], sums[row * Vectors + v]);
+#if defined(TF_NEON) && !defined(__clang__)
+      // Or GCC's scheduler loads every row's factor first, and spills sums to make room for them.
+      asm volatile("");
+#endif
     }
     left += depthStride;
   }

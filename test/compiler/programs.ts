@@ -46,7 +46,8 @@ const dtypes: DType[] = [
 const keep = (below: Choices['below']) => ({ keepdim: below(3) > 0 });
 const fitted = (x: Tensor, y: Tensor) =>
   y.shape.every((size, dim) => size === 1 || size === x.shape.at(dim - y.shape.length)) ? y : x.neg();
-const indices = (length: number, limit: number) => tf.arange(length).mul(5).add(2).remainder(limit);
+// An error in the data would reach every result of its graph, and only its own in eager mode.
+const indices = (length: number, limit: number) => tf.arange(length).mul(5).add(2).remainder(Math.max(limit, 1));
 
 const instructions: Record<string, [Effect, (choices: Choices) => Tensor]> = {
   add: ['keeps', ({ x, y }) => x.add(fitted(x, y))],
