@@ -1,4 +1,4 @@
-import { product } from '../ir/size.js';
+import { byteLengthOf } from '../ir/shape.js';
 import { isFinished, waitFor, whenFinished } from '../runtime/queue.js';
 import type { Job } from '../runtime/queue.js';
 import { Storage } from '../runtime/storage.js';
@@ -10,10 +10,10 @@ import { runEager } from './eager.js';
 import { wholeView } from './view.js';
 import type { View } from './view.js';
 
-function bytesOf({ storage, offset, shape, dtype }: View): Uint8Array {
-  const bytes = storage.acquire();
-  const start = offset * bytesPerElement[dtype];
-  const length = product(shape) * bytesPerElement[dtype];
+function bytesOf(view: View): Uint8Array {
+  const bytes = view.storage.acquire();
+  const start = view.offset * bytesPerElement[view.dtype];
+  const length = byteLengthOf(view);
   if (length === bytes.byteLength) return bytes;
   return length === 0 ? new Uint8Array() : bytes.subarray(start, start + length);
 }

@@ -3,7 +3,7 @@ import { permuteLayout, viewLayout } from '../ir/layout.js';
 import { isOp } from '../ir/node.js';
 import type { Kind, Node, NodeOf, NodeWith, Op, ViewNode } from '../ir/node.js';
 import { pointwiseRow } from '../ir/pointwise.js';
-import type { Shape } from '../ir/shape.js';
+import { matrixShape } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import { domainOf, sectionsOf } from '../loops/domain.js';
 import { freshPlace, partsOf, placeIn } from '../loops/place.js';
@@ -27,10 +27,6 @@ interface Tuned<Attrs = unknown> {
 
 function tuned<Attrs>(op: Op<Attrs>, applies: Tuned<Attrs>['applies'], plan: Tuned<Attrs>['plan']): [Op, Tuned] {
   return [op, { applies, plan }];
-}
-
-function matrixShape(shape: Shape, trailingDims = 1): Shape {
-  return [product(shape.slice(0, -trailingDims)), product(shape.slice(-trailingDims))];
 }
 
 function planMatmul(planner: EagerPlanner, left: Place, rights: Place[], epilogue: Place[]): Place {

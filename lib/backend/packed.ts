@@ -43,7 +43,7 @@ function evictPlain({ storage, dtype }: View, matrix: Layout<number>, packed: Vi
   const dense = isContiguous(matrix) || isContiguous(permuteLayout(matrix, [1, 0]));
   const whole = dense && length * bytesPerElement[dtype] === storage.byteLength;
   // A storage that was needed again is used both ways, as tied embeddings are.
-  if (!whole || storage.restorations > 0 || storage.byteLength < evictFromBytes) return;
+  if (!whole || storage.wasRestored || storage.byteLength < evictFromBytes) return;
   const plain = placeIn({ dtype, length }, matrix);
   storage.evict(() => move('unpack', packed, contiguousLayout(packed.shape), plain).storage);
 }

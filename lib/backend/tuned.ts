@@ -2,13 +2,13 @@
 import { contiguousLayout, permuteLayout } from '../ir/layout.js';
 import type { Layout } from '../ir/layout.js';
 import type { Node, NodeOf, NodeWith, Scalar } from '../ir/node.js';
+import { byteLengthOf } from '../ir/shape.js';
 import { plus, product, times } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { expandPlace, freshPlace, placeIn } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
 import { causalOffset } from '../ops/attention.js';
 import type { AttentionAttrs } from '../ops/attention.js';
-import { bytesPerElement } from '../support/dtype.js';
 import { maxTensorBytes } from '../support/limits.js';
 import { packedShape } from './packed.js';
 import type { Launch } from './program.js';
@@ -31,7 +31,7 @@ function packedPlace({ allocation: { dtype, input }, ...layout }: Place): Place 
   const shape = packedShape(layout.shape);
   const padding = product(shape) - product(layout.shape);
   const wasteful = padding > Math.max(product(layout.shape), maxFreePadding);
-  if (wasteful || product(shape) * bytesPerElement[dtype] > maxTensorBytes) return undefined;
+  if (wasteful || byteLengthOf({ shape, dtype }) > maxTensorBytes) return undefined;
   return placeIn({ dtype, length: product(shape), input, packedFrom: layout }, contiguousLayout(shape));
 }
 

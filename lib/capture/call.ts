@@ -16,14 +16,11 @@ import { userSite } from './site.js';
 /** A longer trace is cut, which is no graph break. A long loop then compiles one graph and repeats it. */
 const maxOpsPerSegment = 4096;
 
-/** Up to this many arguments, searching a list beats building a Set. */
-const fewArguments = 8;
-
 export class Call implements Recorder, Owner {
   active = true;
   private segment: Segment | undefined;
   private readonly firstSerial = nextSerial();
-  private readonly passed: readonly Tensor[] | ReadonlySet<Tensor>;
+  private readonly passed: ReadonlySet<Tensor>;
   /** What `fullgraph` threw. It is thrown again at the end, in case the function caught it. */
   private violation: Error | undefined;
 
@@ -31,8 +28,7 @@ export class Call implements Recorder, Owner {
     private readonly store: GraphStore,
     args: readonly unknown[],
   ) {
-    const tensors = findTensors(args);
-    this.passed = tensors.length > fewArguments ? new Set(tensors) : tensors;
+    this.passed = new Set(findTensors(args));
   }
 
   record(
@@ -48,8 +44,7 @@ export class Call implements Recorder, Owner {
   }
 
   isCaptured(tensor: Tensor): boolean {
-    const { passed } = this;
-    return tensor.serial < this.firstSerial && !('has' in passed ? passed.has(tensor) : passed.includes(tensor));
+    return tensor.serial < this.firstSerial && !this.passed.has(tensor);
   }
 
   breakGraph(tensor: Tensor, demand: Demand): void {

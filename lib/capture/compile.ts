@@ -1,5 +1,5 @@
 import { describeValue } from '../support/describe.js';
-import { activeRecorder, swapRecorder, withAsyncRecorder } from '../tensor/recorder.js';
+import { activeRecorder, withAsyncRecorder, withRecorder } from '../tensor/recorder.js';
 import { Call } from './call.js';
 import { Context } from './context.js';
 import type { CompileStats } from './context.js';
@@ -23,11 +23,9 @@ const compiledAsync = new WeakSet<AnyFunction>();
 
 function callTraced(store: GraphStore, fn: AnyFunction, self: unknown, args: unknown[]): unknown {
   const call = new Call(store, args);
-  const outer = swapRecorder(call);
   try {
-    return call.finish<unknown>(Reflect.apply(fn, self, args));
+    return call.finish(withRecorder<unknown>(call, () => Reflect.apply(fn, self, args)));
   } finally {
-    swapRecorder(outer);
     call.end();
   }
 }

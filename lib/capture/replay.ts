@@ -7,11 +7,9 @@ import * as build from '../ir/build.js';
 import { makeGraph } from '../ir/graph.js';
 import { makeNode } from '../ir/node.js';
 import type { Node, Scalar } from '../ir/node.js';
-import { product } from '../ir/size.js';
+import { byteLengthOf } from '../ir/shape.js';
 import type { Size } from '../ir/size.js';
-import { hintOf } from '../ir/symbols.js';
 import { range } from '../support/collections.js';
-import { bytesPerElement } from '../support/dtype.js';
 import { scalarDType } from '../tensor/apply.js';
 import { scalarOperand } from './trace-tree.js';
 import type { Step } from './trace-tree.js';
@@ -97,8 +95,7 @@ export function evaluateEagerly(
   const kept = new Set(wanted);
   let room = spareBytes;
   for (const position of missing.toReversed()) {
-    const { shape, dtype } = nodes[position];
-    room -= hintOf(product(shape)) * bytesPerElement[dtype];
+    room -= byteLengthOf(nodes[position]);
     if (room < 0) break;
     kept.add(position);
   }

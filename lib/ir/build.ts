@@ -7,8 +7,9 @@ import type { InputAttrs, Node, Scalar } from './node.js';
 import { pointwise } from './pointwise.js';
 import type { PointwiseName } from './pointwise.js';
 import * as primitives from './primitives.js';
+import { matrixShape } from './shape.js';
 import type { Shape } from './shape.js';
-import { identical, product } from './size.js';
+import { identical } from './size.js';
 import type { Size } from './size.js';
 
 /** A number takes the dtype of the first node beside it. */
@@ -81,9 +82,8 @@ export function reshape(node: Node, shape: Shape): Node {
   return hasShape(node, shape) ? node : makeNode(primitives.reshape, [node], undefined, shape);
 }
 
-/** Everything before `dim` as rows, and the rest as columns. */
-export function asMatrix(node: Node, dim = -1): Node {
-  return reshape(node, [product(node.shape.slice(0, dim)), product(node.shape.slice(dim))]);
+export function asMatrix(node: Node): Node {
+  return reshape(node, matrixShape(node.shape));
 }
 
 export function permute(node: Node, dims: readonly number[]): Node {

@@ -1,6 +1,7 @@
 // Shape rules' helpers. They take numbers and symbols alike, so eager ops and the compiler share one rule for each op.
+import { bytesPerElement } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
-import { splitMultiple, times } from './size.js';
+import { product, splitMultiple, times } from './size.js';
 import type { Size } from './size.js';
 import { assumeEqual, hintOf, knownEqual } from './symbols.js';
 
@@ -9,6 +10,15 @@ export type Shape = readonly Size[];
 export interface TensorType<S extends Size = Size> {
   readonly shape: readonly S[];
   readonly dtype: DType;
+}
+
+export function byteLengthOf({ shape, dtype }: TensorType): number {
+  return hintOf(product(shape)) * bytesPerElement[dtype];
+}
+
+/** The last dimensions as columns, and all before them as rows. */
+export function matrixShape(shape: Shape, columnDims = 1): Shape {
+  return [product(shape.slice(0, -columnDims)), product(shape.slice(-columnDims))];
 }
 
 export function formatShape(shape: Shape): string {

@@ -27,8 +27,8 @@ export class Storage {
   job: Job | undefined = undefined;
   /** A job has read it. */
   wasRead = false;
-  /** How often the bytes were dropped and then needed again. */
-  restorations = 0;
+  /** The bytes were dropped, and then needed again. */
+  wasRestored = false;
   private contents: Uint8Array | (() => Storage);
 
   constructor(bytes: Uint8Array) {
@@ -46,7 +46,7 @@ export class Storage {
     const restored = this.contents();
     this.contents = restored.acquire();
     this.job = restored.job;
-    this.restorations++;
+    this.wasRestored = true;
     return this.contents;
   }
 

@@ -6,10 +6,10 @@ import type { View } from '../backend/view.js';
 import * as build from '../ir/build.js';
 import { makeNode } from '../ir/node.js';
 import type { Node, Op } from '../ir/node.js';
-import { formatType } from '../ir/shape.js';
+import { byteLengthOf, formatType } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
 import { describeValue } from '../support/describe.js';
-import { bytesPerElement, dtypes } from '../support/dtype.js';
+import { dtypes } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { maxTensorBytes } from '../support/limits.js';
 import { checkRank } from './arguments.js';
@@ -26,9 +26,8 @@ export function checkTensor(op: string, value: Tensor): Tensor {
 }
 
 export function checkFits(op: string, type: TensorType<number>): void {
-  let bytes = bytesPerElement[type.dtype];
-  for (const size of type.shape) bytes *= size;
-  if (bytes > maxTensorBytes) throw new RangeError(`${op}: a result of ${formatType(type)} is over the limit of 4 GiB`);
+  if (byteLengthOf(type) > maxTensorBytes)
+    throw new RangeError(`${op}: a result of ${formatType(type)} is over the limit of 4 GiB`);
 }
 
 /** The dtype of the numbers among an op's operands. A primitive computes in that of its first tensor. */

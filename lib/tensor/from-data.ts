@@ -3,12 +3,12 @@ import { types } from 'node:util';
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
 import * as build from '../ir/build.js';
-import { formatShape, formatType } from '../ir/shape.js';
+import { byteLengthOf, formatShape, formatType } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import { allocateBytes } from '../runtime/storage.js';
 import { describeValue } from '../support/describe.js';
-import { bytesPerElement, isFloat, promoteTypes, widened } from '../support/dtype.js';
+import { isFloat, promoteTypes, widened } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { checkFits } from './apply.js';
 import { checkDType, checkOptions, checkRank, checkShape } from './arguments.js';
@@ -87,7 +87,7 @@ export async function tensorFromReader(
   fill: (bytes: Uint8Array) => Promise<void>,
 ): Promise<Tensor> {
   const backend = backendOf(device);
-  const bytes = allocateBytes(product(type.shape) * bytesPerElement[type.dtype]);
+  const bytes = allocateBytes(byteLengthOf(type));
   await fill(bytes);
   return new Tensor(type, device, backend.adopt(bytes, type));
 }
@@ -169,7 +169,7 @@ export function tensor(data: TensorSource, options?: TensorOptions): Tensor {
   }
 
   const staged = { shape: type.shape, dtype: widened(type.dtype) };
-  const bytes = allocateBytes(product(staged.shape) * bytesPerElement[staged.dtype]);
+  const bytes = allocateBytes(byteLengthOf(staged));
   writeRows(rows, bytes, staged.dtype);
   const view = backend.adopt(bytes, staged);
   const narrowed =

@@ -37,19 +37,13 @@ export function activeRecorder(): Recorder | undefined {
   return recorder?.active === true ? recorder : undefined;
 }
 
-/** Returns what was set before, for the caller to put back. */
-export function swapRecorder(recorder: Recorder | null | undefined): Recorder | null | undefined {
+export function withRecorder<T>(recorder: Recorder | null, work: () => T): T {
   const previous = current;
   current = recorder;
-  return previous;
-}
-
-export function withRecorder<T>(recorder: Recorder | null, work: () => T): T {
-  const previous = swapRecorder(recorder);
   try {
     return work();
   } finally {
-    swapRecorder(previous);
+    current = previous;
   }
 }
 
