@@ -2,3 +2,5 @@ export * from './tensor/index.js';
 export * as nn from './nn/index.js';
 export * from './io/index.js';
 export * from './capture/index.js';
+export * from './serving/index.js';
+export * from './observe/index.js';

@@ -19,7 +19,9 @@ const allowed: Record<string, string[]> = {
   capture: ['tensor', 'backend', 'runtime', 'ops', 'ir'],
   nn: ['tensor'],
   io: ['tensor', 'runtime'],
-  models: ['nn', 'io', 'capture', 'tensor'],
+  serving: ['capture', 'tensor'],
+  observe: ['capture', 'tensor', 'backend', 'runtime'],
+  models: ['serving', 'nn', 'io', 'capture', 'tensor'],
   cli: ['models', 'io', 'capture', 'tensor', 'runtime'],
 };
 

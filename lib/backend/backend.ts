@@ -1,7 +1,9 @@
 // What a device provides. Tensors and capture reach kernels and device memory through this alone.
 import type { Graph } from '../ir/graph.js';
+import type { Node } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import type { PassCounts } from '../passes/pass.js';
+import type { Steps } from '../support/steps.js';
 import type { RunResult } from './eager.js';
 import type { View } from './view.js';
 
@@ -23,6 +25,10 @@ export interface Compilation {
   readonly source: string;
   /** One for each launch. */
   readonly kernels: readonly KernelReport[];
+  /** The graph after the passes. */
+  readonly graph: Graph;
+  /** For each launch, the nodes of that graph that it computes. A node that is computed again is in several. */
+  readonly groups: readonly (readonly Node[])[];
   readonly passes: PassCounts;
   /** The inputs that something is computed from once, and kept. */
   readonly preparedInputs: readonly number[];
@@ -40,5 +46,5 @@ export interface Backend {
   readSync(view: View): Uint8Array;
   read(view: View): Promise<Uint8Array>;
   runEager(graph: Graph, inputs: readonly View[]): RunResult;
-  compile(graph: Graph): Compilation;
+  compile(graph: Graph): Steps<Compilation>;
 }

@@ -8,6 +8,7 @@ import { formatShape, formatType } from '../ir/shape.js';
 import { plus } from '../ir/size.js';
 import { freshPlace } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
+import { addressedInputs } from '../loops/placement.js';
 import type { Placement } from '../loops/placement.js';
 import { schedule } from '../loops/schedule.js';
 import type { ExternalKernel, FusedKernel } from '../loops/schedule.js';
@@ -15,23 +16,35 @@ import { tiledAttention } from '../ops/attention.js';
 import { optimise } from '../passes/pipeline.js';
 import { compileInBackground, compileNow, loadCached } from '../runtime/kernel-loader.js';
 import type { LoadedKernels } from '../runtime/kernel-loader.js';
+import { getKnown } from '../support/collections.js';
 import { log } from '../support/log.js';
+import type { Steps } from '../support/steps.js';
 import type { Compilation, Executable, KernelReport } from './backend.js';
 import { cpuExecutable } from './cpu-executable.js';
+import { EagerPlanner } from './eager-planner.js';
+import { prebuiltOps } from './prebuilt-ops.js';
 import type { Launch } from './program.js';
-import { attentionLaunch, attentionPlace, matmulCore, randomLaunch } from './tuned.js';
+import { attentionLaunch, attentionPlace, hasAlignedBlocks, productCore, randomLaunch } from './tuned.js';
 
-function externalLaunch({ node }: ExternalKernel, placement: Placement): Launch {
+const isConstant = ({ allocation }: Place): boolean => allocation.constant === true;
+
+function externalLaunches({ node }: ExternalKernel, placement: Placement): Launch[] {
   const placeOf = (operand: Node): Place => placement.placeOf(operand);
-  if (node.kind === 'random') return randomLaunch(node, placeOf(node.inputs[0]), placeOf(node));
-  if (isOp(node, tiledAttention)) return attentionLaunch(node, placeOf, placeOf(node));
-  throw new Error(`the CPU has no kernel for ${node.op.name}`);
+  if (node.kind === 'random') return [randomLaunch(node, placeOf(node.inputs[0]), placeOf(node))];
+  if (isOp(node, tiledAttention)) return [attentionLaunch(node, placeOf, placeOf(node))];
+  const planner = new EagerPlanner(isConstant);
+  for (const input of addressedInputs(node)) planner.places.set(input, placeOf(input));
+  getKnown(prebuiltOps, node.op).plan(planner, node, placeOf(node));
+  return planner.launches;
 }
 
 function fusedLaunch(kernel: FusedKernel, placement: Placement, library: CppLibrary): Launch {
-  const { body, parameters, work } = printKernel(kernel);
-  const [left, ...rights] = kernel.matmul?.inputs.map((operand) => placement.placeOf(operand)) ?? [];
-  const core = kernel.matmul && matmulCore(left, rights, (right) => right.allocation.constant === true);
+  const { matmul } = kernel;
+  const core = matmul && productCore(matmul, (operand) => placement.placeOf(operand), isConstant);
+  const { body, parameters, work } = printKernel(
+    kernel,
+    matmul && core && { operands: core.operands.length, sizes: core.sizes.length, aligned: hasAlignedBlocks(matmul) },
+  );
   return {
     kernel: library.add(body),
     operands: [...(core?.operands ?? []), ...parameters.places],
@@ -54,20 +67,28 @@ function reportOf(kernel: FusedKernel | ExternalKernel, name: string): KernelRep
   return { name, ops: ops.map((node) => node.op.name), description: `${shape} ${loops}` };
 }
 
-export function compileForCpu(traced: Graph): Compilation {
-  const { main, preparations, counts } = optimise(traced, (node) => node.op === tiledAttention);
+export function* compileForCpu(traced: Graph): Steps<Compilation> {
+  const { main, preparations, counts } = optimise(traced, ({ op }) => op === tiledAttention || prebuiltOps.has(op));
+  yield;
   const { kernels, placement } = schedule(main, (node) =>
     node.op === tiledAttention ? attentionPlace(node) : freshPlace(node),
   );
   const library = new CppLibrary();
-  const launches = kernels.map((kernel) =>
-    kernel.kind === 'fused' ? fusedLaunch(kernel, placement, library) : externalLaunch(kernel, placement),
-  );
+  const launches: Launch[] = [];
+  const reports: KernelReport[] = [];
+  const groups: (readonly Node[])[] = [];
+  for (const kernel of kernels) {
+    yield;
+    const fused = kernel.kind === 'fused';
+    for (const launch of fused ? [fusedLaunch(kernel, placement, library)] : externalLaunches(kernel, placement)) {
+      const report = reportOf(kernel, typeof launch.kernel === 'string' ? launch.kernel : library.names[launch.kernel]);
+      launches.push({ ...launch, ops: report.ops });
+      reports.push(report);
+      groups.push(fused ? kernel.ops : [kernel.node]);
+    }
+  }
   const program = { launches, outputs: main.outputs.map((output) => placement.placeOf(output)) };
 
-  const reports = launches.map(({ kernel }, at) =>
-    reportOf(kernels[at], typeof kernel === 'string' ? kernel : library.names[kernel]),
-  );
   const code = { source: library.source, names: library.names };
   log('fusion', () =>
     reports.map(({ name, description, ops }) => `\n  ${name}: ${description}: ${ops.join(' ')}`).join(''),
@@ -81,6 +102,8 @@ export function compileForCpu(traced: Graph): Compilation {
   return {
     source: code.source,
     kernels: reports,
+    graph: main,
+    groups,
     passes: counts,
     preparedInputs: [
       ...new Set([

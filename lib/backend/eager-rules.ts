@@ -16,7 +16,8 @@ import type { NormAttrs } from '../ops/norms.js';
 import { getKnown } from '../support/collections.js';
 import { faultKinds } from '../support/fault.js';
 import type { EagerPlanner } from './eager-planner.js';
-import { attentionLaunch, attentionPlace, matmulCore, randomLaunch, scalarOf } from './tuned.js';
+import { prebuiltOps } from './prebuilt-ops.js';
+import { attentionLaunch, attentionPlace, planMatmul, planProduct, randomLaunch, scalarOf } from './tuned.js';
 
 type Rule<N> = (planner: EagerPlanner, node: N) => Place;
 
@@ -27,11 +28,6 @@ interface Tuned<Attrs = unknown> {
 
 function tuned<Attrs>(op: Op<Attrs>, applies: Tuned<Attrs>['applies'], plan: Tuned<Attrs>['plan']): [Op, Tuned] {
   return [op, { applies, plan }];
-}
-
-function planMatmul(planner: EagerPlanner, left: Place, rights: Place[], epilogue: Place[]): Place {
-  const core = matmulCore(left, rights, planner.isWeight);
-  return planner.add({ ...core, operands: [...core.operands, ...epilogue] });
 }
 
 function planNorm(planner: EagerPlanner, node: NodeWith<NormAttrs>): Place {
@@ -92,7 +88,15 @@ const tunedComposites = new Map<Op, Tuned>([
 ]);
 
 export function hasEagerKernel(node: Node): boolean {
-  return tunedComposites.get(node.op)?.applies(node) ?? false;
+  return tunedComposites.get(node.op)?.applies(node) ?? prebuiltOps.has(node.op);
+}
+
+function planComposite(planner: EagerPlanner, node: NodeOf<'composite'>): Place {
+  const prebuilt = prebuiltOps.get(node.op);
+  if (prebuilt === undefined) return getKnown(tunedComposites, node.op).plan(planner, node);
+  const output = freshPlace(node);
+  if (!node.shape.includes(0)) prebuilt.plan(planner, node, output);
+  return output;
 }
 
 function planView(planner: EagerPlanner, node: ViewNode): Place {
@@ -140,11 +144,8 @@ const rules: { readonly [K in Exclude<Kind, 'input' | 'scalar'>]: Rule<NodeOf<K>
       work: product(node.shape),
     });
   },
-  matmul: (planner, node) => {
-    const [left, ...rights] = node.inputs.map((input) => planner.placeOf(input));
-    return planMatmul(planner, left, rights, [freshPlace(node)]);
-  },
-  composite: (planner, node) => getKnown(tunedComposites, node.op).plan(planner, node),
+  matmul: planProduct,
+  composite: planComposite,
 };
 
 export function planNode(planner: EagerPlanner, node: Node): void {

@@ -19,6 +19,8 @@ export interface Launch {
   readonly work: Size;
   /** Multiply-adds in a register tile, which are much cheaper. */
   readonly multiplyAdds?: Size;
+  /** The ops that a compiled launch stands for. */
+  readonly ops?: readonly string[];
 }
 
 export interface Program {

@@ -5,11 +5,13 @@ import type { Node, NodeOf, NodeWith, Scalar } from '../ir/node.js';
 import { byteLengthOf } from '../ir/shape.js';
 import { plus, product, times } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
+import { fillsVectors } from '../loops/access.js';
 import { expandPlace, freshPlace, placeIn } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
 import { causalOffset } from '../ops/attention.js';
 import type { AttentionAttrs } from '../ops/attention.js';
 import { maxTensorBytes } from '../support/limits.js';
+import type { EagerPlanner } from './eager-planner.js';
 import { packedShape } from './packed.js';
 import type { Launch } from './program.js';
 
@@ -52,6 +54,31 @@ export function matmulCore(left: Place, rights: readonly Place[], isWeight: (rig
     work: rights.reduce<Size>((total, { shape }) => plus(total, product(shape)), 0),
     multiplyAdds: times(product(left.shape), columns.reduce(plus)),
   };
+}
+
+/** The same for any node of the kind that takes an epilogue. */
+export function productCore(
+  node: NodeOf<'matmul'>,
+  placeOf: (input: Node) => Place,
+  isWeight: (right: Place) => boolean,
+): Launch {
+  const [left, ...rights] = node.inputs.map(placeOf);
+  return matmulCore(left, rights, isWeight);
+}
+
+/** The core cuts its columns at each operand's start, and float64 ones in the middle of a vector. */
+export function hasAlignedBlocks({ dtype, inputs: [, ...rights] }: NodeOf<'matmul'>): boolean {
+  return dtype !== 'float64' && rights.every(({ shape }) => fillsVectors(shape[shape.length - 1]));
+}
+
+export function planMatmul(planner: EagerPlanner, left: Place, rights: Place[], epilogue: Place[]): Place {
+  const core = matmulCore(left, rights, planner.isWeight);
+  return planner.add({ ...core, operands: [...core.operands, ...epilogue] });
+}
+
+export function planProduct(planner: EagerPlanner, node: NodeOf<'matmul'>): Place {
+  const core = productCore(node, (input) => planner.placeOf(input), planner.isWeight);
+  return planner.add({ ...core, operands: [...core.operands, freshPlace(node)] });
 }
 
 /** Heads are stored inside positions, so that the usual transpose and reshape that follow are free. */

@@ -11,6 +11,10 @@ export interface GraphBreak extends Site {
 export const breakReasons: Readonly<Record<Demand, Pick<GraphBreak, 'reason' | 'hint'>>> = {
   hostRead: { reason: "JavaScript read a tensor's value", hint: 'use where(), or read it after the call' },
   print: { reason: 'a tensor was printed', hint: 'print its shape instead, or print it after the call' },
+  dataShape: {
+    reason: "an op's shape depends on the data",
+    hint: 'keep the shape fixed with where() or maskedFill(), or give the op its size',
+  },
   eagerUse: {
     reason: 'code outside the call used one of its tensors',
     hint: 'return the tensor, and use it once the call has ended',

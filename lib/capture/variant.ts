@@ -5,6 +5,7 @@ import type { Guard } from '../ir/symbols.js';
 import { NoCompilerError } from '../runtime/toolchain.js';
 import { messageOf } from '../support/describe.js';
 import { log } from '../support/log.js';
+import { runToEnd } from '../support/steps.js';
 import type { Context } from './context.js';
 import { Guards } from './guards.js';
 import type { Slot } from './guards.js';
@@ -47,7 +48,7 @@ export class Variant {
     try {
       const { graph, assumptions } = specialise(request);
       log('graph', () => `\n${printGraph(graph)}`);
-      compilation = backend.compile(graph);
+      compilation = runToEnd(backend.compile(graph));
       this.guards = guardsWith(assumptions.guards);
       context.observer?.onGraph(graph, compilation, this.guards);
     } catch (error) {

@@ -20,6 +20,14 @@ export interface PrintedKernel {
   readonly work: Size;
 }
 
+/** A matmul's own operands and sizes come before its epilogue's. */
+export interface Core {
+  readonly operands: number;
+  readonly sizes: number;
+  /** Every block of products starts at a multiple of the widest vector. */
+  readonly aligned: boolean;
+}
+
 type Reduction = Extract<Value, { kind: 'reduce' }>;
 
 const rowRange = 'i64 firstRow, i64 endRow';
@@ -33,15 +41,16 @@ class KernelPrinter {
   private readonly alongRows: boolean;
   private readonly aligned: boolean;
 
-  constructor(private readonly kernel: FusedKernel) {
-    const { domain, stores, matmul } = kernel;
+  constructor(
+    private readonly kernel: FusedKernel,
+    private readonly core: Core,
+  ) {
+    const { domain, stores } = kernel;
     const values = valuesUnder(stores.map((store) => store.value));
     this.reductions = values.filter((value) => value.kind === 'reduce');
     this.cost = values.reduce((total, value) => total + costOf(value), stores.length);
     this.alongRows = domain.inner === 1 && domain.reduced !== 1;
-    // The matmul cuts its columns at each operand's start, and float64 ones in the middle of a vector.
-    const [, ...rights] = matmul?.inputs ?? [];
-    this.aligned = matmul?.dtype !== 'float64' && rights.every(({ shape }) => fillsVectors(shape[shape.length - 1]));
+    this.aligned = core.aligned;
     this.printer = new ValuePrinter(this.parameters, this.alongRows ? 'reduced' : 'inner', this.aligned);
   }
 
@@ -80,21 +89,15 @@ class KernelPrinter {
     return `parallelGrid(call, ${grid}, [&](${rowRange}, i64 firstColumn, i64 endColumn) {`;
   }
 
-  /** A matmul's own operands and sizes come before its epilogue's. */
-  private get coreOperands(): number {
-    return this.kernel.matmul?.inputs.length ?? 0;
-  }
-
   private sizeDeclarations(): string[] {
-    const first = this.coreOperands === 0 ? 0 : this.coreOperands + 1;
-    return this.parameters.sizes.map((_, index) => `const i64 s${index} = call.sizes[${first + index}];`);
+    return this.parameters.sizes.map((_, index) => `const i64 s${index} = call.sizes[${this.core.sizes + index}];`);
   }
 
   /** Inside the task, where they can stay in registers: any store might change what a lambda has captured. */
   private declarations(): string[] {
     const pointers = this.parameters.places.map(
       ({ allocation: { dtype } }, index) =>
-        `auto* const p${index} = (Stored<${dtypeName(dtype)}>*)call.operands[${this.coreOperands + index}].data;`,
+        `auto* const p${index} = (Stored<${dtypeName(dtype)}>*)call.operands[${this.core.operands + index}].data;`,
     );
     const bounds = this.kernel.matmul ? ['firstRow', 'endRow', 'firstColumn', 'endColumn'] : [];
     return [...bounds.map((name) => `const i64 ${name} = block.${name};`), ...this.sizeDeclarations(), ...pointers];
@@ -176,6 +179,6 @@ class KernelPrinter {
   }
 }
 
-export function printKernel(kernel: FusedKernel): PrintedKernel {
-  return new KernelPrinter(kernel).print();
+export function printKernel(kernel: FusedKernel, core: Core = { operands: 0, sizes: 0, aligned: true }): PrintedKernel {
+  return new KernelPrinter(kernel, core).print();
 }

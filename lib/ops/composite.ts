@@ -54,3 +54,8 @@ export function sameAsInput([input]: readonly TensorType[]): TensorType {
 export function broadcastBool(inputs: readonly TensorType[], _: undefined, __: Shape, op: string): TensorType {
   return broadcastType(op, inputs, 'bool');
 }
+
+/** An op with no definition in terms of others. Every backend has a kernel for it. */
+export function opaque<Attrs = undefined>(name: string, infer: Infer<Attrs>): Op<Attrs> {
+  return { name, kind: 'composite', isView: false, infer: (inputs, attrs, sizes) => infer(inputs, attrs, sizes, name) };
+}

@@ -8,11 +8,21 @@ import type { PassCounts } from './pass.js';
 import { splitPrepare } from './prepare.js';
 import type { Split } from './prepare.js';
 import { mergeViews, removeEmpty, shareCommon } from './simplify.js';
+import { spatialPassesAfterDecomposing, spatialPassesBeforeDecomposing } from './spatial.js';
 
 /** From a traced graph to one of primitives and of the composites that `hasKernel` accepts. */
 export function optimise(traced: Graph, hasKernel: (node: Node) => boolean): Split & { counts: PassCounts } {
   const decompose = rule('decompose', decomposer(hasKernel));
-  const passes = [shareCommon, joinProjections, decompose, removeEmpty, mergeViews, shareCommon];
+  const passes = [
+    shareCommon,
+    ...spatialPassesBeforeDecomposing,
+    joinProjections,
+    decompose,
+    removeEmpty,
+    mergeViews,
+    ...spatialPassesAfterDecomposing,
+    shareCommon,
+  ];
 
   const counts: PassCounts = {};
   const split = splitPrepare(runPasses(traced, passes, counts));

@@ -28,6 +28,7 @@ export const removeEmpty = rule('remove-empty', (node) => {
   const isFilled = node.kind === 'expand' && node.inputs[0].kind === 'scalar';
   if (node.kind === 'input' || isFilled || !(isEmpty(node) || node.inputs.some(isEmpty))) return undefined;
   if (isEmpty(node)) return build.expand(build.scalar(0, node.dtype), node.shape);
+  if (node.kind === 'composite') return undefined;
   if (node.kind === 'cat')
     return build.cat(
       node.inputs.filter((part) => !isEmpty(part)),

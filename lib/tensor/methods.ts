@@ -10,8 +10,10 @@ import * as indexing from './functions/indexing.js';
 import * as layers from './functions/layers.js';
 import * as reduce from './functions/reduce.js';
 import * as shape from './functions/shape.js';
+import * as spatial from './functions/spatial.js';
 import * as split from './functions/split.js';
 import * as unary from './functions/unary.js';
+import * as update from './functions/update.js';
 import { castTo } from './promotion.js';
 import { Tensor } from './tensor.js';
 
@@ -44,7 +46,9 @@ type Functions = Omit<
     typeof layers &
     typeof reduce &
     typeof shape &
+    typeof spatial &
     typeof split &
+    typeof update &
     typeof unary &
     Conversions,
   (typeof notMethods)[number]
@@ -58,7 +62,7 @@ export type TensorMethods = {
 
 type AnyFunction = (...args: unknown[]) => unknown;
 
-for (const group of [binary, indexing, layers, reduce, shape, split, unary, conversions]) {
+for (const group of [binary, indexing, layers, reduce, shape, spatial, split, unary, update, conversions]) {
   for (const [name, call] of Object.entries(group) as [string, AnyFunction][]) {
     if (notMethods.some((excluded) => excluded === name)) continue;
     // No op has more parameters, and naming them spares an array on every call.

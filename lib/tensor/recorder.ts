@@ -7,7 +7,7 @@ import type { Tensor } from './tensor.js';
 export type Operand = Tensor | number;
 
 /** Why a tensor's elements are needed now. */
-export type Demand = 'hostRead' | 'print' | 'eagerUse';
+export type Demand = 'hostRead' | 'print' | 'eagerUse' | 'dataShape';
 
 /** Stands in for the elements of a tensor that has none yet. */
 export interface Recipe {

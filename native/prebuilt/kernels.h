@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common.h"
+#include "spatial.h"
 
 // name, the number of inputs, the types that it computes in, how it is called
 #define TF_POINTWISE_KERNELS(X)    \
@@ -55,7 +56,8 @@
   X(pack)                   \
   X(unpack)                 \
   X(matmul)                 \
-  X(attention)
+  X(attention)              \
+  TF_SPATIAL_KERNELS(X)
 
 namespace tf::TF_ISA {
 

@@ -1,0 +1,3 @@
+import type { PrebuiltOp } from './prebuilt-op.js';
+
+export const spatialOps: readonly PrebuiltOp[] = [];

@@ -1,0 +1,4 @@
+// The kernels over images. kernels.h lists them with the rest.
+#pragma once
+
+#define TF_SPATIAL_KERNELS(X)
