@@ -5,6 +5,7 @@ import { log } from '../support/log.js';
 import type { Demand, Operand, Recorder } from '../tensor/recorder.js';
 import { nextSerial } from '../tensor/tensor.js';
 import type { Tensor } from '../tensor/tensor.js';
+import type { Fallback } from './fallbacks.js';
 import { findTensors } from './find-tensors.js';
 import type { GraphStore } from './graph-store.js';
 import { breakReasons, formatBreak, GraphBreakError } from './reasons.js';
@@ -57,10 +58,10 @@ export class Call implements Recorder, Owner {
     this.flush([tensor]);
   }
 
-  fallBack(reason: string): void {
+  fallBack(fallback: Fallback): void {
     const { context } = this.store;
-    if (context.settings.fullgraph) throw (this.violation ??= new Error(reason));
-    context.warnOfFallback(reason);
+    if (context.settings.fullgraph) throw (this.violation ??= new Error(fallback.message, { cause: fallback.cause }));
+    context.warnOfFallback(fallback);
   }
 
   /** The function has returned this. */

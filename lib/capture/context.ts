@@ -2,6 +2,7 @@
 import type { Compilation } from '../backend/backend.js';
 import type { Graph } from '../ir/graph.js';
 import { warnOnce } from '../support/log.js';
+import type { Fallback } from './fallbacks.js';
 import type { Guards } from './guards.js';
 import type { Settings } from './options.js';
 import type { GraphBreak } from './reasons.js';
@@ -54,8 +55,8 @@ export class Context {
     while (this.pending.size > 0) await Promise.all(this.pending);
   }
 
-  warnOfFallback(reason: string): void {
+  warnOfFallback({ message }: Fallback): void {
     if (!this.settings.fullgraph)
-      warnOnce(`${reason}. Results are still right, but come from the slower prebuilt kernels.`);
+      warnOnce(`${message}. Results are still right, but come from the slower prebuilt kernels.`);
   }
 }

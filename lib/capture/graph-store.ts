@@ -2,7 +2,7 @@
 import type { Backend } from '../backend/backend.js';
 import { getOrAdd, sameItems } from '../support/collections.js';
 import type { Context } from './context.js';
-import { maxGraphs } from './reasons.js';
+import { maxGraphs } from './fallbacks.js';
 import { pathTo, TraceTree } from './trace-tree.js';
 import type { Step } from './trace-tree.js';
 import { TracedGraph } from './traced-graph.js';

@@ -1,4 +1,4 @@
-// Every reason to break a graph or to run it without generated kernels.
+// Every reason to break a graph.
 import type { Demand } from '../tensor/recorder.js';
 import { formatSite } from './site.js';
 import type { Site } from './site.js';
@@ -29,15 +29,3 @@ export function formatBreak(found: GraphBreak): string {
 export class GraphBreakError extends Error {
   override readonly name = 'GraphBreakError';
 }
-
-export const maxGraphs = 256;
-
-export const fallbackReasons = {
-  noCompiler: (cause: string) => `tracefuse found ${cause}`,
-  failed: (site: Site, stage: string, cause: string) =>
-    `tracefuse could not compile the graph at ${formatSite(site)} (${stage}): ${cause}`,
-  recompileLimit: (site: Site, limit: number) =>
-    `the graph at ${formatSite(site)} has reached its recompileLimit of ${limit}. TRACEFUSE_LOGS=recompiles shows why`,
-  graphLimit: (site: Site) =>
-    `the function at ${formatSite(site)} has traced too many different graphs (the limit is ${maxGraphs})`,
-} as const;

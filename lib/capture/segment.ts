@@ -8,9 +8,10 @@ import { input } from '../ir/primitives.js';
 import type { TensorType } from '../ir/shape.js';
 import type { Demand, Operand, Recipe } from '../tensor/recorder.js';
 import { Tensor } from '../tensor/tensor.js';
+import { countFallback, fallbacks } from './fallbacks.js';
+import type { Fallback } from './fallbacks.js';
 import { initialOutputs } from './graph-store.js';
 import type { GraphStore } from './graph-store.js';
-import { fallbackReasons } from './reasons.js';
 import { evaluateEagerly } from './replay.js';
 import type { Recording } from './replay.js';
 import { pathTo, scalarOperand } from './trace-tree.js';
@@ -23,7 +24,7 @@ export interface Owner {
   /** Runs the open segment, because this tensor is needed. */
   breakGraph(tensor: Tensor, demand: Demand): void;
   /** Throws under `fullgraph`. */
-  fallBack(reason: string): void;
+  fallBack(fallback: Fallback): void;
 }
 
 /** What is needed only while ops are being added. Letting go of it frees the call and the other tensors. */
@@ -99,16 +100,17 @@ export class Segment implements Recipe {
     this.graph = graph;
 
     const variant =
-      graph?.variantFor(this.numbers, inputs) ?? fallbackReasons.graphLimit(this.store.tree.root.children[0].site);
+      graph?.variantFor(this.numbers, inputs) ?? fallbacks.graphLimit(this.store.tree.root.children[0].site);
     let positions: readonly number[];
     let result: RunResult;
-    if (typeof variant !== 'string' && variant.executable !== undefined) {
+    if (!('reason' in variant) && variant.executable !== undefined) {
       positions = variant.outputs;
       result = variant.executable.run(inputs, this.numbers);
       context.stats.compiledRuns++;
     } else {
-      const reason = typeof variant === 'string' ? variant : variant.failure;
-      if (reason !== undefined) owner.fallBack(reason);
+      const fallback = 'reason' in variant ? variant : variant.failure;
+      if (fallback !== undefined) owner.fallBack(fallback);
+      if (context.observer === undefined) countFallback(fallback?.reason ?? 'compiling');
       const recording = this.recording();
       positions = graph?.outputs ?? initialOutputs(recording.steps, asked);
       result = evaluateEagerly(backend, recording, positions);

@@ -3,9 +3,10 @@ import type { Backend } from '../backend/backend.js';
 import type { View } from '../backend/view.js';
 import { log } from '../support/log.js';
 import type { Context } from './context.js';
+import { fallbacks } from './fallbacks.js';
+import type { Fallback } from './fallbacks.js';
 import { slotsOf } from './guards.js';
 import type { Slot } from './guards.js';
-import { fallbackReasons } from './reasons.js';
 import type { Freedom } from './specialise.js';
 import type { Step } from './trace-tree.js';
 import { Variant } from './variant.js';
@@ -44,11 +45,10 @@ export class TracedGraph {
   }
 
   /** The variant for these numbers, which may have no kernels yet, or why there is none. */
-  variantFor(numbers: readonly number[], inputs: readonly View[]): Variant | string {
+  variantFor(numbers: readonly number[], inputs: readonly View[]): Variant | Fallback {
     this.runs++;
     const at = this.findVariant(numbers) ?? this.addVariant(numbers);
-    if (at === undefined)
-      return fallbackReasons.recompileLimit(this.steps[0].site, this.context.settings.recompileLimit);
+    if (at === undefined) return fallbacks.recompileLimit(this.steps[0].site, this.context.settings.recompileLimit);
 
     const variant = this.variants[at];
     for (const input of variant.preparedInputs) {

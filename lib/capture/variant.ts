@@ -3,13 +3,13 @@ import type { Backend, Compilation, Executable } from '../backend/backend.js';
 import { printGraph } from '../ir/print.js';
 import type { Guard } from '../ir/symbols.js';
 import { NoCompilerError } from '../runtime/toolchain.js';
-import { messageOf } from '../support/describe.js';
 import { log } from '../support/log.js';
 import { runToEnd } from '../support/steps.js';
 import type { Context } from './context.js';
+import { fallbacks } from './fallbacks.js';
+import type { Fallback } from './fallbacks.js';
 import { Guards } from './guards.js';
 import type { Slot } from './guards.js';
-import { fallbackReasons } from './reasons.js';
 import { specialise } from './specialise.js';
 import type { Freedom, Specialisation } from './specialise.js';
 
@@ -21,7 +21,7 @@ export class Variant {
   readonly preparedInputs: readonly number[];
   /** None while it compiles, and for good if that fails. */
   executable: Executable | undefined;
-  failure: string | undefined;
+  failure: Fallback | undefined;
   /** The same variant with what was learned since. It takes over once it has kernels. */
   successor: Variant | undefined;
 
@@ -85,8 +85,8 @@ export class Variant {
   private fail(stage: string, error: unknown): void {
     this.failure =
       error instanceof NoCompilerError
-        ? fallbackReasons.noCompiler(error.message)
-        : fallbackReasons.failed(this.request.steps[0].site, stage, messageOf(error));
+        ? fallbacks.noCompiler(error)
+        : fallbacks.failed(this.request.steps[0].site, stage, error);
     this.context.warnOfFallback(this.failure);
   }
 }

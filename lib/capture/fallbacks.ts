@@ -1,0 +1,49 @@
+// Why graphs run on the prebuilt kernels, and how often each reason has applied.
+import { messageOf } from '../support/describe.js';
+import { formatSite } from './site.js';
+import type { Site } from './site.js';
+
+export type FallbackReason = 'compiling' | 'noCompiler' | 'failed' | 'recompileLimit' | 'graphLimit';
+
+export type FallbackCounts = Record<FallbackReason, number>;
+
+/** A reason that waiting does not cure. */
+export interface Fallback {
+  readonly reason: Exclude<FallbackReason, 'compiling'>;
+  readonly message: string;
+  readonly cause?: unknown;
+}
+
+export const maxGraphs = 256;
+
+export const fallbacks = {
+  noCompiler: (cause: Error): Fallback => ({
+    reason: 'noCompiler',
+    message: `tracefuse found ${cause.message}`,
+    cause,
+  }),
+  failed: (site: Site, stage: string, cause: unknown): Fallback => ({
+    reason: 'failed',
+    message: `tracefuse could not compile the graph at ${formatSite(site)} (${stage}): ${messageOf(cause)}`,
+    cause,
+  }),
+  recompileLimit: (site: Site, limit: number): Fallback => ({
+    reason: 'recompileLimit',
+    message: `the graph at ${formatSite(site)} has reached its recompileLimit of ${limit}. TRACEFUSE_LOGS=recompiles shows why`,
+  }),
+  graphLimit: (site: Site): Fallback => ({
+    reason: 'graphLimit',
+    message: `the function at ${formatSite(site)} has traced too many different graphs (the limit is ${maxGraphs})`,
+  }),
+} as const;
+
+const counts: FallbackCounts = { compiling: 0, noCompiler: 0, failed: 0, recompileLimit: 0, graphLimit: 0 };
+
+export function countFallback(reason: FallbackReason): void {
+  counts[reason]++;
+}
+
+/** A snapshot of how many graphs have run on the prebuilt kernels, over all compiled functions of this thread. */
+export function fallbackCounts(): FallbackCounts {
+  return { ...counts };
+}
