@@ -20,7 +20,7 @@ export class ContenderProcess {
   /** `cacheFolder` is where the contender keeps everything that it compiles. */
   constructor(
     readonly contender: Contender,
-    private readonly threads: number,
+    readonly threads: number,
     readonly cacheFolder: string,
   ) {
     mkdirSync(cacheFolder, { recursive: true, mode: 0o700 });
@@ -41,7 +41,8 @@ export class ContenderProcess {
   }
 
   get entrant(): Entrant {
-    return { contender: this.contender.name, role: this.contender.role, version: this.#version };
+    const { contender, threads } = this;
+    return { contender: contender.name, role: contender.role, version: this.#version, threads };
   }
 
   async ask<Op extends Operation>(op: Op, request: Operations[Op]['request']): Promise<Reply<Op>> {
@@ -53,16 +54,22 @@ export class ContenderProcess {
 
   async load(model: Model): Promise<void> {
     const { contender, threads } = this;
-    const request = { kind: model.kind, path: contender.modelPath(model), threads, settings: contender.settings() };
+    const request = {
+      kind: model.kind,
+      path: contender.modelPath(model),
+      threads,
+      settings: contender.settings(model),
+    };
     this.#version = (await this.ask('load', request)).version;
   }
 
   /** Makes the cases ready to be timed, and returns the seconds from the first call until their kernels were ready. */
   async prepare(model: Model, cases: readonly Case[]): Promise<number> {
-    const primer = this.contender.symbolicSizes ? [{ name: 'primer', inputs: model.primer }] : [];
+    const primer: Case[] =
+      this.contender.symbolicSizes && model.primer ? [{ name: 'primer', inputs: model.primer }] : [];
     let seconds = 0;
-    for (const { name, inputs } of [...primer, ...cases]) {
-      seconds += (await this.ask('prepare', { name, inputs })).seconds;
+    for (const { name, inputs, held = false } of [...primer, ...cases]) {
+      seconds += (await this.ask('prepare', { name, inputs, held })).seconds;
     }
     return seconds;
   }

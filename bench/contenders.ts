@@ -2,6 +2,7 @@
 import { join } from 'node:path';
 import type { Model } from './models.js';
 import { benchFolder } from './paths.js';
+import type { ModelKind } from './protocol.js';
 import { fusedOnnxFile, onnxFile, safetensorsFolder } from './setup/model-files.js';
 import { ensureOnnxRuntime, ensurePython } from './setup/peers.js';
 
@@ -14,16 +15,18 @@ export interface Contender {
   readonly coldCompile?: boolean;
   /** Whether it first sees the model's primer, to compile one variant for all sizes. */
   readonly symbolicSizes?: boolean;
+  /** The only kind of model that it is meant for. */
+  readonly onlyFor?: ModelKind;
   command(): readonly string[];
   env(threads: number, cacheFolder: string): Record<string, string>;
   modelPath(model: Model): string;
   /** Passed to its worker with the model. */
-  settings(): object;
+  settings(model: Model): object;
 }
 
 type Library = Pick<Contender, 'command' | 'env' | 'modelPath'>;
 
-const nodeWorker = (file: string): string[] => [
+export const nodeWorker = (file: string): string[] => [
   process.execPath,
   '--import',
   'tsx',
@@ -35,7 +38,7 @@ const tunedMalloc = {
   GLIBC_TUNABLES: 'glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296',
 };
 
-const tracefuse: Library = {
+export const tracefuse: Library = {
   command: () => nodeWorker('tracefuse.ts'),
   env: (threads, cacheFolder) => ({ TRACEFUSE_THREADS: String(threads), TRACEFUSE_CACHE: cacheFolder }),
   modelPath: safetensorsFolder,
@@ -78,11 +81,11 @@ export const contenders: readonly Contender[] = [
     role: 'subject',
     coldCompile: true,
     symbolicSizes: true,
-    settings: () => ({ compile: true }),
+    settings: ({ primer }) => ({ compileOptions: primer === undefined ? {} : { dynamic: true } }),
   },
-  { ...tracefuse, name: 'tracefuse-eager', role: 'extra', settings: () => ({ compile: false }) },
+  { ...tracefuse, name: 'tracefuse-eager', role: 'extra', settings: () => ({}) },
   { ...onnxRuntime, name: 'onnxruntime', role: 'peer' },
-  { ...onnxRuntime, name: 'onnxruntime-fused', role: 'peer', modelPath: fusedOnnxFile },
+  { ...onnxRuntime, name: 'onnxruntime-fused', role: 'peer', onlyFor: 'text-encoder', modelPath: fusedOnnxFile },
   { ...pytorch, name: 'torch-eager', role: 'peer', settings: () => ({}) },
   { ...pytorch, name: 'torch-compile', role: 'peer', coldCompile: true, settings: () => ({ inductorOptions: {} }) },
   {

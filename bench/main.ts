@@ -5,8 +5,9 @@ import { measureCold } from './cold.js';
 import { tolerance } from './compare.js';
 import { measureFmaPeak } from './fma-peak.js';
 import { type Options, parseOptions, usage } from './options.js';
-import { formatCase, formatCold, formatMachine } from './report.js';
+import { formatCase, formatCold, formatMachine, formatRecording, formatScaling } from './report.js';
 import type { Machine, Results } from './results.js';
+import { measureRecording, measureScaling } from './solo.js';
 import { measureSteady } from './steady.js';
 
 /** Prints each result as it arrives. */
@@ -23,11 +24,19 @@ async function measure(options: Options): Promise<Results> {
       results.cases.push(result);
       console.log(`${formatCase(result, machine)}\n`);
     }
-    if (compilers.length > 0) {
-      const result = await measureCold(model, compilers, threads);
+    if (compilers.length > 0 && model.coldCase !== undefined) {
+      const result = await measureCold(model, model.coldCase, compilers, threads);
       results.cold.push(result);
       console.log(`${formatCold(result)}\n`);
     }
+  }
+  if (options.recording) {
+    results.recording = measureRecording(options);
+    console.log(`${formatRecording(results.recording, results.cases)}\n`);
+  }
+  if (options.scaling) {
+    results.scaling = measureScaling(options);
+    console.log(`${formatScaling(results.scaling)}\n`);
   }
   return results;
 }

@@ -1,23 +1,29 @@
 /** The models and cases that are measured. */
-import type { Input, Inputs, ModelKind } from './protocol.js';
+import { type Input, type Inputs, type ModelKind, toBase64 } from './protocol.js';
 
 export interface Case {
   readonly name: string;
   readonly inputs: Inputs;
   /** Floating-point operations in the matmuls and attention of one call; a multiply-add counts as two. */
-  readonly flops: number;
+  readonly flops?: number;
+  /** Whether the inputs are the library's own tensors already, as they are in the middle of a program. */
+  readonly held?: boolean;
 }
 
 export interface Model {
   readonly name: string;
   readonly kind: ModelKind;
-  /** The hub repository with the safetensors weights, and the one with their ONNX export. */
-  readonly hub: { readonly safetensors: string; readonly onnx: string };
+  /** The hub repository with the safetensors weights, and the one with their ONNX export. With none, PyTorch makes both. */
+  readonly hub?: { readonly safetensors: string; readonly onnx: string };
   /** Inputs with no size of 1, from which a compiler with symbolic sizes can make one variant for all cases. */
-  readonly primer: Inputs;
+  readonly primer?: Inputs;
   readonly cases: readonly Case[];
   /** The case that is compiled from an empty cache. */
-  readonly coldCase: Case;
+  readonly coldCase?: Case;
+  /** For a model whose calls are short: how many of them make one sample. Its turns are shorter too. */
+  readonly callsPerSample?: number;
+  /** Whether it is so small that a peer may do better on one thread. */
+  readonly tiny?: boolean;
 }
 
 interface EncoderSizes {
@@ -42,7 +48,7 @@ function encoderCase(sizes: EncoderSizes, batch: number, length: number): Case {
   const filled = (next: () => number): Input => ({
     dtype: 'int64',
     shape: [batch, length],
-    values: Array.from({ length: tokens }, next),
+    base64: toBase64(BigInt64Array.from({ length: tokens }, () => BigInt(next()))),
   });
   const projections = 4 * hidden * hidden;
   const feedForward = 2 * hidden * intermediate;
@@ -58,6 +64,24 @@ function encoderCase(sizes: EncoderSizes, batch: number, length: number): Case {
   };
 }
 
+/** Seeded values between -2 and 2. */
+function floatCase(shape: readonly number[], names: readonly string[]): Case {
+  const steps = 1 << 16;
+  const next = seededIntegers(steps);
+  const length = shape.reduce((product, size) => product * size);
+  const filled = (): Input => ({
+    dtype: 'float32',
+    shape,
+    base64: toBase64(new Float32Array(length).map(() => (4 * next()) / steps - 2)),
+  });
+  return { name: shape.join('x'), inputs: Object.fromEntries(names.map((name) => [name, filled()])) };
+}
+
+/** For a model that does so little with its inputs that taking them in is a large part of a call. */
+function givenAndHeld(given: Case): Case[] {
+  return [given, { ...given, name: `${given.name}-held`, held: true }];
+}
+
 const miniLm: EncoderSizes = { layers: 6, hidden: 384, intermediate: 1536, vocabulary: 30522 };
 
 export const models: readonly Model[] = [
@@ -69,4 +93,7 @@ export const models: readonly Model[] = [
     cases: [encoderCase(miniLm, 1, 16), encoderCase(miniLm, 1, 128), encoderCase(miniLm, 16, 128)],
     coldCase: encoderCase(miniLm, 1, 128),
   },
+  { name: 'three-op', kind: 'three-op', cases: givenAndHeld(floatCase([64], ['x'])), callsPerSample: 200, tiny: true },
+  { name: 'towers', kind: 'towers', cases: [floatCase([16, 1024], ['x'])], callsPerSample: 20, tiny: true },
+  { name: 'norm-gate', kind: 'norm-gate', cases: givenAndHeld(floatCase([2048, 1024], ['x', 'r'])), callsPerSample: 5 },
 ];

@@ -7,6 +7,8 @@ export interface Options {
   readonly contenders: readonly Contender[];
   /** The models that have a chosen case, each with only those. */
   readonly models: readonly Model[];
+  readonly recording: boolean;
+  readonly scaling: boolean;
   readonly threads: number;
   readonly rounds: number;
   readonly cold: boolean;
@@ -15,7 +17,8 @@ export interface Options {
 }
 
 const contenderNames = contenders.map(({ name }) => name);
-const caseNames = [...new Set(models.flatMap(({ name, cases }) => [name, ...cases.map((each) => each.name)]))];
+const modelCaseNames = models.flatMap(({ name, cases }) => [name, ...cases.map((each) => each.name)]);
+const caseNames = [...new Set(modelCaseNames), 'recording', 'scaling'];
 
 const flags = {
   only: { type: 'string' },
@@ -56,6 +59,8 @@ export function parseOptions(args: string[]): Options {
   return {
     contenders: contenders.filter(({ name }) => only.has(name)),
     models: models.map(narrow).filter((model) => model.cases.length > 0),
+    recording: cases.has('recording') && only.has('tracefuse'),
+    scaling: cases.has('scaling') && only.has('tracefuse'),
     threads: positiveInteger('threads', values.threads),
     rounds: positiveInteger('rounds', values.rounds),
     cold: !values['no-cold'],

@@ -4,15 +4,16 @@
 export const replyDescriptor = 3;
 
 /** The model families. Each worker has one loader for each. */
-export type ModelKind = 'text-encoder';
+export type ModelKind = 'text-encoder' | 'three-op' | 'towers' | 'norm-gate';
 
 export interface Input {
-  readonly dtype: 'int64';
+  readonly dtype: 'int64' | 'float32';
   readonly shape: readonly number[];
-  readonly values: readonly number[];
+  /** The values, as base64 of their bytes. */
+  readonly base64: string;
 }
 
-/** Inputs under the names that transformers and its ONNX exports give them. */
+/** Inputs under the names that the PyTorch model and its ONNX export give them. */
 export type Inputs = Readonly<Record<string, Input>>;
 
 export interface Output {
@@ -28,16 +29,36 @@ export interface LoadRequest<Settings = unknown> {
   readonly settings: Settings;
 }
 
+export interface Turn {
+  readonly warmMs: number;
+  readonly timedMs: number;
+  readonly minSamples: number;
+  /** A sample is the mean of this many calls, so that it includes their share of garbage collection. */
+  readonly callsPerSample: number;
+}
+
 export interface Operations {
   /** Imports the library and loads the weights. */
   load: { request: LoadRequest; reply: { version: string } };
-  /** Keeps inputs under a name, and times the first call on them, until its kernels are ready. */
-  prepare: { request: { name: string; inputs: Inputs }; reply: { seconds: number } };
-  /** Makes untimed calls for `warmMs`, then timed ones for `timedMs`, and at least `minCalls` of those. */
-  time: { request: { name: string; warmMs: number; timedMs: number; minCalls: number }; reply: { ms: number[] } };
+  /**
+   * Keeps inputs under a name, and times the first call on them, until its kernels are ready. Inputs that are `held`
+   * become the library's tensors once; the others do in every call.
+   */
+  prepare: { request: { name: string; inputs: Inputs; held: boolean }; reply: { seconds: number } };
+  /** Makes untimed calls for `warmMs`, then timed ones for `timedMs`, and for at least `minSamples`. */
+  time: { request: { name: string } & Turn; reply: { ms: number[] } };
   output: { request: { name: string }; reply: Output };
 }
 
 export type Operation = keyof Operations;
 export type Request = { [Op in Operation]: { op: Op } & Operations[Op]['request'] }[Operation];
 export type Reply<Op extends Operation = Operation> = Operations[Op]['reply'];
+
+export function toBase64({ buffer, byteOffset, byteLength }: ArrayBufferView): string {
+  return Buffer.from(buffer, byteOffset, byteLength).toString('base64');
+}
+
+export function fromBase64(base64: string): ArrayBuffer {
+  // The copy is aligned, which a pooled Buffer need not be.
+  return new Uint8Array(Buffer.from(base64, 'base64')).buffer;
+}

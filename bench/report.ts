@@ -1,5 +1,6 @@
 /** Results as text. */
-import type { CaseResult, ColdResult, Entrant, Machine } from './results.js';
+import type { CaseEntry, CaseResult, ColdResult, Entrant, Machine, RecordingResult, ScalingResult } from './results.js';
+import type { Timing } from './timing.js';
 
 /** The first two columns are names; the others are figures, aligned to the right. */
 function table(rows: readonly (readonly string[])[]): string[] {
@@ -13,11 +14,18 @@ function percent(fraction: number): string {
   return `${(fraction * 100).toFixed(0)}%`;
 }
 
+function fastestPeer<Entry extends Entrant>(
+  entries: readonly Entry[],
+  time: (entry: Entry) => number,
+): Entry | undefined {
+  const peers = entries.filter(({ role }) => role === 'peer');
+  return peers.toSorted((a, b) => time(a) - time(b)).at(0);
+}
+
 /** A line that compares the subject with the fastest peer, or none if either did not run. */
 function ratio<Entry extends Entrant>(entries: readonly Entry[], time: (entry: Entry) => number): string[] {
   const subject = entries.find(({ role }) => role === 'subject');
-  const peers = entries.filter(({ role }) => role === 'peer');
-  const fastest = peers.toSorted((a, b) => time(a) - time(b)).at(0);
+  const fastest = fastestPeer(entries, time);
   if (subject === undefined || fastest === undefined) return [];
   const speed = (time(fastest) / time(subject)).toFixed(2);
   return [`  ${subject.contender} is ${speed}x as fast as the fastest peer, ${fastest.contender}`];
@@ -28,18 +36,21 @@ export function formatMachine({ cpu, node, threads, peakGflops }: Machine): stri
 }
 
 export function formatCase({ model, case: name, flops, entries }: CaseResult, { peakGflops }: Machine): string {
-  const limitMs = flops / peakGflops / 1e6;
-  const rows = entries.map(({ contender, version, medianMs, spread, difference }) => [
+  const limitMs = flops === undefined ? undefined : flops / peakGflops / 1e6;
+  const [unit, perMs] = entries.some(({ medianMs }) => medianMs < 0.5) ? ['µs', 1000] : ['ms', 1];
+  const rows = entries.map(({ contender, version, threads, medianMs, spread, difference }) => [
     contender,
     version,
-    medianMs.toFixed(2),
+    String(threads),
+    (medianMs * perMs).toFixed(2),
     percent(spread),
-    percent(limitMs / medianMs),
+    limitMs === undefined ? '-' : percent(limitMs / medianMs),
     difference?.toExponential(1) ?? '-',
   ]);
+  const work = flops && limitMs ? `: ${(flops / 1e9).toFixed(2)} GFLOP, ${limitMs.toFixed(2)} ms at the FMA peak` : '';
   return [
-    `${model} ${name}: ${(flops / 1e9).toFixed(2)} GFLOP, ${limitMs.toFixed(2)} ms at the FMA peak`,
-    ...table([['contender', 'version', 'median ms', 'spread', 'of peak', 'difference'], ...rows]),
+    `${model} ${name}${work}`,
+    ...table([['contender', 'version', 'threads', `median ${unit}`, 'spread', 'of peak', 'difference'], ...rows]),
     ...ratio(entries, ({ medianMs }) => medianMs),
   ].join('\n');
 }
@@ -50,5 +61,47 @@ export function formatCold({ model, case: name, entries }: ColdResult): string {
     `${model} ${name}: compiling from an empty cache`,
     ...table([['contender', 'version', 'seconds'], ...rows]),
     ...ratio(entries, ({ seconds }) => seconds),
+  ].join('\n');
+}
+
+/** An op is compared with the fastest three-op call of any peer, where one was measured. */
+export function formatRecording({ ops, recording, wholeCall }: RecordingResult, cases: readonly CaseResult[]): string {
+  const row = (name: string, { medianMs, spread }: Timing): string[] => [
+    name,
+    `${ops} ops`,
+    (medianMs * 1000).toFixed(1),
+    ((medianMs * 1000) / ops).toFixed(3),
+    percent(spread),
+  ];
+  const fastest = fastestPeer(
+    cases.flatMap(({ model, entries }) => (model === 'three-op' ? entries : [])),
+    ({ medianMs }) => medianMs,
+  );
+  const comparison = (peer: CaseEntry): string => {
+    const share = (peer.medianMs / (recording.medianMs / ops)).toFixed(1);
+    const call = `${peer.contender}, ${(peer.medianMs * 1000).toFixed(2)} µs`;
+    return `  recording one op costs 1/${share} of the fastest peer's three-op call (${call})`;
+  };
+  return [
+    'recording: a warm trace with changing sizes',
+    ...table([
+      ['part', 'trace', 'median µs', 'µs an op', 'spread'],
+      row('recording', recording),
+      row('whole call', wholeCall),
+    ]),
+    ...(fastest === undefined ? [] : [comparison(fastest)]),
+  ].join('\n');
+}
+
+export function formatScaling(results: readonly ScalingResult[]): string {
+  const rows = results.map(({ graph, small, large }) => [
+    graph,
+    `${small.ops} to ${large.ops}`,
+    ...[small, large].flatMap(({ medianMs, spread }) => [medianMs.toFixed(1), percent(spread)]),
+    `${(large.medianMs / small.medianMs).toFixed(1)}x`,
+  ]);
+  return [
+    'scaling: the time in the passes and the code generator',
+    ...table([['graph', 'ops', 'small ms', 'spread', 'large ms', 'spread', 'growth'], ...rows]),
   ].join('\n');
 }

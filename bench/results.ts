@@ -1,11 +1,12 @@
 /** What a run finds. `--json` saves a `Results`. */
 import type { Contender } from './contenders.js';
-import type { Timing } from './rounds.js';
+import type { Timing } from './timing.js';
 
 export interface Entrant {
   readonly contender: string;
   readonly role: Contender['role'];
   readonly version: string;
+  readonly threads: number;
 }
 
 export interface CaseEntry extends Entrant, Timing {
@@ -16,7 +17,7 @@ export interface CaseEntry extends Entrant, Timing {
 export interface CaseResult {
   readonly model: string;
   readonly case: string;
-  readonly flops: number;
+  readonly flops: number | undefined;
   readonly entries: readonly CaseEntry[];
 }
 
@@ -24,6 +25,20 @@ export interface ColdResult {
   readonly model: string;
   readonly case: string;
   readonly entries: readonly (Entrant & { readonly seconds: number })[];
+}
+
+export interface RecordingResult {
+  readonly ops: number;
+  /** From the start of the function's body to its end. */
+  readonly recording: Timing;
+  /** With the guards, the kernels and reading the result. */
+  readonly wholeCall: Timing;
+}
+
+export interface ScalingResult {
+  readonly graph: string;
+  readonly small: Timing & { readonly ops: number };
+  readonly large: Timing & { readonly ops: number };
 }
 
 export interface Machine {
@@ -37,4 +52,6 @@ export interface Results {
   readonly machine: Machine;
   readonly cases: CaseResult[];
   readonly cold: ColdResult[];
+  recording?: RecordingResult;
+  scaling?: readonly ScalingResult[];
 }

@@ -8,15 +8,15 @@ import type { Options } from './options.js';
 import { peersFolder } from './paths.js';
 import type { Output } from './protocol.js';
 import type { CaseEntry, CaseResult } from './results.js';
-import { timeCase } from './rounds.js';
+import { qualify, timeCase } from './rounds.js';
 
 /**
  * Inductor does not cache a frozen graph, only its kernels, so even a rerun has much to do and does it side by side.
  * What a cache has not seen is prepared alone: autotuning times its candidates, and chooses badly on a busy machine.
  */
-async function prepareAll(processes: readonly ContenderProcess[], model: Model, threads: number): Promise<void> {
+async function prepareAll(processes: readonly ContenderProcess[], model: Model): Promise<void> {
   console.error(`Preparing ${model.name}`);
-  const stamps = ({ cacheFolder }: ContenderProcess): string[] =>
+  const stamps = ({ cacheFolder, threads }: ContenderProcess): string[] =>
     model.cases.map(({ name }) => join(cacheFolder, `prepared-${model.name}-${name}-${threads}`));
   const seen = processes.filter((child) => stamps(child).every((stamp) => existsSync(stamp)));
 
@@ -30,11 +30,13 @@ async function prepareAll(processes: readonly ContenderProcess[], model: Model, 
 }
 
 async function measureCase(
-  processes: readonly ContenderProcess[],
+  candidates: readonly ContenderProcess[],
+  model: Model,
   { name }: Case,
   rounds: number,
 ): Promise<CaseEntry[]> {
-  const timings = await timeCase(processes, name, rounds);
+  const processes = await qualify(candidates, model, name);
+  const timings = await timeCase(processes, model, name, rounds);
   const outputs: Output[] = [];
   for (const child of processes) outputs.push(await child.ask('output', { name }));
   return processes.map((child, index) => {
@@ -54,12 +56,15 @@ export async function* measureSteady(
 ): AsyncGenerator<CaseResult> {
   const processes: ContenderProcess[] = [];
   try {
-    for (const contender of contenders) {
-      processes.push(new ContenderProcess(contender, threads, join(peersFolder, 'cache', contender.name)));
+    for (const contender of contenders.filter(({ onlyFor = model.kind }) => onlyFor === model.kind)) {
+      for (const count of new Set([threads, model.tiny && contender.role === 'peer' ? 1 : threads])) {
+        processes.push(new ContenderProcess(contender, count, join(peersFolder, 'cache', contender.name)));
+      }
     }
-    await prepareAll(processes, model, threads);
+    if (processes.length === 0) return;
+    await prepareAll(processes, model);
     for (const testCase of model.cases) {
-      const entries = await measureCase(processes, testCase, rounds);
+      const entries = await measureCase(processes, model, testCase, rounds);
       yield { model: model.name, case: testCase.name, flops: testCase.flops, entries };
     }
   } finally {

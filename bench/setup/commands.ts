@@ -3,11 +3,16 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
+interface Place {
+  readonly cwd?: string;
+  readonly env?: Readonly<Record<string, string>>;
+}
+
 /** Runs a command to its end and returns its standard output. What it writes to standard error is shown. */
-export function run(command: string, args: readonly string[], cwd?: string): string {
+export function run(command: string, args: readonly string[], { cwd, env }: Place = {}): string {
   const result = spawnSync(command, args, {
     cwd,
-    env: { ...process.env, ORT_DISABLE_TELEMETRY: '1' },
+    env: { ...process.env, ORT_DISABLE_TELEMETRY: '1', ...env },
     encoding: 'utf8',
     stdio: ['ignore', 'pipe', 'inherit'],
   });

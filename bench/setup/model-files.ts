@@ -19,11 +19,22 @@ function download(repository: string, weights: string, ...others: string[]): str
   return folder;
 }
 
+/** The folder in which PyTorch has saved a model of small_models.py: its seeded weights, and its ONNX export. */
+function exported({ name, kind }: Model): string {
+  const script = join(benchFolder, 'workers', 'small_models.py');
+  const folder = join(peersFolder, 'small-models', name);
+  const recipe = [script, join(benchFolder, 'requirements.txt')].map((file) => readFileSync(file, 'utf8'));
+  buildOnce(folder, recipe.join('\n'), () => run(ensurePython(), [script, kind, folder]));
+  return folder;
+}
+
 export function safetensorsFolder(model: Model): string {
+  if (model.hub === undefined) return exported(model);
   return download(model.hub.safetensors, 'model.safetensors', '*.json');
 }
 
 export function onnxFile(model: Model): string {
+  if (model.hub === undefined) return join(exported(model), 'model.onnx');
   const weights = 'onnx/model.onnx';
   return join(download(model.hub.onnx, weights), weights);
 }

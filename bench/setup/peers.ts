@@ -25,7 +25,7 @@ export function ensureOnnxRuntime(): string {
   buildOnce(folder, manifest, () => {
     writeFileSync(join(folder, 'package.json'), manifest);
     // The CPU binaries are in the package; its install script only fetches GPU libraries.
-    run('npm', ['install', '--prefix', folder, '--ignore-scripts', '--no-audit', '--no-fund'], folder);
+    run('npm', ['install', '--prefix', folder, '--ignore-scripts', '--no-audit', '--no-fund'], { cwd: folder });
   });
   return join(folder, 'node_modules', 'onnxruntime-node');
 }

@@ -1,6 +1,7 @@
 """The PyTorch contenders, eager and compiled. Speaks the protocol of ../protocol.ts."""
 
 import base64
+import inspect
 import json
 import os
 import sys
@@ -9,22 +10,48 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import small_models
 import torch
-import transformers
 
 REPLY_DESCRIPTOR = 3
 
 Forward = Callable[..., torch.Tensor]
+Call = Callable[[], np.ndarray]
 
 
 def load_text_encoder(folder: str) -> Forward:
+    # Imported late, because it takes seconds and the other models do without it.
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     model = transformers.AutoModel.from_pretrained(
         folder, dtype=torch.float32, attn_implementation="sdpa", add_pooling_layer=False
     ).eval()
-    return lambda **inputs: model(**inputs).last_hidden_state
+
+    def forward(input_ids: torch.Tensor, attention_mask: torch.Tensor, token_type_ids: torch.Tensor) -> torch.Tensor:
+        return model(input_ids, attention_mask=attention_mask, token_type_ids=token_type_ids).last_hidden_state
+
+    return forward
 
 
-LOADERS: dict[str, Callable[[str], Forward]] = {"text-encoder": load_text_encoder}
+def bind(forward: Forward, arrays: list[np.ndarray], held: bool) -> Call:
+    """One inference, from the caller's inputs to a readable result."""
+    if held:
+        tensors = [torch.from_numpy(array).clone() for array in arrays]
+        return lambda: forward(*tensors).numpy()
+    return lambda: forward(*map(torch.from_numpy, arrays)).numpy()
+
+
+def time_calls(call: Call, budget_ms: float, min_samples: int, calls: int) -> list[float]:
+    times: list[float] = []
+    end = time.perf_counter() + budget_ms / 1000
+    while len(times) < min_samples or time.perf_counter() < end:
+        start = time.perf_counter()
+        for _ in range(calls):
+            call()
+        times.append((time.perf_counter() - start) * 1000 / calls)
+    return times
 
 
 class Worker:
@@ -32,51 +59,41 @@ class Worker:
 
     def __init__(self) -> None:
         self.forward: Forward
-        self.prepared: dict[str, dict[str, np.ndarray]] = {}
+        self.input_names: list[str]
+        self.prepared: dict[str, Call] = {}
 
     def load(self, kind: str, path: str, threads: int, settings: dict[str, Any]) -> dict[str, Any]:
         torch.set_num_threads(threads)
         torch.set_num_interop_threads(1)
-        self.forward = LOADERS[kind](path)
+        self.forward = load_text_encoder(path) if kind == "text-encoder" else small_models.load(kind, path)
+        self.input_names = list(inspect.signature(self.forward).parameters)
         if "inductorOptions" in settings:
             self.forward = torch.compile(
                 self.forward, fullgraph=True, dynamic=False, options=settings["inductorOptions"]
             )
         return {"version": torch.__version__}
 
-    def prepare(self, name: str, inputs: dict[str, Any]) -> dict[str, Any]:
-        self.prepared[name] = {
-            key: np.array(feed["values"], dtype=feed["dtype"]).reshape(feed["shape"]) for key, feed in inputs.items()
+    def prepare(self, name: str, inputs: dict[str, Any], held: bool) -> dict[str, Any]:
+        arrays = {
+            key: np.frombuffer(base64.b64decode(feed["base64"]), feed["dtype"]).reshape(feed["shape"]).copy()
+            for key, feed in inputs.items()
         }
+        self.prepared[name] = bind(self.forward, [arrays[key] for key in self.input_names], held)
         start = time.perf_counter()
-        self._call(name)
+        self.prepared[name]()
         return {"seconds": time.perf_counter() - start}
 
-    def time(self, name: str, warmMs: float, timedMs: float, minCalls: int) -> dict[str, Any]:
+    def time(self, name: str, warmMs: float, timedMs: float, minSamples: int, callsPerSample: int) -> dict[str, Any]:
         with torch.compiler.set_stance("fail_on_recompile"):
-            self._time_calls(name, warmMs, 1)
-            return {"ms": self._time_calls(name, timedMs, minCalls)}
+            time_calls(self.prepared[name], warmMs, 1, 1)
+            return {"ms": time_calls(self.prepared[name], timedMs, minSamples, callsPerSample)}
 
     def output(self, name: str) -> dict[str, Any]:
-        result = self._call(name)
+        result = self.prepared[name]()
         return {"shape": result.shape, "base64": base64.b64encode(result.tobytes()).decode()}
-
-    def _call(self, name: str) -> np.ndarray:
-        return self.forward(**{key: torch.from_numpy(values) for key, values in self.prepared[name].items()}).numpy()
-
-    def _time_calls(self, name: str, budget_ms: float, min_calls: int) -> list[float]:
-        times: list[float] = []
-        end = time.perf_counter() + budget_ms / 1000
-        while len(times) < min_calls or time.perf_counter() < end:
-            start = time.perf_counter()
-            self._call(name)
-            times.append((time.perf_counter() - start) * 1000)
-        return times
 
 
 def main() -> None:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     worker = Worker()
     with os.fdopen(REPLY_DESCRIPTOR, "w") as replies:
         for line in sys.stdin:

@@ -1,32 +1,48 @@
 /** The protocol's serving side, shared by the contenders that run in Node. */
 import { writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
-import { type Input, type Inputs, type LoadRequest, type Reply, type Request, replyDescriptor } from '../protocol.js';
+import { fromBase64, replyDescriptor, toBase64 } from '../protocol.js';
+import type { Input, Inputs, LoadRequest, Reply, Request } from '../protocol.js';
 
-/** One inference, from the caller's typed arrays to a readable result. */
-export type Call = () => Promise<{ readonly shape: readonly number[]; readonly data: Float32Array }>;
+interface Result {
+  readonly shape: readonly number[];
+  readonly data: Float32Array;
+}
+
+/** One inference, from the caller's inputs to a readable result. */
+export type Call = () => Result | Promise<Result>;
 
 export interface Runner {
   readonly version: string;
   /** Does what may be done once for these inputs, outside the timed call. */
-  bind(inputs: Inputs): Call | Promise<Call>;
+  bind(inputs: Inputs, held: boolean): Call | Promise<Call>;
   /** Resolves when the kernels for the calls so far are ready. */
   ready?(): Promise<void>;
   /** Runs `calls`, and throws if they did not take the path that is meant to be measured. */
-  verify?<Result>(calls: () => Promise<Result>): Promise<Result>;
+  verify?<Value>(calls: () => Promise<Value>): Promise<Value>;
 }
 
-export function typedValues(input: Input): BigInt64Array {
-  return BigInt64Array.from(input.values, BigInt);
+export function typedValues({ dtype, base64 }: Input): BigInt64Array | Float32Array {
+  return dtype === 'int64' ? new BigInt64Array(fromBase64(base64)) : new Float32Array(fromBase64(base64));
 }
 
-async function timeCalls(call: Call, budgetMs: number, minCalls: number): Promise<number[]> {
+/** Gives a call its tensors: new ones each time, or always the same if they are `held`. */
+export function feeder<Tensors>(make: () => Tensors, held: boolean): () => Tensors {
+  if (!held) return make;
+  const tensors = make();
+  return () => tensors;
+}
+
+async function timeCalls(call: Call, budgetMs: number, minSamples: number, calls: number): Promise<number[]> {
   const times: number[] = [];
   const end = performance.now() + budgetMs;
-  while (times.length < minCalls || performance.now() < end) {
+  while (times.length < minSamples || performance.now() < end) {
     const start = performance.now();
-    await call();
-    times.push(performance.now() - start);
+    for (let done = 0; done < calls; done++) {
+      const result = call();
+      if (result instanceof Promise) await result;
+    }
+    times.push((performance.now() - start) / calls);
   }
   return times;
 }
@@ -36,7 +52,7 @@ export async function serve<Settings>(load: (request: LoadRequest<Settings>) => 
   const prepared = new Map<string, Call>();
   let runner: Runner;
 
-  function verified<Result>(name: string, use: (call: Call) => Promise<Result>): Promise<Result> {
+  function verified<Value>(name: string, use: (call: Call) => Promise<Value>): Promise<Value> {
     const call = prepared.get(name);
     if (call === undefined) throw new Error(`the case ${name} was not prepared`);
     return runner.verify?.(() => use(call)) ?? use(call);
@@ -48,7 +64,7 @@ export async function serve<Settings>(load: (request: LoadRequest<Settings>) => 
         runner = await load(request as LoadRequest<Settings>);
         return { version: runner.version };
       case 'prepare': {
-        const call = await runner.bind(request.inputs);
+        const call = await runner.bind(request.inputs, request.held);
         prepared.set(request.name, call);
         const start = performance.now();
         await call();
@@ -57,12 +73,12 @@ export async function serve<Settings>(load: (request: LoadRequest<Settings>) => 
       }
       case 'time':
         return verified(request.name, async (call) => {
-          await timeCalls(call, request.warmMs, 1);
-          return { ms: await timeCalls(call, request.timedMs, request.minCalls) };
+          await timeCalls(call, request.warmMs, 1, 1);
+          return { ms: await timeCalls(call, request.timedMs, request.minSamples, request.callsPerSample) };
         });
       case 'output': {
-        const { shape, data } = await verified(request.name, (call) => call());
-        return { shape, base64: Buffer.from(data.buffer, data.byteOffset, data.byteLength).toString('base64') };
+        const { shape, data } = await verified(request.name, async (call) => call());
+        return { shape, base64: toBase64(data) };
       }
     }
   }

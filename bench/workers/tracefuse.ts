@@ -1,12 +1,15 @@
 /** The tracefuse contenders, written as a user of the package would write them. */
 import { createRequire } from 'node:module';
-import { compile, type Tensor, tensor } from 'tracefuse';
+import { join } from 'node:path';
+import { compile, type CompileOptions, loadSafetensors, type nn, type Tensor, tensor } from 'tracefuse';
 import { loadEmbedder } from 'tracefuse/models';
 import type { Inputs, LoadRequest, ModelKind } from '../protocol.js';
-import { type Call, type Runner, serve, typedValues } from './serve.js';
+import { type Call, feeder, type Runner, serve, typedValues } from './serve.js';
+import { NormGate, threeOp, Towers } from './small-models.js';
 
 interface Settings {
-  readonly compile: boolean;
+  /** None for eager mode. */
+  readonly compileOptions?: CompileOptions;
 }
 
 type Forward = (...inputs: Tensor[]) => Tensor;
@@ -15,6 +18,13 @@ interface LoadedModel {
   /** The order of `forward`'s arguments. */
   readonly inputNames: readonly string[];
   readonly forward: Forward;
+  /** Whether a call is so short that its caller would block on the result, not await it. */
+  readonly blocks?: boolean;
+}
+
+async function withWeights(module: nn.Module & { forward: Forward }, folder: string): Promise<Forward> {
+  module.loadStateDict(await loadSafetensors(join(folder, 'model.safetensors')));
+  return module.forward.bind(module);
 }
 
 const loaders: Record<ModelKind, (folder: string) => Promise<LoadedModel>> = {
@@ -25,12 +35,22 @@ const loaders: Record<ModelKind, (folder: string) => Promise<LoadedModel>> = {
       forward: (ids: Tensor, mask: Tensor, types: Tensor) => embedder.module.encoder.forward(ids, mask, types),
     };
   },
+  'three-op': async () => ({ inputNames: ['x'], forward: threeOp, blocks: true }),
+  towers: async (folder) => ({ inputNames: ['x'], forward: await withWeights(new Towers(), folder), blocks: true }),
+  'norm-gate': async (folder) => ({ inputNames: ['x', 'r'], forward: await withWeights(new NormGate(), folder) }),
 };
 
-function bind({ inputNames, forward }: LoadedModel, inputs: Inputs): Call {
+function bind({ inputNames, forward, blocks }: LoadedModel, inputs: Inputs, held: boolean): Call {
   const feeds = inputNames.map((name) => ({ values: typedValues(inputs[name]), shape: [...inputs[name].shape] }));
+  const feed = feeder(() => feeds.map(({ values, shape }) => tensor(values, { shape })), held);
+  if (blocks) {
+    return () => {
+      const result = forward(...feed());
+      return { shape: result.shape, data: result.dataSync() as Float32Array };
+    };
+  }
   return async () => {
-    const result = forward(...feeds.map(({ values, shape }) => tensor(values, { shape })));
+    const result = forward(...feed());
     return { shape: result.shape, data: (await result.data()) as Float32Array };
   };
 }
@@ -38,12 +58,12 @@ function bind({ inputNames, forward }: LoadedModel, inputs: Inputs): Call {
 async function load({ kind, path, settings }: LoadRequest<Settings>): Promise<Runner> {
   const { version } = createRequire(import.meta.url)('tracefuse/package.json') as { version: string };
   const model = await loaders[kind](path);
-  if (!settings.compile) return { version, bind: (inputs) => bind(model, inputs) };
+  if (!settings.compileOptions) return { version, bind: (inputs, held) => bind(model, inputs, held) };
 
-  const compiled = compile(model.forward, { dynamic: true });
+  const compiled = compile(model.forward, settings.compileOptions);
   return {
     version,
-    bind: (inputs) => bind({ ...model, forward: compiled }, inputs),
+    bind: (inputs, held) => bind({ ...model, forward: compiled }, inputs, held),
     ready: () => compiled.ready(),
     async verify(calls) {
       const before = compiled.stats();

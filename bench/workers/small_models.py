@@ -1,0 +1,79 @@
+"""The models that are not on the hub. small-models.ts has the same ones.
+
+Usage: small_models.py KIND FOLDER. Saves seeded weights and an ONNX export there.
+"""
+
+import inspect
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+
+class ThreeOp(nn.Module):
+    input_shape = (64,)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return (x * 2 + 1).relu()
+
+
+class Towers(nn.Module):
+    input_shape = (16, 1024)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.towers = nn.ModuleList(
+            nn.Sequential(nn.Linear(32, 64), nn.LayerNorm(64), nn.ReLU(), nn.Linear(64, 16), nn.Sigmoid())
+            for _ in range(32)
+        )
+        self.head = nn.Linear(32 * 16, 1)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        outputs = [tower(features) for tower, features in zip(self.towers, x.split(32, 1))]
+        return self.head(torch.stack(outputs, 1).flatten(1))
+
+
+class NormGate(nn.Module):
+    input_shape = (2048, 1024)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(1024)
+
+    def forward(self, x: torch.Tensor, r: torch.Tensor) -> torch.Tensor:
+        return nn.functional.gelu(self.norm(x + r)) * r.sigmoid()
+
+
+MODELS: dict[str, type[nn.Module]] = {"three-op": ThreeOp, "towers": Towers, "norm-gate": NormGate}
+
+
+def load(kind: str, folder: str) -> Callable[..., torch.Tensor]:
+    """Returns `forward` itself, which spares a short call the cost of `Module.__call__`."""
+    model = MODELS[kind]().eval()
+    model.load_state_dict(load_file(Path(folder, "model.safetensors")))
+    return model.forward
+
+
+def save(kind: str, folder: str) -> None:
+    torch.manual_seed(0)
+    model = MODELS[kind]().eval().requires_grad_(False)
+    # Norms start as ones and zeros, which an optimiser could drop or share.
+    for parameter in model.parameters():
+        parameter.add_(torch.randn_like(parameter), alpha=0.05)
+    save_file(model.state_dict(), Path(folder, "model.safetensors"))
+
+    names = list(inspect.signature(model.forward).parameters)
+    examples = tuple(torch.randn(model.input_shape) for _ in names)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        # Opset 20 has GELU and layer norm as single ops.
+        torch.onnx.export(
+            model, examples, Path(folder, "model.onnx"), input_names=names, opset_version=20, dynamo=False
+        )
+
+
+if __name__ == "__main__":
+    save(*sys.argv[1:])
