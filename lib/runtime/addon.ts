@@ -1,8 +1,8 @@
 // The functions of native/addon/addon.cc.
-import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
-import { messageOf } from '../support/describe.js';
+import { loadAddonFile } from './addon-file.js';
 import { instructionSet, threadCount } from './settings.js';
+
+export { packageRoot } from './addon-file.js';
 
 export interface NativeFailure {
   readonly job: number;
@@ -60,22 +60,6 @@ export interface Native {
   readonly instructionSet: string;
 }
 
-export const packageRoot = fileURLToPath(new URL('../..', import.meta.url));
-
-function loadAddon(): Addon {
-  const require = createRequire(import.meta.url);
-  try {
-    const path = process.env.TRACEFUSE_ADDON;
-    return path ? (require(path) as Addon) : (require('node-gyp-build') as (root: string) => Addon)(packageRoot);
-  } catch (error) {
-    throw new Error(
-      `tracefuse cannot load its native addon on ${process.platform}-${process.arch}. ` +
-        `Build it with "npx node-gyp rebuild" in ${packageRoot}, which needs a C++17 compiler. ${messageOf(error)}`,
-      { cause: error },
-    );
-  }
-}
-
 const watchers = new Set<() => boolean>();
 let loaded: Native | undefined;
 
@@ -86,7 +70,7 @@ function runWatchers(): void {
 
 export function native(): Native {
   if (loaded === undefined) {
-    const addon = loadAddon();
+    const addon = loadAddonFile() as Addon;
     const chosen = instructionSet(addon.instructionSets);
     loaded = { addon, engine: new addon.Engine(chosen, threadCount(), runWatchers), instructionSet: chosen };
   }

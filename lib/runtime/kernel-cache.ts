@@ -1,15 +1,28 @@
 // Compiled kernels on disk. Every file is disposable: one that is missing or damaged is built again.
 import { createHash } from 'node:crypto';
-import { appendFileSync, chmodSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from 'node:fs';
-import { renameSync, rmSync, statSync } from 'node:fs';
-import { homedir, tmpdir } from 'node:os';
+import { accessSync, constants, readFileSync, statSync, utimesSync } from 'node:fs';
+import type { Stats } from 'node:fs';
+import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { messageOf } from '../support/describe.js';
+import { codeOf, messageOf } from '../support/describe.js';
 import { warnOnce } from '../support/log.js';
+import { attempt, disk } from './chores.js';
+import type { Chore } from './chores.js';
 
 const digestBytes = 32;
-const workPrefix = 'tracefuse-build-';
-const abandonedAfterMs = 60 * 60 * 1000;
+const defaultLimit = 256e6;
+
+/** A file's time is that of its last use, to within this. So a start-up rarely writes. */
+const useRecordedAfterMs = 60 * 60 * 1000;
+
+const entryPattern = /^([a-z0-9]+)-[0-9a-f]{40}\.so$/;
+
+export interface CacheEntry {
+  readonly path: string;
+  readonly instructionSet: string;
+  readonly bytes: number;
+  readonly usedAt: number;
+}
 
 export function cacheFolder(): string {
   const { TRACEFUSE_CACHE, XDG_CACHE_HOME } = process.env;
@@ -17,11 +30,46 @@ export function cacheFolder(): string {
   return join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'tracefuse');
 }
 
+/** In bytes. */
+export function cacheLimit(): number {
+  const asked = process.env.TRACEFUSE_CACHE_SIZE?.trim();
+  if (!asked) return defaultLimit;
+  const [, amount, prefix, binary] = /^(\d+(?:\.\d+)?) *(?:([kmg])(i)?)?b?$/i.exec(asked) ?? [];
+  if (amount === undefined) {
+    throw new RangeError(`TRACEFUSE_CACHE_SIZE must be a size such as 500MB or 2GiB, not "${asked}"`);
+  }
+  return Math.round(Number(amount) * (binary ? 1024 : 1000) ** (prefix ? 'kmg'.indexOf(prefix.toLowerCase()) + 1 : 0));
+}
+
 /** Whoever can write here can run code in this process. Root may own it, for a cache that is shipped in an image. */
-function checkPrivate(path: string): void {
-  const { uid, mode } = statSync(path);
-  if (uid !== 0 && uid !== process.geteuid?.()) throw new Error(`${path} belongs to another user`);
-  if (mode & 0o002) throw new Error(`every user can write to ${path}`);
+export function checkPrivate(path: string, { uid, mode }: Stats): void {
+  if (uid !== 0 && uid !== process.geteuid?.()) {
+    throw new Error(`${path} belongs to another user: give it to this one or to root`);
+  }
+  if (mode & 0o002) throw new Error(`every user can write to ${path}: run "chmod -R o-w" on the cache`);
+}
+
+/** Root could write to a folder that has no write permission, but is not meant to. */
+export function isWritable(folder: string, { mode }: Stats): boolean {
+  try {
+    accessSync(folder, constants.W_OK);
+    return (mode & 0o222) !== 0;
+  } catch {
+    return false;
+  }
+}
+
+export function describeCacheFailure(error: unknown): string {
+  const { syscall, path } = error as NodeJS.ErrnoException;
+  if (codeOf(error) === 'EACCES' && (syscall === 'open' || syscall === 'stat' || syscall === 'scandir')) {
+    return `this user cannot read ${cacheFolder()}: run "chmod -R a+rX" on a cache that is shipped`;
+  }
+  // Without the file's name, one cause makes one warning.
+  return path === undefined ? messageOf(error) : `${cacheFolder()}: ${messageOf(error).split(`, ${syscall}`)[0]}`;
+}
+
+export function warnOfCache(error: unknown): void {
+  warnOnce(`The kernel cache cannot be used (${describeCacheFailure(error)}). TRACEFUSE_CACHE names its folder.`);
 }
 
 /** Covers the key, so that a file under the wrong name fails too. */
@@ -33,59 +81,77 @@ function pathOf(folder: string, key: string): string {
   return join(folder, `${key}.so`);
 }
 
+function recordUse(path: string): void {
+  try {
+    const now = new Date();
+    utimesSync(path, now, now);
+  } catch {
+    // The file is another user's, or has just been evicted.
+  }
+}
+
 /** The path of a library that is whole. The loader would crash the process on a truncated one. */
 export function findCached(key: string): string | undefined {
   try {
     const folder = cacheFolder();
+    const ofFolder = statSync(folder);
+    checkPrivate(folder, ofFolder);
     const path = pathOf(folder, key);
-    checkPrivate(folder);
-    checkPrivate(path);
+    const ofFile = statSync(path);
+    checkPrivate(`a file in ${folder}`, ofFile);
     const bytes = readFileSync(path);
-    return digestOf(key, bytes.subarray(0, -digestBytes)).equals(bytes.subarray(-digestBytes)) ? path : undefined;
-  } catch {
+    if (!digestOf(key, bytes.subarray(0, -digestBytes)).equals(bytes.subarray(-digestBytes))) return undefined;
+    if (Date.now() - ofFile.mtimeMs > useRecordedAfterMs && isWritable(folder, ofFolder)) recordUse(path);
+    return path;
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR') warnOfCache(error);
     return undefined;
   }
 }
 
-function removeAbandoned(folder: string): void {
-  for (const name of readdirSync(folder)) {
-    if (!name.startsWith(workPrefix)) continue;
-    const changed = statSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs ?? Infinity;
-    if (Date.now() - changed > abandonedAfterMs) rmSync(join(folder, name), { recursive: true, force: true });
+/** The folder, made if need be. Throws unless kernels can be added to it. */
+export function* openForWriting(): Chore<string> {
+  const folder = cacheFolder();
+  yield* disk.mkdir(folder, { recursive: true, mode: 0o700 });
+  const found = yield* disk.stat(folder);
+  checkPrivate(folder, found);
+  if (!isWritable(folder, found)) throw new Error(`${folder} is read-only, and lacks kernels that are needed`);
+  return folder;
+}
+
+/** Our own files in the folder, the least recently used first. */
+export function* listEntries(folder: string): Chore<CacheEntry[]> {
+  const entries: CacheEntry[] = [];
+  for (const name of yield* disk.list(folder)) {
+    const [, instructionSet] = entryPattern.exec(name) ?? [];
+    if (instructionSet === undefined) continue;
+    const path = join(folder, name);
+    const found = yield* attempt(disk.stat(path));
+    if (found?.isFile()) entries.push({ path, instructionSet, bytes: found.size, usedAt: found.mtimeMs });
+  }
+  return entries.sort((a, b) => a.usedAt - b.usedAt);
+}
+
+export function totalBytes(entries: readonly CacheEntry[]): number {
+  return entries.reduce((sum, { bytes }) => sum + bytes, 0);
+}
+
+/** A process that has loaded a library keeps it when its file goes. */
+function* evict(folder: string, limit: number): Chore {
+  const entries = yield* listEntries(folder);
+  let excess = totalBytes(entries) - limit;
+  for (const { path, bytes } of entries) {
+    if (excess <= 0) return;
+    yield* attempt(disk.remove(path));
+    excess -= bytes;
   }
 }
 
-/** A folder to compile in. It is inside the cache where that can be written, so that the result moves by rename. */
-export class Workbench {
-  readonly folder: string;
-  private readonly cache: string | undefined;
-
-  constructor() {
-    try {
-      const cache = cacheFolder();
-      mkdirSync(cache, { recursive: true, mode: 0o700 });
-      checkPrivate(cache);
-      removeAbandoned(cache);
-      this.folder = mkdtempSync(join(cache, workPrefix));
-      this.cache = cache;
-    } catch (error) {
-      const cause = messageOf(error).replace(/, mkdtemp .*/, '');
-      warnOnce(`Kernels will not be cached (${cause}). Set TRACEFUSE_CACHE to a private folder that can be written.`);
-      this.folder = mkdtempSync(join(tmpdir(), workPrefix));
-    }
-  }
-
-  /** Returns where the library is now. */
-  publish(key: string, library: string): string {
-    if (this.cache === undefined) return library;
-    appendFileSync(library, digestOf(key, readFileSync(library)));
-    chmodSync(library, 0o755);
-    const path = pathOf(this.cache, key);
-    renameSync(library, path);
-    return path;
-  }
-
-  remove(): void {
-    rmSync(this.folder, { recursive: true, force: true });
-  }
+/** Moves a library, which lies somewhere below the folder, into the cache. */
+export function* addToCache(folder: string, key: string, library: string): Chore {
+  const limit = cacheLimit();
+  yield* disk.append(library, digestOf(key, yield* disk.read(library)));
+  yield* disk.chmod(library, 0o755);
+  yield* disk.rename(library, pathOf(folder, key));
+  yield* evict(folder, limit);
 }

@@ -1,11 +1,13 @@
 // Turns generated source into kernels that plans can launch: from this process, from the cache, or by compiling it.
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { getSystemErrorName } from 'node:util';
-import { native, watch } from './addon.js';
-import type { ProcessResult } from './addon.js';
-import { findCached, Workbench } from './kernel-cache.js';
-import { cacheKey, compilerArguments, findCompiler, NoCompilerError } from './toolchain.js';
+import { tmpdir } from 'node:os';
+import { messageOf } from '../support/describe.js';
+import { warnOnce } from '../support/log.js';
+import { native } from './addon.js';
+import { doInBackground, doNow } from './chores.js';
+import type { Chore } from './chores.js';
+import { addToCache, findCached, openForWriting, warnOfCache } from './kernel-cache.js';
+import { cacheKey, findCompiler, hasCompiler, usableInstructionSets } from './toolchain.js';
+import { buildLibrary, onWorkbench } from './workbench.js';
 
 export interface KernelSource {
   readonly source: string;
@@ -20,14 +22,8 @@ export interface LoadedKernels {
 
 const loaded = new Map<string, number>();
 const inBackground = new Map<string, Promise<LoadedKernels>>();
-const workbenches = new Set<Workbench>();
 const waitingForTurn: (() => void)[] = [];
 let compilersRunning = 0;
-
-function stopCompiling(): void {
-  native().engine.stopProcesses();
-  for (const workbench of workbenches) workbench.remove();
-}
 
 function load(key: string, path: string, { names }: KernelSource, fromCache: boolean): LoadedKernels {
   const first = native().engine.loadKernels(path, names);
@@ -35,87 +31,78 @@ function load(key: string, path: string, { names }: KernelSource, fromCache: boo
   return { first, fromCache };
 }
 
-class Compile {
-  readonly process: number;
-  private readonly compiler = findCompiler();
-  private readonly workbench = new Workbench();
-  private readonly library = join(this.workbench.folder, 'kernels.so');
-
-  constructor(private readonly kernels: KernelSource) {
-    if (workbenches.size === 0) process.once('exit', stopCompiling);
-    workbenches.add(this.workbench);
-    try {
-      const sourcePath = join(this.workbench.folder, 'kernels.cc');
-      writeFileSync(sourcePath, kernels.source);
-      // The compiler's own temporary files then go when the folder does, even if it is killed.
-      const environment = Object.entries({ ...process.env, TMPDIR: this.workbench.folder });
-      this.process = native().engine.startProcess(
-        [...this.compiler, ...compilerArguments(sourcePath, this.library)],
-        environment.map(([name, value]) => `${name}=${value}`),
-      );
-    } catch (error) {
-      this.cleanUp();
-      throw error;
-    }
+function loadFor(instructionSet: string, kernels: KernelSource): LoadedKernels | undefined {
+  const key = cacheKey(kernels.source, instructionSet);
+  const first = loaded.get(key);
+  if (first !== undefined) return { first, fromCache: true };
+  const path = findCached(key);
+  if (path === undefined) return undefined;
+  try {
+    return load(key, path, kernels, true);
+  } catch (error) {
+    // It was built against another C library, say. Compiling replaces it.
+    if (!hasCompiler()) warnOnce(`The kernel cache cannot be used (${messageOf(error).replace(path, 'a file')}).`);
+    return undefined;
   }
+}
 
-  finish({ startError, status, output }: ProcessResult): LoadedKernels {
-    try {
-      const [program] = this.compiler;
-      if (startError !== 0)
-        throw new NoCompilerError(`${program} cannot be started (${getSystemErrorName(-startError)})`);
-      if (status !== 0) {
-        const complaint = /^.*error.*$/m.exec(output)?.[0] ?? output.trim().slice(0, 300);
-        throw new Error(`${program} ended with status ${status}: ${complaint.replaceAll(this.workbench.folder, '.')}`);
-      }
-      const key = cacheKey(this.kernels.source);
-      return load(key, this.workbench.publish(key, this.library), this.kernels, false);
-    } finally {
-      this.cleanUp();
-    }
+/**
+ * A lower set's kernels work with this set's matmul core and packed weights. Only the core reads the panels, and it
+ * hands an epilogue plain rows, in blocks that start at multiples of its own vectors, and so of narrower ones.
+ */
+function loadLower(kernels: KernelSource): LoadedKernels | undefined {
+  for (const instructionSet of usableInstructionSets().slice(1)) {
+    const found = loadFor(instructionSet, kernels);
+    if (found !== undefined) return found;
   }
-
-  private cleanUp(): void {
-    workbenches.delete(this.workbench);
-    if (workbenches.size === 0) process.off('exit', stopCompiling);
-    this.workbench.remove();
-  }
+  return undefined;
 }
 
 /** The kernels, if they need no compiler. */
 export function loadCached(kernels: KernelSource): LoadedKernels | undefined {
   if (kernels.names.length === 0) return { first: 0, fromCache: false };
-  const key = cacheKey(kernels.source);
-  const first = loaded.get(key);
-  if (first !== undefined) return { first, fromCache: true };
-  const path = findCached(key);
+  return loadFor(native().instructionSet, kernels) ?? (hasCompiler() ? undefined : loadLower(kernels));
+}
+
+function* orWarnOfCache<T>(chore: Chore<T>): Chore<T | undefined> {
   try {
-    return path === undefined ? undefined : load(key, path, kernels, true);
-  } catch {
-    // It was built against another C library, say. Compiling replaces it.
+    return yield* chore;
+  } catch (error) {
+    warnOfCache(error);
     return undefined;
   }
 }
 
+function* compile(kernels: KernelSource): Chore<LoadedKernels> {
+  try {
+    const compiler = findCompiler();
+    const key = cacheKey(kernels.source);
+    // Inside the cache where that can be written, so that the result moves by rename.
+    const cache = yield* orWarnOfCache(openForWriting());
+    return yield* onWorkbench(cache ?? tmpdir(), function* (folder) {
+      const library = yield* buildLibrary(compiler, kernels.source, folder);
+      // Before it enters the cache, where another process could evict it.
+      const result = load(key, library, kernels, false);
+      if (cache !== undefined) yield* orWarnOfCache(addToCache(cache, key, library));
+      return result;
+    });
+  } catch (error) {
+    // A compiler that does not work is as good as none.
+    const lower = loadLower(kernels);
+    if (lower === undefined) throw error;
+    return lower;
+  }
+}
+
 export function compileNow(kernels: KernelSource): LoadedKernels {
-  const compile = new Compile(kernels);
-  return compile.finish(native().engine.processResult(compile.process, true) as ProcessResult);
+  return doNow(compile(kernels));
 }
 
 async function compileInTurn(kernels: KernelSource): Promise<LoadedKernels> {
-  const { engine } = native();
-  if (compilersRunning < engine.threads) compilersRunning++;
+  if (compilersRunning < native().engine.threads) compilersRunning++;
   else await new Promise<void>((resolve) => waitingForTurn.push(resolve));
   try {
-    const compile = new Compile(kernels);
-    const ended = await new Promise<ProcessResult>((resolve) => {
-      watch(() => {
-        const result = engine.processResult(compile.process, false);
-        if (result !== undefined) resolve(result);
-        return result !== undefined;
-      });
-    });
-    return compile.finish(ended);
+    return await doInBackground(compile(kernels));
   } finally {
     const next = waitingForTurn.shift();
     if (next) next();

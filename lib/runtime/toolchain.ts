@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto';
 import { accessSync, constants, readdirSync, readFileSync, statSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
+import { getOrAdd } from '../support/collections.js';
 import { native, packageRoot } from './addon.js';
 
 export class NoCompilerError extends Error {
@@ -24,24 +25,32 @@ interface Settings {
 }
 
 const headerFolder = join(packageRoot, 'native', 'kernels');
-let settings: Settings | undefined;
+const settingsBySet = new Map<string, Settings>();
 
-function readSettings(): Settings {
-  const { addon, instructionSet } = native();
+function readSettings(instructionSet: string): Settings {
+  const { sanitizers } = native().addon;
   const build = JSON.parse(readFileSync(join(packageRoot, 'native', 'build.json'), 'utf8')) as BuildDescription;
   const flags = [...build.kernelFlags, ...build.isaFlags[instructionSet], '-shared', '-fPIC', '-pipe'];
-  if (addon.sanitizers)
-    flags.push(`-fsanitize=${addon.sanitizers}`, '-fno-sanitize-recover=all', '-DTF_SANITIZE', '-O1');
+  if (sanitizers) flags.push(`-fsanitize=${sanitizers}`, '-fno-sanitize-recover=all', '-DTF_SANITIZE', '-O1');
   const hash = createHash('sha256').update(JSON.stringify([process.platform, process.arch, flags]));
   for (const name of readdirSync(headerFolder).toSorted()) hash.update(readFileSync(join(headerFolder, name)));
   return { flags, fingerprint: hash.digest('hex') };
 }
 
+function settingsFor(instructionSet: string): Settings {
+  return getOrAdd(settingsBySet, instructionSet, () => readSettings(instructionSet));
+}
+
+/** The running set, then those below it. */
+export function usableInstructionSets(): readonly string[] {
+  const { addon, instructionSet } = native();
+  return addon.instructionSets.slice(addon.instructionSets.indexOf(instructionSet));
+}
+
 /** The compiler is no part of the key, so that a machine without one can use a cache that was made elsewhere. */
-export function cacheKey(source: string): string {
-  settings ??= readSettings();
-  const digest = createHash('sha256').update(settings.fingerprint).update(source).digest('hex');
-  return `${native().instructionSet}-${digest.slice(0, 40)}`;
+export function cacheKey(source: string, instructionSet: string = native().instructionSet): string {
+  const digest = createHash('sha256').update(settingsFor(instructionSet).fingerprint).update(source).digest('hex');
+  return `${instructionSet}-${digest.slice(0, 40)}`;
 }
 
 function isProgram(path: string): boolean {
@@ -53,7 +62,7 @@ function isProgram(path: string): boolean {
   }
 }
 
-function findProgram(name: string): string | undefined {
+export function findProgram(name: string): string | undefined {
   const folders = name.includes('/') ? ['.'] : (process.env.PATH ?? '').split(delimiter).filter(Boolean);
   return folders.map((folder) => resolve(folder, name)).find(isProgram);
 }
@@ -72,7 +81,15 @@ export function findCompiler(): string[] {
   return [found, ...rest];
 }
 
+export function hasCompiler(): boolean {
+  try {
+    findCompiler();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 export function compilerArguments(sourcePath: string, libraryPath: string): string[] {
-  settings ??= readSettings();
-  return [...settings.flags, '-I', headerFolder, sourcePath, '-o', libraryPath];
+  return [...settingsFor(native().instructionSet).flags, '-I', headerFolder, sourcePath, '-o', libraryPath];
 }
