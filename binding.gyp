@@ -10,6 +10,7 @@
       "target_name": "tracefuse",
       "sources": ["<!@(node -p \"require('./native/build.json').runtimeSources.join(' ')\")"],
       "include_dirs": ["<!(node -p \"require('node-addon-api').include_dir\")"],
+      "defines": ["TF_VERSION=\"<!(node -p \"require('./package.json').version\")\""],
       "cflags_cc": ["<@(runtime_flags)"],
       "xcode_settings": {"GCC_ENABLE_CPP_EXCEPTIONS": "YES", "OTHER_CPLUSPLUSFLAGS": ["<@(runtime_flags)"]},
       "dependencies": ["baseline"],

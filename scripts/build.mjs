@@ -1,10 +1,11 @@
 // Installs, and builds the addon and the TypeScript. A step whose inputs have not changed is skipped.
 // With --prebuild it also puts the addon under prebuilds/, for the package.
+// With --for-dependent it works only when another project installs this one, as from a git URL.
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
-import { join } from 'node:path';
-import { nodeDir, root, run } from './run.mjs';
+import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, realpathSync } from 'node:fs';
+import { rmSync, statSync, writeFileSync } from 'node:fs';
+import { join, resolve, sep } from 'node:path';
+import { gypEnvironment, root, run } from './run.mjs';
 
 function filesUnder(path) {
   if (!statSync(join(root, path)).isDirectory()) return [path];
@@ -22,13 +23,20 @@ function step(message, inputs, stamp, work) {
   writeFileSync(join(root, stamp), digest);
 }
 
-const gypEnvironment = { JOBS: String(availableParallelism()), ...(nodeDir && { npm_config_nodedir: nodeDir }) };
+// npm also runs `prepare` for `npm ci`, `npm install` and `npm pack` in a checkout. INIT_CWD is where npm was started.
+const startedHere = `${realpathSync(process.env.INIT_CWD ?? root)}${sep}`.startsWith(root);
+const isOwnInstall = startedHere || resolve(process.env.npm_config_local_prefix ?? sep) === resolve(root);
+if (process.argv.includes('--for-dependent') && isOwnInstall) process.exit(0);
 
-step('Installing dependencies...', ['package-lock.json'], 'node_modules/.tracefuse-stamp', () =>
-  run('npm', ['ci', '--include=dev', '--ignore-scripts'], { quiet: true }),
-);
+// A package manager that packs a clone has installed already, and passes on settings that are meant for another project.
+if (!process.argv.includes('--prebuild') || !existsSync(join(root, 'node_modules', 'typescript'))) {
+  step('Installing dependencies...', ['package-lock.json'], 'node_modules/.tracefuse-stamp', () =>
+    run('npm', ['ci', '--include=dev', '--ignore-scripts'], { quiet: true }),
+  );
+}
 
-step('Building the native addon, which takes about a minute...', ['native', 'binding.gyp'], 'build/.stamp', () =>
+const nativeInputs = ['native', 'binding.gyp', 'package.json'];
+step('Building the native addon, which takes about a minute...', nativeInputs, 'build/.stamp', () =>
   run('node-gyp', ['configure', 'build'], { env: gypEnvironment, quiet: true }),
 );
 
@@ -37,9 +45,15 @@ step('Compiling TypeScript...', ['lib', 'tsconfig.json'], 'dist/.stamp', () => {
   run('tsc', []);
 });
 
+// For `tracefuse build`. In the package's root it would make npm and pnpm run node-gyp on install.
+copyFileSync(join(root, 'binding.gyp'), join(root, 'dist', 'binding.gyp'));
+
 if (process.argv.includes('--prebuild')) {
-  run('prebuildify', ['--napi', '--strip', '--tag-libc', '--target', process.versions.node], {
-    env: gypEnvironment,
-    quiet: true,
-  });
+  // Named as prebuildify and node-gyp-build name them. Those of an earlier build would not fit this source.
+  const libc = process.report.getReport().header.glibcVersionRuntime ? '.glibc' : '.musl';
+  const folder = join(root, 'prebuilds', `${process.platform}-${process.arch}`);
+  const prebuild = join(folder, `tracefuse${process.platform === 'linux' ? libc : ''}.node`);
+  rmSync(join(root, 'prebuilds'), { recursive: true, force: true });
+  mkdirSync(folder, { recursive: true });
+  run('strip', ['-x', '-o', prebuild, 'build/Release/tracefuse.node']);
 }

@@ -1,12 +1,15 @@
 #!/usr/bin/env node
-import { createRequire } from 'node:module';
+import { packageVersion } from '../runtime/addon-file.js';
 import { codeOf, messageOf } from '../support/describe.js';
+import { build } from './build.js';
+import { cache } from './cache.js';
 import { UsageError } from './command.js';
 import type { Command } from './command.js';
+import { doctor } from './doctor.js';
 import { embed } from './embed.js';
 import { printLine } from './output.js';
 
-const commands = new Map<string, Command>([['embed', embed]]);
+const commands = new Map<string, Command>(Object.entries({ embed, doctor, cache, build }));
 
 const usage = `Usage: tracefuse <command> [options]
 
@@ -19,9 +22,7 @@ Options:
 
 async function main([name, ...args]: string[]): Promise<void> {
   if (name === '--help' || name === '-h') return printLine(usage);
-  if (name === '--version' || name === '-v') {
-    return printLine((createRequire(import.meta.url)('../../package.json') as { version: string }).version);
-  }
+  if (name === '--version' || name === '-v') return printLine(packageVersion());
   const command = commands.get(name);
   if (command !== undefined) return command.run(args);
   const problem = name === undefined ? 'no command was given' : `"${name}" is not a command`;

@@ -9,3 +9,7 @@ export function printLine(line: string): Promise<void> {
 export function shortFloats(values: Float32Array): number[] {
   return Array.from(values, (value) => Number(value.toPrecision(9)));
 }
+
+export function megabytes(bytes: number): string {
+  return (bytes / 1e6).toFixed(1);
+}

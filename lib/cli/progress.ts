@@ -1,11 +1,8 @@
 import type { DownloadProgress } from '../models/index.js';
+import { megabytes } from './output.js';
 
 /** Smaller files arrive before a line about them could be read. */
 const reportFromBytes = 1e6;
-
-function megabytes(bytes: number): string {
-  return (bytes / 1e6).toFixed(1);
-}
 
 export interface ProgressDisplay {
   readonly update: (progress: DownloadProgress) => void;
