@@ -1,15 +1,16 @@
 // One call of a compiled function: the recorder that its ops go to.
+import { types } from 'node:util';
 import type { Op } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import { log } from '../support/log.js';
+import { activeRecorder } from '../tensor/recorder.js';
 import type { Demand, Operand, Recorder } from '../tensor/recorder.js';
-import { nextSerial } from '../tensor/tensor.js';
 import type { Tensor } from '../tensor/tensor.js';
 import type { Fallback } from './fallbacks.js';
 import { findTensors } from './find-tensors.js';
 import type { GraphStore } from './graph-store.js';
 import { breakReasons, formatBreak, GraphBreakError } from './reasons.js';
-import type { GraphBreak } from './reasons.js';
+import type { BreakReason, GraphBreak } from './reasons.js';
 import { Segment } from './segment.js';
 import type { Owner } from './segment.js';
 import { userSite } from './site.js';
@@ -17,20 +18,27 @@ import { userSite } from './site.js';
 /** A longer trace is cut, which is no graph break. A long loop then compiles one graph and repeats it. */
 const maxOpsPerSegment = 4096;
 
+/** Up to here, searching a list costs less than making a set. */
+const fewArguments = 16;
+
+export function activeCall(): Call | undefined {
+  const recorder = activeRecorder();
+  return recorder instanceof Call ? recorder : undefined;
+}
+
 export class Call implements Recorder, Owner {
   active = true;
   private segment: Segment | undefined;
-  private readonly firstSerial = nextSerial();
-  private readonly passed: ReadonlySet<Tensor>;
+  private passedSet: ReadonlySet<Tensor> | undefined;
   /** What `fullgraph` threw. It is thrown again at the end, in case the function caught it. */
   private violation: Error | undefined;
 
   constructor(
     private readonly store: GraphStore,
-    args: readonly unknown[],
-  ) {
-    this.passed = new Set(findTensors(args));
-  }
+    private readonly passed: readonly Tensor[],
+    /** Of the first tensor that the call may have made. */
+    readonly firstSerial: number,
+  ) {}
 
   record(
     op: Op,
@@ -45,30 +53,53 @@ export class Call implements Recorder, Owner {
   }
 
   isCaptured(tensor: Tensor): boolean {
-    return tensor.serial < this.firstSerial && !this.passed.has(tensor);
+    const { passed } = this;
+    if (tensor.serial >= this.firstSerial) return false;
+    return !(passed.length <= fewArguments
+      ? passed.includes(tensor)
+      : (this.passedSet ??= new Set(passed)).has(tensor));
+  }
+
+  /** Whether any of these waits for the ops that are being recorded. */
+  isComputing(tensors: readonly Tensor[]): boolean {
+    return this.segment !== undefined && tensors.some(({ recipe }) => recipe === this.segment);
   }
 
   breakGraph(tensor: Tensor, demand: Demand): void {
+    this.interrupt(breakReasons[demand], [tensor]);
+  }
+
+  /** A graph break. */
+  interrupt(reason: BreakReason, needed: readonly Tensor[]): void {
     const { settings, stats, observer } = this.store.context;
-    const found = (): GraphBreak => ({ ...breakReasons[demand], ...userSite() });
+    const found = (): GraphBreak => ({ ...reason, ...userSite() });
     if (settings.fullgraph) throw (this.violation ??= new GraphBreakError(formatBreak(found())));
     stats.graphBreaks++;
     observer?.onBreak(found());
     log('breaks', () => formatBreak(found()));
-    this.flush([tensor]);
+    this.flush(needed);
   }
 
   fallBack(fallback: Fallback): void {
     const { context } = this.store;
     if (context.settings.fullgraph) throw (this.violation ??= new Error(fallback.message, { cause: fallback.cause }));
-    context.warnOfFallback(fallback);
+    context.reportFallback(fallback);
   }
 
   /** The function has returned this. */
   finish<Result>(result: Result): Result {
-    if (this.violation !== undefined) throw this.violation;
+    if (this.violation !== undefined) {
+      // It has been rejected for the same reason, and nobody will get it.
+      if (types.isPromise(result)) result.catch(() => {});
+      throw this.violation;
+    }
     if (this.segment !== undefined) this.flush(findTensors([result]));
     return result;
+  }
+
+  /** What to throw for the function's error, which may only be its handler's answer to what `fullgraph` threw. */
+  failure(error: unknown): unknown {
+    return this.violation ?? error;
   }
 
   /** The function has returned or thrown. */

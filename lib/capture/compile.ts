@@ -1,13 +1,15 @@
 import { describeValue } from '../support/describe.js';
 import { activeRecorder, withAsyncRecorder, withRecorder } from '../tensor/recorder.js';
+import { nextSerial } from '../tensor/tensor.js';
 import { Call } from './call.js';
 import { Context } from './context.js';
 import type { CompileStats } from './context.js';
+import { findTensors } from './find-tensors.js';
+import { kindOf, standInFor } from './function-kinds.js';
+import type { AnyFunction, Runner } from './function-kinds.js';
 import { GraphStore } from './graph-store.js';
 import { settingsFrom } from './options.js';
-import type { CompileOptions } from './options.js';
-
-export type AnyFunction = (...args: never[]) => unknown;
+import type { CompileOptions, Settings } from './options.js';
 
 export type Compiled<F extends AnyFunction> = F & {
   /** Resolves when no compile is pending. */
@@ -16,24 +18,33 @@ export type Compiled<F extends AnyFunction> = F & {
   stats(): CompileStats;
 };
 
-const asyncFunctionPrototype: unknown = Object.getPrototypeOf(async () => {});
+interface Source {
+  readonly fn: AnyFunction;
+  readonly settings: Settings;
+}
 
-/** The functions that `compile` made from `async` ones. They are plain functions that return a promise. */
-const compiledAsync = new WeakSet<AnyFunction>();
+const sources = new WeakMap<AnyFunction, Source>();
 
-function callTraced(store: GraphStore, fn: AnyFunction, self: unknown, args: unknown[]): unknown {
-  const call = new Call(store, args);
+/** What a compiled function was made from. */
+export function originOf(compiled: AnyFunction): Source | undefined {
+  return sources.get(compiled);
+}
+
+function trace(call: Call, work: AnyFunction, self: unknown, args: unknown[]): unknown {
   try {
-    return call.finish(withRecorder<unknown>(call, () => Reflect.apply(fn, self, args)));
+    return call.finish(withRecorder<unknown>(call, () => Reflect.apply(work, self, args)));
+  } catch (error) {
+    throw call.failure(error);
   } finally {
     call.end();
   }
 }
 
-async function callTracedAsync(store: GraphStore, fn: AnyFunction, self: unknown, args: unknown[]): Promise<unknown> {
-  const call = new Call(store, args);
+async function traceAsync(call: Call, work: AnyFunction, self: unknown, args: unknown[]): Promise<unknown> {
   try {
-    return call.finish(await withAsyncRecorder(call, () => Reflect.apply(fn, self, args) as Promise<unknown>));
+    return call.finish(await withAsyncRecorder(call, () => Reflect.apply(work, self, args) as Promise<unknown>));
+  } catch (error) {
+    throw call.failure(error);
   } finally {
     call.end();
   }
@@ -42,17 +53,29 @@ async function callTracedAsync(store: GraphStore, fn: AnyFunction, self: unknown
 export function compileIn<F extends AnyFunction>(context: Context, fn: F): Compiled<F> {
   if (typeof fn !== 'function') throw new TypeError(`compile: expected a function, not ${describeValue(fn)}`);
   const store = new GraphStore(context);
-  const isAsync = Object.getPrototypeOf(fn) === asyncFunctionPrototype || compiledAsync.has(fn);
-  const traced = isAsync ? callTracedAsync : callTraced;
+  const traced = kindOf(fn).isAsync ? traceAsync : trace;
 
-  function compiled(this: unknown, ...args: unknown[]): unknown {
+  const runner: Runner = (work, self, args) => {
     context.stats.calls++;
     // Inside another compiled function, the ops join its graph.
-    return activeRecorder() === undefined ? traced(store, fn, this, args) : Reflect.apply(fn, this, args);
-  }
-  if (isAsync) compiledAsync.add(compiled);
-  Object.defineProperties(compiled, { name: { value: fn.name }, length: { value: fn.length } });
-  return Object.assign(compiled as unknown as F, { ready: () => context.ready(), stats: () => ({ ...context.stats }) });
+    if (activeRecorder() !== undefined) return Reflect.apply(work, self, args);
+    return traced(new Call(store, findTensors(args), nextSerial()), work, self, args);
+  };
+  // A generator is traced from each resumption to the next yield. What it made before one is still no weight.
+  const resumerFor = (firstArgs: unknown[]): Runner => {
+    context.stats.calls++;
+    const [passed, firstSerial] = [findTensors(firstArgs), nextSerial()];
+    return (work, self, args) => {
+      if (activeRecorder() !== undefined) return Reflect.apply(work, self, args);
+      return traced(new Call(store, [...passed, ...findTensors(args)], firstSerial), work, self, args);
+    };
+  };
+  const compiled = standInFor(fn, runner, resumerFor);
+  sources.set(compiled, { fn, settings: context.settings });
+  return Object.assign(compiled, {
+    ready: () => context.ready(),
+    stats: () => ({ ...context.stats }),
+  });
 }
 
 /**

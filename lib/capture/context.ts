@@ -26,6 +26,8 @@ export interface CompileStats {
 export interface Observer {
   onGraph(graph: Graph, compilation: Compilation, guards: Guards): void;
   onBreak(found: GraphBreak): void;
+  /** In place of a warning. There is a graph if the failure came after its shapes were inferred. */
+  onFallback?(reason: string, graph?: Graph): void;
 }
 
 export class Context {
@@ -38,6 +40,7 @@ export class Context {
     eagerRuns: 0,
     kernelLaunches: 0,
   };
+  private readonly reported = new WeakSet<Fallback>();
   private readonly pending = new Set<Promise<void>>();
 
   constructor(
@@ -55,8 +58,12 @@ export class Context {
     while (this.pending.size > 0) await Promise.all(this.pending);
   }
 
-  warnOfFallback({ message }: Fallback): void {
-    if (!this.settings.fullgraph)
-      warnOnce(`${message}. Results are still right, but come from the slower prebuilt kernels.`);
+  /** Under `fullgraph` a call throws instead. */
+  reportFallback(fallback: Fallback, graph?: Graph): void {
+    if (this.settings.fullgraph || this.reported.has(fallback)) return;
+    this.reported.add(fallback);
+    const { message } = fallback;
+    if (this.observer?.onFallback) this.observer.onFallback(message, graph);
+    else warnOnce(`${message}. Results are still right, but come from the slower prebuilt kernels.`);
   }
 }

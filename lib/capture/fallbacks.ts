@@ -1,5 +1,5 @@
 // Why graphs run on the prebuilt kernels, and how often each reason has applied.
-import { messageOf } from '../support/describe.js';
+import { codeOf, messageOf } from '../support/describe.js';
 import { formatSite } from './site.js';
 import type { Site } from './site.js';
 
@@ -36,6 +36,15 @@ export const fallbacks = {
     message: `the function at ${formatSite(site)} has traced too many different graphs (the limit is ${maxGraphs})`,
   }),
 } as const;
+
+/** The process is out of memory or of stack. That is no fault of the graph's, and the next call may succeed. */
+export function isExhaustion(error: unknown): boolean {
+  if (codeOf(error) === 'ERR_MEMORY_ALLOCATION_FAILED') return true;
+  return (
+    error instanceof RangeError &&
+    /^(?:Array buffer allocation failed|Maximum call stack|out of memory)/.test(error.message)
+  );
+}
 
 const counts: FallbackCounts = { compiling: 0, noCompiler: 0, failed: 0, recompileLimit: 0, graphLimit: 0 };
 

@@ -1,34 +1,73 @@
 // A compiled function's graphs, found by where a trace ends and what is asked of it.
 import type { Backend } from '../backend/backend.js';
-import { getOrAdd, sameItems } from '../support/collections.js';
+import { sameItems } from '../support/collections.js';
+import { log } from '../support/log.js';
 import type { Context } from './context.js';
 import { maxGraphs } from './fallbacks.js';
-import { pathTo, TraceTree } from './trace-tree.js';
+import { formatSite } from './site.js';
+import { describeStep, pathTo, TraceTree } from './trace-tree.js';
 import type { Step } from './trace-tree.js';
 import { TracedGraph } from './traced-graph.js';
 
+/** The graphs that end at one step. */
+interface Ending {
+  readonly steps: readonly Step[];
+  readonly consumed: ReadonlySet<number>;
+  readonly graphs: { readonly asked: readonly number[]; readonly graph: TracedGraph }[];
+}
+
+function consumedIn(steps: readonly Step[]): Set<number> {
+  return new Set(steps.flatMap((step) => step.operands));
+}
+
 /** The outputs before anything is learned: what is asked for, and what no op consumed. */
 export function initialOutputs(steps: readonly Step[], asked: readonly number[]): number[] {
-  const consumed = new Set(steps.flatMap((step) => step.operands));
+  const consumed = consumedIn(steps);
   for (const position of asked) consumed.delete(position);
   return steps.flatMap((step, position) => (step.entry || consumed.has(position) ? [] : [position]));
 }
 
+/** Where a new trace leaves the earlier ones. */
+function describeFork(steps: readonly Step[]): string {
+  const fork = steps.findLast((step) => step.parent?.children[0] !== step);
+  if (fork?.parent === undefined) return `one that ends at ${formatSite(steps[steps.length - 1].site)}`;
+  return `it has ${describeStep(fork)}, where an earlier one has ${describeStep(fork.parent.children[0])}`;
+}
+
+let stores = 0;
+
 export class GraphStore {
+  readonly id = ++stores;
   readonly tree = new TraceTree();
-  private readonly byLastStep = new Map<Step, { asked: readonly number[]; graph: TracedGraph }[]>();
+  private readonly endings = new Map<Step, Ending>();
   private count = 0;
 
   constructor(readonly context: Context) {}
 
-  /** `asked` is sorted, and holds only values that an op consumed too. Nothing is found past the limit. */
-  find(last: Step, asked: readonly number[], backend: Backend): TracedGraph | undefined {
-    for (const known of this.byLastStep.get(last) ?? []) if (sameItems(known.asked, asked)) return known.graph;
-    if (!last.kept || this.count >= maxGraphs) return undefined;
+  /** Nothing is found past the limit. */
+  find(last: Step, needed: readonly number[], backend: Backend, firstSerial: number): TracedGraph | undefined {
+    const isFull = !last.kept || this.count >= maxGraphs;
+    const ending = this.endings.get(last) ?? (isFull ? undefined : this.addEnding(last));
+    if (ending === undefined) return undefined;
+    // The others are outputs anyway.
+    let asked = needed.filter((position) => ending.consumed.has(position));
+    if (asked.length > 1) asked = [...new Set(asked)].sort((a, b) => a - b);
+    for (const known of ending.graphs) if (sameItems(known.asked, asked)) return known.graph;
+    if (isFull) return undefined;
+
+    const { steps } = ending;
+    if (this.count > 0) log('recompiles', () => `another graph: ${describeFork(steps)}`);
     if (++this.count === maxGraphs) this.tree.close();
-    const steps = pathTo(last);
-    const graph = new TracedGraph(this.context, backend, steps, initialOutputs(steps, asked));
-    getOrAdd(this.byLastStep, last, () => []).push({ asked, graph });
+    const origin = { producer: this.id, firstSerial };
+    const graph = new TracedGraph(this.context, backend, steps, initialOutputs(steps, asked), origin);
+    ending.graphs.push({ asked, graph });
     return graph;
+  }
+
+  private addEnding(last: Step): Ending {
+    const steps = pathTo(last);
+    const ending = { steps, consumed: consumedIn(steps), graphs: [] };
+    this.endings.set(last, ending);
+    return ending;
   }
 }

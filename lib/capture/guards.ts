@@ -5,6 +5,7 @@ import type { Guard, SizeSymbol } from '../ir/symbols.js';
 import { range } from '../support/collections.js';
 import { scalarCount } from './replay.js';
 import { formatSite } from './site.js';
+import type { Site } from './site.js';
 import type { Step } from './trace-tree.js';
 
 /** What one of a trace's numbers is. */
@@ -27,9 +28,17 @@ export function slotsOf(steps: readonly Step[]): Slot[] {
   });
 }
 
-function describeSlot({ kind, step: { entry, op, site }, index }: Slot): string {
+function nameOfSlot({ kind, step: { entry, op }, index }: Slot): string {
   const owner = entry === undefined ? op.name : `${entry.captured ? 'a captured' : 'an input'} tensor`;
-  return `${kind} ${index} of ${owner} at ${formatSite(site)}`;
+  return `${kind} ${index} of ${owner}`;
+}
+
+function describeSlot(slot: Slot): string {
+  return `${nameOfSlot(slot)} at ${formatSite(slot.step.site)}`;
+}
+
+function symbolsOf({ size }: Guard): SizeSymbol[] {
+  return atomsOf(size) as SizeSymbol[];
 }
 
 export class Guards {
@@ -59,6 +68,18 @@ export class Guards {
     ];
   }
 
+  /** As `describe`, with each line of source apart from its condition. */
+  list(): { condition: string; site: Site }[] {
+    const { slots } = this;
+    return [
+      ...this.fixed.map((slot, at) => ({ condition: this.describeFixed(at, nameOfSlot), site: slots[slot].step.site })),
+      ...this.relations.map((relation) => ({
+        condition: this.describeRelation(relation, nameOfSlot),
+        site: slots[symbolsOf(relation)[0].slot].step.site,
+      })),
+    ];
+  }
+
   /** Why these numbers do not pass. */
   describeFailure(numbers: readonly number[]): string {
     const at = this.fixed.findIndex((slot, position) => !Object.is(numbers[slot], this.values[position]));
@@ -67,14 +88,13 @@ export class Guards {
     return `expected that ${failed.map((relation) => this.describeRelation(relation)).join(', and that ')}`;
   }
 
-  private describeFixed(at: number): string {
-    return `${describeSlot(this.slots[this.fixed[at]])} is ${this.values[at]}`;
+  private describeFixed(at: number, describe = describeSlot): string {
+    return `${describe(this.slots[this.fixed[at]])} is ${this.values[at]}`;
   }
 
-  private describeRelation({ size, test }: Guard): string {
-    const symbols = (atomsOf(size) as SizeSymbol[]).map(
-      ({ key, slot }) => `${key} is ${describeSlot(this.slots[slot])}`,
-    );
+  private describeRelation(relation: Guard, describe = describeSlot): string {
+    const { size, test } = relation;
+    const symbols = symbolsOf(relation).map(({ key, slot }) => `${key} is ${describe(this.slots[slot])}`);
     return `${size.key} ${test === 'zero' ? '=' : '>'} 0, where ${[...new Set(symbols)].join(' and ')}`;
   }
 }

@@ -1,9 +1,13 @@
 import '../tensor/index.js';
 
 export type { KernelReport } from '../backend/backend.js';
+export { disable, graphBreak } from './breaks.js';
 export { compile } from './compile.js';
 export type { Compiled } from './compile.js';
 export type { CompileStats } from './context.js';
+export type { BackendGraph, CustomBackend } from './custom-backend.js';
+export { customOp } from './custom-op.js';
+export type { CustomOp, TensorMeta } from './custom-op.js';
 export { explain } from './explain.js';
 export type { Explanation, GraphReport } from './explain.js';
 export type { CompileOptions } from './options.js';

@@ -3,12 +3,14 @@ import type { Demand } from '../tensor/recorder.js';
 import { formatSite } from './site.js';
 import type { Site } from './site.js';
 
-export interface GraphBreak extends Site {
+export interface BreakReason {
   readonly reason: string;
   readonly hint: string;
 }
 
-export const breakReasons: Readonly<Record<Demand, Pick<GraphBreak, 'reason' | 'hint'>>> = {
+export interface GraphBreak extends BreakReason, Site {}
+
+export const breakReasons: Readonly<Record<Demand | 'requested' | 'disabled', BreakReason>> = {
   hostRead: { reason: "JavaScript read a tensor's value", hint: 'use where(), or read it after the call' },
   print: { reason: 'a tensor was printed', hint: 'print its shape instead, or print it after the call' },
   dataShape: {
@@ -19,7 +21,16 @@ export const breakReasons: Readonly<Record<Demand, Pick<GraphBreak, 'reason' | '
     reason: 'code outside the call used one of its tensors',
     hint: 'return the tensor, and use it once the call has ended',
   },
+  requested: { reason: 'graphBreak() was called', hint: 'remove the call' },
+  disabled: { reason: 'a function made by disable() was called', hint: 'call it before or after the compiled one' },
 };
+
+export function customOpBreak(name: string): BreakReason {
+  return {
+    reason: `the custom op ${name} runs in JavaScript`,
+    hint: 'write it with tensor ops, or call it before or after the compiled function',
+  };
+}
 
 export function formatBreak(found: GraphBreak): string {
   return `graph break at ${formatSite(found)}: ${found.reason}. To avoid it, ${found.hint}`;

@@ -4,7 +4,6 @@ import type { Device } from '../backend/devices.js';
 import type { RunResult } from '../backend/eager.js';
 import type { View } from '../backend/view.js';
 import type { Op } from '../ir/node.js';
-import { input } from '../ir/primitives.js';
 import type { TensorType } from '../ir/shape.js';
 import type { Demand, Operand, Recipe } from '../tensor/recorder.js';
 import { Tensor } from '../tensor/tensor.js';
@@ -14,12 +13,14 @@ import { initialOutputs } from './graph-store.js';
 import type { GraphStore } from './graph-store.js';
 import { evaluateEagerly } from './replay.js';
 import type { Recording } from './replay.js';
-import { pathTo, scalarOperand } from './trace-tree.js';
-import type { Entry, Step } from './trace-tree.js';
+import { pathTo } from './trace-tree.js';
+import type { Step } from './trace-tree.js';
 import type { TracedGraph } from './traced-graph.js';
+import { Variant } from './variant.js';
 
 /** The call that a segment belongs to. */
 export interface Owner {
+  readonly firstSerial: number;
   isCaptured(tensor: Tensor): boolean;
   /** Runs the open segment, because this tensor is needed. */
   breakGraph(tensor: Tensor, demand: Demand): void;
@@ -27,35 +28,33 @@ export interface Owner {
   fallBack(fallback: Fallback): void;
 }
 
-/** What is needed only while ops are being added. Letting go of it frees the call and the other tensors. */
-interface Open {
-  readonly owner: Owner;
-  readonly tensors: Tensor[];
-  readonly consumed: boolean[];
-  readonly entered: Map<Tensor, number>;
-  readonly inputs: View[];
-}
-
 /** How much of what an escape computes on its way is kept, for other escapes of the same call. */
 const bytesForSiblings = 64 << 20;
 
-const noOperands: readonly number[] = [];
+const noTensors: Tensor[] = [];
+
+let segments = 0;
+
+/** An input's `position` is where the latest segment to take one in has it, which spares each segment a Map. */
+let positionsAreOf = 0;
 
 export class Segment implements Recipe {
   opCount = 0;
+  private readonly id = ++segments;
   private last: Step;
   private device: Device = 'cpu';
   private readonly numbers: number[] = [];
-  private readonly values: (View | undefined)[] = [];
-  private open: Open | undefined;
+  private readonly inputs: View[] = [];
+  /** One for each step. Closing lets go of these and of the owner, so that an escape holds neither. */
+  private tensors: Tensor[] = [];
   private graph: TracedGraph | undefined;
+  private recorded: (Recording & { values: (View | undefined)[] }) | undefined;
 
   constructor(
     private readonly store: GraphStore,
-    owner: Owner,
+    private owner: Owner | undefined,
   ) {
     this.last = store.tree.root;
-    this.open = { owner, tensors: [], consumed: [], entered: new Map(), inputs: [] };
   }
 
   record(
@@ -65,109 +64,108 @@ export class Segment implements Recipe {
     sizes: readonly number[],
     type: TensorType<number>,
   ): Tensor {
-    const open = this.open as Open;
+    const { numbers, tensors } = this;
     // Entries first, and nothing else until all are in: one may throw, and the trace must then still be whole.
-    const positions = operands.map((operand) => {
-      if (typeof operand === 'number') return scalarOperand;
-      return operand.recipe === this ? operand.position : this.enter(open, operand);
-    });
     for (let at = 0; at < operands.length; at++) {
-      if (positions[at] === scalarOperand) this.numbers.push(operands[at] as number);
-      else open.consumed[positions[at]] = true;
+      const operand = operands[at];
+      if (typeof operand !== 'number' && operand.recipe !== this) this.enter(operand);
     }
-    for (const size of sizes) this.numbers.push(size);
-    this.last = this.store.tree.next(this.last, op, positions, attrs, sizes.length);
+    this.last = this.store.tree.next(this.last, op, operands, attrs, sizes.length);
+    for (let at = 0; at < operands.length; at++) {
+      const operand = operands[at];
+      if (typeof operand === 'number') numbers.push(operand);
+    }
+    for (let at = 0; at < sizes.length; at++) numbers.push(sizes[at]);
     this.opCount++;
-    const result = new Tensor(type, this.device, undefined, this, open.tensors.length);
-    this.append(open, result, undefined);
+    const result = new Tensor(type, this.device, undefined, this, tensors.length);
+    tensors.push(result);
     return result;
   }
 
   /** Ends the segment, and runs it as one graph. */
   run(needed: readonly Tensor[]): void {
-    const { owner, tensors, consumed, inputs } = this.open as Open;
+    const { tensors, store } = this;
+    const owner = this.owner as Owner;
     this.close();
     if (this.opCount === 0) return;
-    const { context } = this.store;
+    const { stats, settings, observer } = store.context;
     const backend = backendOf(this.device);
     const asked: number[] = [];
-    for (const { recipe, position } of needed) if (recipe === this && consumed[position]) asked.push(position);
-    const graph = this.store.find(
-      this.last,
-      asked.length > 1 ? [...new Set(asked)].sort((a, b) => a - b) : asked,
-      backend,
-    );
-    this.graph = graph;
+    for (const { recipe, position } of needed) if (recipe === this) asked.push(position);
+    const graph = (this.graph = store.find(this.last, asked, backend, owner.firstSerial));
 
-    const variant =
-      graph?.variantFor(this.numbers, inputs) ?? fallbacks.graphLimit(this.store.tree.root.children[0].site);
-    let positions: readonly number[];
-    let result: RunResult;
-    if (!('reason' in variant) && variant.executable !== undefined) {
-      positions = variant.outputs;
-      result = variant.executable.run(inputs, this.numbers);
-      context.stats.compiledRuns++;
-    } else {
-      const fallback = 'reason' in variant ? variant : variant.failure;
+    if (settings.backend !== 'eager') {
+      const variant =
+        graph?.variantFor(this.numbers, tensors, this.inputs) ?? fallbacks.graphLimit(store.tree.root.children[0].site);
+      if (variant instanceof Variant) {
+        const result = variant.run(this.inputs, this.numbers);
+        if (result !== undefined) {
+          stats.compiledRuns++;
+          return this.deliver(result, variant.outputs, tensors);
+        }
+      }
+      const fallback = variant instanceof Variant ? variant.failure : variant;
       if (fallback !== undefined) owner.fallBack(fallback);
-      if (context.observer === undefined) countFallback(fallback?.reason ?? 'compiling');
-      const recording = this.recording();
-      positions = graph?.outputs ?? initialOutputs(recording.steps, asked);
-      result = evaluateEagerly(backend, recording, positions);
-      context.stats.eagerRuns++;
+      if (observer === undefined) countFallback(fallback?.reason ?? 'compiling');
     }
-    context.stats.kernelLaunches += result.launches;
-    for (let at = 0; at < positions.length; at++) tensors[positions[at]].fulfil(result.outputs[at]);
+    const recording = this.recording();
+    const positions = graph?.outputs ?? initialOutputs(recording.steps, asked);
+    this.deliver(evaluateEagerly(backend, recording, positions), positions, tensors);
+    stats.eagerRuns++;
   }
 
   /** Ends the segment with no run. Its tensors are computed if they are ever needed. */
   close(): void {
-    this.open = undefined;
+    this.owner = undefined;
+    this.tensors = noTensors;
   }
 
   resolve(tensor: Tensor, demand: Demand): void {
-    if (this.open !== undefined) return this.open.owner.breakGraph(tensor, demand);
+    if (this.owner !== undefined) return this.owner.breakGraph(tensor, demand);
     // It escaped: the graph did not output it.
     const { position } = tensor;
+    const recording = this.recording();
+    const { values } = recording;
     this.graph?.noteEscape(position);
-    if (this.values[position] === undefined) {
-      const { positions, outputs } = evaluateEagerly(
-        backendOf(this.device),
-        this.recording(),
-        [position],
-        bytesForSiblings,
-      );
-      positions.forEach((computed, at) => (this.values[computed] = outputs[at]));
+    if (values[position] === undefined) {
+      const { positions, outputs } = evaluateEagerly(backendOf(this.device), recording, [position], bytesForSiblings);
+      positions.forEach((computed, at) => (values[computed] = outputs[at]));
     }
-    tensor.fulfil(this.values[position] as View);
+    tensor.fulfil(values[position] as View, this.store.id);
   }
 
-  private recording(): Recording {
-    return { steps: this.graph?.steps ?? pathTo(this.last), numbers: this.numbers, values: this.values };
+  private deliver({ outputs, launches }: RunResult, positions: readonly number[], tensors: readonly Tensor[]): void {
+    const { context, id } = this.store;
+    context.stats.kernelLaunches += launches;
+    for (let at = 0; at < positions.length; at++) tensors[positions[at]].fulfil(outputs[at], id);
   }
 
-  private append(open: Open, tensor: Tensor, value: View | undefined): void {
-    open.tensors.push(tensor);
-    open.consumed.push(false);
-    this.values.push(value);
+  private recording(): Recording & { values: (View | undefined)[] } {
+    if (this.recorded !== undefined) return this.recorded;
+    const steps = this.graph?.steps ?? pathTo(this.last);
+    let input = 0;
+    const values = steps.map((step) => (step.entry ? this.inputs[input++] : undefined));
+    return (this.recorded = { steps, numbers: this.numbers, values });
   }
 
-  private enter(open: Open, tensor: Tensor): number {
+  /** Gives a tensor from outside the segment its position in it. */
+  private enter(tensor: Tensor): void {
     // Before the look-up, so that a tensor that has been disposed since is refused as it is in eager mode.
     const view = tensor.materialise('eagerUse');
-    const known = open.entered.get(tensor);
-    if (known !== undefined) return known;
+    const { numbers, tensors } = this;
+    if (positionsAreOf !== this.id) {
+      positionsAreOf = this.id;
+      for (let position = 0; position < tensors.length; position++) tensors[position].position = position;
+    }
+    if (tensor.position < tensors.length && tensors[tensor.position] === tensor) return;
 
     const { dtype, shape, strides, contiguous } = view;
-    const entry: Entry = { dtype, rank: shape.length, strided: !contiguous, captured: open.owner.isCaptured(tensor) };
-    for (const size of shape) this.numbers.push(size);
-    if (!contiguous) for (const stride of strides) this.numbers.push(stride);
-    this.last = this.store.tree.next(this.last, input, noOperands, entry, shape.length * (contiguous ? 1 : 2));
+    const captured = (this.owner as Owner).isCaptured(tensor);
+    this.last = this.store.tree.enter(this.last, dtype, shape.length, !contiguous, captured);
+    for (let dim = 0; dim < shape.length; dim++) numbers.push(shape[dim]);
+    if (!contiguous) for (const stride of strides) numbers.push(stride);
     this.device = tensor.device;
-    const position = open.tensors.length;
-    open.entered.set(tensor, position);
-    open.inputs.push(view);
-    this.append(open, tensor, view);
-    return position;
+    this.inputs.push(view);
+    tensor.position = tensors.push(tensor) - 1;
   }
 }

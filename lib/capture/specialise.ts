@@ -5,6 +5,7 @@ import type { Graph } from '../ir/graph.js';
 import type { Node } from '../ir/node.js';
 import { assumeEqual, Assumptions, assumeLess } from '../ir/symbols.js';
 import { range } from '../support/collections.js';
+import type { Steps } from '../support/steps.js';
 import { firstSlots, replayOp } from './replay.js';
 import type { Reading } from './replay.js';
 import type { Step } from './trace-tree.js';
@@ -21,10 +22,11 @@ export interface Specialisation {
   readonly unstable: ReadonlySet<number>;
 }
 
-function replay({ steps, unstable }: Specialisation, reading: Reading): Node[] {
+function* replay({ steps, unstable }: Specialisation, reading: Reading): Steps<Node[]> {
   const slots = firstSlots(steps);
   const nodes: Node[] = [];
-  steps.forEach((step, position) => {
+  for (const [position, step] of steps.entries()) {
+    yield;
     const { entry } = step;
     if (entry === undefined) {
       nodes.push(replayOp(step, slots[position], nodes, reading));
@@ -36,12 +38,12 @@ function replay({ steps, unstable }: Specialisation, reading: Reading): Node[] {
     }
     // A symbolic size is never 0, so that no kernel has to ask. An empty tensor gets a variant of its own.
     for (const size of nodes[position].shape) if (!assumeEqual(size, 0)) assumeLess(0, size);
-  });
+  }
   return nodes;
 }
 
 /** Passes and lowering may still add to the assumptions, so the guards are complete only after them. */
-export function specialise(request: Specialisation): { graph: Graph; assumptions: Assumptions } {
+export function* specialise(request: Specialisation): Steps<{ graph: Graph; assumptions: Assumptions }> {
   const { numbers, freedom, outputs } = request;
   const assumptions = new Assumptions(numbers);
   const reading: Reading = {
@@ -54,7 +56,7 @@ export function specialise(request: Specialisation): { graph: Graph; assumptions
   let solved: number;
   do {
     solved = assumptions.solvedCount;
-    nodes = replay(request, reading);
+    nodes = yield* replay(request, reading);
   } while (assumptions.solvedCount !== solved);
   assumptions.stopSolving();
 

@@ -4,7 +4,8 @@ import type { Op } from '../ir/node.js';
 import { input } from '../ir/primitives.js';
 import { sameItems } from '../support/collections.js';
 import type { DType } from '../support/dtype.js';
-import { unknownSite, userSite } from './site.js';
+import type { Operand } from '../tensor/recorder.js';
+import { formatSite, unknownSite, userSite } from './site.js';
 import type { Site } from './site.js';
 
 /** Among a step's operands, in place of a position. */
@@ -49,9 +50,25 @@ export function pathTo(last: Step): Step[] {
   return steps.reverse();
 }
 
-/** Attributes are flat: each is a primitive value or an array of them. */
+export function describeStep({ entry, op, attrs, site }: Step): string {
+  const where = `at ${formatSite(site)}`;
+  if (entry === undefined) return `${op.name}${attrs === undefined ? '' : ` ${JSON.stringify(attrs)}`} ${where}`;
+  const { captured, strided, dtype, rank } = entry;
+  return `${captured ? 'a captured' : 'an input'}${strided ? ', strided' : ''} ${dtype} tensor of rank ${rank} ${where}`;
+}
+
+function positionOf(operand: Operand): number {
+  return typeof operand === 'number' ? scalarOperand : operand.position;
+}
+
+function sameOperands(positions: readonly number[], operands: readonly Operand[]): boolean {
+  if (positions.length !== operands.length) return false;
+  for (let at = 0; at < positions.length; at++) if (positions[at] !== positionOf(operands[at])) return false;
+  return true;
+}
+
+/** Attributes are flat: each is a primitive value or an array of them. One op's always have the same names. */
 function sameAttrs(a: unknown, b: unknown): boolean {
-  if (a === b) return true;
   const [left, right] = [a as Record<string, unknown>, b as Record<string, unknown>];
   for (const name in left) {
     const value = left[name];
@@ -70,20 +87,37 @@ export class TraceTree {
     this.closed = true;
   }
 
-  /** `operands` is only read, so the caller may use it again. */
-  next(from: Step, op: Op, operands: readonly number[], attrs: unknown, sizeCount: number): Step {
-    for (const child of from.children) {
+  /** The step for an op. Its tensors have their positions in this trace. */
+  next(from: Step, op: Op, operands: readonly Operand[], attrs: unknown, sizeCount: number): Step {
+    const { children } = from;
+    for (let at = 0; at < children.length; at++) {
+      const child = children[at];
       if (
         child.op === op &&
         child.sizeCount === sizeCount &&
-        sameItems(child.operands, operands) &&
-        sameAttrs(child.attrs, attrs)
+        sameOperands(child.operands, operands) &&
+        (child.attrs === attrs || sameAttrs(child.attrs, attrs))
       ) {
         return child;
       }
     }
+    return this.add(from, op, operands.map(positionOf), attrs, sizeCount);
+  }
+
+  /** The step for a tensor from outside the trace. */
+  enter(from: Step, dtype: DType, rank: number, strided: boolean, captured: boolean): Step {
+    for (const child of from.children) {
+      const { entry } = child;
+      if (entry?.dtype === dtype && entry.rank === rank && entry.strided === strided && entry.captured === captured) {
+        return child;
+      }
+    }
+    return this.add(from, input, [], { dtype, rank, strided, captured } satisfies Entry, strided ? 2 * rank : rank);
+  }
+
+  private add(from: Step, op: Op, operands: readonly number[], attrs: unknown, sizeCount: number): Step {
     const kept = !this.closed && this.size < maxSteps;
-    const step = new Step(from, op, operands.slice(), attrs, sizeCount, kept ? userSite() : from.site, kept);
+    const step = new Step(from, op, operands, attrs, sizeCount, kept ? userSite() : from.site, kept);
     if (kept) {
       from.children.push(step);
       this.size++;

@@ -2,15 +2,18 @@
 import type { Backend } from '../backend/backend.js';
 import type { View } from '../backend/view.js';
 import { log } from '../support/log.js';
+import type { Tensor } from '../tensor/tensor.js';
 import type { Context } from './context.js';
 import { fallbacks } from './fallbacks.js';
 import type { Fallback } from './fallbacks.js';
 import { slotsOf } from './guards.js';
 import type { Slot } from './guards.js';
+import { formatSite } from './site.js';
 import type { Freedom } from './specialise.js';
 import type { Step } from './trace-tree.js';
 import { Variant } from './variant.js';
 import { WeightWatch } from './weight-watch.js';
+import type { Origin } from './weight-watch.js';
 
 export class TracedGraph {
   private readonly slots: readonly Slot[];
@@ -18,7 +21,7 @@ export class TracedGraph {
   private readonly variants: Variant[] = [];
   private readonly changed = new Set<number>();
   private readonly unstable = new Set<number>();
-  private readonly weights = new WeightWatch();
+  private readonly weights: WeightWatch;
   private firstNumbers: readonly number[] | undefined;
   private lessons = 0;
   private runs = 0;
@@ -32,7 +35,9 @@ export class TracedGraph {
     readonly steps: readonly Step[],
     /** What is read or returned, what no op consumed, and what has been seen to escape. */
     public outputs: readonly number[],
+    origin: Origin,
   ) {
+    this.weights = new WeightWatch(origin);
     this.slots = slotsOf(steps);
     this.inputPositions = steps.flatMap((step, position) => (step.entry ? [position] : []));
   }
@@ -45,15 +50,16 @@ export class TracedGraph {
   }
 
   /** The variant for these numbers, which may have no kernels yet, or why there is none. */
-  variantFor(numbers: readonly number[], inputs: readonly View[]): Variant | Fallback {
+  variantFor(numbers: readonly number[], tensors: readonly Tensor[], inputs: readonly View[]): Variant | Fallback {
     this.runs++;
+    for (const variant of this.variants) (variant.successor ?? variant).advance(numbers);
     const at = this.findVariant(numbers) ?? this.addVariant(numbers);
     if (at === undefined) return fallbacks.recompileLimit(this.steps[0].site, this.context.settings.recompileLimit);
 
     const variant = this.variants[at];
     for (const input of variant.preparedInputs) {
       const position = this.inputPositions[input];
-      if (!this.weights.isUnstable(input, inputs[input]) || this.unstable.has(position)) continue;
+      if (!this.weights.isUnstable(input, tensors[position], inputs[input]) || this.unstable.has(position)) continue;
       this.unstable.add(position);
       this.lessons++;
     }
@@ -63,6 +69,10 @@ export class TracedGraph {
       !variant.successor &&
       this.runs >= this.nextReplacement
     ) {
+      log(
+        'recompiles',
+        () => `the graph at ${formatSite(this.steps[0].site)} has tensors that escape or are no weights`,
+      );
       variant.successor = this.compile(numbers, variant.freedom);
       this.nextReplacement = this.runs + this.replacementWait;
       this.replacementWait *= 2;
@@ -108,7 +118,11 @@ export class TracedGraph {
   }
 
   private compile(numbers: readonly number[], freedom: readonly Freedom[]): Variant {
-    const { context, backend, steps, outputs, unstable } = this;
-    return new Variant(context, backend, { steps, numbers, freedom, outputs, unstable }, this.slots, this.lessons);
+    const { context, backend, steps, outputs } = this;
+    const request = { steps, numbers, freedom, outputs, unstable: new Set(this.unstable) };
+    const onMisfit = (misfit: readonly number[]): void => {
+      if (this.findVariant(misfit) === undefined) this.addVariant(misfit);
+    };
+    return new Variant(context, backend, request, this.slots, this.lessons, onMisfit);
   }
 }

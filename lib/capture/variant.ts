@@ -1,92 +1,158 @@
 // One compiled form of a graph, from its specialisation to the kernels that run it.
 import type { Backend, Compilation, Executable } from '../backend/backend.js';
+import type { RunResult } from '../backend/eager.js';
+import type { View } from '../backend/view.js';
+import type { Graph } from '../ir/graph.js';
 import { printGraph } from '../ir/print.js';
 import type { Guard } from '../ir/symbols.js';
 import { NoCompilerError } from '../runtime/toolchain.js';
+import { sameItems } from '../support/collections.js';
 import { log } from '../support/log.js';
-import { runToEnd } from '../support/steps.js';
+import { runToEnd, SlicedWork } from '../support/steps.js';
+import type { Steps } from '../support/steps.js';
 import type { Context } from './context.js';
-import { fallbacks } from './fallbacks.js';
+import { customExecutable } from './custom-backend.js';
+import { fallbacks, isExhaustion } from './fallbacks.js';
 import type { Fallback } from './fallbacks.js';
 import { Guards } from './guards.js';
 import type { Slot } from './guards.js';
 import { specialise } from './specialise.js';
 import type { Freedom, Specialisation } from './specialise.js';
 
+/** A graph of more ops becomes source in slices. A smaller one takes a few milliseconds, and can use the cache at once. */
+const maxOpsInline = 32;
+
+const maxWaitingCalls = 32;
+
 export class Variant {
-  readonly guards: Guards;
+  /** Until the source is made, these are only the fixed numbers: the passes may still add to them. */
+  guards: Guards;
   readonly outputs: readonly number[];
   readonly freedom: readonly Freedom[];
   /** Among the graph's inputs, those that something is computed from once and kept. */
-  readonly preparedInputs: readonly number[];
+  preparedInputs: readonly number[] = [];
   /** None while it compiles, and for good if that fails. */
   executable: Executable | undefined;
   failure: Fallback | undefined;
   /** The same variant with what was learned since. It takes over once it has kernels. */
   successor: Variant | undefined;
+  private slices: SlicedWork | undefined;
+  private readonly waiting: (readonly number[])[] = [];
 
   constructor(
     private readonly context: Context,
-    backend: Backend,
+    private readonly backend: Backend,
     private readonly request: Specialisation,
-    slots: readonly Slot[],
+    private readonly slots: readonly Slot[],
     /** How much its graph had learned about escapes and weights. */
     readonly lessons: number,
+    /** Gets the numbers of each call that waited for this variant, only to fail its complete guards. */
+    onMisfit: (numbers: readonly number[]) => void,
   ) {
-    const { numbers, freedom, outputs } = request;
-    const guardsWith = (relations: readonly Guard[]): Guards =>
-      new Guards(
-        slots,
-        freedom.flatMap((kind, slot) => (kind === 'fixed' ? [slot] : [])),
-        numbers,
-        relations,
-      );
-    this.outputs = outputs;
-    this.freedom = freedom;
+    this.outputs = request.outputs;
+    this.freedom = request.freedom;
+    this.guards = this.guardsWith([]);
 
-    let compilation: Compilation | undefined;
-    try {
-      const { graph, assumptions } = specialise(request);
-      log('graph', () => `\n${printGraph(graph)}`);
-      compilation = runToEnd(backend.compile(graph));
-      this.guards = guardsWith(assumptions.guards);
-      context.observer?.onGraph(graph, compilation, this.guards);
-    } catch (error) {
-      this.guards = guardsWith([]);
-      this.fail('generating code', error);
+    const isLarge = request.steps.filter((step) => step.entry === undefined).length > maxOpsInline;
+    if (isLarge && context.settings.background && context.observer === undefined) {
+      this.slices = new SlicedWork(this.buildInSlices());
+      const settle = (): void => {
+        for (const numbers of this.waiting.splice(0)) if (!this.guards.pass(numbers)) onMisfit(numbers);
+      };
+      context.track(this.slices.done.then(settle));
+    } else {
+      runToEnd(this.build());
     }
-    log('guards', () =>
-      this.guards
-        .describe()
-        .map((guard) => `\n  ${guard}`)
-        .join(''),
-    );
-    this.preparedInputs = compilation?.preparedInputs ?? [];
-    if (compilation !== undefined && context.observer === undefined) this.build(compilation);
   }
 
-  private build(compilation: Compilation): void {
-    const { settings, stats } = this.context;
-    const accept = (executable: Executable): void => {
-      this.executable = executable;
-      stats.compiles++;
-      if (executable.fromCache) stats.cacheHits++;
-    };
+  /** A call with these numbers is about to look for its variant, and this one may be it. */
+  advance(numbers: readonly number[]): void {
+    const { slices, waiting } = this;
+    if (slices === undefined || !this.guards.pass(numbers)) return;
+    if (waiting.length < maxWaitingCalls && !waiting.some((known) => sameItems(known, numbers))) waiting.push(numbers);
+    slices.nudge();
+  }
+
+  /** Gives nothing if it has no kernels, or has just failed. */
+  run(inputs: readonly View[], numbers: readonly number[]): RunResult | undefined {
+    try {
+      return this.executable?.run(inputs, numbers);
+    } catch (error) {
+      // The user's errors were thrown at their ops, and those in the data travel with the results.
+      if (isExhaustion(error)) throw error;
+      this.fail(this.context.settings.backend === 'native' ? 'starting its kernels' : 'running the backend', error);
+      return undefined;
+    }
+  }
+
+  private guardsWith(relations: readonly Guard[]): Guards {
+    const fixed = this.freedom.flatMap((kind, slot) => (kind === 'fixed' ? [slot] : []));
+    return new Guards(this.slots, fixed, this.request.numbers, relations);
+  }
+
+  private *buildInSlices(): Steps<void> {
+    yield* this.build();
+    this.slices = undefined;
+  }
+
+  private *build(): Steps<void> {
+    const { context, backend, request } = this;
+    const custom = typeof context.settings.backend === 'function' ? context.settings.backend : undefined;
+    let stage = 'inferring shapes';
+    let graph: Graph | undefined;
+    let compilation: Compilation;
+    try {
+      const { graph: traced, assumptions } = yield* specialise(request);
+      graph = traced;
+      log('graph', () => `\n${printGraph(traced)}`);
+      stage = custom ? 'calling the backend' : 'generating code';
+      if (custom) {
+        this.complete(assumptions.guards);
+        return this.accept(customExecutable(custom, backend, request, graph, this.guards));
+      }
+      compilation = yield* backend.compile(graph);
+      this.complete(assumptions.guards);
+    } catch (error) {
+      return this.fail(stage, error, graph);
+    }
+    this.preparedInputs = compilation.preparedInputs;
+    if (context.observer) return context.observer.onGraph(graph, compilation, this.guards);
+    yield;
+    this.load(compilation);
+  }
+
+  private complete(relations: readonly Guard[]): void {
+    const guards = (this.guards = this.guardsWith(relations));
+    log('guards', () => ['', ...guards.describe()].join('\n  '));
+  }
+
+  private load(compilation: Compilation): void {
+    const { context } = this;
+    const accept = (executable: Executable): void => this.accept(executable);
     const reject = (error: unknown): void => this.fail('building kernels', error);
     try {
-      const executable = compilation.loadCached() ?? (settings.background ? undefined : compilation.compileNow());
-      if (executable === undefined) this.context.track(compilation.compileInBackground().then(accept, reject));
+      const executable =
+        compilation.loadCached() ?? (context.settings.background ? undefined : compilation.compileNow());
+      if (executable === undefined) context.track(compilation.compileInBackground().then(accept, reject));
       else accept(executable);
     } catch (error) {
       reject(error);
     }
   }
 
-  private fail(stage: string, error: unknown): void {
+  private accept(executable: Executable): void {
+    const { stats } = this.context;
+    this.executable = executable;
+    stats.compiles++;
+    if (executable.fromCache) stats.cacheHits++;
+  }
+
+  private fail(stage: string, error: unknown, graph?: Graph): void {
+    this.executable = undefined;
     this.failure =
       error instanceof NoCompilerError
         ? fallbacks.noCompiler(error)
         : fallbacks.failed(this.request.steps[0].site, stage, error);
-    this.context.warnOfFallback(this.failure);
+    this.context.reportFallback(this.failure, graph);
   }
 }

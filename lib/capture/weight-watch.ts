@@ -2,6 +2,7 @@
 // in a field, would pay for that every time.
 import type { View } from '../backend/view.js';
 import type { Storage } from '../runtime/storage.js';
+import type { Tensor } from '../tensor/tensor.js';
 
 /** More than the layers of any model that shares one compiled block between them. */
 const maxNovelty = 256;
@@ -9,15 +10,25 @@ const maxNovelty = 256;
 /** What a run with a known tensor takes off, where a new one adds 1. */
 const reliefPerReuse = 0.25;
 
+/** A graph's function, and the start of the call that first traced the graph. */
+export interface Origin {
+  readonly producer: number;
+  readonly firstSerial: number;
+}
+
 export class WeightWatch {
   private readonly seen = new WeakSet<Storage>();
   private readonly novelty: number[] = [];
 
-  /** Whether this input has now shown too many tensors that were never seen before, and hardly used again. */
-  isUnstable(input: number, { storage }: View): boolean {
+  constructor(private readonly origin: Origin) {}
+
+  /** Whether this input is state, or has now shown too many tensors that were never seen before and hardly again. */
+  isUnstable(input: number, tensor: Tensor, { storage }: View): boolean {
     const known = this.seen.has(storage);
     if (!known) this.seen.add(storage);
     this.novelty[input] = Math.max(0, (this.novelty[input] ?? 0) + (known ? -reliefPerReuse : 1));
-    return this.novelty[input] > maxNovelty;
+    // A weight that the function derives once and keeps is older than the graph that only uses it.
+    const isState = !known && tensor.producer === this.origin.producer && tensor.serial >= this.origin.firstSerial;
+    return isState || this.novelty[input] > maxNovelty;
   }
 }

@@ -7,3 +7,60 @@ export function runToEnd<Result>(steps: Steps<Result>): Result {
     if (step.done) return step.value;
   }
 }
+
+const sliceMilliseconds = 3;
+
+/** Steps that run a slice at a time. All such work shares one slice for each turn of the event loop, oldest first. */
+export class SlicedWork {
+  private static readonly queue = new Set<SlicedWork>();
+  private static turns = 0;
+  private static scheduled = false;
+
+  readonly done: Promise<void>;
+  private resolve = (): void => {};
+  private reject = (_error: unknown): void => {};
+  private running = false;
+  private turnOfLastNudge = SlicedWork.turns;
+
+  constructor(private readonly steps: Steps<void>) {
+    this.done = new Promise((resolve, reject) => {
+      this.resolve = resolve;
+      this.reject = reject;
+    });
+    SlicedWork.queue.add(this);
+    SlicedWork.schedule();
+  }
+
+  /** Runs a slice now if the event loop has not turned since the last nudge: a synchronous caller may never let it. */
+  nudge(): void {
+    if (this.turnOfLastNudge === SlicedWork.turns) this.runSlice();
+    this.turnOfLastNudge = SlicedWork.turns;
+  }
+
+  private static schedule(): void {
+    if (this.scheduled || this.queue.size === 0) return;
+    this.scheduled = true;
+    setImmediate(() => {
+      this.scheduled = false;
+      this.turns++;
+      const [oldest]: Iterable<SlicedWork | undefined> = this.queue;
+      oldest?.runSlice();
+      this.schedule();
+    });
+  }
+
+  private runSlice(): void {
+    if (this.running) return;
+    this.running = true;
+    const deadline = performance.now() + sliceMilliseconds;
+    try {
+      while (!this.steps.next().done) if (performance.now() >= deadline) return;
+      this.resolve();
+    } catch (error) {
+      this.reject(error);
+    } finally {
+      this.running = false;
+    }
+    SlicedWork.queue.delete(this);
+  }
+}

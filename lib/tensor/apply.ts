@@ -11,7 +11,7 @@ import type { TensorType } from '../ir/shape.js';
 import { describeValue } from '../support/describe.js';
 import { dtypes } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
-import { maxTensorBytes } from '../support/limits.js';
+import { maxRank, maxTensorBytes } from '../support/limits.js';
 import { checkRank } from './arguments.js';
 import { activeRecorder } from './recorder.js';
 import type { Operand } from './recorder.js';
@@ -54,20 +54,36 @@ function runNow(op: Op, operands: readonly Operand[], attrs: unknown, sizes: rea
   return backendOf(device).runEager({ inputs, outputs: [result], nodes: [...nodes, result] }, views).outputs[0];
 }
 
+function typeOf(op: Op, operands: readonly Operand[], at: number): TensorType<number> {
+  const operand = operands[at];
+  if (typeof operand !== 'number') return (Tensor.is(operand) ? operand : checkTensor(op.name, operand)).type;
+  return scalarTypes.get(scalarDType(op, firstTensorOf(operands)?.dtype)) as TensorType<number>;
+}
+
+/** Array literals for the usual counts, because they cost a fraction of `map`. */
+function typesOf(op: Op, operands: readonly Operand[]): TensorType<number>[] {
+  if (operands.length === 1) return [typeOf(op, operands, 0)];
+  if (operands.length === 2) return [typeOf(op, operands, 0), typeOf(op, operands, 1)];
+  return operands.map((_, at) => typeOf(op, operands, at));
+}
+
+/** In the widest dtype. */
+function isPlainlyWithinLimits(shape: readonly number[]): boolean {
+  let bytes = 8;
+  for (let dim = 0; dim < shape.length; dim++) bytes *= shape[dim];
+  return bytes <= maxTensorBytes && shape.length <= maxRank;
+}
+
 /** `attrs` and `sizes` are kept, so they must not be the user's own objects. */
 export function apply<Attrs>(op: Op<Attrs>, operands: readonly Operand[], attrs: Attrs, sizes = noSizes): Tensor {
-  const first = firstTensorOf(operands);
-  const types = operands.map((operand) =>
-    typeof operand === 'number'
-      ? (scalarTypes.get(scalarDType(op, first?.dtype)) as TensorType<number>)
-      : checkTensor(op.name, operand).type,
-  );
-  const type = op.infer(types, attrs, sizes) as TensorType<number>;
-  checkRank(op.name, type.shape.length);
-  if (!op.isView) checkFits(op.name, type);
+  const type = op.infer(typesOf(op, operands), attrs, sizes) as TensorType<number>;
+  if (!isPlainlyWithinLimits(type.shape)) {
+    checkRank(op.name, type.shape.length);
+    if (!op.isView) checkFits(op.name, type);
+  }
 
   const recorder = activeRecorder();
   if (recorder !== undefined) return recorder.record(op, operands, attrs, sizes, type);
-  const device = first?.device ?? 'cpu';
+  const device = firstTensorOf(operands)?.device ?? 'cpu';
   return new Tensor(type, device, runNow(op, operands, attrs, sizes, device));
 }

@@ -25,6 +25,10 @@ const arrayTypes = {
 /** The typed array that a dtype is read as. */
 export type ArrayOf<D extends DType> = InstanceType<(typeof arrayTypes)[D]>;
 
+export function arrayNameOf(dtype: DType): string {
+  return arrayTypes[dtype].name;
+}
+
 export type TensorData = ArrayOf<DType>;
 
 export type NestedNumbers = number | NestedNumbers[];

@@ -47,6 +47,11 @@ export function withRecorder<T>(recorder: Recorder | null, work: () => T): T {
   }
 }
 
+/** Turns recording off for the work, and for whatever it awaits or schedules. */
+export function withoutRecorder<T>(work: () => T): T {
+  return asyncCalls > 0 ? asyncRecorder.run(null, withRecorder<T>, null, work) : withRecorder(null, work);
+}
+
 /** Keeps the recorder across `await`. That slows every promise in the process, so it lasts only as long as the work. */
 export async function withAsyncRecorder<T>(recorder: Recorder | null, work: () => Promise<T>): Promise<T> {
   asyncCalls++;

@@ -33,8 +33,10 @@ export class Tensor {
   view: View | undefined;
   /** @internal */
   recipe: Recipe | undefined;
-  /** @internal Which of its recipe's values it is. */
-  readonly position: number;
+  /** @internal Which of its recipe's values it is. Once it has a view, where a trace last took it in. */
+  position: number;
+  /** @internal The number of the compiled function that computed it, or 0. */
+  producer = 0;
   readonly device: Device;
   #shape: readonly number[] | undefined;
 
@@ -132,9 +134,10 @@ export class Tensor {
   }
 
   /** @internal */
-  fulfil(view: View): void {
+  fulfil(view: View, producer = 0): void {
     if (this.recipe === undefined) return;
     this.view = view;
+    this.producer = producer;
     this.recipe = undefined;
   }
 }

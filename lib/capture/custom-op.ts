@@ -1,0 +1,78 @@
+import { formatShape, formatType } from '../ir/shape.js';
+import { product } from '../ir/size.js';
+import { describeValue } from '../support/describe.js';
+import type { DType } from '../support/dtype.js';
+import { checkFits, checkTensor } from '../tensor/apply.js';
+import { checkDType, checkOptions, checkShape } from '../tensor/arguments.js';
+import { tensor } from '../tensor/from-data.js';
+import { arrayNameOf } from '../tensor/host.js';
+import type { TensorData } from '../tensor/host.js';
+import { withoutRecorder } from '../tensor/recorder.js';
+import type { Tensor } from '../tensor/tensor.js';
+import { activeCall } from './call.js';
+import { customOpBreak } from './reasons.js';
+
+export interface TensorMeta {
+  readonly shape: readonly number[];
+  readonly dtype: DType;
+}
+
+type Each<Arrays extends readonly unknown[], Item> = { [At in keyof Arrays]: Item };
+
+export interface CustomOp<Arrays extends ArrayLike<number | bigint>[]> {
+  /** For errors and graph breaks. */
+  name: string;
+  /** From the inputs' shapes and dtypes to the output's. It may throw to refuse them. */
+  meta: NoInfer<(...inputs: Each<Arrays, TensorMeta>) => TensorMeta>;
+  /** From copies of the inputs' elements, as `dataSync()` gives them, to the output's. `this` has their shapes. */
+  run: (this: { inputs: readonly TensorMeta[]; output: TensorMeta }, ...inputs: Arrays) => ArrayLike<number | bigint>;
+}
+
+function checkMeta(name: string, meta: TensorMeta): TensorMeta {
+  if (typeof meta !== 'object' || meta === null) {
+    throw new TypeError(`${name}: meta must return { shape, dtype }, not ${describeValue(meta)}`);
+  }
+  const output = { shape: Object.freeze(checkShape(name, meta.shape)), dtype: checkDType(name, meta.dtype) };
+  checkFits(name, output);
+  return Object.freeze(output);
+}
+
+function checkElements(name: string, elements: unknown, output: TensorMeta): TensorData {
+  const found = ArrayBuffer.isView(elements) ? (elements as TensorData)[Symbol.toStringTag] : describeValue(elements);
+  const expected = arrayNameOf(output.dtype);
+  if (found !== expected) {
+    throw new TypeError(`${name}: run must return ${expected} for ${formatType(output)}, not ${found}`);
+  }
+  const { length } = elements as TensorData;
+  if (length !== product(output.shape)) {
+    throw new RangeError(`${name}: run returned ${length} elements, but meta gave ${formatShape(output.shape)}`);
+  }
+  return elements as TensorData;
+}
+
+/** An op that is written in JavaScript. It needs its inputs' values, so the graph that computes them breaks at it. */
+export function customOp<Arrays extends ArrayLike<number | bigint>[]>(
+  definition: CustomOp<Arrays>,
+): (...inputs: Each<Arrays, Tensor>) => Tensor {
+  const { name, meta, run } = checkOptions('customOp', definition, ['name', 'meta', 'run']);
+  if (typeof name !== 'string' || name === '') {
+    throw new TypeError(`customOp: name must be a string that is not empty, not ${describeValue(name)}`);
+  }
+  if (typeof meta !== 'function' || typeof run !== 'function') {
+    throw new TypeError(
+      `customOp: meta and run must be functions, not ${[meta, run].map(describeValue).join(' and ')}`,
+    );
+  }
+  const reason = customOpBreak(name);
+
+  const op = (...tensors: Tensor[]): Tensor => {
+    const inputs = tensors.map((input) => ({ shape: checkTensor(name, input).shape, dtype: input.dtype }));
+    const output = checkMeta(name, Reflect.apply(meta, undefined, inputs) as TensorMeta);
+    const call = activeCall();
+    if (call?.isComputing(tensors)) call.interrupt(reason, tensors);
+    const arrays = tensors.map((input) => input.dataSync());
+    const elements = withoutRecorder<unknown>(() => Reflect.apply(run, { inputs, output }, arrays));
+    return tensor(checkElements(name, elements, output), output);
+  };
+  return Object.defineProperty(op, 'name', { value: name });
+}

@@ -1,0 +1,43 @@
+// Wraps a function of any kind, so that each stretch of its body that a caller starts goes through a runner.
+export type AnyFunction = (...args: never[]) => unknown;
+
+export interface FunctionKind {
+  readonly isAsync: boolean;
+  readonly isGenerator: boolean;
+}
+
+/** Calls `work`, which is the function itself or a method that resumes its generator. */
+export type Runner = (work: AnyFunction, self: unknown, args: unknown[]) => unknown;
+
+const plain: FunctionKind = { isAsync: false, isGenerator: false };
+
+/** By a function's prototype, which `bind` keeps. */
+const kinds = new Map<unknown, FunctionKind>([
+  [Object.getPrototypeOf(async () => {}), { isAsync: true, isGenerator: false }],
+  [Object.getPrototypeOf(function* () {}), { isAsync: false, isGenerator: true }],
+  [Object.getPrototypeOf(async function* () {}), { isAsync: true, isGenerator: true }],
+]);
+
+export function kindOf(fn: AnyFunction): FunctionKind {
+  return kinds.get(Object.getPrototypeOf(fn)) ?? plain;
+}
+
+function resumeThrough(runner: Runner, generator: Record<string, AnyFunction>): object {
+  for (const name of ['next', 'return', 'throw']) {
+    const resume = generator[name];
+    const value = (...args: unknown[]): unknown => runner(resume, generator, args);
+    Object.defineProperty(generator, name, { value, writable: true, configurable: true });
+  }
+  return generator;
+}
+
+/** A function of the same kind, name and length. `resumerFor` gets the arguments that a generator was made with. */
+export function standInFor<F extends AnyFunction>(fn: F, runner: Runner, resumerFor: (args: unknown[]) => Runner): F {
+  const kind = kindOf(fn);
+  function standIn(this: unknown, ...args: unknown[]): unknown {
+    if (!kind.isGenerator) return runner(fn, this, args);
+    return resumeThrough(resumerFor(args), Reflect.apply(fn, this, args) as Record<string, AnyFunction>);
+  }
+  if (kind !== plain) Object.setPrototypeOf(standIn, Object.getPrototypeOf(fn) as object);
+  return Object.defineProperties(standIn, { name: { value: fn.name }, length: { value: fn.length } }) as unknown as F;
+}
