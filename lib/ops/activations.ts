@@ -1,4 +1,9 @@
 import * as build from '../ir/build.js';
+import { makeNode } from '../ir/node.js';
+import type { Node } from '../ir/node.js';
+import { pointwise } from '../ir/pointwise.js';
+import { times } from '../ir/size.js';
+import { assumeEqual } from '../ir/symbols.js';
 import { composite, floatComposite, sameAsInput } from './composite.js';
 
 // Not maximum(x, 0): this keeps NaN too, in one comparison.
@@ -28,4 +33,42 @@ export const geluTanh = floatComposite('gelu', sameAsInput, ([x]) => {
 
 export const leakyRelu = floatComposite('leakyRelu', sameAsInput, ([x, slope]) =>
   build.where(build.lt(0, x), x, build.mul(x, slope)),
+);
+
+/** Operands: the input, alpha. */
+export const elu = floatComposite('elu', sameAsInput, ([x, alpha]) =>
+  build.where(build.lt(x, 0), build.mul(makeNode(pointwise.expm1, [x], undefined), alpha), x),
+);
+
+function logOfOnePlusExp(x: Node): Node {
+  return makeNode(pointwise.log1p, [build.exp(x)], undefined);
+}
+
+/** Operands: the input, beta, the threshold. */
+export const softplus = floatComposite('softplus', sameAsInput, ([x, beta, threshold]) => {
+  const scaled = build.mul(x, beta);
+  return build.where(build.lt(threshold, scaled), x, build.div(logOfOnePlusExp(scaled), beta));
+});
+
+export const mish = floatComposite('mish', sameAsInput, ([x]) => build.mul(x, build.tanh(logOfOnePlusExp(x))));
+
+/** Rises from 0 to 6 between -3 and 3. */
+function ramp(x: Node): Node {
+  return makeNode(pointwise.minimum, [build.maximum(build.add(x, 3), 0), build.scalar(6, x.dtype)], undefined);
+}
+
+export const hardsigmoid = floatComposite('hardsigmoid', sameAsInput, ([x]) => build.div(ramp(x), 6));
+
+export const hardswish = floatComposite('hardswish', sameAsInput, ([x]) => build.div(build.mul(x, ramp(x)), 6));
+
+/** Sizes: half of the dimension. */
+export const glu = floatComposite<{ dim: number }>(
+  'glu',
+  ([{ shape, dtype }], { dim }, [half]) => {
+    if (!assumeEqual(shape[dim], times(half, 2)))
+      throw new RangeError(`glu: cannot halve a dimension of size ${shape[dim].toString()}`);
+    return { shape: shape.with(dim, half), dtype };
+  },
+  ([input], { attrs: { dim }, sizes: [half] }) =>
+    build.mul(build.slice(input, dim, 0, half), makeNode(sigmoid, [build.slice(input, dim, half, half)], undefined)),
 );

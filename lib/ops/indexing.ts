@@ -2,18 +2,20 @@ import * as build from '../ir/build.js';
 import type { Node } from '../ir/node.js';
 import { checkIndexType } from '../ir/primitives.js';
 import { formatShape } from '../ir/shape.js';
+import type { Shape } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import type { IndexingOp } from '../support/fault.js';
 import { composite } from './composite.js';
 
-function selectAlong(source: Node, dim: number, index: Node, origin: IndexingOp): Node {
-  const length = product(index.shape);
-  const alongDim = build.reshape(
-    index,
-    source.shape.map((_, other) => (other === dim ? length : 1)),
-  );
-  return build.gather(source, dim, build.expand(alongDim, source.shape.with(dim, length)), origin);
+/** A vector that lies along `dim` of a shape, repeated along the others. */
+export function alongDim(vector: Node, dim: number, shape: Shape): Node {
+  const spaced = shape.map((size, other) => (other === dim ? size : 1));
+  return build.expand(build.reshape(vector, spaced), shape);
+}
+
+export function selectAlong(source: Node, dim: number, index: Node, origin: IndexingOp): Node {
+  return build.gather(source, dim, alongDim(index, dim, source.shape.with(dim, product(index.shape))), origin);
 }
 
 export const indexSelect = composite<{ dim: number }>(
@@ -35,6 +37,18 @@ export const embedding = composite(
     return { shape: [...index.shape, shape[1]], dtype };
   },
   ([index, weight], { shape }) => build.reshape(selectAlong(weight, 0, index, 'embedding'), shape),
+);
+
+/** Sizes: the number of classes. */
+export const oneHot = composite(
+  'oneHot',
+  ([{ shape }], _, [classes]) => ({ shape: [...shape, classes], dtype: 'int64' }),
+  ([input], { sizes: [classes] }) => {
+    const all = build.iota(classes);
+    // The gather changes no class, but reports one that is out of range.
+    const checked = build.reshape(selectAlong(all, 0, input, 'oneHot'), [...input.shape, 1]);
+    return build.cast(build.eq(checked, all), 'int64');
+  },
 );
 
 /** True on and below a diagonal, counted from the main one towards the upper right. */

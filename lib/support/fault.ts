@@ -1,18 +1,30 @@
+/** A bad index is reported under the name of the op that met it. */
+const indexingOps = [
+  'embedding',
+  'indexSelect',
+  'gather',
+  'scatter',
+  'scatterAdd',
+  'indexAdd',
+  'oneHot',
+  'embeddingBag',
+] as const;
+
+export type IndexingOp = (typeof indexingOps)[number];
+
 /** What a kernel can report, in the order of `Fault` in native/kernels/abi.h. */
 export const faultKinds = [
   'none',
   'badLaunch',
   'outOfMemory',
   'divisionByZero',
-  'embedding',
-  'indexSelect',
-  'gather',
+  ...indexingOps,
+  'bagOffsets',
+  'badProbability',
+  'fewProbabilities',
 ] as const;
 
 export type FaultKind = (typeof faultKinds)[number];
-
-/** A bad index is reported under the name of the op that met it. */
-export type IndexingOp = Extract<FaultKind, 'embedding' | 'indexSelect' | 'gather'>;
 
 export interface Fault {
   readonly kind: FaultKind;
@@ -25,7 +37,18 @@ export function errorOf({ kind, value, limit }: Fault): Error {
     case 'embedding':
     case 'indexSelect':
     case 'gather':
+    case 'scatter':
+    case 'scatterAdd':
+    case 'indexAdd':
+    case 'oneHot':
+    case 'embeddingBag':
       return new RangeError(`${kind}: index ${value} is out of range for a dimension of size ${limit}`);
+    case 'bagOffsets':
+      return new RangeError(`embeddingBag: offset ${value} is out of order: offsets rise from 0 to at most ${limit}`);
+    case 'badProbability':
+      return new RangeError(`multinomial: row ${value} has a probability that is negative, infinite or NaN`);
+    case 'fewProbabilities':
+      return new RangeError(`multinomial: a row has ${value} probabilities above zero, and needs at least ${limit}`);
     case 'divisionByZero':
       return new RangeError(`integer division by zero: ${value} / 0`);
     case 'outOfMemory':

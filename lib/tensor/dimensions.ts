@@ -27,3 +27,8 @@ export function checkNotEmpty(op: string, shape: readonly number[], dims: readon
 export function section(input: Tensor, dim: number, start: number, length: number, step = 1): Tensor {
   return apply(primitives.slice, [input], { dim }, [length === 0 ? 0 : start, length, step]);
 }
+
+/** As in PyTorch, an op along a dimension takes a tensor that has none as a vector of one element. */
+export function atLeastVector(input: Tensor): Tensor {
+  return input.type.shape.length === 0 ? input.unsqueeze(0) : input;
+}

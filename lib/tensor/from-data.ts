@@ -60,7 +60,8 @@ function checkRepresentable(op: string, value: number | bigint, dtype: DType): v
   if (!(whole >= bounds[0] && whole < bounds[1])) throw new RangeError(`${op}: ${value} does not fit in ${dtype}`);
 }
 
-const largestFloats: Readonly<Partial<Record<DType, number>>> = {
+/** @internal */
+export const largestFloats: Readonly<Partial<Record<DType, number>>> = {
   float32: 2 ** 128 - 2 ** 104,
   float16: 2 ** 16 - 2 ** 5,
   bfloat16: 2 ** 128 - 2 ** 120,

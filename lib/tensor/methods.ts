@@ -5,15 +5,7 @@ import * as views from '../ops/views.js';
 import type { DType } from '../support/dtype.js';
 import { apply } from './apply.js';
 import { checkDType } from './arguments.js';
-import * as binary from './functions/binary.js';
-import * as indexing from './functions/indexing.js';
-import * as layers from './functions/layers.js';
-import * as reduce from './functions/reduce.js';
-import * as shape from './functions/shape.js';
-import * as spatial from './functions/spatial.js';
-import * as split from './functions/split.js';
-import * as unary from './functions/unary.js';
-import * as update from './functions/update.js';
+import * as functions from './functions/on-input.js';
 import { castTo } from './promotion.js';
 import { Tensor } from './tensor.js';
 
@@ -40,19 +32,7 @@ const conversions: Conversions = {
 
 const notMethods = ['where', 'scaledDotProductAttention'] as const;
 
-type Functions = Omit<
-  typeof binary &
-    typeof indexing &
-    typeof layers &
-    typeof reduce &
-    typeof shape &
-    typeof spatial &
-    typeof split &
-    typeof update &
-    typeof unary &
-    Conversions,
-  (typeof notMethods)[number]
->;
+type Functions = Omit<typeof functions & Conversions, (typeof notMethods)[number]>;
 
 export type TensorMethods = {
   readonly [Name in keyof Functions]: Functions[Name] extends (input: never, ...rest: infer Rest) => infer Result
@@ -62,7 +42,7 @@ export type TensorMethods = {
 
 type AnyFunction = (...args: unknown[]) => unknown;
 
-for (const group of [binary, indexing, layers, reduce, shape, spatial, split, unary, update, conversions]) {
+for (const group of [functions, conversions]) {
   for (const [name, call] of Object.entries(group) as [string, AnyFunction][]) {
     if (notMethods.some((excluded) => excluded === name)) continue;
     // No op has more parameters, and naming them spares an array on every call.

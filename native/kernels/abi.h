@@ -17,7 +17,24 @@ enum class DType : i32 { float32, float64, float16, bfloat16, int64, int32, int8
 constexpr i64 elementBytes[] = {4, 8, 2, 2, 8, 4, 1, 1, 1};
 
 // In the order of `faultKinds` in lib/support/fault.ts.
-enum class Fault : i32 { none, badLaunch, outOfMemory, divisionByZero, embedding, indexSelect, gather, count };
+enum class Fault : i32 {
+  none,
+  badLaunch,
+  outOfMemory,
+  divisionByZero,
+  embedding,
+  indexSelect,
+  gather,
+  scatter,
+  scatterAdd,
+  indexAdd,
+  oneHot,
+  embeddingBag,
+  bagOffsets,
+  badProbability,
+  fewProbabilities,
+  count
+};
 
 constexpr int maxRank = 32;
 

@@ -2,33 +2,36 @@
 // these.
 #pragma once
 
-#include "transcendental.h"
+#include "trigonometry.h"
 
 namespace tf::TF_ISA::op {
 
-#define TF_FROM_LIBM(name, function)                                           \
-  TF_INLINE F64 name(F64 x) {                                                  \
-    return fromLanes<F64>(lanes, [&](int lane) { return function(x[lane]); }); \
+// Vector code for float32, and the C library for float64.
+#define TF_FUNCTION(name, ofFloats)                                                    \
+  TF_INLINE F32 name(F32 x) { return TF_ISA::ofFloats(x); }                            \
+  TF_INLINE F64 name(F64 x) {                                                          \
+    return fromLanes<F64>(lanes, [&](int lane) { return __builtin_##name(x[lane]); }); \
   }
-TF_FROM_LIBM(exp, __builtin_exp)
-TF_FROM_LIBM(log, __builtin_log)
-TF_FROM_LIBM(erf, __builtin_erf)
-TF_FROM_LIBM(tanh, __builtin_tanh)
-TF_FROM_LIBM(sqrt, __builtin_sqrt)
-TF_FROM_LIBM(sin, __builtin_sin)
-TF_FROM_LIBM(cos, __builtin_cos)
-#undef TF_FROM_LIBM
+TF_FUNCTION(exp, exp)
+TF_FUNCTION(exp2, exp2)
+TF_FUNCTION(expm1, expm1)
+TF_FUNCTION(log, log)
+TF_FUNCTION(log1p, log1p)
+TF_FUNCTION(log2, log2)
+TF_FUNCTION(log10, log10)
+TF_FUNCTION(erf, erf)
+TF_FUNCTION(sinh, sinh)
+TF_FUNCTION(cosh, cosh)
+TF_FUNCTION(tanh, tanh)
+TF_FUNCTION(sin, sin)
+TF_FUNCTION(cos, cos)
+TF_FUNCTION(tan, tan)
+TF_FUNCTION(sqrt, squareRoot)
+#undef TF_FUNCTION
 
-TF_INLINE F32 exp(F32 x) { return TF_ISA::exp(x); }
-TF_INLINE F32 log(F32 x) { return TF_ISA::log(x); }
-TF_INLINE F32 erf(F32 x) { return TF_ISA::erf(x); }
-TF_INLINE F32 tanh(F32 x) { return TF_ISA::tanh(x); }
-TF_INLINE F32 sqrt(F32 x) { return squareRoot(x); }
-TF_INLINE F32 sin(F32 x) {
-  return fromLanes<F32>(lanes, [&](int lane) { return __builtin_sinf(x[lane]); });
-}
-TF_INLINE F32 cos(F32 x) {
-  return fromLanes<F32>(lanes, [&](int lane) { return __builtin_cosf(x[lane]); });
+TF_INLINE F32 atan2(F32 y, F32 x) { return TF_ISA::atan2(y, x); }
+TF_INLINE F64 atan2(F64 y, F64 x) {
+  return fromLanes<F64>(lanes, [&](int lane) { return __builtin_atan2(y[lane], x[lane]); });
 }
 
 template <class V>
@@ -119,15 +122,13 @@ inline i64 integerPower(i64 base, i64 exponent) {
 
 template <class V>
 TF_INLINE V pow(V a, V b) {
-  return fromLanes<V>(lanes, [&](int lane) {
-    if constexpr (isSame<V, F32>) {
-      return __builtin_powf(a[lane], b[lane]);
-    } else if constexpr (isSame<V, F64>) {
-      return __builtin_pow(a[lane], b[lane]);
-    } else {
-      return integerPower(a[lane], b[lane]);
-    }
-  });
+  if constexpr (isSame<V, F32>) {
+    return TF_ISA::pow(a, b);
+  } else if constexpr (isSame<V, F64>) {
+    return fromLanes<V>(lanes, [&](int lane) { return __builtin_pow(a[lane], b[lane]); });
+  } else {
+    return fromLanes<V>(lanes, [&](int lane) { return integerPower(a[lane], b[lane]); });
+  }
 }
 
 // The ops from here on can meet an error in the data. They look at live lanes only: padding is no error.

@@ -47,6 +47,13 @@ inline DType computeDType(DType dtype) {
 
 inline i64 bytesOf(const Operand& operand) { return elementBytes[int(operand.dtype)]; }
 
+inline bool isIndex(const Operand& operand) { return operand.dtype == DType::int64 || operand.dtype == DType::int32; }
+
+TF_INLINE i64 indexAt(const Operand& indices, i64 offset) {
+  return indices.dtype == DType::int64 ? reinterpret_cast<const i64*>(indices.data)[offset]
+                                       : reinterpret_cast<const i32*>(indices.data)[offset];
+}
+
 inline i64 countOf(const Operand& operand, int dims) {
   i64 count = 1;
   for (int dim = 0; dim < dims; dim++) count *= operand.shape[dim];

@@ -41,7 +41,7 @@ void kernel::gather(const Call& call) {
   const i64 dim = call.sizes[0];
   TF_REQUIRE(sameShape(indices, output) && isContiguous(output) && source.dtype == output.dtype);
   TF_REQUIRE(source.rank == output.rank && dim >= 0 && dim < source.rank);
-  TF_REQUIRE(indices.dtype == DType::int64 || indices.dtype == DType::int32);
+  TF_REQUIRE(isIndex(indices));
   TF_REQUIRE(call.sizes[1] > 0 && call.sizes[1] < i64(Fault::count));
   if (countOf(output, output.rank) == 0) return;
   for (int d = 0; d < source.rank; d++) TF_REQUIRE(source.shape[d] >= (d == dim ? 1 : output.shape[d]));

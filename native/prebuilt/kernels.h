@@ -9,6 +9,14 @@
   X(neg, 1, Any, plain)            \
   X(abs, 1, Any, plain)            \
   X(exp, 1, Float, plain)          \
+  X(exp2, 1, Float, plain)         \
+  X(expm1, 1, Float, plain)        \
+  X(log1p, 1, Float, plain)        \
+  X(log2, 1, Float, plain)         \
+  X(log10, 1, Float, plain)        \
+  X(sinh, 1, Float, plain)         \
+  X(cosh, 1, Float, plain)         \
+  X(tan, 1, Float, plain)          \
   X(log, 1, Float, plain)          \
   X(sqrt, 1, Float, plain)         \
   X(erf, 1, Float, plain)          \
@@ -25,6 +33,7 @@
   X(sub, 2, Any, plain)            \
   X(mul, 2, Any, plain)            \
   X(div, 2, Float, plain)          \
+  X(atan2, 2, Float, plain)        \
   X(pow, 2, Any, plain)            \
   X(maximum, 2, Any, plain)        \
   X(minimum, 2, Any, plain)        \
@@ -47,6 +56,14 @@
   X(iota)                   \
   X(random)                 \
   X(gather)                 \
+  X(scatter)                \
+  X(embeddingBags)          \
+  X(countNonzero)           \
+  X(nonzero)                \
+  X(cumsum)                 \
+  X(sortedPositions)        \
+  X(probabilityTotals)      \
+  X(pickCategories)         \
   X(sum)                    \
   X(prod)                   \
   X(max)                    \
@@ -57,6 +74,7 @@
   X(unpack)                 \
   X(matmul)                 \
   X(attention)              \
+  X(packedAttention)        \
   TF_SPATIAL_KERNELS(X)
 
 namespace tf::TF_ISA {

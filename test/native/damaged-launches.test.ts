@@ -6,11 +6,21 @@ import type { Engine } from '../../lib/runtime/addon.js';
 import { dtypes } from '../../lib/support/dtype.js';
 import type { FaultKind } from '../../lib/support/fault.js';
 import { faultOf, newEngine } from './engine.js';
-import { bytesSpanned, dense, smallSizes, tableOf, wellFormedLaunch } from './launches.js';
+import { bytesSpanned, dense, smallSizes, soundFilling, tableOf, wellFormedLaunch } from './launches.js';
 import type { Launch, Operand, Pick } from './launches.js';
+import { spatialLaunch } from './spatial-launches.js';
 
 const oddNumbers = [-(2 ** 53), -(2 ** 31), -1, 0, 1, 2, 3, 7, 50, 2 ** 31, 2 ** 32 + 1, 2 ** 53];
 const guardByte = 0xa5;
+
+const intricateKernels = new Set([
+  ...'matmul attention packedAttention norm convolution pool resize'.split(' '),
+  ...'gather scatter embeddingBags sortedPositions'.split(' '),
+]);
+
+function launchFor(engine: Engine, kernel: string, pick: Pick): Launch {
+  return spatialLaunch(engine, kernel, pick) ?? wellFormedLaunch(engine, kernel, pick);
+}
 
 function damage({ operands, sizes, scalars }: Launch, pick: Pick): void {
   const placeIn = (list: readonly unknown[]): number => pick([0, ...list.keys()]);
@@ -71,27 +81,22 @@ for (const instructionSet of native().addon.instructionSets) {
     it('runs a well-formed launch', () => {
       forDrawnChoices(40, (pick) => {
         for (const kernel of engine.kernelNames) {
-          // Zeros are good indices, and ones are good divisors.
-          assert.equal(
-            run(kernel, wellFormedLaunch(engine, kernel, pick), Number(kernel !== 'gather')),
-            'none',
-            kernel,
-          );
+          assert.equal(run(kernel, launchFor(engine, kernel, pick), soundFilling(kernel)), 'none', kernel);
         }
       });
     });
 
     it('refuses a launch with no operands', () => {
       for (const kernel of engine.kernelNames) {
-        const launch = wellFormedLaunch(engine, kernel, (choices) => choices[0]);
+        const launch = launchFor(engine, kernel, (choices) => choices[0]);
         assert.equal(run(kernel, { ...launch, operands: [] }, 0), 'badLaunch', kernel);
       }
     });
 
     it('stays inside the operands of a damaged launch', () => {
       for (const kernel of engine.kernelNames) {
-        forDrawnChoices(['matmul', 'attention', 'gather', 'norm'].includes(kernel) ? 1000 : 100, (pick) => {
-          const launch = wellFormedLaunch(engine, kernel, pick);
+        forDrawnChoices(intricateKernels.has(kernel) ? 1000 : 100, (pick) => {
+          const launch = launchFor(engine, kernel, pick);
           for (let left = pick([1, 1, 2, 3]); left > 0; left--) damage(launch, pick);
           run(kernel, launch, pick([0, 1, 0x7f, 0xff]));
         });
@@ -101,7 +106,7 @@ for (const instructionSet of native().addon.instructionSets) {
     it('stays inside its buffers when a word of the table is overwritten', () => {
       for (const kernel of engine.kernelNames) {
         forDrawnChoices(40, (pick) => {
-          const launch = wellFormedLaunch(engine, kernel, pick);
+          const launch = launchFor(engine, kernel, pick);
           const table = tableOf(engine, kernel, launch);
           table[pick([...table.keys()])] = pick([-1, ...smallSizes, 8, 9, 33, 0.5, NaN]);
           try {

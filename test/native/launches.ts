@@ -23,7 +23,15 @@ export type Pick = <T>(choices: readonly T[]) => T;
 
 export const smallSizes = [0, 1, 1, 2, 2, 3, 4, 5, 17, 49];
 
-const unaryKernels = new Set('neg abs exp log sqrt erf tanh sin cos floor ceil round trunc sigmoid gelu'.split(' '));
+const unaryKernels = new Set([
+  ...'neg abs sqrt floor ceil round trunc sigmoid gelu erf'.split(' '),
+  ...'exp exp2 expm1 log log1p log2 log10 sin cos tan sinh cosh tanh'.split(' '),
+]);
+
+/** The byte that makes good data for a kernel. Zeros are good indices, and ones are good divisors. */
+export function soundFilling(kernel: string): number {
+  return Number(!['gather', 'scatter', 'embeddingBags'].includes(kernel));
+}
 
 export function dense(dtype: DType, ...shape: number[]): Operand {
   return { dtype, shape, strides: [...contiguousLayout(shape).strides] };
@@ -46,6 +54,7 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
   const [dtype, weightDType] = [pick(dtypes), pick(['float32', 'float16', 'bfloat16'] as const)];
   const [first, second] = [pick([0, 1]), pick([0, 1])];
   const floats = (...shape: number[]): Operand => dense('float32', ...shape);
+  const indices = (...shape: number[]): Operand => dense(pick(['int64', 'int32'] as const), ...shape);
   const [plain, packed] = [dense(weightDType, b, c), dense(weightDType, Math.ceil(c / panelWidth), b, panelWidth)];
   switch (kernel) {
     case 'cast':
@@ -56,10 +65,45 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
       return launchOf([dense('int64', a)], [b]);
     case 'random':
       return launchOf([dense('int32', 4), floats(a, b)], [first]);
-    case 'gather': {
-      const indices = dense(pick(['int64', 'int32'] as const), c, b);
-      return launchOf([dense(dtype, a + 1, b), indices, dense(dtype, c, b)], [0, faultKinds.indexOf('gather')]);
+    case 'gather':
+      return launchOf([dense(dtype, a + 1, b), indices(c, b), dense(dtype, c, b)], [0, faultKinds.indexOf('gather')]);
+    case 'scatter': {
+      const type = first ? pick(['float32', 'float64', 'int32', 'int64'] as const) : dtype;
+      const index = second ? indices(2, c, b) : { ...indices(2, c, b), strides: [0, 1, 0] };
+      return launchOf([index, dense(type, 2, c, b), dense(type, 2, a + 1, b)], [first, faultKinds.indexOf('scatter')]);
     }
+    case 'embeddingBags': {
+      const [type, features] = [pick([weightDType, 'float64'] as const), pick([c, 70])];
+      const group = (length: number): Operand[] => {
+        const shape = first ? [length] : [a, length];
+        const optional = [...(first ? [indices(a + pick([0, 1]))] : []), ...(second ? [dense(type, ...shape)] : [])];
+        return [indices(...shape), dense(type, length + 1, features), ...optional];
+      };
+      return launchOf(
+        [...group(b), ...group(c), dense(type, 2, a, features)],
+        [pick([0, 1, 2]), first, second],
+        [-1, 0],
+      );
+    }
+    case 'countNonzero':
+      return launchOf([dense('bool', a, b), dense('int64')]);
+    case 'nonzero':
+      return launchOf([dense('bool', a, b), dense('int64', a * b, 2)]);
+    case 'cumsum': {
+      const type = pick(['float32', 'float64', 'int64'] as const);
+      return launchOf([dense(type, a, b, c), dense(type, a, b, c)]);
+    }
+    case 'sortedPositions': {
+      const [length, k] = [b + pick([0, 200]), Math.min(b, c)];
+      const workspace = dense('int64', Math.min(length, 2 * k + 64) * (bytesPerElement[dtype] === 8 ? 4 : 2));
+      return launchOf([dense(dtype, a, length), workspace, dense('int64', a, k)], [first]);
+    }
+    case 'probabilityTotals':
+      return launchOf([dense('float64', a, b), dense('float64', a, 1)], [b]);
+    case 'pickCategories':
+      return launchOf([dense('float64', a, b + 1), dense('float64', a, c), dense('int64', a, c)]);
+    case 'packedAttention':
+      return launchOf([floats(a, 2, c), floats(a, 2, c), floats(a, 2, c), dense('int32', b), floats(a, 2, c)]);
     case 'sum':
     case 'prod':
     case 'max':

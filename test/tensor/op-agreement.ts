@@ -18,15 +18,23 @@ const formats: Partial<Record<DType, FloatFormat>> = {
   bfloat16: { epsilon: 2 ** -7, smallest: 2 ** -133, ulps: 1 },
 };
 
+const namesIn = (...lines: string[]): Set<string> => new Set(lines.flatMap((line) => line.split(' ')));
+
 /** Which of two equal zeros these pick is not defined. */
-const eitherZero = new Set(['maximum', 'minimum', 'clamp', 'amax', 'amin', 'max', 'min']);
+const eitherZero = namesIn('maximum minimum clamp amax amin max min maxPool2d');
 
 /** Their error is relative to the result. */
-const rounded = new Set(['exp', 'log', 'rsqrt', 'sin', 'cos', 'tanh', 'erf', 'sigmoid', 'silu', 'pow', 'prod']);
+const rounded = namesIn(
+  'exp exp2 expm1 log log1p log2 log10 rsqrt pow erf prod',
+  'sin cos tan asin acos atan atan2 sinh cosh tanh',
+  'sigmoid silu mish elu softplus glu',
+);
 
 /** Terms cancel in these, so their error is relative to the operands, which are near 1. */
-const summed = new Set(
-  'gelu sum mean var std logsumexp softmax logSoftmax layerNorm rmsNorm normalize scaledDotProductAttention'.split(' '),
+const summed = namesIn(
+  'gelu sum mean var std logsumexp softmax logSoftmax layerNorm rmsNorm normalize scaledDotProductAttention',
+  'cosineSimilarity einsum embeddingBag',
+  'conv1d conv2d convTranspose2d avgPool2d adaptiveAvgPool2d interpolate batchNorm groupNorm',
 );
 
 function agrees(op: string, dtype: DType, actual: number, expected: number): boolean {

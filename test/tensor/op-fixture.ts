@@ -1,5 +1,5 @@
-// Reads and runs the calls that scripts/make-op-fixtures.py wrote down, with PyTorch's results.
-import { readFileSync } from 'node:fs';
+// Reads and runs the calls that the fixture scripts wrote down, with PyTorch's results.
+import { readdirSync, readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import * as api from '../../lib/index.js';
 import type { DType, Tensor, TensorData } from '../../lib/index.js';
@@ -40,18 +40,33 @@ interface Header {
   readonly groups: Readonly<Record<string, readonly Case[]>>;
 }
 
-const file = gunzipSync(readFileSync(new URL('../fixtures/ops.bin.gz', import.meta.url)));
-const headerEnd = file.indexOf('\n');
-const header = JSON.parse(file.toString('utf8', 0, headerEnd)) as Header;
-let end = headerEnd + 1;
+const groupsRead: Record<string, readonly Case[]> = {};
+const storedRead: Stored[] = [];
 
-export const { groups } = header;
+/** Each file counts its tensors from 0, and here they follow those of the files before. */
+function readFixture(url: URL): void {
+  const file = gunzipSync(readFileSync(url));
+  const headerEnd = file.indexOf('\n');
+  const first = storedRead.length;
+  const header = JSON.parse(file.toString('utf8', 0, headerEnd), (key, value: unknown) => {
+    if (key === 'tensor') return first + (value as number);
+    return key === 'results' ? (value as number[]).map((position) => first + position) : value;
+  }) as Header;
+  Object.assign(groupsRead, header.groups);
+  let end = headerEnd + 1;
+  for (const [dtype, shape] of header.tensors) {
+    const start = end;
+    end += shape.reduce((bytes, size) => bytes * size, bytesPerElement[widened(dtype)]);
+    storedRead.push({ dtype, shape, data: elementsIn(new Uint8Array(file.subarray(start, end)), widened(dtype)) });
+  }
+}
 
-export const stored: readonly Stored[] = header.tensors.map(([dtype, shape]) => {
-  const start = end;
-  end += shape.reduce((bytes, size) => bytes * size, bytesPerElement[widened(dtype)]);
-  return { dtype, shape, data: elementsIn(new Uint8Array(file.subarray(start, end)), widened(dtype)) };
-});
+const folder = new URL('../fixtures/', import.meta.url);
+for (const name of readdirSync(folder).sort()) if (name.endsWith('.bin.gz')) readFixture(new URL(name, folder));
+
+export const groups: Header['groups'] = groupsRead;
+
+export const stored: readonly Stored[] = storedRead;
 
 export function load(position: number): Tensor {
   const { data, dtype, shape } = stored[position];

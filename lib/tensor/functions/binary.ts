@@ -66,31 +66,51 @@ function logical(name: string, op: Op<undefined>): Binary {
   };
 }
 
+/** `input + other`. */
 export const add: Binary = binary(pointwise.add);
+/** `input - other`. */
 export const sub: Binary = (a, b) => {
   if (isBool(a) || isBool(b)) throw new TypeError('sub: does not take bool operands: invert a mask with logicalNot()');
   return inDType(pointwise.sub, a, b, commonDType('sub', a, b));
 };
+/** `input * other`. */
 export const mul: Binary = (a, b) => scaling(pointwise.mul, a, b, commonDType('mul', a, b));
-/** The result has the divisor's sign. */
+/** What a division that rounds down leaves. It has the divisor's sign. */
 export const remainder: Binary = binary(pointwise.remainder);
-/** The result has the dividend's sign. */
+/** What a division that rounds towards zero leaves. It has the dividend's sign, as with `%`. */
 export const fmod: Binary = binary(pointwise.fmod);
+/** The larger of each pair, or NaN if either is. */
 export const maximum: Binary = binary(pointwise.maximum);
+/** The smaller of each pair, or NaN if either is. */
 export const minimum: Binary = binary(pointwise.minimum);
+/** The angle of the point (`other`, `input`), from -π to π. */
+export const atan2: Binary = (a, b) => inDType(pointwise.atan2, a, b, floatOf(commonDType('atan2', a, b)));
+/** True where `input` equals `other`. */
 export const eq: Binary = binary(pointwise.eq);
+/** True where `input` differs from `other`. */
 export const ne: Binary = binary(pointwise.ne);
+/** True where `input < other`. */
 export const lt: Binary = binary(pointwise.lt);
+/** True where `input <= other`. */
 export const le: Binary = binary(pointwise.le);
+/** True where `input > other`. */
 export const gt: Binary = swapped('gt', pointwise.lt);
+/** True where `input >= other`. */
 export const ge: Binary = swapped('ge', pointwise.le);
+/** `input & other`, for integers and bools. */
 export const bitwiseAnd: Binary = binary(pointwise.bitwiseAnd);
+/** `input | other`, for integers and bools. */
 export const bitwiseOr: Binary = binary(pointwise.bitwiseOr);
+/** `input ^ other`, for integers and bools. */
 export const bitwiseXor: Binary = binary(pointwise.bitwiseXor);
+/** True where neither is zero. */
 export const logicalAnd: Binary = logical('logicalAnd', pointwise.bitwiseAnd);
+/** True where either is not zero. */
 export const logicalOr: Binary = logical('logicalOr', pointwise.bitwiseOr);
+/** True where exactly one is not zero. */
 export const logicalXor: Binary = logical('logicalXor', pointwise.bitwiseXor);
 
+/** `input / other`. Integers become float32, unless a `roundingMode` makes the quotient whole. */
 export function div(
   input: TensorOrScalar,
   other: TensorOrScalar,
@@ -107,6 +127,7 @@ export function div(
   return scaling(floors ? pointwise.floorDiv : pointwise.truncDiv, input, other, dtype);
 }
 
+/** `input` to the power of `other`. */
 export function pow(input: TensorOrScalar, other: TensorOrScalar): Tensor {
   const dtype = commonDType('pow', input, other);
   if (Tensor.is(input) && !Tensor.is(other)) {
@@ -129,6 +150,7 @@ export function where(condition: Tensor, input: TensorOrScalar, other: TensorOrS
   return apply(pointwise.where, [...toOperands(input, other, dtype), checkTensor('where', condition)], undefined);
 }
 
+/** `value` where the bool mask is true, and `input` elsewhere. A tensor as the value has no dimensions. */
 export function maskedFill(input: Tensor, mask: Tensor, value: TensorOrScalar): Tensor {
   const { dtype } = checkTensor('maskedFill', input);
   if (!Tensor.is(value)) {
@@ -138,6 +160,7 @@ export function maskedFill(input: Tensor, mask: Tensor, value: TensorOrScalar): 
   return apply(elementwise.maskedFill, [input, checkTensor('maskedFill', mask), toOperand(value, dtype)], undefined);
 }
 
+/** Raises elements to `min`, and then lowers them to `max`. */
 export function clamp(input: Tensor, options?: { min?: TensorOrScalar; max?: TensorOrScalar }): Tensor {
   const { min, max } = checkOptions('clamp', options, ['min', 'max']);
   const bounds = [min, max].filter((bound) => bound !== undefined);

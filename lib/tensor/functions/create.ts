@@ -24,24 +24,28 @@ function filled(op: string, shape: readonly number[], value: Scalar, dtype: DTyp
   return apply(ops.full, [exact ? Number(value) : tensor(value)], { dtype }, sizes);
 }
 
-/** A number makes float32, unless a dtype is given. */
+/** One value everywhere. A number makes float32, unless a dtype is given. */
 export function full(shape: readonly number[], value: Scalar, options?: CreateOptions): Tensor {
   const byDefault = typeof value === 'number' ? 'float32' : dtypeOfScalar('full', value);
   return filled('full', shape, value, dtypeFrom('full', options, byDefault));
 }
 
+/** Zeros, in float32 unless a dtype is given. */
 export function zeros(shape: readonly number[], options?: CreateOptions): Tensor {
   return filled('zeros', shape, 0, dtypeFrom('zeros', options, 'float32'));
 }
 
+/** Ones, in float32 unless a dtype is given. */
 export function ones(shape: readonly number[], options?: CreateOptions): Tensor {
   return filled('ones', shape, 1, dtypeFrom('ones', options, 'float32'));
 }
 
+/** Zeros with the shape of `input`, and by default its dtype. */
 export function zerosLike(input: Tensor, options?: CreateOptions): Tensor {
   return filled('zerosLike', checkTensor('zerosLike', input).shape, 0, dtypeFrom('zerosLike', options, input.dtype));
 }
 
+/** Ones with the shape of `input`, and by default its dtype. */
 export function onesLike(input: Tensor, options?: CreateOptions): Tensor {
   return filled('onesLike', checkTensor('onesLike', input).shape, 1, dtypeFrom('onesLike', options, input.dtype));
 }

@@ -1,5 +1,5 @@
 import type { Op } from '../../ir/node.js';
-import { formatShape } from '../../ir/shape.js';
+import { broadcast, formatShape } from '../../ir/shape.js';
 import { attention } from '../../ops/attention.js';
 import * as products from '../../ops/linear.js';
 import * as norms from '../../ops/norms.js';
@@ -9,12 +9,21 @@ import { widened } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
 import { checkChoice, checkDim, checkDims, checkFlag, checkIntegers, checkNumber, checkOptions } from '../arguments.js';
 import { checkNotEmpty, shapeOf } from '../dimensions.js';
-import { castTo } from '../promotion.js';
+import { castTo, resultDType } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
 import type { Dims } from './reduce.js';
 
+/** The matrix product of the last two dimensions. The others broadcast, and either operand may be a vector. */
 export function matmul(input: Tensor, other: Tensor): Tensor {
   return apply(products.matmul, [checkTensor('matmul', input), checkTensor('matmul', other)], undefined);
+}
+
+/** The matrix of the products of each element of one vector with each of another. */
+export function outer(input: Tensor, other: Tensor): Tensor {
+  const [a, b] = [shapeOf('outer', input), shapeOf('outer', other)];
+  if (a.length !== 1 || b.length !== 1)
+    throw new RangeError(`outer: takes two vectors, not ${formatShape(a)} and ${formatShape(b)}`);
+  return input.unsqueeze(1).mul(other);
 }
 
 /** `input` times the transposed `weight`, plus `bias`. Beside a float32 input, they may be 16-bit floats. */
@@ -30,10 +39,12 @@ function alongDim(op: typeof norms.softmax, input: Tensor, dim: number): Tensor 
   return apply(op, [input], { dims: rank === 0 ? [] : [at] });
 }
 
+/** Exponentials that add up to 1 along `dim`. */
 export function softmax(input: Tensor, dim: number): Tensor {
   return alongDim(norms.softmax, input, dim);
 }
 
+/** The logarithm of `softmax`, without its underflow. */
 export function logSoftmax(input: Tensor, dim: number): Tensor {
   return alongDim(norms.logSoftmax, input, dim);
 }
@@ -67,6 +78,7 @@ function norm(
   return apply(op, operands, { rank: last.length, hasWeight: weight !== undefined, hasBias: bias !== undefined });
 }
 
+/** Gives the last dimensions a mean of 0 and a variance of 1, then scales and shifts them. `eps` is 1e-5 by default. */
 export function layerNorm(
   input: Tensor,
   normalizedShape: number | readonly number[],
@@ -76,7 +88,10 @@ export function layerNorm(
   return norm(norms.layerNorm, input, normalizedShape, eps, weight, bias);
 }
 
-/** By default `eps` is the machine epsilon of the type that it computes in. */
+/**
+ * Divides the last dimensions by their root mean square, then scales them. By default `eps` is the machine epsilon of
+ * the type that it computes in.
+ */
 export function rmsNorm(
   input: Tensor,
   normalizedShape: number | readonly number[],
@@ -112,6 +127,24 @@ export function normalize(input: Tensor, options?: { p?: number; dim?: Dims; eps
   return castTo(wide.div(length.maximum(checkNumber('normalize', 'eps', eps))), input.dtype);
 }
 
+/** The cosine of the angle between vectors along `dim`, by default 1. A length counts as at least `eps`, 1e-8. */
+export function cosineSimilarity(input: Tensor, other: Tensor, options?: { dim?: number; eps?: number }): Tensor {
+  const op = 'cosineSimilarity';
+  const { dim = 1, eps = 1e-8 } = checkOptions(op, options, ['dim', 'eps']);
+  const shape = broadcast(op, shapeOf(op, input), shapeOf(op, other)) as readonly number[];
+  const dtype = resultDType(op, [input, other]);
+  checkFloat(op, { shape, dtype });
+  if (!(checkNumber(op, 'eps', eps) >= 0)) throw new RangeError(`${op}: eps must not be negative, and is ${eps}`);
+  const fromEnd = checkDim(op, dim, shape.length) - Math.max(shape.length, 1);
+  const direction = (operand: Tensor): Tensor => {
+    const wide = castTo(castTo(operand, dtype), widened(dtype));
+    // An operand that is broadcast along `dim` has the length of all its copies.
+    const whole = operand.type.shape.at(fromEnd) === shape.at(fromEnd) ? wide : wide.expand(shape);
+    return whole.div(vectorNorm(whole, 2, fromEnd).maximum(eps));
+  };
+  return castTo(direction(input).mul(direction(other)).sum(fromEnd), dtype);
+}
+
 export interface AttentionOptions {
   /** A bool mask is true where a query may look. A float one is added to the scores. */
   attnMask?: Tensor;
@@ -123,7 +156,7 @@ export interface AttentionOptions {
   enableGqa?: boolean;
 }
 
-/** Operands are [...batch, heads, positions, features]. */
+/** `softmax(query · keyᵀ * scale + mask) · value`. Operands are [...batch, heads, positions, features]. */
 export function scaledDotProductAttention(
   query: Tensor,
   key: Tensor,

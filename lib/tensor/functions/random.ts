@@ -19,6 +19,7 @@ export class Generator {
     this.manualSeed(seed);
   }
 
+  /** Starts the stream of this seed from its beginning. */
   manualSeed(seed: number | bigint): this {
     this.seed = typeof seed === 'bigint' ? seed : BigInt(checkInteger('manualSeed', 'the seed', seed));
     this.draws = 0n;
@@ -50,19 +51,19 @@ export function manualSeed(seed: number | bigint): Generator {
   return defaultGenerator.manualSeed(seed);
 }
 
+/** @internal */
+export function checkGenerator(op: string, generator = defaultGenerator): Generator {
+  if (generator instanceof Generator) return generator;
+  throw new TypeError(`${op}: expected a Generator, not ${describeValue(generator)}`);
+}
+
 function draw(op: 'rand' | 'randn', shape: readonly number[], options: RandomOptions | undefined): Tensor {
-  const {
-    dtype = 'float32',
-    device = 'cpu',
-    generator = defaultGenerator,
-  } = checkOptions(op, options, ['dtype', 'device', 'generator']);
+  const { dtype = 'float32', device = 'cpu', generator } = checkOptions(op, options, ['dtype', 'device', 'generator']);
   backendOf(device);
   if (!isFloat(checkDType(op, dtype))) throw new TypeError(`${op}: makes floating-point tensors, not ${dtype}`);
-  if (!(generator instanceof Generator))
-    throw new TypeError(`${op}: expected a Generator, not ${describeValue(generator)}`);
   const sizes = checkShape(op, shape);
   checkFits(op, { shape: sizes, dtype: widened(dtype) });
-  const values = apply(random, [generator.nextKey()], { normal: op === 'randn' }, sizes);
+  const values = apply(random, [checkGenerator(op, generator).nextKey()], { normal: op === 'randn' }, sizes);
   if (op === 'randn' || dtype === 'float32' || dtype === 'float64') return castTo(values, dtype);
   // Rounding to fewer bits could reach 1.
   const steps = dtype === 'float16' ? 2 ** 11 : 2 ** 8;

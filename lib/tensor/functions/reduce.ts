@@ -1,6 +1,7 @@
 // With no `dim`, or an empty list, a reduction is over all elements.
 import type { ReduceAttrs } from '../../ir/node.js';
 import { reductions } from '../../ir/primitives.js';
+import { cumsum as cumsumOp } from '../../ops/cumsum.js';
 import * as ops from '../../ops/reductions.js';
 import { range } from '../../support/collections.js';
 import { isFloat } from '../../support/dtype.js';
@@ -58,24 +59,37 @@ function accumulating(input: Tensor): Tensor {
   return isFloat(input.dtype) ? input : castTo(input, 'int64');
 }
 
+/** The sum over `dim`, or over all elements. Integers and bools add up in int64. */
 export function sum(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
   const attrs = reduceAttrs('sum', input, dim, options);
   return apply(reductions.sum, [accumulating(input)], attrs);
 }
 
+/** The product over `dim`, or over all elements. Integers and bools multiply in int64. */
 export function prod(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
   const attrs = reduceAttrs('prod', input, dim, options);
   return apply(reductions.prod, [accumulating(input)], attrs);
 }
 
+/** The running sum along `dim`. Integers and bools add up in int64, and floats in float64 before they are rounded. */
+export function cumsum(input: Tensor, dim: number): Tensor {
+  const rank = checkTensor('cumsum', input).type.shape.length;
+  const at = checkDim('cumsum', dim, rank);
+  if (rank === 0) return cumsum(input.unsqueeze(0), 0).squeeze(0);
+  return apply(cumsumOp, [accumulating(input)], { dim: at });
+}
+
+/** The mean of floats over `dim`, or over all elements. */
 export function mean(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
   return apply(ops.mean, [input], reduceAttrs('mean', input, dim, options));
 }
 
+/** The largest value over `dim`, or over all elements. NaN wins. */
 export function amax(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
   return apply(reductions.max, [input], nonEmptyAttrs('amax', input, dim, options));
 }
 
+/** The smallest value over `dim`, or over all elements. NaN wins. */
 export function amin(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
   return apply(reductions.min, [input], nonEmptyAttrs('amin', input, dim, options));
 }
@@ -90,11 +104,12 @@ function position(
   return apply(op, [input], nonEmptyAttrs(op.name, input, dim, options));
 }
 
-/** The first of equal maxima. A NaN counts as the maximum. */
+/** Where the largest value is along `dim`, or among all elements. The first of equal ones, or a NaN, wins. */
 export function argmax(input: Tensor, dim?: number, options?: ReduceOptions): Tensor {
   return position(ops.argmax, input, dim, options);
 }
 
+/** Where the smallest value is along `dim`, or among all elements. The first of equal ones, or a NaN, wins. */
 export function argmin(input: Tensor, dim?: number, options?: ReduceOptions): Tensor {
   return position(ops.argmin, input, dim, options);
 }
@@ -108,10 +123,12 @@ function extremes(op: 'max' | 'min', input: Tensor, dim: number, options: Reduce
   };
 }
 
+/** `amax` and `argmax` along one dimension. */
 export function max(input: Tensor, dim: number, options?: ReduceOptions): Extremes {
   return extremes('max', input, dim, options);
 }
 
+/** `amin` and `argmin` along one dimension. */
 export function min(input: Tensor, dim: number, options?: ReduceOptions): Extremes {
   return extremes('min', input, dim, options);
 }
@@ -124,14 +141,17 @@ function truth(op: 'any' | 'all', input: Tensor, dim: Dims | undefined, options:
   return input.dtype === 'uint8' ? castTo(found, 'uint8') : found;
 }
 
+/** Whether some element is not zero, over `dim` or over all elements. */
 export function any(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
   return truth('any', input, dim, options);
 }
 
+/** Whether no element is zero, over `dim` or over all elements. */
 export function all(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
   return truth('all', input, dim, options);
 }
 
+/** `log(sum(exp(x)))` over `dim`, or over all elements, without overflow. */
 export function logsumexp(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
   const attrs = reduceAttrs('logsumexp', input, dim, options);
   return apply(ops.logsumexp, [toFloat('logsumexp', input)], attrs);
@@ -148,11 +168,13 @@ function spread(
   return apply(op, [input, checkNumber(op.name, 'correction', checked.correction ?? 1)], attrs);
 }
 
+/** The variance over `dim`, or over all elements. */
 function variance(input: Tensor, dim?: Dims, options?: VarianceOptions): Tensor {
   return spread(ops.variance, input, dim, options);
 }
 export { variance as var };
 
+/** The standard deviation over `dim`, or over all elements. */
 export function std(input: Tensor, dim?: Dims, options?: VarianceOptions): Tensor {
   return spread(ops.std, input, dim, options);
 }

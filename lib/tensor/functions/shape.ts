@@ -24,11 +24,12 @@ function resolveSizes(op: string, asked: readonly number[], from: readonly numbe
   return sizes.includes(0) ? checkShape(op, sizes) : sizes;
 }
 
-/** One size may be -1, and is then what is left. */
+/** The same elements in another shape. One size may be -1, and is then what is left. */
 export function reshape(input: Tensor, shape: readonly number[]): Tensor {
   return apply(primitives.reshape, [input], undefined, resolveSizes('reshape', shape, shapeOf('reshape', input)));
 }
 
+/** Turns one dimension into several. One of their sizes may be -1, and is then what is left. */
 export function unflatten(input: Tensor, dim: number, sizes: readonly number[]): Tensor {
   const [at, size] = dimAndSize('unflatten', input, dim);
   const parts = resolveSizes('unflatten', sizes, [size]);
@@ -36,6 +37,7 @@ export function unflatten(input: Tensor, dim: number, sizes: readonly number[]):
   return apply(primitives.reshape, [input], undefined, input.type.shape.toSpliced(at, 1, ...parts));
 }
 
+/** Merges the dimensions from `startDim` to `endDim`, both included. By default, all of them. */
 export function flatten(input: Tensor, startDim = 0, endDim = -1): Tensor {
   const rank = shapeOf('flatten', input).length;
   const [start, last] = [checkDim('flatten', startDim, rank), checkDim('flatten', endDim, rank)];
@@ -50,10 +52,12 @@ export function squeeze(input: Tensor, dim?: Dims): Tensor {
   return apply(views.squeeze, [input], { dims: asked.filter((candidate) => shape[candidate] === 1) });
 }
 
+/** Adds a dimension of size 1 at `dim`. */
 export function unsqueeze(input: Tensor, dim: number): Tensor {
   return apply(views.unsqueeze, [input], { dim: checkDim('unsqueeze', dim, shapeOf('unsqueeze', input).length + 1) });
 }
 
+/** Swaps two dimensions. */
 export function transpose(input: Tensor, dim0: number, dim1: number): Tensor {
   const rank = shapeOf('transpose', input).length;
   const [a, b] = [checkDim('transpose', dim0, rank), checkDim('transpose', dim1, rank)];
@@ -62,6 +66,7 @@ export function transpose(input: Tensor, dim0: number, dim1: number): Tensor {
   return apply(primitives.permute, [input], { dims });
 }
 
+/** Reorders the dimensions: the one at each position is that which `dims` names there. */
 export function permute(input: Tensor, dims: readonly number[]): Tensor {
   const shape = shapeOf('permute', input);
   const order = checkDims('permute', dims, shape.length);
@@ -80,7 +85,7 @@ export function expand(input: Tensor, size: readonly number[]): Tensor {
   return apply(primitives.expand, [input], undefined, checkShape('expand', sizes));
 }
 
-/** Bounds that are negative or out of range work as in `Array.prototype.slice`. */
+/** Every `step`-th element along `dim`. Bounds that are negative or out of range work as in `Array.prototype.slice`. */
 export function slice(input: Tensor, dim: number, start = 0, end = Infinity, step = 1): Tensor {
   const [at, size] = dimAndSize('slice', input, dim);
   if (checkInteger('slice', 'the step', step) < 1)
@@ -96,6 +101,7 @@ export function slice(input: Tensor, dim: number, start = 0, end = Infinity, ste
   return section(input, at, first, length, step > size && step > 2 ** 16 ? 1 : step);
 }
 
+/** `length` elements along `dim`, from `start`. A tensor as the start is read, as by `item()`. */
 export function narrow(input: Tensor, dim: number, start: number | Tensor, length: number): Tensor {
   const [at, size] = dimAndSize('narrow', input, dim);
   const from = checkInteger('narrow', 'start', typeof start === 'object' ? checkTensor('narrow', start).item() : start);

@@ -46,6 +46,7 @@ export function chunk(input: Tensor, chunks: number, dim = 0): Tensor[] {
   return sections(input, at, evenLengths('chunk', size, Math.ceil(size / chunks)));
 }
 
+/** One tensor for each position along `dim`, which they no longer have. */
 export function unbind(input: Tensor, dim = 0): Tensor[] {
   const [at, size] = dimAndSize('unbind', input, dim);
   return partNumbers('unbind', size).map((index) => select(input, at, index));

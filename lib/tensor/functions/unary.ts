@@ -5,6 +5,8 @@ import * as elementwise from '../../ops/elementwise.js';
 import { isFloat } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
 import { checkChoice, checkNumber, checkOptions } from '../arguments.js';
+import { dimAndSize } from '../dimensions.js';
+import { largestFloats } from '../from-data.js';
 import { toFloat } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
 
@@ -27,40 +29,125 @@ function rounding(op: Op<undefined>): Unary {
   };
 }
 
+/** `-x`. */
 export const neg: Unary = unary(pointwise.neg);
+/** The absolute value. */
 export const abs: Unary = unary(pointwise.abs);
+/** -1, 0 or 1. NaN gives 0. */
+export const sign: Unary = unary(elementwise.sign);
+/** `x * x`. */
 export const square: Unary = (input) =>
   apply(elementwise.square, [checkTensor('square', input).dtype === 'bool' ? input.to('int64') : input], undefined);
+/** e to the power of each element. */
 export const exp: Unary = floating(pointwise.exp);
+/** 2 to the power of each element. */
+export const exp2: Unary = floating(pointwise.exp2);
+/** `exp(x) - 1`, accurate near 0. */
+export const expm1: Unary = floating(pointwise.expm1);
+/** The natural logarithm. */
 export const log: Unary = floating(pointwise.log);
+/** `log(1 + x)`, accurate near 0. */
+export const log1p: Unary = floating(pointwise.log1p);
+/** The logarithm to base 2. */
+export const log2: Unary = floating(pointwise.log2);
+/** The logarithm to base 10. */
+export const log10: Unary = floating(pointwise.log10);
+/** The square root. */
 export const sqrt: Unary = floating(pointwise.sqrt);
+/** `1 / sqrt(x)`. */
 export const rsqrt: Unary = floating(elementwise.rsqrt);
+/** `1 / x`. */
 export const reciprocal: Unary = floating(elementwise.reciprocal);
+/** The sine of angles in radians. */
 export const sin: Unary = floating(pointwise.sin);
+/** The cosine of angles in radians. */
 export const cos: Unary = floating(pointwise.cos);
+/** The tangent of angles in radians. */
+export const tan: Unary = floating(pointwise.tan);
+/** The inverse sine, from -π/2 to π/2. */
+export const asin: Unary = floating(elementwise.asin);
+/** The inverse cosine, from 0 to π. */
+export const acos: Unary = floating(elementwise.acos);
+/** The inverse tangent, from -π/2 to π/2. */
+export const atan: Unary = floating(elementwise.atan);
+/** The hyperbolic sine. */
+export const sinh: Unary = floating(pointwise.sinh);
+/** The hyperbolic cosine. */
+export const cosh: Unary = floating(pointwise.cosh);
+/** The hyperbolic tangent. */
 export const tanh: Unary = floating(pointwise.tanh);
+/** The error function. */
 export const erf: Unary = floating(pointwise.erf);
+/** `1 / (1 + exp(-x))`. */
 export const sigmoid: Unary = floating(activations.sigmoid);
+/** Rounds down. */
 export const floor: Unary = rounding(pointwise.floor);
+/** Rounds up. */
 export const ceil: Unary = rounding(pointwise.ceil);
-/** Halves go to the even neighbour. */
+/** Rounds to the nearest whole number. Halves go to the even neighbour. */
 export const round: Unary = rounding(pointwise.round);
+/** Rounds towards zero. */
 export const trunc: Unary = rounding(pointwise.trunc);
+/** True where an element is NaN. */
 export const isnan: Unary = unary(elementwise.isnan);
+/** True where an element is infinite, of either sign. */
 export const isinf: Unary = unary(elementwise.isinf);
+/** True where an element is neither infinite nor NaN. */
 export const isfinite: Unary = unary(elementwise.isfinite);
+/** True where an element is zero. */
 export const logicalNot: Unary = unary(elementwise.logicalNot);
+/** Inverts each bit of integers, or each bool. */
+export const bitwiseNot: Unary = unary(elementwise.bitwiseNot);
+/** `max(x, 0)`. NaN stays. */
 export const relu: Unary = unary(activations.relu);
+/** `x * sigmoid(x)`. */
 export const silu: Unary = unary(activations.silu);
+/** `x * tanh(softplus(x))`. */
+export const mish: Unary = unary(activations.mish);
+/** `x / 6 + 0.5`, clamped between 0 and 1. */
+export const hardsigmoid: Unary = unary(activations.hardsigmoid);
+/** `x * hardsigmoid(x)`. */
+export const hardswish: Unary = unary(activations.hardswish);
 
+/** `x` times the normal distribution function of `x`, exactly or by the tanh approximation. */
 export function gelu(input: Tensor, options?: { approximate?: 'none' | 'tanh' }): Tensor {
   const { approximate = 'none' } = checkOptions('gelu', options, ['approximate']);
   const exact = checkChoice('gelu', 'approximate', approximate, ['none', 'tanh']) === 'none';
   return apply(exact ? activations.gelu : activations.geluTanh, [checkTensor('gelu', input)], undefined);
 }
 
+/** Multiplies the negative elements by `negativeSlope`, by default 0.01. */
 export function leakyRelu(input: Tensor, options?: { negativeSlope?: number }): Tensor {
   const { negativeSlope = 0.01 } = checkOptions('leakyRelu', options, ['negativeSlope']);
   const operands = [checkTensor('leakyRelu', input), checkNumber('leakyRelu', 'negativeSlope', negativeSlope)];
   return apply(activations.leakyRelu, operands, undefined);
+}
+
+/** `alpha * (exp(x) - 1)` for the negative elements. `alpha` is 1 by default. */
+export function elu(input: Tensor, options?: { alpha?: number }): Tensor {
+  const { alpha = 1 } = checkOptions('elu', options, ['alpha']);
+  return apply(activations.elu, [checkTensor('elu', input), checkNumber('elu', 'alpha', alpha)], undefined);
+}
+
+/** `log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is above `threshold`. The defaults are 1 and 20. */
+export function softplus(input: Tensor, options?: { beta?: number; threshold?: number }): Tensor {
+  const { beta = 1, threshold = 20 } = checkOptions('softplus', options, ['beta', 'threshold']);
+  const numbers = [checkNumber('softplus', 'beta', beta), checkNumber('softplus', 'threshold', threshold)];
+  return apply(activations.softplus, [checkTensor('softplus', input), ...numbers], undefined);
+}
+
+/** The first half of `dim`, by default the last dimension, times the sigmoid of its second half. */
+export function glu(input: Tensor, dim = -1): Tensor {
+  const [at, size] = dimAndSize('glu', input, dim);
+  return apply(activations.glu, [input], { dim: at }, [Math.floor(size / 2)]);
+}
+
+/** Replaces NaN and the infinities: by default with 0, and with the dtype's largest and lowest finite values. */
+export function nanToNum(input: Tensor, options?: { nan?: number; posinf?: number; neginf?: number }): Tensor {
+  const op = 'nanToNum';
+  const largest = largestFloats[checkTensor(op, input).dtype] ?? Number.MAX_VALUE;
+  const { nan = 0, posinf = largest, neginf = -largest } = checkOptions(op, options, ['nan', 'posinf', 'neginf']);
+  const numbers = [checkNumber(op, 'nan', nan), checkNumber(op, 'posinf', posinf), checkNumber(op, 'neginf', neginf)];
+  if (!isFloat(input.dtype)) return apply(pointwise.copy, [input], undefined);
+  return apply(elementwise.nanToNum, [input, ...numbers], undefined);
 }

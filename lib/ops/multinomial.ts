@@ -1,0 +1,38 @@
+import * as build from '../ir/build.js';
+import { makeNode } from '../ir/node.js';
+import type { Node } from '../ir/node.js';
+import { random } from '../ir/primitives.js';
+import type { Shape } from '../ir/shape.js';
+import { composite, opaque } from './composite.js';
+import { runningSum } from './cumsum.js';
+import { sortedPositions } from './sorting.js';
+
+/** The row sums of a float64 matrix, which it checks. Sizes: how many in each row must be above zero. */
+export const probabilityTotals = opaque('probabilityTotals', ([{ shape, dtype }]) => ({ shape: [shape[0], 1], dtype }));
+
+/** Operands: each row's running totals, and its draws from 0 up to 1. */
+export const pickCategories = opaque('pickCategories', ([, { shape }]) => ({ shape, dtype: 'int64' }));
+
+/** Above 0 and below 1, with 48 bits. The 24 of one draw are too coarse for the tail of a large vocabulary. */
+function fineDraws(key: Node, shape: Shape): Node {
+  const draws = makeNode(random, [key], { normal: false }, [2, ...shape]);
+  const [coarse, fine] = [0, 1].map((at) => build.cast(build.reshape(build.slice(draws, 0, at, 1), shape), 'float64'));
+  return build.add(coarse, build.mul(build.add(fine, 2 ** -25), 2 ** -24));
+}
+
+/** Operands: a vector or a matrix of probabilities, the draw's key. Sizes: how many to draw for each row. */
+export const multinomial = composite<{ replacement: boolean }>(
+  'multinomial',
+  ([{ shape }], _, [count]) => ({ shape: shape.with(-1, count), dtype: 'int64' }),
+  ([probabilities, key], { attrs: { replacement }, sizes: [count], shape }) => {
+    const weights = build.asMatrix(build.cast(probabilities, 'float64'));
+    const shares = build.div(weights, makeNode(probabilityTotals, [weights], undefined, [replacement ? 1 : count]));
+    if (replacement) {
+      const operands = [makeNode(runningSum, [shares], { dim: 1 }), fineDraws(key, [weights.shape[0], count])];
+      return build.reshape(makeNode(pickCategories, operands, undefined), shape);
+    }
+    // Each category waits an exponential time with its share as the rate, and they are drawn as they arrive.
+    const speeds = build.div(shares, build.neg(build.log(fineDraws(key, weights.shape))));
+    return build.reshape(makeNode(sortedPositions, [speeds], { descending: true }, [count]), shape);
+  },
+);

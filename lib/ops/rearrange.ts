@@ -1,0 +1,67 @@
+// Ops that reorder or repeat elements. They are views and gathers, so they fuse into whatever reads them.
+import * as build from '../ir/build.js';
+import { makeNode } from '../ir/node.js';
+import type { Node } from '../ir/node.js';
+import type { Shape } from '../ir/shape.js';
+import { minus, plus, times } from '../ir/size.js';
+import { composite, sameAsInput } from './composite.js';
+import { runningSum } from './cumsum.js';
+import { selectAlong } from './indexing.js';
+import { indexAdd } from './scatter.js';
+
+export const flip = composite<{ dim: number }>('flip', sameAsInput, ([input], { attrs: { dim } }) => {
+  const length = input.shape[dim];
+  return selectAlong(input, dim, build.sub(build.count(minus(length, 1), 'int64'), build.iota(length)), 'gather');
+});
+
+/** Operands: the input, a shift from 0 up to the length. */
+export const roll = composite<{ dim: number }>('roll', sameAsInput, ([input, shift], { attrs: { dim } }) => {
+  const length = input.shape[dim];
+  const back = build.sub(build.iota(length), build.cast(shift, 'int64'));
+  const wrapped = build.where(build.lt(back, 0), build.add(back, build.count(length, 'int64')), back);
+  return selectAlong(input, dim, wrapped, 'gather');
+});
+
+function repeated(input: Node, spaced: Shape, expanded: Shape, shape: Shape): Node {
+  return build.reshape(build.expand(build.reshape(input, spaced), expanded), shape);
+}
+
+function withRank(shape: Shape, rank: number): Shape {
+  return [...Array.from({ length: rank - shape.length }, () => 1), ...shape];
+}
+
+/** Sizes: the repeats of each dimension of the result. */
+export const tile = composite(
+  'tile',
+  ([{ shape, dtype }], _, repeats) => ({
+    shape: withRank(shape, repeats.length).map((size, dim) => times(repeats[dim], size)),
+    dtype,
+  }),
+  ([input], { sizes: repeats, shape }) => {
+    const sizes = withRank(input.shape, repeats.length);
+    const spaced = sizes.flatMap((size) => [1, size]);
+    const expanded = sizes.flatMap((size, dim) => [repeats[dim], size]);
+    return repeated(input, spaced, expanded, shape);
+  },
+);
+
+/** Sizes: how often each element appears. */
+export const repeatEach = composite<{ dim: number }>(
+  'repeatInterleave',
+  ([{ shape, dtype }], { dim }, [repeats]) => ({ shape: shape.with(dim, times(shape[dim], repeats)), dtype }),
+  ([input], { attrs: { dim }, sizes: [repeats], shape }) =>
+    repeated(input, input.shape.toSpliced(dim + 1, 0, 1), input.shape.toSpliced(dim + 1, 0, repeats), shape),
+);
+
+/** Operands: the input, how often each element appears. Sizes: the sum of those. */
+export const repeatBy = composite<{ dim: number }>(
+  'repeatInterleave',
+  ([{ shape, dtype }], { dim }, [total]) => ({ shape: shape.with(dim, total), dtype }),
+  ([input, repeats], { attrs: { dim }, sizes: [total] }) => {
+    const filled = (value: number, shape: Shape): Node => build.expand(build.scalar(value, 'int64'), shape);
+    // A position repeats the element whose number is the count of the runs that have ended by then.
+    const ends = makeNode(runningSum, [build.cast(repeats, 'int64')], { dim: 0 });
+    const ending = makeNode(indexAdd, [filled(0, [plus(total, 1)]), ends, filled(1, ends.shape)], { dim: 0 });
+    return selectAlong(input, dim, makeNode(runningSum, [build.slice(ending, 0, 0, total)], { dim: 0 }), 'gather');
+  },
+);

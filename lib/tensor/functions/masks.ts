@@ -1,0 +1,30 @@
+// The shape of these results depends on the data, so they break the graph unless their mask is computed already.
+import { broadcast } from '../../ir/shape.js';
+import { sameItems } from '../../support/collections.js';
+import * as ops from '../../ops/masks.js';
+import { apply, checkTensor } from '../apply.js';
+import { fromElements } from '../data-shape.js';
+import { shapeOf } from '../dimensions.js';
+import { castTo } from '../promotion.js';
+import type { Tensor } from '../tensor.js';
+
+function countTrue(mask: Tensor): number {
+  return apply(ops.countNonzero, [mask], undefined).item();
+}
+
+/** The positions of the elements that are not zero, in order, as [count, dimensions]. The shape depends on the data. */
+export function nonzero(input: Tensor): Tensor {
+  const toMask = (): Tensor => castTo(input, 'bool');
+  // Where the graph has to run anyway, it makes the mask too.
+  const mask = checkTensor('nonzero', input).view === undefined ? toMask() : fromElements(input, toMask);
+  return apply(ops.nonzero, [mask], undefined, [fromElements(mask, () => countTrue(mask))]);
+}
+
+/** A vector of the elements where a bool mask is true. The two broadcast. The shape depends on the data. */
+export function maskedSelect(input: Tensor, mask: Tensor): Tensor {
+  const op = 'maskedSelect';
+  const shape = broadcast(op, shapeOf(op, input), shapeOf(op, mask)) as readonly number[];
+  if (mask.dtype !== 'bool') throw new TypeError(`${op}: the mask must be bool, not ${mask.dtype}`);
+  const whole = fromElements(mask, () => (sameItems(mask.type.shape, shape) ? mask : mask.expand(shape)));
+  return apply(ops.maskedSelect, [input, whole], undefined, [fromElements(whole, () => countTrue(whole))]);
+}

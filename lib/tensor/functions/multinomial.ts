@@ -1,0 +1,41 @@
+import { formatShape } from '../../ir/shape.js';
+import { checkFloat } from '../../ops/composite.js';
+import * as ops from '../../ops/multinomial.js';
+import { apply, checkFits } from '../apply.js';
+import { checkFlag, checkInteger, checkOptions } from '../arguments.js';
+import { shapeOf } from '../dimensions.js';
+import type { Tensor } from '../tensor.js';
+import { checkGenerator } from './random.js';
+import type { Generator } from './random.js';
+
+export interface MultinomialOptions {
+  /** Lets a category be drawn more than once. */
+  replacement?: boolean;
+  generator?: Generator;
+}
+
+/**
+ * Draws `count` categories for a vector of probabilities, or for each row of a matrix. They need not add up to 1.
+ * Reading the result throws if one is negative, infinite or NaN, or if too few are above zero.
+ */
+export function multinomial(probs: Tensor, count: number, options?: MultinomialOptions): Tensor {
+  const op = 'multinomial';
+  const { replacement = false, generator } = checkOptions(op, options, ['replacement', 'generator']);
+  const shape = shapeOf(op, probs);
+  checkFloat(op, probs.type);
+  if (shape.length !== 1 && shape.length !== 2)
+    throw new RangeError(`${op}: the probabilities are ${formatShape(shape)}, not a vector or a matrix`);
+  checkInteger(op, 'count', count);
+  const categories = shape[shape.length - 1];
+  const needed = checkFlag(op, 'replacement', replacement) ? 1 : count;
+  if (count < 1 || needed > categories) {
+    throw new RangeError(
+      `${op}: cannot draw ${count} of ${categories} categories with${replacement ? '' : 'out'} replacement`,
+    );
+  }
+  checkFits(op, { shape: shape.with(-1, count), dtype: 'int64' });
+  // One draw is the same either way, and much cheaper with replacement.
+  return apply(ops.multinomial, [probs, checkGenerator(op, generator).nextKey()], { replacement: needed === 1 }, [
+    count,
+  ]);
+}

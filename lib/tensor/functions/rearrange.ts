@@ -1,0 +1,83 @@
+import { checkIndexType } from '../../ir/primitives.js';
+import { formatShape } from '../../ir/shape.js';
+import { product } from '../../ir/size.js';
+import * as ops from '../../ops/rearrange.js';
+import { apply, checkTensor } from '../apply.js';
+import { checkDims, checkInteger, checkIntegers, checkShape } from '../arguments.js';
+import { fromElements } from '../data-shape.js';
+import { dimAndSize, shapeOf } from '../dimensions.js';
+import type { Tensor } from '../tensor.js';
+import type { Dims } from './reduce.js';
+
+/** A result is always a new handle, so that disposing of it spares the input. */
+function apartFrom(input: Tensor, result: Tensor): Tensor {
+  return result === input ? input.to(input.dtype) : result;
+}
+
+function listOf(op: string, name: string, values: number | readonly number[]): number[] {
+  return typeof values === 'object' ? checkIntegers(op, name, values) : [checkInteger(op, name, values)];
+}
+
+/** Reverses the order along each of `dims`. */
+export function flip(input: Tensor, dims: Dims): Tensor {
+  const rank = shapeOf('flip', input).length;
+  let result = input;
+  for (const dim of checkDims('flip', dims, rank)) if (rank > 0) result = apply(ops.flip, [result], { dim });
+  return apartFrom(input, result);
+}
+
+/** Moves elements forward by a shift for each of `dims`, and round the end. With no `dims`, as if it were flat. */
+export function roll(input: Tensor, shifts: number | readonly number[], dims: Dims = []): Tensor {
+  const shape = shapeOf('roll', input);
+  const [steps, along] = [listOf('roll', 'shifts', shifts), listOf('roll', 'dims', dims)];
+  if (steps.length !== Math.max(along.length, 1))
+    throw new RangeError(`roll: shifts of ${formatShape(steps)} do not fit dimensions of ${formatShape(along)}`);
+  if (along.length === 0) return roll(input.flatten(), steps, 0).reshape(shape);
+  return along.reduce((rolled, asked, at) => {
+    const [dim, size] = dimAndSize('roll', input, asked);
+    return apply(ops.roll, [rolled, size === 0 ? 0 : ((steps[at] % size) + size) % size], { dim });
+  }, input);
+}
+
+/** Repeats the whole tensor, as often along each of the last dimensions as `dims` says. */
+export function tile(input: Tensor, dims: readonly number[]): Tensor {
+  const shape = shapeOf('tile', input);
+  const asked = checkIntegers('tile', 'the repeats', dims);
+  if (asked.some((count) => count < 0)) throw new RangeError(`tile: cannot repeat ${formatShape(asked)} times`);
+  const repeats = [...shape.slice(asked.length).fill(1), ...asked];
+  checkShape(
+    'tile',
+    repeats.map((count, dim) => count * (shape.at(dim - repeats.length) ?? 1)),
+  );
+  return apply(ops.tile, [input], undefined, repeats);
+}
+
+const op = 'repeatInterleave';
+
+function checkRepeats(count: number): number {
+  if (checkInteger(op, 'repeats', count) < 0) throw new RangeError(`${op}: cannot repeat ${count} times`);
+  return count + 0;
+}
+
+/**
+ * Repeats each element in place along `dim`, or in the flattened tensor. `repeats` is one count, or a vector with one
+ * for each element. With a tensor the shape depends on the data.
+ */
+export function repeatInterleave(input: Tensor, repeats: number | Tensor, dim?: number): Tensor {
+  checkTensor(op, input);
+  if (dim === undefined) return repeatInterleave(input.flatten(), repeats, 0);
+  const [at, size] = dimAndSize(op, input, dim);
+  if (typeof repeats !== 'object') {
+    checkShape(op, input.type.shape.with(at, size * checkRepeats(repeats)));
+    return apply(ops.repeatEach, [input], { dim: at }, [repeats + 0]);
+  }
+  const shape = shapeOf(op, repeats);
+  checkIndexType(op, repeats.type);
+  if (shape.length > 1 || (product(shape) !== 1 && shape[0] !== size))
+    throw new RangeError(`${op}: repeats of ${formatShape(shape)} do not fit a dimension of size ${size}`);
+  const counts = fromElements(repeats, () => repeats.dataSync('float64'));
+  if (counts.length === 1) return repeatInterleave(input, counts[0], at);
+  const total = counts.reduce((sum, count) => sum + checkRepeats(count), 0);
+  checkShape(op, input.type.shape.with(at, total));
+  return apply(ops.repeatBy, [input, repeats], { dim: at }, [total]);
+}

@@ -1,0 +1,83 @@
+// Each gives a changed copy of its input. Values for one position arrive in the order of their indices.
+import { formatShape } from '../../ir/shape.js';
+import { product } from '../../ir/size.js';
+import * as ops from '../../ops/scatter.js';
+import { sameItems } from '../../support/collections.js';
+import { apply, checkTensor } from '../apply.js';
+import { checkDim } from '../arguments.js';
+import { atLeastVector, shapeOf } from '../dimensions.js';
+import { checkFill } from '../from-data.js';
+import { checkIndices } from '../index-checks.js';
+import { dtypeOfScalar, toOperand } from '../promotion.js';
+import type { TensorOrScalar } from '../promotion.js';
+import { Tensor } from '../tensor.js';
+
+const opsByName = { scatter: ops.scatter, scatterAdd: ops.scatterAdd, indexAdd: ops.indexAdd };
+
+type Name = keyof typeof opsByName;
+
+function checkSourceType(op: Name, input: Tensor, source: Tensor): void {
+  if (source.dtype !== input.dtype)
+    throw new TypeError(`${op}: the source is ${source.dtype}, and the input ${input.dtype}`);
+}
+
+function put(name: Name, input: Tensor, dim: number, index: Tensor, source: TensorOrScalar): Tensor {
+  const target = atLeastVector(input);
+  checkIndices(name, index, target.type.shape[dim]);
+  const values = Tensor.is(source) ? atLeastVector(source) : toOperand(source, input.dtype);
+  const result = apply(opsByName[name], [target, atLeastVector(index), values], { dim });
+  return target === input ? result : result.squeeze(0);
+}
+
+function scatterAs(op: Name, input: Tensor, dim: number, index: Tensor, source: TensorOrScalar): Tensor {
+  const [shape, indexShape] = [shapeOf(op, input), shapeOf(op, index)];
+  const at = checkDim(op, dim, shape.length);
+  if (Tensor.is(source)) checkSourceType(op, input, source);
+  // PyTorch asks nothing of an empty index.
+  if (indexShape.includes(0)) return input.to(input.dtype);
+  const checkHolds = (what: string, outer: readonly number[], except: number): void => {
+    const sameRank = (outer.length || 1) === (indexShape.length || 1);
+    if (
+      sameRank &&
+      (indexShape.length > 0 ? indexShape : [1]).every((size, d) => d === except || size <= (outer[d] ?? 1))
+    )
+      return;
+    throw new RangeError(`${op}: an index of ${formatShape(indexShape)} does not fit ${what} of ${formatShape(outer)}`);
+  };
+  checkHolds('an input', shape, at);
+  if (Tensor.is(source)) checkHolds('a source', source.type.shape, -1);
+  return put(op, input, at, index, source);
+}
+
+/**
+ * Writes `src`, a tensor or one number, at the positions that `gather` would read. Where indices repeat, the last
+ * value stays.
+ */
+export function scatter(input: Tensor, dim: number, index: Tensor, src: TensorOrScalar): Tensor {
+  if (!Tensor.is(src)) {
+    dtypeOfScalar('scatter', src);
+    checkFill('scatter', src, checkTensor('scatter', input).dtype);
+  }
+  return scatterAs('scatter', input, dim, index, src);
+}
+
+/** Adds `src` at the positions that `gather` would read. */
+export function scatterAdd(input: Tensor, dim: number, index: Tensor, src: Tensor): Tensor {
+  return scatterAs('scatterAdd', input, dim, index, checkTensor('scatterAdd', src));
+}
+
+/** Adds each slice of `source` along `dim` to the slice of `input` that a vector of indices names. */
+export function indexAdd(input: Tensor, dim: number, index: Tensor, source: Tensor): Tensor {
+  const op = 'indexAdd';
+  const [shape, indexShape, sourceShape] = [shapeOf(op, input), shapeOf(op, index), shapeOf(op, source)];
+  const at = checkDim(op, dim, shape.length);
+  checkSourceType(op, input, source);
+  if (indexShape.length > 1) throw new RangeError(`${op}: the index is ${formatShape(indexShape)}, not a vector`);
+  const count = product(indexShape);
+  if (shape.length === 0 ? count !== 1 || sourceShape.length > 0 : !sameItems(sourceShape, shape.with(at, count))) {
+    throw new RangeError(
+      `${op}: a source of ${formatShape(sourceShape)} does not fit ${count} indices into an input of ${formatShape(shape)}`,
+    );
+  }
+  return put(op, input, at, index, source);
+}

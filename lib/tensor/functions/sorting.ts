@@ -1,0 +1,61 @@
+// Sorting is stable. NaN is above every number, and 0 and -0 are equal.
+import { gather } from '../../ir/primitives.js';
+import * as ops from '../../ops/sorting.js';
+import { apply } from '../apply.js';
+import { checkDim, checkFlag, checkInteger, checkOptions } from '../arguments.js';
+import { shapeOf } from '../dimensions.js';
+import type { Tensor } from '../tensor.js';
+import type { Extremes } from './reduce.js';
+import { zeros } from './create.js';
+
+export interface SortOptions {
+  /** By default, the last. */
+  dim?: number;
+  descending?: boolean;
+}
+
+/** The kernel keeps positions in 32 bits. Only an expanded view is longer. */
+const maxLength = 2 ** 32 - 1;
+
+function sortAttrs(op: string, input: Tensor, dim: number, descending: boolean): ops.SortAttrs {
+  const shape = shapeOf(op, input);
+  const at = checkDim(op, dim, shape.length);
+  if (shape[at] > maxLength)
+    throw new RangeError(`${op}: a dimension of size ${shape[at]} is over the limit of ${maxLength}`);
+  return { dim: at, descending };
+}
+
+function wholeSortAttrs(op: string, input: Tensor, options: SortOptions | undefined): ops.SortAttrs {
+  const { dim = -1, descending = false } = checkOptions(op, options, ['dim', 'descending']);
+  return sortAttrs(op, input, dim, checkFlag(op, 'descending', descending));
+}
+
+function indicesBy(op: typeof ops.topk, input: Tensor, attrs: ops.SortAttrs, sizes?: readonly number[]): Tensor {
+  return input.type.shape.length === 0 ? zeros([], { dtype: 'int64' }) : apply(op, [input], attrs, sizes);
+}
+
+function withValues(input: Tensor, dim: number, indices: Tensor): Extremes {
+  if (input.type.shape.length === 0) return { values: input.to(input.dtype), indices };
+  return { values: apply(gather, [input, indices], { dim, origin: 'gather' }), indices };
+}
+
+/** The indices that sort `input`, ascending by default. Equal elements keep their order, and NaN is the largest. */
+export function argsort(input: Tensor, options?: SortOptions): Tensor {
+  return indicesBy(ops.argsort, input, wholeSortAttrs('argsort', input, options));
+}
+
+/** The sorted values, ascending by default, and where they were. Equal ones keep their order, and NaN is the largest. */
+export function sort(input: Tensor, options?: SortOptions): Extremes {
+  const attrs = wholeSortAttrs('sort', input, options);
+  return withValues(input, attrs.dim, indicesBy(ops.argsort, input, attrs));
+}
+
+/** The first `k` of a `sort` along `dim`, by default the largest of the last dimension. It does not sort the rest. */
+export function topk(input: Tensor, k: number, options?: { dim?: number; largest?: boolean }): Extremes {
+  const { dim = -1, largest = true } = checkOptions('topk', options, ['dim', 'largest']);
+  const attrs = sortAttrs('topk', input, dim, checkFlag('topk', 'largest', largest));
+  const size = input.type.shape[attrs.dim] ?? 1;
+  if (checkInteger('topk', 'k', k) < 0 || k > size)
+    throw new RangeError(`topk: cannot take ${k} from a dimension of size ${size}`);
+  return withValues(input, attrs.dim, indicesBy(ops.topk, input, attrs, [k + 0]));
+}

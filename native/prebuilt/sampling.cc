@@ -1,0 +1,65 @@
+// The steps of `multinomial` that no other op covers. lib/ops/multinomial.ts has the rest.
+#include "kernels.h"
+
+namespace tf::TF_ISA {
+namespace {
+
+bool isMatrixOf(const Operand& operand, DType dtype) {
+  return operand.rank == 2 && operand.dtype == dtype && isContiguous(operand);
+}
+
+}  // namespace
+
+// Checks each row of probabilities, and adds it up. Operands: float64 [rows, categories], float64 [rows, 1].
+// Sizes: how many in each row must be above zero.
+void kernel::probabilityTotals(const Call& call) {
+  TF_REQUIRE(call.operandCount == 2 && call.sizeCount == 1);
+  const Operand &input = call.operands[0], &output = call.operands[1];
+  TF_REQUIRE(isMatrixOf(input, DType::float64) && isMatrixOf(output, DType::float64));
+  TF_REQUIRE(output.shape[0] == input.shape[0] && output.shape[1] == 1);
+  const i64 length = input.shape[1], needed = call.sizes[0];
+  parallelGrid(call, input.shape[0], 1, 4 * length, [&](i64 firstRow, i64 endRow, i64, i64) {
+    for (i64 row = firstRow; row < endRow; row++) {
+      const double* values = reinterpret_cast<const double*>(input.data) + row * length;
+      double total = 0;
+      i64 positive = 0, negative = 0;
+      for (i64 at = 0; at < length; at++) {
+        total += values[at];
+        positive += values[at] > 0;
+        negative += values[at] < 0;
+      }
+      if (negative > 0 || !(total < infinity)) {
+        call.fail(call, Fault::badProbability, row, 0);
+      } else if (positive < needed) {
+        call.fail(call, Fault::fewProbabilities, positive, needed);
+      }
+      reinterpret_cast<double*>(output.data)[row] = total;
+    }
+  });
+}
+
+// For each draw from 0 up to 1, the first category whose running total is above that share of the whole.
+// Operands: float64 [rows, categories] of running totals, float64 [rows, draws], int64 [rows, draws].
+void kernel::pickCategories(const Call& call) {
+  TF_REQUIRE(call.operandCount == 3);
+  const Operand &totals = call.operands[0], &draws = call.operands[1], &output = call.operands[2];
+  TF_REQUIRE(isMatrixOf(totals, DType::float64) && isMatrixOf(draws, DType::float64));
+  TF_REQUIRE(isMatrixOf(output, DType::int64) && sameShape(draws, output));
+  TF_REQUIRE(totals.shape[0] == output.shape[0] && totals.shape[1] > 0);
+  const i64 length = totals.shape[1], count = output.shape[1];
+  parallelGrid(call, output.shape[0], count, 64, [&](i64 firstRow, i64 endRow, i64 begin, i64 end) {
+    for (i64 row = firstRow; row < endRow; row++) {
+      const double* running = reinterpret_cast<const double*>(totals.data) + row * length;
+      for (i64 at = row * count + begin; at < row * count + end; at++) {
+        const double target = reinterpret_cast<const double*>(draws.data)[at] * running[length - 1];
+        i64 first = 0;
+        for (i64 left = length; left > 1; left -= left / 2) {
+          if (running[first + left / 2 - 1] <= target) first += left / 2;
+        }
+        reinterpret_cast<i64*>(output.data)[at] = first;
+      }
+    }
+  });
+}
+
+}  // namespace tf::TF_ISA
