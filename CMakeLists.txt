@@ -4,8 +4,10 @@ project(tracefuse CXX)
 
 set(SANITIZERS "address,undefined" CACHE STRING "The value of -fsanitize=")
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS native/build.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS native/build.json package.json)
 file(READ native/build.json BUILD_JSON)
+file(READ package.json PACKAGE_JSON)
+string(JSON VERSION GET "${PACKAGE_JSON}" version)
 
 # Reads the array at a path in native/build.json.
 function(read_list result)
@@ -27,6 +29,7 @@ add_compile_definitions(TF_SANITIZE="${SANITIZERS}")
 
 add_library(tracefuse MODULE ${RUNTIME_SOURCES})
 set_target_properties(tracefuse PROPERTIES PREFIX "" SUFFIX ".node" LIBRARY_OUTPUT_DIRECTORY Release)
+target_compile_definitions(tracefuse PRIVATE TF_VERSION="${VERSION}")
 target_include_directories(tracefuse PRIVATE ${CMAKE_JS_INC})
 target_compile_options(tracefuse PRIVATE ${RUNTIME_FLAGS} ${SANITIZE_FLAGS})
 target_link_options(tracefuse PRIVATE -fsanitize=${SANITIZERS})

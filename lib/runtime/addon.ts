@@ -28,8 +28,11 @@ export interface Engine {
   /** The columns in one panel of a packed weight. */
   readonly panelWidth: number;
   readonly threads: number;
-  /** Queues a plan as the next job. `buffers` is held until it has finished. A small one may run at once. */
-  submit(table: Float64Array, buffers: readonly Uint8Array[], small: boolean): Progress;
+  /**
+   * Queues a plan as the next job. `buffers` is held until it has finished. A small one may run at once. `times` gets
+   * the clock, in milliseconds, at the run's start and after each launch.
+   */
+  submit(table: Float64Array, buffers: readonly Uint8Array[], small: boolean, times?: Float64Array): Progress;
   poll(): Progress;
   wait(job: number): void;
   /** Has the listener called once the job has finished. */
@@ -44,6 +47,16 @@ export interface Engine {
   loadKernels(path: string, names: readonly string[]): number;
 }
 
+/** Over all threads of the process. */
+export interface Totals {
+  readonly queuedJobs: number;
+  readonly finishedJobs: number;
+  readonly waitSeconds: number;
+  readonly runSeconds: number;
+  readonly workingBytes: number;
+  readonly mappedBytes: number;
+}
+
 export interface Addon {
   /** Those that this CPU has, best first. */
   readonly instructionSets: readonly string[];
@@ -51,6 +64,9 @@ export interface Addon {
   readonly sanitizers?: string;
   /** Asks for huge pages under the buffer, and returns the distance to its first cache line. */
   prepareBuffer(buffer: Uint8Array): number;
+  /** Read-only, and unmapped when it is collected. */
+  mapFile(descriptor: number, position: number, byteLength: number): ArrayBuffer;
+  totals(): Totals;
   readonly Engine: new (instructionSet: string, threads: number, listener: () => void) => Engine;
 }
 

@@ -1,6 +1,7 @@
 // The N-API surface. lib/runtime/addon.ts declares the same functions, and says what they do.
 #include <napi.h>
 
+#include <climits>
 #include <deque>
 #include <map>
 #include <memory>
@@ -8,6 +9,7 @@
 #include "../runtime/library.h"
 #include "../runtime/process.h"
 #include "../runtime/queue.h"
+#include "../runtime/totals.h"
 #include "arguments.h"
 
 namespace tf {
@@ -62,9 +64,11 @@ class Engine : public Napi::ObjectWrap<Engine> {
     self.Set("panelWidth", set.panelWidth);
     self.Set("threads", pool.threads());
 
-    listener_ = Napi::ThreadSafeFunction::New(env, info[2].As<Napi::Function>(), "tracefuse", 0, 1);
-    listener_.Unref(env);
     queue_ = std::make_unique<Queue>(pool, set.matmul, [this] { notify(); });
+    onEvent_ = Napi::Persistent(info[2].As<Napi::Function>());
+    listener_ = Napi::ThreadSafeFunction::New(env, Napi::Function::New(env, [this](Info) { dispatchEvent(); }),
+                                              "tracefuse", 0, 1);
+    listener_.Unref(env);
     // Hooks run last to first, so our threads have ended before the listener and the buffers go.
     Ref();
     napi_add_env_cleanup_hook(env, [](void* engine) { static_cast<Engine*>(engine)->close(); }, this);
@@ -73,15 +77,26 @@ class Engine : public Napi::ObjectWrap<Engine> {
  private:
   struct HeldBuffers {
     u64 job;
-    Napi::ObjectReference buffers;
+    Napi::ObjectReference buffers, times;
   };
 
   void notify() { napi_call_threadsafe_function(listener_, nullptr, napi_tsfn_nonblocking); }
+
+  void dispatchEvent() {
+    if (!queue_) return;
+    releaseBuffers(queue_->finished());
+    onEvent_.Call({});
+  }
+
+  void releaseBuffers(u64 finished) {
+    while (!held_.empty() && held_.front().job <= finished) held_.pop_front();
+  }
 
   void close() {
     processes_.clear();
     queue_.reset();
     held_.clear();
+    onEvent_.Reset();
   }
 
   Queue& queue() {
@@ -98,18 +113,30 @@ class Engine : public Napi::ObjectWrap<Engine> {
     // The buffers first: reading an array's elements can run JavaScript, which could move the table.
     const std::vector<Span> buffers = toList(info[1], "each buffer", toBytes);
     const Span table = toElements(info[0], "the table", napi_float64_array);
-    Plan plan(reinterpret_cast<const double*>(table.data), table.bytes, buffers, kernels_);
-    Napi::ObjectReference reference = Napi::Persistent(info[1].As<Napi::Object>());
-    const u64 job = queue().submit(std::move(plan), toFlag(info[2], "small"));
-    held_.push_back({job, std::move(reference)});
-    return poll(info);
+    const bool timed = !info[3].IsUndefined();
+    plan_.read(reinterpret_cast<const double*>(table.data), table.bytes, buffers, kernels_);
+    if (timed) {
+      const Span times = toElements(info[3], "the times", napi_float64_array);
+      plan_.recordTimes(reinterpret_cast<double*>(times.data), times.bytes);
+    }
+    const u64 job = queue().submit(plan_, toFlag(info[2], "small"));
+    std::vector<Queue::Failure> failures;
+    const u64 finished = queue_->poll(failures);
+    if (finished < job) {
+      held_.push_back({job, Napi::Persistent(info[1].As<Napi::Object>()),
+                       timed ? Napi::Persistent(info[3].As<Napi::Object>()) : Napi::ObjectReference()});
+    }
+    return report(info.Env(), finished, failures);
   }
 
   Napi::Value poll(Info info) {
-    const Napi::Env env = info.Env();
     std::vector<Queue::Failure> failures;
     const u64 finished = queue().poll(failures);
-    while (!held_.empty() && held_.front().job <= finished) held_.pop_front();
+    return report(info.Env(), finished, failures);
+  }
+
+  Napi::Value report(Napi::Env env, u64 finished, const std::vector<Queue::Failure>& failures) {
+    releaseBuffers(finished);
     if (failures.empty()) return Napi::Number::New(env, double(finished));
 
     Napi::Array list = Napi::Array::New(env);
@@ -165,6 +192,8 @@ class Engine : public Napi::ObjectWrap<Engine> {
   }
 
   std::vector<Kernel> kernels_;
+  Plan plan_;
+  Napi::FunctionReference onEvent_;
   Napi::ThreadSafeFunction listener_;
   std::unique_ptr<Queue> queue_;
   std::deque<HeldBuffers> held_;
@@ -178,15 +207,44 @@ Napi::Value prepareBuffer(Info info) {
   return Napi::Number::New(info.Env(), double(-reinterpret_cast<u64>(buffer.data) % cacheLine));
 }
 
+Napi::Value mapFile(Info info) {
+  const Napi::Env env = info.Env();
+  const u64 descriptor = toCount(info[0], "the descriptor");
+  const u64 position = toCount(info[1], "the position"), bytes = toCount(info[2], "the length");
+  if (descriptor > INT_MAX) refuseArgument(env, "the descriptor", "that of an open file");
+  if (bytes == 0 || bytes > UINT32_MAX) refuseArgument(env, "the length", "from 1 byte to 4 GiB");
+  auto mapping = std::make_unique<Mapping>(int(descriptor), position, bytes);
+  const auto unmap = [](Napi::Env, void*, Mapping* collected) { delete collected; };
+  const Napi::ArrayBuffer buffer = Napi::ArrayBuffer::New(env, mapping->data(), bytes, unmap, mapping.get());
+  mapping.release();
+  return buffer;
+}
+
+Napi::Value readTotals(Info info) {
+  Napi::Object result = Napi::Object::New(info.Env());
+  result.Set("queuedJobs", double(totals.queuedJobs));
+  result.Set("finishedJobs", double(totals.finishedJobs));
+  result.Set("waitSeconds", double(totals.waitNanoseconds) / 1e9);
+  result.Set("runSeconds", double(totals.runNanoseconds) / 1e9);
+  result.Set("workingBytes", double(totals.workingBytes));
+  result.Set("mappedBytes", double(totals.mappedBytes));
+  return result;
+}
+
 Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   keepThisLibraryLoaded();
   Napi::Array names = Napi::Array::New(env);
   for (const InstructionSet& set : supportedInstructionSets()) names.Set(names.Length(), set.name);
   exports.Set("instructionSets", names);
+#if defined(TF_VERSION)
+  exports.Set("version", TF_VERSION);
+#endif
 #if defined(TF_SANITIZE)
   exports.Set("sanitizers", TF_SANITIZE);
 #endif
   exports.Set("prepareBuffer", Napi::Function::New<prepareBuffer>(env, "prepareBuffer"));
+  exports.Set("mapFile", Napi::Function::New<mapFile>(env, "mapFile"));
+  exports.Set("totals", Napi::Function::New<readTotals>(env, "totals"));
   exports.Set("Engine", Engine::define(env));
   return exports;
 }

@@ -1,8 +1,19 @@
 #include "memory.h"
 
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <cstdint>
+#include <stdexcept>
+#include <system_error>
+
+#include "totals.h"
+
+#if defined(__GLIBC__)
+#include <malloc.h>
+#endif
 
 #if defined(TF_SANITIZE)
 #include <sanitizer/asan_interface.h>
@@ -27,6 +38,7 @@ bool Memory::reserve(size_t bytes) {
     if (mapped == MAP_FAILED) return false;
     data_ = static_cast<char*>(mapped);
     bytes_ = rounded;
+    totals.workingBytes += bytes_;
     if (bytes > hugePage / 2) adviseHugePages(data_, bytes_);
   }
   ASAN_UNPOISON_MEMORY_REGION(data_, bytes);
@@ -38,8 +50,33 @@ void Memory::release() {
   if (data_ == nullptr) return;
   ASAN_UNPOISON_MEMORY_REGION(data_, bytes_);
   munmap(data_, bytes_);
+  totals.workingBytes -= bytes_;
   data_ = nullptr;
   bytes_ = 0;
+}
+
+Mapping::Mapping(int descriptor, size_t position, size_t bytes)
+    : lead_(position % sysconf(_SC_PAGESIZE)), bytes_(bytes) {
+  const auto refuse = [] { throw std::system_error(errno, std::generic_category(), "cannot map the file"); };
+  struct stat status;
+  if (fstat(descriptor, &status) != 0) refuse();
+  // Reading a page past the end would raise SIGBUS.
+  if (position + bytes > size_t(status.st_size)) throw std::runtime_error("cannot map bytes past the end of the file");
+  void* mapped = mmap(nullptr, lead_ + bytes, PROT_READ, MAP_PRIVATE, descriptor, off_t(position - lead_));
+  if (mapped == MAP_FAILED) refuse();
+  pages_ = static_cast<char*>(mapped);
+  totals.mappedBytes += bytes_;
+}
+
+Mapping::~Mapping() {
+  munmap(pages_, lead_ + bytes_);
+  totals.mappedBytes -= bytes_;
+}
+
+void trimHeap() {
+#if defined(__GLIBC__)
+  malloc_trim(0);
+#endif
 }
 
 void adviseHugePages([[maybe_unused]] char* data, [[maybe_unused]] size_t bytes) {

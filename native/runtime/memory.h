@@ -1,4 +1,4 @@
-// Native working memory: a queue's arena, and each thread's scratch.
+// Native memory: a queue's arena, each thread's scratch, and mapped files.
 #pragma once
 
 #include <cstddef>
@@ -21,6 +21,26 @@ class Memory {
   char* data_ = nullptr;
   size_t bytes_ = 0;
 };
+
+// A part of a file, read-only.
+class Mapping {
+ public:
+  // Throws std::runtime_error, also when the file does not have these bytes.
+  Mapping(int descriptor, size_t position, size_t bytes);
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+  ~Mapping();
+
+  char* data() const { return pages_ + lead_; }
+
+ private:
+  // From the start of the first page.
+  const size_t lead_, bytes_;
+  char* pages_;
+};
+
+// Hands the pages that malloc keeps for reuse back to the system.
+void trimHeap();
 
 // Asks for huge pages under the part of a range that can have them. Streaming through weights misses the TLB otherwise.
 void adviseHugePages(char* data, size_t bytes);

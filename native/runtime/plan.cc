@@ -3,6 +3,8 @@
 #include <stdexcept>
 #include <string>
 
+#include "totals.h"
+
 namespace tf {
 
 struct Run {
@@ -16,7 +18,9 @@ namespace {
 constexpr i64 maxInteger = i64{1} << 53;
 constexpr i64 arenaBuffer = -1;
 
-[[noreturn]] void refuse(const std::string& problem) { throw std::invalid_argument("malformed plan: " + problem); }
+[[noreturn, gnu::cold]] void refuse(const char* problem, const char* more = "") {
+  throw std::invalid_argument(std::string("malformed plan: ") + problem + more);
+}
 
 // The bytes from an operand's first element to the end of its last.
 i64 extentOf(const Operand& operand) {
@@ -61,7 +65,7 @@ class Plan::Reader {
   i64 integer(const char* what, i64 lowest, i64 highest) {
     const double value = number();
     if (!(value >= double(lowest) && value <= double(highest)) || double(i64(value)) != value) {
-      refuse(std::string(what) + " is out of range");
+      refuse(what, " is out of range");
     }
     return i64(value);
   }
@@ -71,7 +75,14 @@ class Plan::Reader {
   const double* const end_;
 };
 
-Plan::Plan(const double* table, size_t length, const std::vector<Span>& buffers, const std::vector<Kernel>& kernels) {
+void Plan::read(const double* table, size_t length, const std::vector<Span>& buffers,
+                const std::vector<Kernel>& kernels) {
+  launches_.clear();
+  operands_.clear();
+  arenaPlaces_.clear();
+  integers_.clear();
+  scalars_.clear();
+  times_ = nullptr;
   // Operands point into this, so it must never grow.
   integers_.reserve(length);
   Reader reader(table, length);
@@ -90,6 +101,11 @@ Plan::Plan(const double* table, size_t length, const std::vector<Span>& buffers,
     for (int i = 0; i < launch.scalarCount; i++) scalars_.push_back(reader.number());
     launches_.push_back(launch);
   }
+}
+
+void Plan::recordTimes(double* times, size_t length) {
+  if (length != launches_.size() + 1) refuse("the times do not match the launches");
+  times_ = times;
 }
 
 void Plan::readOperand(Reader& reader, const std::vector<Span>& buffers) {
@@ -116,16 +132,21 @@ void Plan::readOperand(Reader& reader, const std::vector<Span>& buffers) {
 }
 
 Outcome Plan::run(Workspace& workspace) {
-  if (!workspace.scratch.reserve(scratchBytes)) return {Fault::outOfMemory, scratchBytes, 0};
   if (!workspace.arena.reserve(arenaBytes_)) return {Fault::outOfMemory, arenaBytes_, 0};
   for (const ArenaPlace& place : arenaPlaces_) operands_[place.operand].data = workspace.arena.data() + place.offset;
 
   Run run{workspace};
+  double* nextTime = times_;
+  const auto noteTime = [&] {
+    if (nextTime != nullptr) *nextTime++ = double(nanosecondsNow()) / 1e6;
+  };
+  noteTime();
   for (const Launch& launch : launches_) {
     if (run.failed || workspace.cancelled) break;
     launch.kernel({operands_.data() + launch.firstOperand, integers_.data() + launch.firstSize,
                    scalars_.data() + launch.firstScalar, launch.operandCount, launch.sizeCount, launch.scalarCount,
                    workspace.pool.threads(), parallelFor, fail, workspace.matmul, &run});
+    noteTime();
   }
   return run.outcome;
 }

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <new>
 #include <vector>
 
 #include "../kernels/abi.h"
@@ -23,7 +24,10 @@ struct Outcome {
 
 // What plans run on. One plan uses it at a time.
 struct Workspace {
-  Workspace(Pool& sharedPool, MatmulCore matmulCore) : pool(sharedPool), matmul(matmulCore) {}
+  // The scratch is reserved here, so that a plan with no arena cannot run out of memory.
+  Workspace(Pool& sharedPool, MatmulCore matmulCore) : pool(sharedPool), matmul(matmulCore) {
+    if (!scratch.reserve(scratchBytes)) throw std::bad_alloc();
+  }
 
   Pool& pool;
   const MatmulCore matmul;
@@ -33,8 +37,17 @@ struct Workspace {
 
 class Plan {
  public:
-  // Throws std::invalid_argument unless the table is well formed and every operand lies inside its buffer.
-  Plan(const double* table, size_t length, const std::vector<Span>& buffers, const std::vector<Kernel>& kernels);
+  Plan() = default;
+  // Not copyable: operands point into its own vectors.
+  Plan(Plan&&) = default;
+  Plan& operator=(Plan&&) = default;
+
+  // Replaces what it held, and reuses that memory. Throws std::invalid_argument unless the table is well formed and
+  // every operand lies inside its buffer.
+  void read(const double* table, size_t length, const std::vector<Span>& buffers, const std::vector<Kernel>& kernels);
+
+  // Has the run write the clock here, in milliseconds: at its start, and after each launch.
+  void recordTimes(double* times, size_t length);
 
   // Stops after the first launch that reports a fault.
   Outcome run(Workspace& workspace);
@@ -55,7 +68,8 @@ class Plan {
 
   void readOperand(Reader& reader, const std::vector<Span>& buffers);
 
-  i64 arenaBytes_;
+  i64 arenaBytes_ = 0;
+  double* times_ = nullptr;
   std::vector<Launch> launches_;
   std::vector<Operand> operands_;
   std::vector<ArenaPlace> arenaPlaces_;

@@ -4,6 +4,8 @@
 #include <chrono>
 #include <utility>
 
+#include "totals.h"
+
 namespace tf {
 namespace {
 
@@ -23,22 +25,26 @@ Queue::~Queue() {
   workspace_.cancelled = true;
   workArrived_.notify_all();
   if (runner_.joinable()) runner_.join();
+  totals.queuedJobs -= i64(waiting_.size());
 }
 
-u64 Queue::submit(Plan plan, bool small) {
+u64 Queue::submit(Plan& plan, bool small) {
   std::unique_lock lock(mutex_);
   const bool inPlace = small && finished_ == submitted_;
   if (!inPlace && !runner_.joinable()) runner_ = std::thread([this] { serve(); });
   // Room for the failure is made here, where running out of memory can still be thrown.
-  failures_.reserve(failures_.size() + waiting_.size() + 2);
-  waiting_.push_back(std::move(plan));
-  const u64 job = ++submitted_;
+  const size_t mayFail = failures_.size() + waiting_.size() + 2;
+  if (failures_.capacity() < mayFail) failures_.reserve(2 * mayFail);
   if (inPlace) {
-    runNext(lock);
-  } else {
-    lock.unlock();
-    workArrived_.notify_one();
+    const u64 job = ++submitted_;
+    run(plan, lock);
+    return job;
   }
+  waiting_.push_back({std::move(plan), nanosecondsNow()});
+  totals.queuedJobs++;
+  const u64 job = ++submitted_;
+  lock.unlock();
+  workArrived_.notify_one();
   return job;
 }
 
@@ -67,12 +73,25 @@ u64 Queue::poll(std::vector<Failure>& failures) {
   return finished_;
 }
 
+u64 Queue::finished() {
+  std::lock_guard lock(mutex_);
+  return finished_;
+}
+
 void Queue::runNext(std::unique_lock<std::mutex>& lock) {
-  Plan plan = std::move(waiting_.front());
+  Waiting next = std::move(waiting_.front());
   waiting_.pop_front();
+  totals.waitNanoseconds += run(next.plan, lock) - next.since;
+  totals.queuedJobs--;
+}
+
+i64 Queue::run(Plan& plan, std::unique_lock<std::mutex>& lock) {
   running_ = true;
   lock.unlock();
+  const i64 start = nanosecondsNow();
   const Outcome outcome = plan.run(workspace_);
+  totals.runNanoseconds += nanosecondsNow() - start;
+  totals.finishedJobs++;
   lock.lock();
   running_ = false;
   finished_++;
@@ -82,6 +101,16 @@ void Queue::runNext(std::unique_lock<std::mutex>& lock) {
     awaited_ = 0;
     notify_();
   }
+  return start;
+}
+
+void Queue::trim(std::unique_lock<std::mutex>& lock) {
+  workspace_.arena.release();
+  // Nobody may have asked after the last jobs, whose buffers are then still held.
+  notify_();
+  lock.unlock();
+  trimHeap();
+  lock.lock();
 }
 
 void Queue::serve() {
@@ -94,7 +123,7 @@ void Queue::serve() {
       workArrived_.wait(lock);
     } else if (workArrived_.wait_for(lock, idleTime) == std::cv_status::timeout && finished_ == seen &&
                submitted_ == seen) {
-      workspace_.arena.release();
+      trim(lock);
       trimmedAt = seen;
     }
   }

@@ -1,0 +1,20 @@
+// Parts of files, mapped into memory in place of being read.
+import { native } from './addon.js';
+
+const mappings = new WeakSet<ArrayBufferLike>();
+
+/**
+ * `byteLength` bytes of an open file, which may be closed afterwards. They are unmapped when they are collected. Only
+ * for `Backend.adopt`: writing to them ends the process, and so does reading them after the file was cut short.
+ * `position` must be a multiple of the size of an element.
+ */
+export function mapFile(descriptor: number, position: number, byteLength: number): Uint8Array {
+  if (byteLength === 0) return new Uint8Array(0);
+  const buffer = native().addon.mapFile(descriptor, position, byteLength);
+  mappings.add(buffer);
+  return new Uint8Array(buffer);
+}
+
+export function isMapped(bytes: Uint8Array): boolean {
+  return mappings.has(bytes.buffer);
+}
