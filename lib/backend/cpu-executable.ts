@@ -3,14 +3,18 @@ import type { SizeSymbol } from '../ir/symbols.js';
 import type { Preparation } from '../passes/prepare.js';
 import type { LoadedKernels } from '../runtime/kernel-loader.js';
 import type { Executable } from './backend.js';
+import { bind } from './bind.js';
+import type { Plan } from './bind.js';
 import { execute } from './execute.js';
+import { updatingInPlace } from './in-place.js';
 import { packedForm } from './packed.js';
 import { preparer } from './prepared.js';
-import { bind } from './program.js';
-import type { Plan, Program } from './program.js';
+import type { Program } from './program.js';
 
 /** Binding takes a few microseconds for each launch, so the plans of recent sizes are kept. */
 const maxPlans = 64;
+
+const runOptions = { pack: packedForm, kept: false };
 
 function slotsOf({ launches, outputs }: Program): number[] {
   const places = [...outputs, ...launches.flatMap(({ operands }) => operands)];
@@ -28,15 +32,20 @@ export function cpuExecutable(
 ): Executable {
   const preparers = preparations.map(preparer);
   const slots = slotsOf(program);
+  const inPlace = updatingInPlace(program);
   const plans = new Map<string, Plan>();
+  let latest: { readonly plan: Plan; readonly sizes: readonly number[] } | undefined;
 
   const planFor = (numbers: readonly number[]): Plan => {
-    const key = slots.map((slot) => numbers[slot]).join();
+    if (latest?.sizes.every((size, at) => numbers[slots[at]] === size) === true) return latest.plan;
+    const sizes = slots.map((slot) => numbers[slot]);
+    const key = sizes.join();
     let plan = plans.get(key);
     if (plan === undefined) {
       if (plans.size >= maxPlans) plans.clear();
-      plans.set(key, (plan = bind(program, numbers, kernels.first)));
+      plans.set(key, (plan = bind(inPlace, numbers, kernels.first)));
     }
+    latest = { plan, sizes };
     return plan;
   };
 
@@ -44,7 +53,7 @@ export function cpuExecutable(
     fromCache: kernels.fromCache,
     run(inputs, numbers) {
       const all = preparers.length === 0 ? inputs : [...inputs, ...preparers.map((prepare) => prepare(inputs))];
-      return { outputs: execute(planFor(numbers), all, numbers, packedForm), launches: program.launches.length };
+      return { outputs: execute(planFor(numbers), all, numbers, runOptions), launches: program.launches.length };
     },
   };
 }

@@ -5,10 +5,14 @@ import { Storage } from '../runtime/storage.js';
 import { bytesPerElement } from '../support/dtype.js';
 import { errorOf } from '../support/fault.js';
 import type { Backend } from './backend.js';
+import { Copies } from './copies.js';
 import { compileForCpu } from './cpu-compiler.js';
 import { runEager } from './eager.js';
 import { wholeView } from './view.js';
 import type { View } from './view.js';
+
+/** A copy of this size into fresh pages holds the event loop for some milliseconds. */
+const queuedCopyFromBytes = 4 << 20;
 
 function bytesOf(view: View): Uint8Array {
   const bytes = view.storage.acquire();
@@ -22,8 +26,33 @@ function throwFaultOf(job: Job | undefined): void {
   if (job?.fault !== undefined) throw errorOf(job.fault);
 }
 
+async function copyWhenReady(view: View): Promise<Uint8Array> {
+  const bytes = bytesOf(view);
+  const { storage } = view;
+  const { job } = storage;
+  if (job !== undefined && !job.finished) {
+    // An update that is queued meanwhile could run before this goes on.
+    storage.pins++;
+    await whenFinished(job);
+    storage.pins--;
+  }
+  throwFaultOf(job);
+  return new Uint8Array(bytes);
+}
+
+async function copyInQueue(view: View): Promise<Uint8Array> {
+  const bytes = bytesOf(view);
+  const copy = new Uint8Array(Buffer.allocUnsafeSlow(bytes.byteLength).buffer);
+  const copies = new Copies('copy for data()');
+  copies.addWhole(bytes, copy);
+  const job = copies.submit(view.storage.job);
+  if (job !== undefined) await whenFinished(job);
+  throwFaultOf(job);
+  return copy;
+}
+
 export const cpu: Backend = {
-  adopt: (bytes, type) => wholeView(new Storage(bytes), type),
+  adopt: (bytes, type) => wholeView(Storage.adopt(bytes), type),
 
   peek(view) {
     const { job, isEvicted } = view.storage;
@@ -39,13 +68,7 @@ export const cpu: Backend = {
     return bytes;
   },
 
-  async read(view) {
-    const bytes = bytesOf(view);
-    const { job } = view.storage;
-    if (job !== undefined) await whenFinished(job);
-    throwFaultOf(job);
-    return bytes;
-  },
+  read: (view) => (byteLengthOf(view) < queuedCopyFromBytes ? copyWhenReady(view) : copyInQueue(view)),
 
   runEager,
   compile: compileForCpu,

@@ -8,11 +8,12 @@ import { inputPlace } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
 import { decomposer } from '../passes/decompose.js';
 import type { Storage } from '../runtime/storage.js';
+import { bind } from './bind.js';
 import { EagerPlanner } from './eager-planner.js';
 import { hasEagerKernel, planNode } from './eager-rules.js';
 import { execute } from './execute.js';
+import { updatingInPlace } from './in-place.js';
 import { hasPackedForm, packedForm } from './packed.js';
-import { bind } from './program.js';
 import type { View } from './view.js';
 
 export interface RunResult {
@@ -29,7 +30,8 @@ export function inputFor({ shape, dtype, strides, contiguous }: View): Node {
   return build.input({ shape, dtype, strides: contiguous ? undefined : strides });
 }
 
-export function runEager(graph: Graph, inputs: readonly View[]): RunResult {
+/** `kept` is for work on weights, whose results stay for good. */
+export function runEager(graph: Graph, inputs: readonly View[], kept = false): RunResult {
   const isWeight = ({ allocation: { input = 0 } }: Place): boolean => {
     const { storage } = inputs[input];
     if (multipliedBefore.has(storage) || hasPackedForm(storage)) return true;
@@ -43,5 +45,6 @@ export function runEager(graph: Graph, inputs: readonly View[]): RunResult {
   const { nodes, outputs } = ready ? graph : rewrite(graph, decompose);
   for (const node of nodes) planNode(planner, node);
   const program = { outputs: outputs.map((node) => planner.placeOf(node)), launches: planner.launches };
-  return { outputs: execute(bind(program, []), inputs, [], packedForm), launches: planner.launches.length };
+  const plan = bind(updatingInPlace(program), []);
+  return { outputs: execute(plan, inputs, [], { pack: packedForm, kept }), launches: planner.launches.length };
 }

@@ -1,40 +1,66 @@
 import type { Layout } from '../ir/layout.js';
-import { submit } from '../runtime/queue.js';
 import type { Job } from '../runtime/queue.js';
-import { allocateBytes, Storage } from '../runtime/storage.js';
+import { Storage } from '../runtime/storage.js';
 import { bytesPerElement } from '../support/dtype.js';
-import type { Plan } from './program.js';
-import { makeView } from './view.js';
+import type { Plan } from './bind.js';
+import { dispatcher } from './dispatch.js';
+import { prepareUpdates } from './takeover.js';
 import type { View } from './view.js';
 
-/** Gives the packed form of a matrix in a view. */
-export type Packer = (view: View, matrix: Layout<number>) => View;
+export interface RunOptions {
+  /** Gives the packed form of a matrix in a view. */
+  readonly pack?: (view: View, matrix: Layout<number>) => View;
+  /** It works on weights, and its results stay for good, so waiting for it would free nothing. */
+  readonly kept?: boolean;
+}
+
+function noteSource({ job }: Storage, sources: Job[]): void {
+  if (job !== undefined && (!job.finished || job.fault !== undefined)) sources.push(job);
+}
 
 /** Queues one run. Its results can be used at once: whatever reads them is queued behind it, or waits. */
-export function execute(plan: Plan, inputs: readonly View[], numbers: readonly number[], pack?: Packer): View[] {
-  const { table, resultBytes, small } = plan;
-  const buffers = resultBytes.map(allocateBytes);
-  const results = buffers.map((bytes) => new Storage(bytes));
+export function execute(plan: Plan, inputs: readonly View[], numbers: readonly number[], options: RunOptions): View[] {
+  const { table, resultBytes, small, updates } = plan;
+  const { pack, kept = false } = options;
+  // oxlint-disable-next-line unicorn/no-new-array -- the argument is the length
+  const buffers = new Array<Uint8Array>(resultBytes.length + plan.sources.length);
   const sources: Job[] = [];
-  let heldBytes = resultBytes.reduce((sum, bytes) => sum + bytes, 0);
-  for (const { input = 0, packedFrom } of plan.sources) {
+  let bytes = 0;
+  let olderBytes = 0;
+  let next = resultBytes.length;
+  for (const { input = 0, packedFrom, constant } of plan.sources) {
     const { storage, offset, dtype } = packedFrom && pack ? pack(inputs[input], packedFrom) : inputs[input];
-    const bytes = storage.acquire();
-    buffers.push(offset === 0 ? bytes : bytes.subarray(offset * bytesPerElement[dtype]));
-    const { job } = storage;
-    if (job !== undefined && (!job.finished || job.fault !== undefined)) sources.push(job);
+    const whole = storage.acquire();
+    buffers[next++] = offset === 0 ? whole : whole.subarray(offset * bytesPerElement[dtype]);
+    noteSource(storage, sources);
     // Only a new input can pile up in the queue: weights are held anyway, and a pending job has counted its results.
-    else if (!storage.wasRead) heldBytes += storage.byteLength;
+    if (storage.wasRead) continue;
     storage.wasRead = true;
+    if (constant === true || packedFrom !== undefined || storage.job?.finished === false) continue;
+    if (storage.isFresh) bytes += storage.byteLength;
+    else olderBytes += storage.byteLength;
+  }
+
+  const finishUpdates = updates.length > 0 ? prepareUpdates(plan, inputs, buffers) : undefined;
+  for (const { input } of updates) noteSource(inputs[input].storage, sources);
+  for (let result = 0; result < resultBytes.length; result++) {
+    if (buffers[result] !== undefined) continue;
+    buffers[result] = dispatcher.allocate(resultBytes[result]);
+    bytes += resultBytes[result];
   }
   for (const { position, slot } of plan.scalars) table[position] = numbers[slot];
 
-  if (results.length > 0) {
-    const job = submit({ table, buffers, sources, small, bytes: heldBytes });
-    for (const result of results) result.job = job;
-  }
-  return plan.outputs.map(({ layout, dtype, input, result }) => {
-    if (input === undefined) return makeView(results[result], dtype, layout);
-    return makeView(inputs[input].storage, dtype, { ...layout, offset: inputs[input].offset + layout.offset });
-  });
+  if (kept) bytes = olderBytes = 0;
+  const job =
+    resultBytes.length > 0
+      ? dispatcher.submit({ table, buffers, sources, small, bytes, olderBytes }, plan, numbers)
+      : undefined;
+  const results = resultBytes.map((_, result) => new Storage(buffers[result], job));
+  finishUpdates?.(results);
+
+  return plan.outputs.map(({ layout: { shape, strides, offset }, contiguous, dtype, input, result }) =>
+    input === undefined
+      ? { storage: results[result], dtype, shape, strides, offset, contiguous }
+      : { storage: inputs[input].storage, dtype, shape, strides, offset: inputs[input].offset + offset, contiguous },
+  );
 }

@@ -9,8 +9,8 @@ import { native } from '../runtime/addon.js';
 import type { Storage } from '../runtime/storage.js';
 import { getOrAdd } from '../support/collections.js';
 import { bytesPerElement } from '../support/dtype.js';
+import { bind } from './bind.js';
 import { execute } from './execute.js';
-import { bind } from './program.js';
 import { layoutKey } from './view.js';
 import type { View } from './view.js';
 
@@ -35,7 +35,7 @@ export function packedShape([depth, columns]: readonly number[]): number[] {
 function move(kernel: 'pack' | 'unpack', source: View, from: Layout, to: Place): View {
   const operands = [placeIn({ dtype: source.dtype, length: 0, input: 0 }, from), to];
   const launch = { kernel, operands, sizes: [], scalars: [], work: to.allocation.length };
-  return execute(bind({ launches: [launch], outputs: [to] }, []), [source], [])[0];
+  return execute(bind({ launches: [launch], outputs: [to] }, []), [source], [], { kept: true })[0];
 }
 
 function evictPlain({ storage, dtype }: View, matrix: Layout<number>, packed: View): void {
@@ -45,7 +45,7 @@ function evictPlain({ storage, dtype }: View, matrix: Layout<number>, packed: Vi
   // A storage that was needed again is used both ways, as tied embeddings are.
   if (!whole || storage.wasRestored || storage.byteLength < evictFromBytes) return;
   const plain = placeIn({ dtype, length }, matrix);
-  storage.evict(() => move('unpack', packed, contiguousLayout(packed.shape), plain).storage);
+  storage.evict({ restore: () => move('unpack', packed, contiguousLayout(packed.shape), plain).storage });
 }
 
 /** `matrix` is [depth, columns], and counts its offset from the view's. */

@@ -34,7 +34,10 @@ export function preparer({ graph, inputs }: Preparation): (views: readonly View[
     if (results.get(key)?.storage.job?.fault?.kind === 'outOfMemory') results.delete(key);
     return getOrAdd(results, key, () => {
       if (results.size >= maxResultsPerStorage) results.clear();
-      return runEager(graph, sources).outputs[0];
+      const [result] = runEager(graph, sources, true).outputs;
+      // Every later run needs it as it is.
+      result.storage.pins++;
+      return result;
     });
   };
 }

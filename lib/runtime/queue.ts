@@ -3,10 +3,15 @@ import { faultKinds } from '../support/fault.js';
 import type { Fault } from '../support/fault.js';
 import { native, watch } from './addon.js';
 import type { Progress } from './addon.js';
+import { memoryLimit } from './settings.js';
 
 /** A loop that never reads a result is held back here, so that it cannot queue up all memory. */
-const maxQueuedBytes = 256 << 20;
-const maxQueuedJobs = 8192;
+const maxUnawaitedBytes = 256 << 20;
+const maxUnawaitedJobs = 8192;
+
+/** Work that is awaited must leave the event loop free, so it is held back only where memory would run out. */
+const maxQueuedBytes = Math.max(maxUnawaitedBytes, memoryLimit() / 4);
+const maxQueuedJobs = 1 << 18;
 
 export class Job {
   finished = false;
@@ -16,6 +21,7 @@ export class Job {
   constructor(
     readonly id: number,
     readonly bytes: number,
+    readonly olderBytes: number,
     /** The jobs behind its inputs. Their faults are its own. */
     public sources: readonly Job[],
   ) {}
@@ -26,6 +32,9 @@ let submitted = 0;
 let settled = 0;
 let queuedBytes = 0;
 let awaitedJobs = 0;
+/** The queue is in order, so all jobs before an awaited one are awaited too. */
+let lastAwaited = 0;
+let unawaitedBytes = 0;
 
 function settle(progress: Progress): void {
   if (typeof progress !== 'number') {
@@ -39,7 +48,8 @@ function settle(progress: Progress): void {
     const job = pending.get(++settled);
     if (job === undefined) continue;
     pending.delete(settled);
-    queuedBytes -= job.bytes;
+    queuedBytes -= job.bytes + job.olderBytes;
+    if (job.id > lastAwaited) unawaitedBytes -= job.bytes;
     // A source's fault comes first: this job then ran on garbage.
     job.fault = job.sources.find((source) => source.fault)?.fault ?? job.fault;
     job.sources = [];
@@ -61,21 +71,40 @@ export interface Submission {
   readonly buffers: readonly Uint8Array[];
   /** The jobs behind the inputs that are unfinished or faulty. */
   readonly sources: readonly Job[];
-  /** The memory that it holds while it waits. */
+  /** The memory that only its waiting holds: its results, and inputs that were just made. */
   readonly bytes: number;
+  /** Other inputs that no job has read before. They are likely to be weights, which are held anyway. */
+  readonly olderBytes: number;
   readonly small: boolean;
+  /** Gets the clock, in milliseconds, at the run's start and after each launch. */
+  readonly times?: Float64Array;
+}
+
+function isFull(): boolean {
+  const unawaitedJobs = submitted - Math.max(settled, lastAwaited);
+  if (unawaitedJobs >= maxUnawaitedJobs || pending.size >= maxQueuedJobs) return true;
+  // One job alone may be over the limit, so that a large run does not block the call after it.
+  return (
+    (unawaitedBytes > maxUnawaitedBytes && unawaitedJobs > 1) || (queuedBytes > maxQueuedBytes && pending.size > 1)
+  );
+}
+
+/** What this thread's unfinished jobs hold. */
+export function bytesInQueue(): number {
+  settle(native().engine.poll());
+  return queuedBytes;
 }
 
 /** Returns no job when the work is done already and its results are sound. */
-export function submit({ table, buffers, sources, bytes, small }: Submission): Job | undefined {
-  // One job alone may be over the limit, so that a large model's first run does not block the call after it.
-  while ((queuedBytes > maxQueuedBytes && pending.size > 1) || pending.size >= maxQueuedJobs) waitUntil(settled + 1);
-  const progress = native().engine.submit(table, buffers, small);
+export function submit({ table, buffers, sources, bytes, olderBytes, small, times }: Submission): Job | undefined {
+  while (settled < submitted && isFull()) waitUntil(settled + 1);
+  const progress = native().engine.submit(table, buffers, small, times);
   const id = ++submitted;
   let job: Job | undefined;
   if (progress !== id || sources.length > 0) {
-    pending.set(id, (job = new Job(id, bytes, sources)));
-    queuedBytes += bytes;
+    pending.set(id, (job = new Job(id, bytes, olderBytes, sources)));
+    queuedBytes += bytes + olderBytes;
+    unawaitedBytes += bytes;
   }
   settle(progress);
   return job;
@@ -104,6 +133,8 @@ function notifyAtNextAwaited(): boolean {
 
 export function whenFinished(job: Job): Promise<void> {
   if (job.finished) return Promise.resolve();
+  for (let id = Math.max(settled, lastAwaited) + 1; id <= job.id; id++) unawaitedBytes -= pending.get(id)?.bytes ?? 0;
+  lastAwaited = Math.max(lastAwaited, job.id);
   return new Promise((resolve) => {
     if (job.waiters === undefined) awaitedJobs++;
     (job.waiters ??= []).push(resolve);

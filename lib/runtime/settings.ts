@@ -1,6 +1,6 @@
 // The environment variables that shape the runtime. They are read once, when the first tensor needs it.
 import { readFileSync } from 'node:fs';
-import { availableParallelism } from 'node:os';
+import { availableParallelism, totalmem } from 'node:os';
 import { dirname, join } from 'node:path';
 
 const maxThreads = 1024;
@@ -42,6 +42,11 @@ export function threadCount(): number {
     throw new RangeError(`TRACEFUSE_THREADS must be a whole number from 1 to ${maxThreads}, not "${asked}"`);
   }
   return Number(asked);
+}
+
+/** The machine's memory, or the container's if that is less. */
+export function memoryLimit(): number {
+  return Math.min(totalmem(), process.constrainedMemory() || Infinity);
 }
 
 /** `supported` is best first. */

@@ -1,5 +1,6 @@
 import { maxTensorBytes } from '../support/limits.js';
 import { native } from './addon.js';
+import { isMapped } from './mapping.js';
 import type { Job } from './queue.js';
 
 const cacheLine = 64;
@@ -20,38 +21,82 @@ export function allocateBytes(byteLength: number): Uint8Array {
   return new Uint8Array(padded.buffer, native().addon.prepareBuffer(padded), byteLength);
 }
 
-/** A buffer that is written once, by the host or by `job`. */
+/** Makes an evicted storage's bytes again, from another form. */
+export interface Restorer {
+  restore(evicted: Storage): Storage;
+}
+
+/** Counts the stretches of synchronous code in which a storage was adopted. */
+let stretch = 0;
+let stretchWillEnd = false;
+
+function currentStretch(): number {
+  if (!stretchWillEnd) {
+    stretchWillEnd = true;
+    queueMicrotask(() => {
+      stretch++;
+      stretchWillEnd = false;
+    });
+  }
+  return stretch;
+}
+
+/** One value, written by the host or by `job`. It never changes, though its buffer may go to another storage. */
 export class Storage {
   readonly byteLength: number;
-  /** The job that fills it. It stays, finished, to carry its fault. */
-  job: Job | undefined = undefined;
   /** A job has read it. */
   wasRead = false;
   /** The bytes were dropped, and then needed again. */
   wasRestored = false;
-  private contents: Uint8Array | (() => Storage);
+  /** While there are any, no update may take over the buffer. */
+  pins = 0;
+  /** The saved slices that lead from it back to older values. */
+  undoBytes = 0;
+  /** While it is evicted. */
+  restorer: Restorer | undefined = undefined;
+  private bytes: Uint8Array | undefined;
+  private adoptedIn = -1;
 
-  constructor(bytes: Uint8Array) {
+  constructor(
+    bytes: Uint8Array,
+    /** The job that fills it. It stays, finished, to carry its fault. */
+    public job: Job | undefined,
+  ) {
+    this.bytes = bytes;
     this.byteLength = bytes.byteLength;
-    this.contents = bytes;
+  }
+
+  /** Over bytes that the host has written. */
+  static adopt(bytes: Uint8Array): Storage {
+    const storage = new Storage(bytes, undefined);
+    if (isMapped(bytes)) storage.pins++;
+    else if (bytes.byteLength >= alignedFromBytes) storage.adoptedIn = currentStretch();
+    return storage;
+  }
+
+  /** The host wrote it since the last `await`, as a loop does with its inputs. Weights are older. */
+  get isFresh(): boolean {
+    return this.adoptedIn === stretch;
   }
 
   get isEvicted(): boolean {
-    return typeof this.contents === 'function';
+    return this.restorer !== undefined;
   }
 
   /** May queue a job to bring the bytes back, so look at `job` afterwards. */
   acquire(): Uint8Array {
-    if (typeof this.contents !== 'function') return this.contents;
-    const restored = this.contents();
-    this.contents = restored.acquire();
+    if (this.bytes !== undefined) return this.bytes;
+    const restored = (this.restorer as Restorer).restore(this);
+    this.bytes = restored.acquire();
     this.job = restored.job;
+    this.restorer = undefined;
     this.wasRestored = true;
-    return this.contents;
+    return this.bytes;
   }
 
-  /** Lets go of bytes that can be made again from another form. */
-  evict(restore: () => Storage): void {
-    this.contents = restore;
+  /** Lets go of bytes that can be made again. */
+  evict(restorer: Restorer): void {
+    this.bytes = undefined;
+    this.restorer = restorer;
   }
 }

@@ -1,0 +1,144 @@
+// Binding a program to one call's numbers gives a plan: the table that the addon runs, and the buffers that it needs.
+import { isContiguous } from '../ir/layout.js';
+import type { Layout } from '../ir/layout.js';
+import { product } from '../ir/size.js';
+import type { Size } from '../ir/size.js';
+import { evaluate } from '../ir/symbols.js';
+import { planArena } from '../loops/arena.js';
+import type { Lifetime } from '../loops/arena.js';
+import type { Allocation } from '../loops/place.js';
+import { arenaBuffer, PlanWriter, prebuiltKernel } from '../runtime/plan.js';
+import { getKnown } from '../support/collections.js';
+import { bytesPerElement } from '../support/dtype.js';
+import type { DType } from '../support/dtype.js';
+import type { Launch, Program } from './program.js';
+
+export interface PlannedOutput {
+  readonly layout: Layout<number>;
+  readonly contiguous: boolean;
+  readonly dtype: DType;
+  /** The graph input that it is a view of, or else its position among the results. */
+  readonly input: number | undefined;
+  readonly result: number;
+}
+
+/** A result that must hold an input's elements before the run, which then writes these slices and nothing else. */
+export interface PlannedUpdate {
+  readonly input: number;
+  readonly result: number;
+  readonly slices: readonly Layout<number>[];
+  /** What keeping the slices' old elements counts as. */
+  readonly undoBytes: number;
+}
+
+export interface Temporary extends Lifetime {
+  last: number;
+  /** In the arena. */
+  offset: number;
+}
+
+/** The buffers of a run are the results, then the sources. */
+export interface Plan {
+  readonly table: Float64Array;
+  /** Those in the table. */
+  readonly launches: readonly Launch[];
+  /** Positions in the table that take a scalar of the call. */
+  readonly scalars: readonly { readonly position: number; readonly slot: number }[];
+  readonly resultBytes: readonly number[];
+  readonly sources: readonly Allocation[];
+  readonly temporaries: readonly Temporary[];
+  readonly outputs: readonly PlannedOutput[];
+  readonly updates: readonly PlannedUpdate[];
+  readonly small: boolean;
+}
+
+/** About as long as waking another thread takes. */
+const smallWork = 400_000;
+const workPerLaunch = 500;
+const workPerMultiplyAdd = 1 / 8;
+
+/** A smaller tensor is copied faster than its slices are saved, and so is one that is updated in large part. */
+const inPlaceFromBytes = 16 << 10;
+const maxUpdatedShare = 1 / 4;
+
+/** A saved slice costs its objects too, and a launch whenever an older value is rebuilt. */
+const minUndoBytes = 1024;
+const maxUndoLaunches = 4096;
+
+function undoBytesOf(slices: readonly Layout<number>[], dtype: DType, wholeBytes: number): number {
+  const least = Math.max(minUndoBytes, wholeBytes / maxUndoLaunches);
+  return slices.reduce((sum, { shape }) => sum + Math.max(product(shape) * bytesPerElement[dtype], least), 0);
+}
+
+export function bind(program: Program, numbers: readonly number[], firstGenerated = 0): Plan {
+  const valueOf = (size: Size): number => evaluate(size, numbers);
+  const bytesOf = ({ length, dtype }: Allocation): number => valueOf(length) * bytesPerElement[dtype];
+  const layoutOf = ({ shape, strides, offset }: Layout): Layout<number> => ({
+    shape: shape.map(valueOf),
+    strides: strides.map(valueOf),
+    offset: valueOf(offset),
+  });
+
+  const buffers = new Map<Allocation, number>();
+  const resultBytes: number[] = [];
+  const outputs = program.outputs.map((place) => {
+    const { allocation } = place;
+    const { input, dtype } = allocation;
+    if (input === undefined && !buffers.has(allocation))
+      buffers.set(allocation, resultBytes.push(bytesOf(allocation)) - 1);
+    const layout = layoutOf(place);
+    return { layout, contiguous: isContiguous(layout), dtype, input, result: buffers.get(allocation) ?? -1 };
+  });
+
+  let { launches } = program;
+  const updates: PlannedUpdate[] = [];
+  if (program.updates !== undefined) {
+    const dropped = new Set<Launch>();
+    for (const { copy, slices: places } of program.updates) {
+      const [{ input = 0, dtype }, updated] = copy.operands.map(({ allocation }) => allocation);
+      const [slices, bytes] = [places.map(layoutOf), bytesOf(updated)];
+      const undoBytes = undoBytesOf(slices, dtype, bytes);
+      if (bytes < inPlaceFromBytes || undoBytes > bytes * maxUpdatedShare) continue;
+      updates.push({ input, result: getKnown(buffers, updated), slices, undoBytes });
+      dropped.add(copy);
+    }
+    launches = launches.filter((launch) => !dropped.has(launch));
+  }
+
+  const sources: Allocation[] = [];
+  const inArena = new Map<Allocation, Temporary>();
+  launches.forEach(({ operands }, step) => {
+    for (const { allocation } of operands) {
+      if (buffers.has(allocation)) continue;
+      const known = inArena.get(allocation);
+      if (known !== undefined) known.last = step;
+      else if (allocation.input !== undefined)
+        buffers.set(allocation, resultBytes.length + sources.push(allocation) - 1);
+      else inArena.set(allocation, { bytes: bytesOf(allocation), first: step, last: step, offset: 0 });
+    }
+  });
+  const temporaries = [...inArena.values()];
+  const arena = planArena(temporaries);
+  temporaries.forEach((temporary, index) => (temporary.offset = arena.offsets[index]));
+
+  const writer = new PlanWriter(arena.bytes);
+  const scalarPositions: { position: number; slot: number }[] = [];
+  let totalWork = 0;
+  for (const { kernel, operands, sizes, scalars, work, multiplyAdds = 0 } of launches) {
+    const id = typeof kernel === 'string' ? prebuiltKernel(kernel) : firstGenerated + kernel;
+    writer.launch(id, operands.length, sizes.length, scalars.length);
+    for (const { allocation, shape, strides, offset } of operands) {
+      const buffer = buffers.get(allocation) ?? arenaBuffer;
+      const base = buffer === arenaBuffer ? getKnown(inArena, allocation).offset : 0;
+      writer.operand(buffer, base, valueOf(offset), allocation.dtype, shape.map(valueOf), strides.map(valueOf));
+    }
+    for (const size of sizes) writer.number(valueOf(size));
+    for (const scalar of scalars) {
+      if (typeof scalar === 'number') writer.number(scalar);
+      else scalarPositions.push({ position: writer.number(0), slot: scalar.slot });
+    }
+    totalWork += workPerLaunch + valueOf(work) + valueOf(multiplyAdds) * workPerMultiplyAdd;
+  }
+  const [table, small] = [writer.finish(), totalWork <= smallWork];
+  return { table, launches, scalars: scalarPositions, resultBytes, sources, temporaries, outputs, updates, small };
+}

@@ -1,0 +1,51 @@
+// Copies between buffers, as one job. It needs no working memory and checks no data, so it has no fault of its own.
+import { contiguousLayout } from '../ir/layout.js';
+import type { Layout } from '../ir/layout.js';
+import { placeIn } from '../loops/place.js';
+import type { Place } from '../loops/place.js';
+import type { Job } from '../runtime/queue.js';
+import { bytesPerElement } from '../support/dtype.js';
+import type { DType } from '../support/dtype.js';
+import { bind } from './bind.js';
+import { dispatcher } from './dispatch.js';
+import { copyLaunch } from './program.js';
+import type { Launch } from './program.js';
+
+export class Copies {
+  private readonly launches: Launch[] = [];
+  private readonly buffers: Uint8Array[] = [];
+  private bytes = 0;
+
+  /** `purpose` names the launches in a profile. */
+  constructor(private readonly purpose: string) {}
+
+  /** A buffer to copy into, which counts towards the queue's limit. */
+  allocate(byteLength: number): Uint8Array {
+    this.bytes += byteLength;
+    return dispatcher.allocate(byteLength);
+  }
+
+  /** All of the buffer, unless a layout is given. */
+  placeIn(bytes: Uint8Array, dtype: DType, layout?: Layout<number>): Place {
+    const length = bytes.byteLength / bytesPerElement[dtype];
+    return placeIn({ dtype, length, input: this.buffers.push(bytes) - 1 }, layout ?? contiguousLayout([length]));
+  }
+
+  add(from: Place, to: Place): void {
+    this.launches.push({ ...copyLaunch(from, to), ops: [this.purpose] });
+  }
+
+  addWhole(from: Uint8Array, to: Uint8Array): void {
+    const dtype = from.byteLength % 4 === 0 && from.byteOffset % 4 === 0 ? 'int32' : 'uint8';
+    this.add(this.placeIn(from, dtype), this.placeIn(to, dtype));
+  }
+
+  /** The job takes the fault of `source`. */
+  submit(source?: Job): Job | undefined {
+    const plan = bind({ launches: this.launches, outputs: [] }, []);
+    const buffers = plan.sources.map(({ input = 0 }) => this.buffers[input]);
+    const sources = source === undefined ? [] : [source];
+    const { table, small } = plan;
+    return dispatcher.submit({ table, buffers, sources, small, bytes: this.bytes, olderBytes: 0 }, plan, []);
+  }
+}

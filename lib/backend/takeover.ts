@@ -1,0 +1,95 @@
+// Updates in place behind value semantics. The result takes over the input's buffer, and the input becomes "the result,
+// with these slices put back". The queue is in order, so whatever was to read the input has done so by then.
+import { contiguousLayout } from '../ir/layout.js';
+import type { Layout } from '../ir/layout.js';
+import { product } from '../ir/size.js';
+import { Storage } from '../runtime/storage.js';
+import type { Restorer } from '../runtime/storage.js';
+import { bytesPerElement } from '../support/dtype.js';
+import type { DType } from '../support/dtype.js';
+import type { Plan, PlannedUpdate } from './bind.js';
+import { Copies } from './copies.js';
+import type { View } from './view.js';
+
+interface SavedSlice {
+  readonly layout: Layout<number>;
+  readonly dtype: DType;
+  readonly bytes: Uint8Array;
+}
+
+class Superseded implements Restorer {
+  constructor(
+    readonly successor: Storage,
+    readonly saved: readonly SavedSlice[],
+  ) {}
+
+  /** Takes no fault from a successor: a run that fails has written nothing outside the saved slices. */
+  restore(old: Storage): Storage {
+    const chain: Superseded[] = [];
+    let newest = old;
+    for (; newest.restorer instanceof Superseded; newest = newest.restorer.successor) chain.push(newest.restorer);
+
+    const copies = new Copies('rebuild an updated tensor');
+    const rebuilt = copies.allocate(old.byteLength);
+    copies.addWhole(newest.acquire(), rebuilt);
+    for (const { layout, dtype, bytes } of chain.reverse().flatMap(({ saved }) => saved)) {
+      copies.add(copies.placeIn(bytes, dtype, contiguousLayout(layout.shape)), copies.placeIn(rebuilt, dtype, layout));
+    }
+    return new Storage(rebuilt, copies.submit(old.job));
+  }
+}
+
+/** An object, so that a test can plant a fault in it. */
+export const takeoverRule = {
+  /** Whether the run may reach the buffer by another input, which its order of launches does not allow for. */
+  isShared: (input: number, inputs: readonly View[]): boolean =>
+    inputs.some(({ storage }, other) => other !== input && storage === inputs[input].storage),
+};
+
+function mayTakeOver({ input, undoBytes }: PlannedUpdate, inputs: readonly View[], resultBytes: number): boolean {
+  const { storage } = inputs[input];
+  return (
+    storage.pins === 0 &&
+    storage.byteLength === resultBytes &&
+    storage.undoBytes + undoBytes <= resultBytes &&
+    !takeoverRule.isShared(input, inputs)
+  );
+}
+
+/**
+ * Gives each updated result its buffer: the input's own, or a copy. The slices are saved by a job ahead of the run,
+ * which may fail at any point. Returns what to call once the run is queued.
+ */
+export function prepareUpdates(
+  { updates, resultBytes }: Plan,
+  inputs: readonly View[],
+  buffers: Uint8Array[],
+): (results: readonly Storage[]) => void {
+  const copies = new Copies('keep the value before an update');
+  const taken: { update: PlannedUpdate; saved: SavedSlice[] }[] = [];
+  for (const update of updates) {
+    const { storage, dtype, offset } = inputs[update.input];
+    const [old, byteLength] = [storage.acquire(), resultBytes[update.result]];
+    if (!mayTakeOver(update, inputs, byteLength)) {
+      const start = offset * bytesPerElement[dtype];
+      copies.addWhole(old.subarray(start, start + byteLength), (buffers[update.result] = copies.allocate(byteLength)));
+      continue;
+    }
+    buffers[update.result] = old;
+    const saved = update.slices.map((layout) => {
+      const bytes = copies.allocate(product(layout.shape) * bytesPerElement[dtype]);
+      copies.add(copies.placeIn(old, dtype, layout), copies.placeIn(bytes, dtype, contiguousLayout(layout.shape)));
+      return { layout, dtype, bytes };
+    });
+    taken.push({ update, saved });
+  }
+  copies.submit();
+
+  return (results) => {
+    for (const { update, saved } of taken) {
+      const [{ storage }, successor] = [inputs[update.input], results[update.result]];
+      successor.undoBytes = storage.undoBytes + update.undoBytes;
+      storage.evict(new Superseded(successor, saved));
+    }
+  };
+}

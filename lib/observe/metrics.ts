@@ -1,0 +1,43 @@
+import { fallbackCounts } from '../capture/fallbacks.js';
+import type { FallbackCounts } from '../capture/fallbacks.js';
+import { native } from '../runtime/addon.js';
+import { bytesInQueue } from '../runtime/queue.js';
+
+export interface Metrics {
+  /** The threads that compute. */
+  readonly threads: number;
+  /** A job is one run of a graph or of an eager op. These count the jobs of all worker threads too. */
+  readonly queue: {
+    /** The jobs that wait or run now. */
+    readonly depth: number;
+    /** Running totals over the jobs that have finished. */
+    readonly jobs: number;
+    readonly waitSeconds: number;
+    readonly runSeconds: number;
+  };
+  readonly bytes: {
+    /** This thread's ArrayBuffers that are not collected yet. Tensors and packed weights are among them. */
+    readonly buffers: number;
+    /** The part of those that this thread's unfinished jobs are charged with. */
+    readonly queued: number;
+    /** The process's native memory for intermediate results. */
+    readonly working: number;
+    /** The process's mapped weights. */
+    readonly mapped: number;
+  };
+  /** How many graphs this thread has run on the prebuilt kernels, by the reason. */
+  readonly fallbacks: Readonly<FallbackCounts>;
+}
+
+/** A snapshot of the runtime's state and running totals. It waits for nothing. */
+export function metrics(): Metrics {
+  const { addon, engine } = native();
+  const queued = bytesInQueue();
+  const { queuedJobs, finishedJobs, waitSeconds, runSeconds, workingBytes, mappedBytes } = addon.totals();
+  return {
+    threads: engine.threads,
+    queue: { depth: queuedJobs, jobs: finishedJobs, waitSeconds, runSeconds },
+    bytes: { buffers: process.memoryUsage().arrayBuffers, queued, working: workingBytes, mapped: mappedBytes },
+    fallbacks: fallbackCounts(),
+  };
+}
