@@ -1,12 +1,17 @@
-// Opening the files that users name. Every error here starts with the path.
-import { open, stat } from 'node:fs/promises';
+// Opening and replacing the files that users name.
+import { open, rename, rm, stat } from 'node:fs/promises';
 import type { FileHandle } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
+import { doInBackground } from '../runtime/chores.js';
+import { removeLeftovers, temporaryName } from '../runtime/leftovers.js';
 import { codeOf, messageOf } from '../support/describe.js';
 
 const reasons: Readonly<Record<string, string | undefined>> = {
   ENOENT: 'no such file',
   ENOTDIR: 'no such file',
   EACCES: 'permission denied',
+  EROFS: 'the file system is read-only',
+  ENOSPC: 'the disk is full',
   EISDIR: 'is a folder, not a file',
 };
 
@@ -39,6 +44,27 @@ export async function withFile<T>(path: string, read: (file: FileHandle, size: n
   } finally {
     await file.close();
   }
+}
+
+/** Room for `temporaryName`'s part within the 255 bytes of a name. */
+const maxStemLength = 64;
+
+/** What the names of a file's unfinished forms start with. */
+export function stemOf(path: string): string {
+  return basename(path).slice(0, maxStemLength);
+}
+
+/** The file appears by rename, and so whole or not at all. What killed writers left in its folder goes too. */
+export async function replaceFile(path: string, create: (temporary: string) => Promise<void>): Promise<void> {
+  const temporary = join(dirname(path), temporaryName(stemOf(path)));
+  try {
+    await create(temporary);
+    await rename(temporary, path);
+  } catch (error) {
+    await rm(temporary, { force: true }).catch(() => {});
+    throw error;
+  }
+  await doInBackground(removeLeftovers(dirname(path)));
 }
 
 /** A clone made without Git LFS has a few lines of text in place of each large file. */

@@ -25,7 +25,7 @@ describe('the hub', () => {
   }
 
   function assertNoWeightsKept(): void {
-    const kept = filesIn(cache).filter((file) => /incomplete|safetensors|refs|[0-9a-f]{64}/.test(file));
+    const kept = filesIn(cache).filter((file) => /\.tmp|safetensors|refs|[0-9a-f]{64}/.test(file));
     assert.deepEqual(kept, []);
   }
 
@@ -116,7 +116,7 @@ describe('the hub', () => {
     const folders = await Promise.all(Array.from({ length: 6 }, () => downloadModel(hubModel)));
     for (const folder of folders) assert.deepEqual(readFileSync(join(folder, 'model.safetensors')), weights);
     assert.deepEqual(
-      filesIn(cache).filter((file) => file.includes('incomplete')),
+      filesIn(cache).filter((file) => file.endsWith('.tmp')),
       [],
     );
   });
@@ -144,7 +144,7 @@ describe('the hub', () => {
     ['ends early', (response) => response.end(half), /ended after \d+ of \d+ bytes/],
     ['goes on too long', (response) => response.end(Buffer.concat([weights, half])), /more arrived/],
     ['has other contents', (response) => response.end(Buffer.alloc(weights.length)), /SHA-256/],
-    ['is refused', (response) => response.writeHead(503).end(), /status 503/],
+    ['is refused', (response) => response.writeHead(503, { 'retry-after': 0 }).end(), /status 503/],
   ];
   for (const [name, send, cause] of failures) {
     it(`keeps nothing of a download that ${name}, and succeeds the next time`, async () => {
@@ -160,7 +160,7 @@ describe('the hub', () => {
 
   it('gives up on a download that stalls', async () => {
     // The other files come first, so that only the weights meet the short limit.
-    hub.sendWeights = (_, response) => response.writeHead(503).end();
+    hub.sendWeights = (_, response) => response.writeHead(503, { 'retry-after': 0 }).end();
     await assert.rejects(downloadModel(hubModel));
     process.env.HF_HUB_DOWNLOAD_TIMEOUT = '0.2';
     hub.sendWeights = (_, response) => response.write(half);

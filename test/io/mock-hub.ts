@@ -4,9 +4,13 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { IncomingMessage, RequestListener, Server, ServerResponse } from 'node:http';
+import { createServer as createSecureServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { filesIn } from './scratch.js';
+
+// The mocks are on this machine, where a developer's proxy would not find them.
+for (const name of Object.keys(process.env)) if (/^(https?|no)_proxy$/i.test(name)) delete process.env[name];
 
 export const hubModel = 'tests/tiny-bert';
 
@@ -18,6 +22,7 @@ interface SeenRequest {
   readonly server: 'hub' | 'storage';
   readonly method: string | undefined;
   readonly authorization: string | undefined;
+  readonly range: string | undefined;
 }
 
 export class MockHub {
@@ -25,6 +30,7 @@ export class MockHub {
   /** Branches and tags, to their commits. */
   readonly refs = new Map<string, string>();
   endpoint = '';
+  takesRanges = false;
   /** Answers in the hub's place, if it returns true. */
   intercept: ((request: IncomingMessage, response: ServerResponse) => boolean) | undefined;
   /** Sends the body of a file from storage. */
@@ -34,11 +40,19 @@ export class MockHub {
   private readonly servers: Server[] = [];
   private storage = '';
 
-  static async start(): Promise<MockHub> {
-    const hub = new MockHub();
+  private constructor(private readonly certificate?: { key: Buffer; cert: Buffer }) {}
+
+  static async start(certificate?: { key: Buffer; cert: Buffer }): Promise<MockHub> {
+    const hub = new MockHub(certificate);
     hub.endpoint = await hub.listen('hub', (request, response) => hub.resolve(request, response));
-    hub.storage = await hub.listen('storage', ({ url = '' }, response) => {
-      hub.sendWeights(hub.blobs.get(url.slice(1)) ?? Buffer.alloc(0), response);
+    hub.storage = await hub.listen('storage', ({ url = '', headers }, response) => {
+      const blob = hub.blobs.get(url.slice(1)) ?? Buffer.alloc(0);
+      const start = hub.takesRanges ? Number(/\d+/.exec(headers.range ?? '0')) : 0;
+      if (start > 0) {
+        response.statusCode = 206;
+        response.setHeader('content-range', `bytes ${start}-${blob.length - 1}/${blob.length}`);
+      }
+      hub.sendWeights(blob.subarray(start), response);
     });
     return hub;
   }
@@ -60,13 +74,15 @@ export class MockHub {
   }
 
   private async listen(name: SeenRequest['server'], answer: RequestListener): Promise<string> {
-    const server = createServer((request, response) => {
-      this.requests.push({ server: name, method: request.method, authorization: request.headers.authorization });
+    const server = this.certificate ? createSecureServer(this.certificate) : createServer();
+    server.on('request', (request, response) => {
+      const { authorization, range } = request.headers;
+      this.requests.push({ server: name, method: request.method, authorization, range });
       answer(request, response);
     });
     this.servers.push(server);
     await once(server.listen(0, '127.0.0.1'), 'listening');
-    return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+    return `${this.certificate ? 'https' : 'http'}://127.0.0.1:${(server.address() as AddressInfo).port}`;
   }
 
   private resolve(request: IncomingMessage, response: ServerResponse): unknown {

@@ -4,21 +4,26 @@
 //   .no_exist/<commit>/<file>  marks a file that the commit does not have
 //   refs/<revision>            the commit of a branch or tag
 // Everything appears by rename, so processes share the cache with no locks.
-import { randomUUID } from 'node:crypto';
-import { mkdir, readFile, rename, rm, symlink, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, stat, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
-import { kindOf } from '../files.js';
+import { kindOf, replaceFile, stemOf } from '../files.js';
 import { isCommit } from './names.js';
 
 async function publish(path: string, create: (temporary: string) => Promise<void>): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
-  const temporary = join(dirname(path), `${randomUUID()}.incomplete`);
-  try {
-    await create(temporary);
-    await rename(temporary, path);
-  } finally {
-    await rm(temporary, { force: true });
+  await replaceFile(path, create);
+}
+
+/** The longest start of a blob that another download has written, whether ours or Python's. */
+async function longestPartial(blob: string): Promise<string | undefined> {
+  let longest: { path?: string; size: number } = { size: 0 };
+  for (const name of await readdir(dirname(blob))) {
+    if (!name.startsWith(`${stemOf(blob)}.`)) continue;
+    const path = join(dirname(blob), name);
+    const found = await stat(path).catch(() => undefined);
+    if (found?.isFile() && found.size > longest.size) longest = { path, size: found.size };
   }
+  return longest.path;
 }
 
 export class ModelCache {
@@ -54,9 +59,16 @@ export class ModelCache {
   }
 
   /** `download` is called unless another commit has the same contents. If it throws, nothing is kept. */
-  async add(commit: string, file: string, etag: string, download: (path: string) => Promise<void>): Promise<void> {
+  async add(
+    commit: string,
+    file: string,
+    etag: string,
+    download: (path: string, partial: string | undefined) => Promise<void>,
+  ): Promise<void> {
     const blob = join(this.folder, 'blobs', etag);
-    if ((await kindOf(blob)) !== 'file') await publish(blob, download);
+    if ((await kindOf(blob)) !== 'file') {
+      await publish(blob, async (temporary) => download(temporary, await longestPartial(blob)));
+    }
     const link = join(this.snapshot(commit), file);
     await publish(link, (temporary) => symlink(relative(dirname(link), blob), temporary));
   }

@@ -1,11 +1,14 @@
 // The two requests that the hub gets: the facts about a file, and its bytes.
 import { messageOf } from '../../support/describe.js';
 import { isCommit } from './names.js';
+import { fetchThrough } from './proxy.js';
+import { Interruption } from './retry.js';
 import { isHttp } from './settings.js';
 import type { Connection } from './settings.js';
 
 const maxRedirects = 10;
 const redirectStatuses = [301, 302, 303, 307, 308];
+const passingStatuses = [408, 429, 500, 502, 503, 504];
 
 /** A file of a model at a revision. */
 export interface Address {
@@ -32,6 +35,19 @@ export class HubRefusal extends Error {
     this.status = status;
     this.reason = headers.get('x-error-code') ?? undefined;
   }
+}
+
+function refusalIn(response: Response): Error {
+  const refusal = new HubRefusal(response);
+  if (!passingStatuses.includes(response.status)) return refusal;
+  const interruption = new Interruption(refusal.message);
+  const seconds = response.headers.get('retry-after') ?? '';
+  if (/^\d+$/.test(seconds)) interruption.retryAfterMs = Number(seconds) * 1000;
+  return interruption;
+}
+
+function interrupted(cause: unknown): never {
+  throw new Interruption(describeFailure(cause), { cause });
 }
 
 /** Aborts a request when the caller does, or when the hub is silent for too long. */
@@ -71,10 +87,11 @@ export function describeFailure(error: unknown): string {
 
 /** The responses on the way to the file. `fetch` would follow redirects itself, but hide their headers. */
 async function request(
-  { endpoint, token }: Connection,
+  { endpoint, token, proxies }: Connection,
   method: 'HEAD' | 'GET',
   { model, revision, file }: Address,
   signal: AbortSignal,
+  offset = 0,
 ): Promise<Response[]> {
   const path = [revision, ...file.split('/')].map(encodeURIComponent).join('/');
   let url = new URL(`${endpoint}/${model}/resolve/${path}`);
@@ -82,16 +99,19 @@ async function request(
   const responses: Response[] = [];
   while (responses.length <= maxRedirects) {
     // Sizes are those of the uncompressed file.
-    const headers = new Headers({ 'accept-encoding': 'identity', 'user-agent': 'tracefuse' });
-    if (token !== undefined && url.origin === hubOrigin) headers.set('authorization', `Bearer ${token}`);
-    const response = await fetch(url, { method, headers, signal, redirect: 'manual' });
+    const headers: Record<string, string> = { 'accept-encoding': 'identity', 'user-agent': 'tracefuse' };
+    if (offset > 0) headers.range = `bytes=${offset}-`;
+    if (token !== undefined && url.origin === hubOrigin) headers.authorization = `Bearer ${token}`;
+    const response = await fetchThrough(proxies, url, { method, headers, signal, redirect: 'manual' }).catch(
+      interrupted,
+    );
     responses.push(response);
-    if (response.status === 200) return responses;
+    if (response.status === 200 || response.status === 206) return responses;
     const location = response.headers.get('location');
-    if (!redirectStatuses.includes(response.status) || location === null) throw new HubRefusal(response);
+    if (!redirectStatuses.includes(response.status) || location === null) throw refusalIn(response);
     // The hub describes a large file as it redirects to its storage, which may not take a HEAD.
     if (method === 'HEAD' && response.headers.has('x-linked-size')) return responses;
-    await response.body?.cancel();
+    await response.body?.cancel().catch(interrupted);
     url = new URL(location, url);
     if (!isHttp(url)) throw new Error('the hub redirected to an address that is not http or https');
   }
@@ -121,17 +141,31 @@ export async function lookUp(connection: Connection, address: Address, signal?: 
   }
 }
 
+/** Where in the file a body starts. A server may ignore the range that was asked for, and send all of it. */
+function startOf({ status, headers }: Response): number {
+  return status === 200 ? 0 : Number(/^bytes (\d+)-/.exec(headers.get('content-range') ?? '')?.[1]);
+}
+
 export async function* readBytes(
   connection: Connection,
   address: Address,
+  offset: number,
   signal?: AbortSignal,
 ): AsyncGenerator<Uint8Array> {
   const watchdog = new Watchdog(connection.stallTimeoutMs, signal);
   try {
-    const responses = await request(connection, 'GET', address, watchdog.signal);
-    for await (const chunk of responses.at(-1)?.body ?? []) {
-      watchdog.reset();
-      yield chunk as Uint8Array;
+    const responses = await request(connection, 'GET', address, watchdog.signal, offset);
+    const response = responses[responses.length - 1];
+    let position = startOf(response);
+    if (!(position <= offset)) throw new Error('the hub sent another part of the file than was asked for');
+    try {
+      for await (const chunk of (response.body ?? []) as AsyncIterable<Uint8Array>) {
+        watchdog.reset();
+        if (position + chunk.length > offset) yield chunk.subarray(Math.max(offset - position, 0));
+        position += chunk.length;
+      }
+    } catch (error) {
+      interrupted(error);
     }
   } finally {
     watchdog.stop();

@@ -5,10 +5,18 @@ import { join, resolve } from 'node:path';
 /** A longer timer would fire at once. */
 const maxTimerMs = 2 ** 31 - 1;
 
+export interface Proxies {
+  /** Empty for none. */
+  readonly httpProxy: string;
+  readonly httpsProxy: string;
+  readonly noProxy: string;
+}
+
 export interface Connection {
   /** With no slash at the end. */
   readonly endpoint: string;
   readonly token: string | undefined;
+  readonly proxies: Proxies | undefined;
   /** How long to wait for the facts about a file. */
   readonly lookupTimeoutMs: number;
   /** How long a download may go without a byte. */
@@ -39,6 +47,20 @@ export function isHttp(url: URL): boolean {
   return (url.protocol === 'https:' || url.protocol === 'http:') && url.username === '' && url.password === '';
 }
 
+function proxyIn(name: string): string {
+  const value = variable(name.toLowerCase()) ?? variable(name);
+  if (value === undefined) return '';
+  const address = value.includes('://') ? value : `http://${value}`;
+  if (/^https?:/i.test(address) && URL.canParse(address)) return address;
+  throw new TypeError(`${name} must be the address of an http or https proxy`);
+}
+
+function readProxies(): Proxies | undefined {
+  const [httpProxy, httpsProxy] = [proxyIn('HTTP_PROXY'), proxyIn('HTTPS_PROXY')];
+  const noProxy = variable('no_proxy') ?? variable('NO_PROXY') ?? '';
+  return httpProxy || httpsProxy ? { httpProxy, httpsProxy, noProxy } : undefined;
+}
+
 /** Its errors leave the values out, since they may hold secrets. */
 export function readConnection(): Connection {
   const endpoint = (variable('HF_ENDPOINT') ?? 'https://huggingface.co').replace(/\/+$/, '');
@@ -51,6 +73,7 @@ export function readConnection(): Connection {
   return {
     endpoint,
     token,
+    proxies: readProxies(),
     lookupTimeoutMs: timeoutMs('HF_HUB_ETAG_TIMEOUT', 10),
     stallTimeoutMs: timeoutMs('HF_HUB_DOWNLOAD_TIMEOUT', 30),
   };

@@ -1,9 +1,11 @@
 import { join } from 'node:path';
 import { ModelCache } from './cache.js';
 import { describeFailure, HubRefusal, lookUp, readBytes } from './client.js';
-import type { FileFacts } from './client.js';
+import type { Address, FileFacts } from './client.js';
 import { saveVerified } from './download.js';
+import type { Download } from './download.js';
 import { isCommit } from './names.js';
+import { Retries } from './retry.js';
 import { cacheFolder, isOfflineByDefault, readConnection } from './settings.js';
 import type { Connection } from './settings.js';
 
@@ -31,9 +33,13 @@ export interface HubOptions {
 /** A connection, or the reason why there is none. */
 type Access = Connection | string;
 
-function explainFailure(error: unknown, { endpoint }: Connection, revision: string, file: string): string {
+function lookUpPatiently(connection: Connection, address: Address, signal?: AbortSignal): Promise<FileFacts> {
+  return new Retries(signal).run(() => lookUp(connection, address, signal));
+}
+
+function explainFailure(error: unknown, { endpoint, proxies }: Connection, revision: string, file: string): string {
   if (!(error instanceof HubRefusal) || ![401, 403, 404].includes(error.status)) {
-    return `${endpoint} cannot be reached: ${describeFailure(error)}`;
+    return `${endpoint} cannot be reached${proxies ? ' with HTTPS_PROXY, HTTP_PROXY and NO_PROXY as they are' : ''}: ${describeFailure(error)}`;
   }
   if (error.reason === 'RevisionNotFound') return `it has no revision "${revision}" on ${endpoint}`;
   if (error.reason === 'EntryNotFound') return `it has no ${file} on ${endpoint}`;
@@ -64,17 +70,22 @@ export class Snapshot {
     const cache = new ModelCache(cacheFolder(options.cacheDir), model);
     const at = (commit: string, access: Access): Snapshot =>
       new Snapshot(model, revision, commit, cache, access, options);
-    const cachedOnly = async (reason: string): Promise<Snapshot> => {
-      const commit = await cache.commitOf(revision);
-      if (commit !== undefined && (await cache.stateOf(commit, probe)) === 'cached') return at(commit, reason);
+    const known = await cache.commitOf(revision);
+    const isCached = known !== undefined && (await cache.stateOf(known, probe)) === 'cached';
+    const cachedOnly = (reason: string): Snapshot => {
+      if (isCached) return at(known, reason);
       throw new Error(`cannot load "${model}", which is not in the cache: ${reason}`);
     };
 
     if (offline) return cachedOnly('offline mode is on');
     const connection = readConnection();
-    if (isCommit(revision) && (await cache.stateOf(revision, probe)) === 'cached') return at(revision, connection);
+    if (isCommit(revision) && isCached) return at(revision, connection);
     try {
-      return at((await lookUp(connection, { model, revision, file: probe }, signal)).commit, connection);
+      // With a commit to fall back on, a hub that is down delays nobody for long.
+      return at(
+        (await (isCached ? lookUp : lookUpPatiently)(connection, { model, revision, file: probe }, signal)).commit,
+        connection,
+      );
     } catch (error) {
       signal?.throwIfAborted();
       return cachedOnly(explainFailure(error, connection, revision, probe));
@@ -99,18 +110,23 @@ export class Snapshot {
     if (typeof access === 'string') throw new Error(`${file} of "${model}" is not in the cache, and ${access}`);
     const address = { model, revision: commit, file };
     try {
-      const facts = await lookUp(access, address, options.signal).catch((error: unknown): FileFacts | undefined => {
-        if (error instanceof HubRefusal && error.status === 404) return undefined;
-        throw error;
-      });
+      const facts = await lookUpPatiently(access, address, options.signal).catch(
+        (error: unknown): FileFacts | undefined => {
+          if (error instanceof HubRefusal && error.status === 404) return undefined;
+          throw error;
+        },
+      );
       if (facts === undefined) {
         await cache.markAbsent(commit, file);
         return false;
       }
-      const report = (loaded: number): void => options.onProgress?.({ file, loaded, total: facts.size });
-      await cache.add(commit, file, facts.etag, (path) =>
-        saveVerified(readBytes(access, address, options.signal), facts, path, report),
-      );
+      const download: Download = {
+        facts,
+        signal: options.signal,
+        readFrom: (offset) => readBytes(access, address, offset, options.signal),
+        report: (loaded) => options.onProgress?.({ file, loaded, total: facts.size }),
+      };
+      await cache.add(commit, file, facts.etag, (path, partial) => saveVerified(download, path, partial));
       return true;
     } catch (cause) {
       options.signal?.throwIfAborted();
