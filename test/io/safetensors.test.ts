@@ -3,6 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { loadSafetensors } from '../../lib/index.js';
+import { bytesReader } from '../../lib/tensor/raw-bytes.js';
 import { safetensorsBytes, withHeader } from './safetensors-bytes.js';
 import type { StoredTensor } from './safetensors-bytes.js';
 import { scratchFolder } from './scratch.js';
@@ -109,6 +110,42 @@ describe('loadSafetensors', () => {
       );
     });
     await fc.assert(property, { seed: 1, numRuns: 300 });
+  });
+
+  it('loads exactly the bytes of any header that it accepts, and names the file for any other', async () => {
+    const widths: Record<string, number> = { U8: 1, F16: 2, I32: 4, F64: 8 };
+    const sound = fc.record({
+      dtype: fc.constantFrom(...Object.keys(widths)),
+      shape: fc.array(fc.nat(3), { maxLength: 3 }),
+    });
+    const number = fc.constantFrom(-1, -0, 0, 0.5, 1, 2, 8, 2 ** 31, 2 ** 32, 2 ** 53, 2 ** 64, 1e308);
+    const value = fc.oneof(fc.array(number, { maxLength: 3 }), fc.constantFrom('I8', 'constructor'), fc.jsonValue());
+    const change = fc.tuple(fc.nat(), fc.constantFrom('dtype', 'shape', 'data_offsets', '__proto__'), value);
+    const outcomes = { loaded: 0, refused: 0 };
+    const property = fc.asyncProperty(
+      fc.array(sound, { minLength: 1, maxLength: 4 }),
+      fc.array(change, { maxLength: 2 }),
+      async (tensors, changes) => {
+        let end = 0;
+        const entries: object[] = tensors.map(({ dtype, shape }) => ({
+          dtype,
+          shape,
+          data_offsets: [end, (end += shape.reduce((bytes, size) => bytes * size, widths[dtype]))],
+        }));
+        for (const [at, field, to] of changes)
+          entries[at % entries.length] = { ...entries[at % entries.length], [field]: to };
+        const data = Buffer.from(Array.from({ length: end }, (_, at) => at));
+        const path = saved(withHeader(Object.fromEntries(entries.map((fields, at) => [`t${at}`, fields])), data));
+        const loaded = await loadSafetensors(path).catch((error: Error) => {
+          assert.ok(changes.length > 0 && error.message.startsWith(`${path}: `), error);
+        });
+        outcomes[loaded ? 'loaded' : 'refused']++;
+        const parts = await Promise.all(Object.values(loaded ?? {}).map((each) => bytesReader(each)()));
+        if (loaded) assert.deepEqual(Buffer.concat(parts), data);
+      },
+    );
+    await fc.assert(property, { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: 500 });
+    assert.ok(outcomes.loaded > 50 && outcomes.refused > 50, JSON.stringify(outcomes));
   });
 
   describe('with an index of shards', () => {

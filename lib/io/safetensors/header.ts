@@ -7,6 +7,7 @@ import { refuseLfsPointer } from '../files.js';
 import { isJsonObject } from '../json.js';
 
 export const lengthBytes = 8;
+export const metadataKey = '__metadata__';
 
 /** The format's own limit. */
 const maxHeaderBytes = 100_000_000;
@@ -22,6 +23,8 @@ const dtypeByName = new Map<unknown, DType>([
   ['U8', 'uint8'],
   ['BOOL', 'bool'],
 ]);
+
+const nameByDType = new Map([...dtypeByName].map(([name, dtype]) => [dtype, name]));
 
 export interface Entry {
   readonly key: string;
@@ -102,9 +105,34 @@ export function parseHeader(path: string, bytes: Uint8Array, dataBytes: number):
   }
   if (!isJsonObject(header)) throw new Error(`${path}: its header is ${describeValue(header)}, not an object`);
   const entries = Object.entries(header)
-    .filter(([key]) => key !== '__metadata__')
+    .filter(([key]) => key !== metadataKey)
     .map(([key, fields]) => parseEntry(path, key, fields))
     .sort((a, b) => a.begin - b.begin || a.end - b.end);
   checkCoverage(path, entries, dataBytes);
   return entries;
+}
+
+/** All that comes before the data of these tensors, in this order. */
+export function formatHeader(
+  path: string,
+  tensors: readonly (readonly [string, { readonly dtype: DType; readonly shape: readonly number[] }])[],
+  metadata: readonly (readonly [string, string])[] | undefined,
+): Buffer {
+  const fields: [string, unknown][] = metadata === undefined ? [] : [[metadataKey, Object.fromEntries(metadata)]];
+  let end = 0;
+  for (const [key, { dtype, shape }] of tensors) {
+    const begin = end;
+    end += shape.reduce((count, size) => count * size, bytesPerElement[dtype]);
+    fields.push([key, { dtype: nameByDType.get(dtype), shape, data_offsets: [begin, end] }]);
+  }
+  const json = JSON.stringify(Object.fromEntries(fields));
+  // Spaces align the data.
+  const length = Math.ceil(Buffer.byteLength(json) / lengthBytes) * lengthBytes;
+  if (length > maxHeaderBytes) {
+    throw new RangeError(`${path}: its header would have ${length} bytes, over the limit of ${maxHeaderBytes}`);
+  }
+  const header = Buffer.alloc(lengthBytes + length, ' ');
+  header.writeBigUInt64LE(BigInt(length));
+  header.write(json, lengthBytes);
+  return header;
 }
