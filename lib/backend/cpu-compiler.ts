@@ -19,12 +19,13 @@ import type { LoadedKernels } from '../runtime/kernel-loader.js';
 import { getKnown } from '../support/collections.js';
 import { log } from '../support/log.js';
 import type { Steps } from '../support/steps.js';
+import { attentionLaunch, attentionPlace } from './attention-launch.js';
 import type { Compilation, Executable, KernelReport } from './backend.js';
 import { cpuExecutable } from './cpu-executable.js';
 import { EagerPlanner } from './eager-planner.js';
 import { prebuiltOps } from './prebuilt-ops.js';
 import type { Launch } from './program.js';
-import { attentionLaunch, attentionPlace, hasAlignedBlocks, productCore, randomLaunch } from './tuned.js';
+import { hasAlignedBlocks, productCore, randomLaunch } from './tuned.js';
 
 const isConstant = ({ allocation }: Place): boolean => allocation.constant === true;
 
@@ -57,20 +58,24 @@ function fusedLaunch(kernel: FusedKernel, placement: Placement, library: CppLibr
 
 function reportOf(kernel: FusedKernel | ExternalKernel, name: string): KernelReport {
   if (kernel.kind === 'external') return { name, ops: [kernel.node.op.name], description: formatType(kernel.node) };
-  const { domain, matmul, ops } = kernel;
+  const { domain, tiled, matmul, ops } = kernel;
   const loops = formatShape([domain.outer, domain.reduced, domain.inner].filter((size) => size !== 1));
-  const shape = matmul
-    ? `matmul of depth ${matmul.inputs[0].shape.at(-1)?.toString()} into`
-    : domain.reduced === 1
-      ? 'loop over'
-      : 'reduction over';
+  const walk = tiled ? 'tiles over' : domain.reduced === 1 ? 'loop over' : 'reduction over';
+  const shape = matmul ? `${matmul.op.name} of depth ${matmul.inputs[1].shape.at(-2)?.toString()} into` : walk;
   return { name, ops: ops.map((node) => node.op.name), description: `${shape} ${loops}` };
 }
 
+function hasKernel({ op }: Node): boolean {
+  return op === tiledAttention || prebuiltOps.has(op);
+}
+
+function skippedPasses(): string[] {
+  return (process.env.TRACEFUSE_SKIP_PASSES ?? '').split(/[\s,]+/).filter(Boolean);
+}
+
 export function* compileForCpu(traced: Graph): Steps<Compilation> {
-  const { main, preparations, counts } = optimise(traced, ({ op }) => op === tiledAttention || prebuiltOps.has(op));
-  yield;
-  const { kernels, placement } = schedule(main, (node) =>
+  const { main, preparations, counts } = yield* optimise(traced, hasKernel, skippedPasses());
+  const { kernels, placement } = yield* schedule(main, (node) =>
     node.op === tiledAttention ? attentionPlace(node) : freshPlace(node),
   );
   const library = new CppLibrary();

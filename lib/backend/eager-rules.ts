@@ -15,9 +15,10 @@ import { layerNorm, rmsNorm, softmax } from '../ops/norms.js';
 import type { NormAttrs } from '../ops/norms.js';
 import { getKnown } from '../support/collections.js';
 import { faultKinds } from '../support/fault.js';
+import { attentionLaunch, attentionPlace } from './attention-launch.js';
 import type { EagerPlanner } from './eager-planner.js';
 import { prebuiltOps } from './prebuilt-ops.js';
-import { attentionLaunch, attentionPlace, planMatmul, planProduct, randomLaunch, scalarOf } from './tuned.js';
+import { planMatmul, planProduct, randomLaunch, scalarOf } from './tuned.js';
 
 type Rule<N> = (planner: EagerPlanner, node: N) => Place;
 

@@ -1,8 +1,10 @@
 // Prints values as C++ vectors, each once and outside the loops that it does not depend on.
 import { pointwiseRow } from '../ir/pointwise.js';
-import { formatTerms, termsOf } from '../ir/size.js';
-import { accessOf } from '../loops/access.js';
+import { formatTerms, fromAtom, substitute, termsOf } from '../ir/size.js';
+import { accessOf, fillsVectors, transposedStride } from '../loops/access.js';
 import type { Store } from '../loops/body.js';
+import type { Domain } from '../loops/domain.js';
+import { vectorAxisOf } from '../loops/loops.js';
 import type { Allocation } from '../loops/place.js';
 import { axes, Division, LoopVariable } from '../loops/position.js';
 import type { Axis, Position } from '../loops/position.js';
@@ -13,15 +15,35 @@ import { dtypeName, rounded, vectorType } from './cpp-names.js';
 import type { Parameters } from './parameters.js';
 import type { Scope } from './scope.js';
 
+/** Tiles are on the stack, and more would not stay in the first-level cache. */
+const maxTiles = 6;
+
 export class ValuePrinter {
+  /** The last vector of a row may have dead lanes. */
+  readonly hasTail: boolean;
+  /** The loop that lies along the lanes. Inside it, `count` is the number of live ones. */
+  private readonly vectorAxis: Axis;
   private variables = 0;
+  private tile: Scope | undefined;
+  private tilesLeft = maxTiles;
 
   constructor(
     private readonly parameters: Parameters,
-    /** The loop that lies along the lanes. Inside it, `count` is the number of live ones. */
-    private readonly vectorAxis: Axis,
+    domain: Domain,
     private readonly aligned: boolean,
-  ) {}
+  ) {
+    this.vectorAxis = vectorAxisOf(domain);
+    this.hasTail = !(aligned && fillsVectors(domain[this.vectorAxis]));
+  }
+
+  vectorLoop(bounds: string): string {
+    return `forVectors<${this.hasTail}>(${bounds}, [&](i64 ${this.vectorAxis}, int count) TF_LAMBDA {`;
+  }
+
+  /** From now on, a transposed operand is first copied into a tile in this scope. */
+  transposeInto(tile: Scope): void {
+    this.tile = tile;
+  }
 
   /** Defines the value if it is not yet, and returns its name. */
   print(value: Value, inside: Scope): string {
@@ -40,7 +62,12 @@ export class ValuePrinter {
     const [pointer, position] = this.parameters.address(allocation, at);
     const dtype = dtypeName(allocation.dtype);
     const access = accessOf(position, this.vectorAxis, this.aligned);
-    if (access === 'scattered') return `loadLanes<${dtype}>(${pointer}, count, ${this.perLane(position, scope)})`;
+    if (access === 'scattered') {
+      return (
+        this.loadFromTile(dtype, pointer, position) ??
+        `loadLanes<${dtype}>(${pointer}, count, ${this.perLane(position, scope)})`
+      );
+    }
     const address = `${pointer} + (${this.position(position, scope)})`;
     return access === 'uniform' ? `loadSplat<${dtype}>(${address})` : `load<${dtype}>(${address}, count)`;
   }
@@ -55,6 +82,21 @@ export class ValuePrinter {
         ? `storeLanes<${dtype}>(${pointer}, ${name}, count, ${this.perLane(position, scope)});`
         : `store<${dtype}>(${pointer} + (${this.position(position, scope)}), ${name}, ${access === 'uniform' ? 1 : 'count'});`;
     scope.lines.push(line);
+  }
+
+  private loadFromTile(dtype: string, pointer: string, position: Position): string | undefined {
+    const { tile } = this;
+    const stride = tile && this.tilesLeft > 0 ? transposedStride(position) : undefined;
+    if (tile === undefined || stride === undefined) return undefined;
+    this.tilesLeft--;
+    const origin = substitute(position, (atom) =>
+      atom instanceof LoopVariable && atom.axis !== 'outer' ? 0 : fromAtom(atom),
+    );
+    const step = `(${this.position(stride, tile)})`;
+    const corner = `${pointer} + (${this.position(origin, tile)} + firstRow + firstColumn * ${step})`;
+    const name = `t${this.variables++}`;
+    tile.lines.push(`const Tile<${dtype}> ${name}(${corner}, ${step}, endRow - firstRow, endColumn - firstColumn);`);
+    return `${name}.at(reduced - firstRow, inner - firstColumn)`;
   }
 
   private isAlongLanes(item: { readonly axes: number }): boolean {

@@ -100,12 +100,25 @@ export function expand(node: Node, shape: Shape): Node {
   return hasShape(node, shape) ? node : makeNode(primitives.expand, [node], undefined, shape);
 }
 
-export function slice(node: Node, dim: number, start: Size, length: Size): Node {
-  return makeNode(primitives.slice, [node], { dim }, [start, length, 1]);
+export function slice(node: Node, dim: number, start: Size, length: Size, step: Size = 1): Node {
+  return makeNode(primitives.slice, [node], { dim }, [start, length, step]);
 }
 
 export function cat(nodes: readonly Node[], dim: number): Node {
   return nodes.length === 1 ? nodes[0] : makeNode(primitives.cat, nodes, { dim });
+}
+
+/** Along a new first dimension. */
+export function stack(nodes: readonly Node[]): Node {
+  return cat(
+    nodes.map((node) => reshape(node, [1, ...node.shape])),
+    0,
+  );
+}
+
+/** With leading dimensions of size 1. */
+export function withRank(node: Node, rank: number): Node {
+  return reshape(node, [...range(rank - node.shape.length).fill(1), ...node.shape]);
 }
 
 export function gather(source: Node, dim: number, index: Node, origin: IndexingOp): Node {

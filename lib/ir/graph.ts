@@ -34,15 +34,29 @@ export function usersOf(graph: Graph): ReadonlyMap<Node, readonly Node[]> {
   return users;
 }
 
+/** How often each node is an operand or an output. */
+export function useCounts(graph: Graph): ReadonlyMap<Node, number> {
+  const counts = new Map<Node, number>();
+  const count = (node: Node): unknown => counts.set(node, (counts.get(node) ?? 0) + 1);
+  for (const node of graph.nodes) node.inputs.forEach(count);
+  graph.outputs.forEach(count);
+  return counts;
+}
+
 /**
  * Gives a node's replacement, or nothing. `node` has its rewritten inputs already. `original` is what it was in the
  * graph, and `rewritten` maps any other node of the graph that does not depend on it.
  */
-export type Rewriter = (node: Node, original: Node, rewritten: (other: Node) => Node) => Node | undefined;
+export interface Rewriter {
+  (node: Node, original: Node, rewritten: (other: Node) => Node): Node | undefined;
+  /** The graph's nodes, each after its inputs, in an order in which `rewritten` has its answers ready. */
+  readonly order?: readonly Node[];
+}
 
 /** Replacements are rewritten in turn, so one call reaches a fixed point. */
 export function rewrite(graph: Graph, rewriter: Rewriter): Graph {
   const results = new Map<Node, Node>();
+  let changed = false;
   const visit = (original: Node): Node => {
     const known = results.get(original);
     if (known !== undefined) return known;
@@ -51,10 +65,14 @@ export function rewrite(graph: Graph, rewriter: Rewriter): Graph {
     const node = unchanged ? original : makeNode(original.op, inputs, original.attrs, original.sizes);
     const replacement = rewriter(node, original, visit) ?? node;
     const result = replacement === node ? node : visit(replacement);
-    results.set(original, result).set(result, result);
+    results.set(original, result);
+    if (result !== original) {
+      results.set(result, result);
+      changed = true;
+    }
     return result;
   };
   // In order, so that the recursion only ever enters nodes that were just made.
-  for (const node of graph.nodes) visit(node);
-  return makeGraph(graph.inputs, graph.outputs.map(visit));
+  for (const node of rewriter.order ?? graph.nodes) visit(node);
+  return changed ? makeGraph(graph.inputs, graph.outputs.map(visit)) : graph;
 }

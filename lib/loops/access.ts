@@ -47,3 +47,8 @@ export function accessOf(position: Position, axis: Axis, aligned: boolean): Acce
   if (step === 0) return 'uniform';
   return step === 1 ? 'contiguous' : 'scattered';
 }
+
+/** The step along the lanes, of a position that is contiguous along the middle loop instead. A tile can transpose it. */
+export function transposedStride(position: Position): Size | undefined {
+  return stepOf(position, 'reduced', false) === 1 ? stepOf(position, 'inner', false) : undefined;
+}

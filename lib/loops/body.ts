@@ -5,21 +5,15 @@ import { fromAtom, identical, plus, product, times } from '../ir/size.js';
 import { knownEqual } from '../ir/symbols.js';
 import { getOrAdd } from '../support/collections.js';
 import { domainOf, sectionsOf } from './domain.js';
-import type { Domain } from './domain.js';
+import { spreadOver } from './loops.js';
+import type { Loops } from './loops.js';
 import type { Allocation, Place } from './place.js';
 import type { Placement } from './placement.js';
-import { loopPosition, offsetIn, reshapePositions } from './position.js';
+import { offsetIn, reshapePositions } from './position.js';
 import type { Position } from './position.js';
+import type { Stage } from './stage.js';
 import { Indirect, ValueTable } from './value.js';
 import type { Value } from './value.js';
-
-/** One node, computed into one place. */
-export interface Stage {
-  readonly node: Node;
-  readonly target: Place;
-  /** The node has a place of its own, and this is a copy of it: a part of a cat. */
-  readonly copies: boolean;
-}
 
 export interface Store {
   readonly allocation: Allocation;
@@ -38,53 +32,44 @@ export class Body {
   readonly stores: Store[] = [];
   readonly ops = new Set<Node>();
   private readonly table = new ValueTable();
-  private readonly extents: Shape;
-  private readonly point: readonly Position[];
   private readonly lowered = new Map<Node, Map<string, Value>>();
   private readonly stageOps: Node[] = [];
   private conflict = false;
 
   constructor(
-    readonly domain: Domain,
+    readonly loops: Loops,
     private readonly placement: Placement,
-  ) {
-    this.extents = [domain.outer, domain.reduced, domain.inner];
-    this.point = (['outer', 'reduced', 'inner'] as const).map((axis) => loopPosition(axis, domain[axis]));
-  }
+  ) {}
 
   get valueCount(): number {
     return this.table.size;
   }
 
   /** Refuses a stage that has other loops, or that reads what this kernel writes at another point of them. */
-  add(stage: Stage): Store | undefined {
-    const { node, target, copies } = stage;
+  add({ node, target, copies }: Stage, mayStoreAt?: (position: Position) => boolean): boolean {
+    const { extents, point } = this.loops;
     const reduces = node.kind === 'reduce' && !copies;
-    const everywhere = !reduces && knownEqual(product(node.shape), product(this.extents));
-    if (
-      reduces
-        ? !this.hasLoopsOf(node)
-        : !everywhere && !knownEqual(product(node.shape), product(this.extents.with(1, 1)))
-    ) {
-      return undefined;
-    }
+    const everywhere = !reduces && knownEqual(product(node.shape), product(extents));
+    const oncePerReduction = extents.length === 3 && knownEqual(product(node.shape), times(extents[0], extents[2]));
+    if (reduces ? !this.hasLoopsOf(node) : !everywhere && !oncePerReduction) return false;
     const positions = everywhere
-      ? reshapePositions(this.point, this.extents, node.shape)
-      : reshapePositions(this.point.with(1, 0), this.extents.with(1, 1), node.shape);
+      ? reshapePositions(point, extents, node.shape)
+      : reshapePositions(point.with(1, 0), extents.with(1, 1), node.shape);
+    const position = offsetIn(target, positions);
+    if (mayStoreAt?.(position) === false) return false;
 
     this.conflict = false;
     this.stageOps.length = 0;
     this.lowered.clear();
     const value = copies ? this.valueAt(node, positions) : this.compute(node, positions);
-    if (this.conflict) return undefined;
+    if (this.conflict) return false;
     for (const op of this.stageOps) this.ops.add(op);
-    const store = { allocation: target.allocation, position: offsetIn(target, positions), value, reduced: !everywhere };
-    this.stores.push(store);
-    return store;
+    this.stores.push({ allocation: target.allocation, position, value, reduced: !everywhere });
+    return true;
   }
 
   private hasLoopsOf(node: NodeOf<'reduce'>): boolean {
-    return Object.values(domainOf(node)).every((size, axis) => knownEqual(size, this.extents[axis]));
+    return Object.values(domainOf(node)).every((size, axis) => knownEqual(size, this.loops.extents[axis]));
   }
 
   private valueAt(node: Node, positions: readonly Position[]): Value {
@@ -131,7 +116,7 @@ export class Body {
         return table.make({ kind: 'cast' }, node.dtype, [this.valueAt(input, positions)]);
       case 'reduce':
         return table.make({ kind: 'reduce', name: node.op.name }, node.dtype, [
-          this.valueAt(input, this.reducedPositions(node)),
+          this.valueAt(input, spreadOver(this.loops, sectionsOf(node), input.shape)),
         ]);
       case 'reshape':
         return this.valueAt(input, reshapePositions(positions, node.shape, input.shape));
@@ -165,19 +150,5 @@ export class Body {
         break;
     }
     throw new Error(`${node.op.name} cannot be computed in a loop`);
-  }
-
-  private reducedPositions(node: NodeOf<'reduce'>): Position[] {
-    const { shape } = node.inputs[0];
-    const positions: Position[] = shape.map(() => 0);
-    sectionsOf(node).forEach((dims, axis) => {
-      const within = reshapePositions(
-        [this.point[axis]],
-        [this.extents[axis]],
-        dims.map((dim) => shape[dim]),
-      );
-      dims.forEach((dim, at) => (positions[dim] = within[at]));
-    });
-    return positions;
   }
 }

@@ -1,47 +1,25 @@
 // Stages that run as one kernel.
 import type { NodeOf } from '../ir/node.js';
-import { atomsOf, product, splitMultiple } from '../ir/size.js';
-import type { Size } from '../ir/size.js';
+import { product } from '../ir/size.js';
 import { hintOf } from '../ir/symbols.js';
-import { range } from '../support/collections.js';
 import { accessOf } from './access.js';
 import { Body } from './body.js';
-import type { Stage } from './body.js';
 import { domainOf } from './domain.js';
 import type { Domain } from './domain.js';
+import { orderPointwise, orderReduction } from './loop-order.js';
+import { plainLoops, vectorAxisOf } from './loops.js';
+import type { Loops } from './loops.js';
 import type { Placement } from './placement.js';
-import { axes, Division } from './position.js';
 import type { Position } from './position.js';
-import { valuesUnder } from './value.js';
+import type { Stage } from './stage.js';
 
 /** Past these, a kernel runs out of registers and takes long to compile, and one more pass over memory costs little. */
 const maxStages = 32;
 const maxValues = 300;
 
-/** What choosing the loops of a pointwise kernel weighs, for each vector. */
-const costs = { scattered: 16, division: 2, newRow: 4 };
-
-function positionsIn({ stores }: Body): Position[] {
-  const values = valuesUnder(stores.map((store) => store.value));
-  return [...stores, ...values].flatMap((item) => ('position' in item ? [item.position] : []));
-}
-
-function innerDivisions(position: Position): Division[] {
-  return atomsOf(position).filter(
-    (atom): atom is Division => atom instanceof Division && (atom.axes & axes.inner) !== 0,
-  );
-}
-
-function costOfLoops(body: Body): number {
-  const positions = positionsIn(body);
-  const scattered = positions.filter((position) => accessOf(position, 'inner', true) === 'scattered').length;
-  const perVector =
-    positions.length + scattered * costs.scattered + positions.flatMap(innerDivisions).length * costs.division;
-  // A size that may change is taken to be long, whatever it is now.
-  const { inner } = body.domain;
-  const length = typeof inner === 'number' ? inner : Math.max(hintOf(inner), 64);
-  return (perVector * Math.ceil(length / 8) + costs.newRow) / length;
-}
+/** Kernels that share no data save only a launch by joining. That counts for few points, and is worth little code. */
+const maxUnrelatedPoints = 1 << 15;
+const maxUnrelatedValues = 160;
 
 export class Group {
   body: Body;
@@ -61,7 +39,7 @@ export class Group {
     if (!copies && node.kind === 'matmul') {
       domain = { outer: product(node.shape.slice(0, -1)), reduced: 1, inner: node.shape[node.shape.length - 1] };
     }
-    const body = this.lower(this.stages, domain);
+    const body = this.lower(this.stages, plainLoops(domain));
     if (body === undefined) throw new Error(`${node.op.name} does not fit its own loops`);
     this.body = body;
   }
@@ -72,41 +50,60 @@ export class Group {
     return node.kind === 'matmul' && !copies ? node : undefined;
   }
 
+  /** Small groups with the same key can run as one, if neither waits for the other. */
+  get loopsKey(): string | undefined {
+    const { extents } = this.body.loops;
+    if (this.matmul || hintOf(product(extents)) > maxUnrelatedPoints) return undefined;
+    return this.flat ? `flat ${this.stages[0].node.shape.join()}` : extents.join();
+  }
+
   tryAdd(stage: Stage): boolean {
     const { node, copies } = stage;
-    if (this.stages.length >= maxStages || this.body.valueCount >= maxValues) return false;
+    if (this.isFull) return false;
     if (node.kind === 'reduce' && !copies && (this.flat || this.matmul)) {
-      const body = this.flat ? this.lower([...this.stages, stage], domainOf(node)) : undefined;
+      const body = this.flat ? this.lower([...this.stages, stage], plainLoops(domainOf(node))) : undefined;
       if (body === undefined) return false;
       this.body = body;
       this.flat = false;
-    } else if (this.body.add(stage) === undefined) {
+    } else if (!this.body.add(stage)) {
       return false;
     }
     this.stages.push(stage);
     return true;
   }
 
-  /** Cuts a flat loop in two where that makes the most accesses contiguous and free of divisions. */
-  chooseLoops(): void {
-    if (!this.flat) return;
-    const total = this.body.domain.inner;
-    const { shape } = this.stages[0].node;
-    const lengths: Size[] = [
-      ...range(shape.length).map((dim) => product(shape.slice(dim))),
-      ...positionsIn(this.body).flatMap((position) => innerDivisions(position).map((division) => division.divisor)),
-    ];
-    let lowest = costOfLoops(this.body);
-    for (const inner of new Map(lengths.map((length) => [length.toString(), length])).values()) {
-      const { quotient: outer, rest } = splitMultiple(total, inner);
-      const body = rest === 0 && outer !== 1 ? this.lower(this.stages, { outer, reduced: 1, inner }) : undefined;
-      const cost = body === undefined ? Infinity : costOfLoops(body);
-      if (body !== undefined && cost < lowest) [this.body, lowest] = [body, cost];
-    }
+  /** For a stage whose target has another order. Lane by lane, it would be slower than a kernel of its own. */
+  tryAddReordered(stage: Stage): boolean {
+    const axis = vectorAxisOf(this.body.loops.domain);
+    const isWhole = (position: Position): boolean => accessOf(position, axis, true) !== 'scattered';
+    if (this.flat || this.isFull || !this.body.add(stage, isWhole)) return false;
+    this.stages.push(stage);
+    return true;
   }
 
-  private lower(stages: readonly Stage[], domain: Domain): Body | undefined {
-    const body = new Body(domain, this.placement);
-    return stages.every((stage) => body.add(stage) !== undefined) ? body : undefined;
+  /** `other` has the same `loopsKey`, and reads nothing that this group writes. */
+  tryAbsorb(other: Group): boolean {
+    const stages = this.stages.length + other.stages.length;
+    if (stages > maxStages || this.body.valueCount + other.body.valueCount > maxUnrelatedValues) return false;
+    for (const stage of other.stages) {
+      if (!this.body.add(stage)) throw new Error(`${stage.node.op.name} does not fit loops that equal its own`);
+      this.stages.push(stage);
+    }
+    return true;
+  }
+
+  chooseLoops(): void {
+    const lower = (loops: Loops): Body | undefined => this.lower(this.stages, loops);
+    if (this.flat) this.body = orderPointwise(this.body, this.stages[0].node, lower);
+    else if (!this.matmul) this.body = orderReduction(this.body, lower);
+  }
+
+  private get isFull(): boolean {
+    return this.stages.length >= maxStages || this.body.valueCount >= maxValues;
+  }
+
+  private lower(stages: readonly Stage[], loops: Loops): Body | undefined {
+    const body = new Body(loops, this.placement);
+    return stages.every((stage) => body.add(stage)) ? body : undefined;
   }
 }

@@ -2,20 +2,23 @@
 // readers fuse into the writer's kernel, nothing is stored.
 import { usersOf } from '../ir/graph.js';
 import type { Graph } from '../ir/graph.js';
-import { contiguousLayout, viewLayout } from '../ir/layout.js';
+import { contiguousLayout, isContiguous, viewLayout } from '../ir/layout.js';
 import type { Layout } from '../ir/layout.js';
 import { baseOf, isViewNode } from '../ir/node.js';
 import type { Node, NodeOf, ViewNode } from '../ir/node.js';
 import { pointwiseRow } from '../ir/pointwise.js';
 import { groupDims } from '../ir/shape.js';
 import { product } from '../ir/size.js';
-import { knownEqual } from '../ir/symbols.js';
+import { hintOf, knownEqual } from '../ir/symbols.js';
 import { getKnown, getOrAdd } from '../support/collections.js';
 import { freshPlace, inputPlace, placeIn } from './place.js';
 import type { Place } from './place.js';
 
 /** From this cost on, a value that is broadcast is computed once and stored. */
 const costlyToRepeat = 8;
+
+/** A little over 1, since shares are rounded. */
+const usedOnce = 1.001;
 
 /** Bounds the depth of recursion, and the time that the C++ compiler takes for one kernel. */
 const maxInlinedOps = 100;
@@ -29,9 +32,13 @@ export function isExternal(node: Node): boolean {
 }
 
 interface Usage {
-  /** By ops that compute, seen through views. */
+  /** How often an element is used on average, by ops that compute. Slices that lie apart add up to one use. */
   readonly uses: number;
   readonly broadcast: boolean;
+}
+
+function elementsOf({ shape }: Node): number {
+  return hintOf(product(shape));
 }
 
 function usageOf(graph: Graph): ReadonlyMap<Node, Usage> {
@@ -43,7 +50,7 @@ function usageOf(graph: Graph): ReadonlyMap<Node, Usage> {
     for (const user of getKnown(users, node)) {
       const through = isViewNode(user) ? getKnown(usage, user) : { uses: 1, broadcast: false };
       const repeats = user.kind === 'expand' || user.kind === 'pointwise';
-      uses += through.uses;
+      uses += through.uses * (user.kind === 'slice' ? elementsOf(user) / Math.max(elementsOf(node), 1) : 1);
       broadcast ||= through.broadcast || (repeats && !knownEqual(product(user.shape), product(node.shape)));
     }
     usage.set(node, { uses, broadcast });
@@ -70,6 +77,25 @@ function mergesDims(node: Node): boolean {
   return node.kind === 'reshape' && groupDims(node.inputs[0].shape, node.shape).some(({ from }) => from.length > 1);
 }
 
+/** The layout of a view, given that of a node under it. Nothing when the elements would have to move. */
+function layoutOver(node: Node, base: Node, start: Layout): Layout | undefined {
+  const views: ViewNode[] = [];
+  for (let view = node; view !== base && isViewNode(view); [view] = view.inputs) views.push(view);
+  return views.reduceRight<Layout | undefined>((under, view) => under && viewLayout(view, under), start);
+}
+
+/** The nodes that are returned in contiguous pieces with nothing left over, as batched siblings are. */
+function basesReturnedWhole({ outputs }: Graph): ReadonlySet<Node> {
+  const returned = new Map<Node, number>();
+  for (const output of new Set(outputs)) {
+    const base = baseOf(output);
+    const layout = layoutOver(output, base, contiguousLayout(base.shape));
+    const elements = layout && isContiguous(layout) ? elementsOf(output) : -Infinity;
+    returned.set(base, (returned.get(base) ?? 0) + elements);
+  }
+  return new Set([...returned].filter(([base, elements]) => elements >= elementsOf(base)).map(([base]) => base));
+}
+
 export class Placement {
   private readonly own = new Map<Node, Place>();
   private readonly addressed = new Map<Node, Place>();
@@ -80,7 +106,8 @@ export class Placement {
     graph.inputs.forEach((node, position) => this.own.set(node, inputPlace(node as NodeOf<'input'>, position)));
     for (const node of externals) this.own.set(node, externalPlace(node));
     for (const node of graph.nodes) if (node.kind === 'reduce' || node.kind === 'cat') this.store(node);
-    for (const output of graph.outputs) this.storeOutput(output);
+    const returnedWhole = basesReturnedWhole(graph);
+    for (const output of graph.outputs) this.storeOutput(output, returnedWhole);
     for (const node of [...externals, ...externals.flatMap(addressedInputs), ...graph.outputs]) {
       this.addressed.set(node, this.address(node));
     }
@@ -103,16 +130,14 @@ export class Placement {
 
   /** A view of the node under the views where strides can express it, and otherwise a place of its own. */
   private address(node: Node): Place {
-    const views: ViewNode[] = [];
     let base = node;
-    for (; isViewNode(base) && !this.own.has(base); [base] = base.inputs) views.push(base);
-    const start = this.own.get(base) ?? contiguousLayout(base.shape);
-    const layout = views.reduceRight<Layout | undefined>((under, view) => under && viewLayout(view, under), start);
+    while (isViewNode(base) && !this.own.has(base)) [base] = base.inputs;
+    const layout = layoutOver(node, base, this.own.get(base) ?? contiguousLayout(base.shape));
     return layout === undefined ? this.store(node) : placeIn(this.store(base).allocation, layout);
   }
 
   /** A slice of an intermediate is computed alone, so that the result does not hold on to the rest. */
-  private storeOutput(output: Node): void {
+  private storeOutput(output: Node, returnedWhole: ReadonlySet<Node>): void {
     // The outermost one under every expansion, which stays a view.
     let slice: Node | undefined;
     for (let view = output; isViewNode(view); [view] = view.inputs) {
@@ -121,7 +146,7 @@ export class Placement {
     }
     const base = baseOf(output);
     if (output.shape.includes(0)) this.store(output);
-    else if (base.kind !== 'input') this.store(slice ?? base);
+    else if (base.kind !== 'input') this.store(returnedWhole.has(base) ? base : (slice ?? base));
   }
 
   private storeWhatRepeats(graph: Graph): void {
@@ -140,7 +165,7 @@ export class Placement {
       if (mergesDims(node)) total.merges++;
       const { uses, broadcast } = getKnown(usage, node);
       const costly = total.cost >= costlyToRepeat;
-      const repeats = (uses > 1 && (total.reads || costly)) || (broadcast && costly);
+      const repeats = (uses > usedOnce && (total.reads || costly)) || (broadcast && costly);
       const tooLarge = total.ops > maxInlinedOps || total.merges > maxInlinedMerges;
       if (tooLarge || (repeats && !isViewNode(node))) this.store(node);
       if (!this.own.has(node)) inlined.set(node, total);

@@ -8,6 +8,7 @@ import type { Size } from '../ir/size.js';
 import { assumeEqual, assumeLess, hintOf } from '../ir/symbols.js';
 import { composite, floatComposite } from './composite.js';
 import { lowerTriangle } from './indexing.js';
+import { softmax } from './norms.js';
 
 /** The same as `maxFeatures` in native/prebuilt/attention.cc. */
 const maxAttentionFeatures = 1024;
@@ -17,6 +18,11 @@ export interface AttentionAttrs {
   /** How many query heads share one head of the keys, and one of the values. */
   readonly keyGroup: number;
   readonly valueGroup: number;
+  /**
+   * For attention that was written out by hand, what its mask does. One that fills is followed by the value to fill
+   * with. A query that sees no key then gets a softmax's NaN.
+   */
+  readonly written?: 'add' | 'fillWhereTrue' | 'fillWhereFalse';
 }
 
 /** How many keys past its own position a query of a causal attention sees. */
@@ -63,7 +69,7 @@ function attentionType([query, key, value, , mask]: readonly TensorType[], attrs
   return { shape: [...batch, q[q.length - 2], v[v.length - 1]], dtype: query.dtype };
 }
 
-function spelledOut([query, key, value, scale, mask]: readonly Node[], node: NodeWith<AttentionAttrs>): Node {
+function spelledOut([query, key, value, scale, mask, fill]: readonly Node[], node: NodeWith<AttentionAttrs>): Node {
   const batched = (matrices: Node, group: number): Node => {
     const [heads, matrix] = [matrices.shape.slice(0, -2), matrices.shape.slice(-2)];
     const repeated = build.expand(build.reshape(matrices, [...heads, 1, ...matrix]), [...heads, group, ...matrix]);
@@ -73,20 +79,22 @@ function spelledOut([query, key, value, scale, mask]: readonly Node[], node: Nod
   const hidden = (allowed: Node): Node => build.where(allowed, build.scalar(0, query.dtype), -Infinity);
 
   let scores = build.mul(build.matmul(batched(query, 1), build.transpose(batched(key, node.attrs.keyGroup))), scale);
-  if (mask !== undefined) scores = build.add(scores, mask.dtype === 'bool' ? hidden(mask) : mask);
+  const { written } = node.attrs;
+  if (written === 'fillWhereTrue') scores = build.where(mask, fill, scores);
+  else if (written === 'fillWhereFalse') scores = build.where(mask, scores, fill);
+  else if (mask !== undefined) scores = build.add(scores, mask.dtype === 'bool' ? hidden(mask) : mask);
   if (node.attrs.causal !== 'none') {
     const [queries, keys] = scores.shape.slice(-2);
     scores = build.where(lowerTriangle(queries, keys, build.count(causalOffset(node), 'int64')), scores, -Infinity);
   }
-  // A query that may see no key gets zeros, not NaN, as in PyTorch.
   const last = [scores.shape.length - 1];
+  const values = batched(value, node.attrs.valueGroup);
+  if (written !== undefined) return build.matmul(makeNode(softmax, [scores], { dims: last }), values);
+  // A query that may see no key gets zeros, not NaN, as in PyTorch.
   const peak = build.reduce('max', scores, last);
   const weights = build.exp(build.sub(scores, build.where(build.ne(peak, -Infinity), peak, 0)));
   const total = build.reduce('sum', weights, last);
-  return build.matmul(
-    build.div(weights, build.where(build.ne(total, 0), total, 1)),
-    batched(value, node.attrs.valueGroup),
-  );
+  return build.matmul(build.div(weights, build.where(build.ne(total, 0), total, 1)), values);
 }
 
 /** Attention as the tuned kernel takes it: float32, with every operand [batch, heads, positions, features]. */
@@ -94,7 +102,7 @@ export const tiledAttention = composite<AttentionAttrs>('tiledAttention', attent
 
 /** Operands: query, key, value, scale, an optional mask. */
 export const attention = floatComposite<AttentionAttrs>('scaledDotProductAttention', attentionType, (inputs, node) => {
-  const [query, key, value, scale, mask] = inputs;
+  const [query, key, value, scale, mask, ...fill] = inputs;
   const features = [query, value].map(({ shape }) => shape[shape.length - 1]);
   const empty = [query, key, value].some(({ shape }) => hintOf(product(shape)) === 0);
   if (query.dtype !== 'float32' || empty || features.some((size) => assumeLess(maxAttentionFeatures, size))) {
@@ -105,6 +113,6 @@ export const attention = floatComposite<AttentionAttrs>('scaledDotProductAttenti
     const tail = [1, 1, 1, ...operand.shape].slice(-3);
     return build.reshape(build.expand(operand, [...batch, ...tail]), [product(batch), ...tail]);
   };
-  const operands = [asHeads(query), asHeads(key), asHeads(value), scale, ...(mask ? [asHeads(mask)] : [])];
+  const operands = [asHeads(query), asHeads(key), asHeads(value), scale, ...(mask ? [asHeads(mask)] : []), ...fill];
   return build.reshape(makeNode(tiledAttention, operands, node.attrs), node.shape);
 });

@@ -1,31 +1,92 @@
 import type { Graph } from '../ir/graph.js';
 import type { Node } from '../ir/node.js';
 import { verify } from '../ir/verify.js';
+import { warnOnce } from '../support/log.js';
+import type { Steps } from '../support/steps.js';
+import { batchSiblings } from './batch/batch-siblings.js';
+import { joinProjections } from './batch/join-projections.js';
+import { isBatchedWhole } from './batch/rules.js';
 import { decomposer } from './decompose.js';
-import { joinProjections } from './join-projections.js';
-import { rule, runPasses } from './pass.js';
-import type { PassCounts } from './pass.js';
+import { rule, runPass } from './pass.js';
+import type { Pass, PassCounts } from './pass.js';
 import { splitPrepare } from './prepare.js';
 import type { Split } from './prepare.js';
+import { recogniseAttention } from './recognise/attention.js';
+import { recogniseGelu } from './recognise/gelu.js';
+import { recogniseLinear } from './recognise/linear.js';
+import { recogniseNorm } from './recognise/norms.js';
+import { recogniseSoftmax } from './recognise/softmax.js';
 import { mergeViews, removeEmpty, shareCommon } from './simplify.js';
 import { spatialPassesAfterDecomposing, spatialPassesBeforeDecomposing } from './spatial.js';
+import { cancelCat, cancelSplit, mergeCats } from './split-cat.js';
 
-/** From a traced graph to one of primitives and of the composites that `hasKernel` accepts. */
-export function optimise(traced: Graph, hasKernel: (node: Node) => boolean): Split & { counts: PassCounts } {
-  const decompose = rule('decompose', decomposer(hasKernel));
-  const passes = [
+/** Passes in a list of their own are repeated until they change nothing. */
+type Stage = Pass | readonly Pass[];
+
+/** Each round takes one level of nesting, and the bound keeps the time linear in the graph's size. */
+const maxRounds = 6;
+
+const prepareName = 'split-prepare';
+
+/** The loops cannot do without these. */
+const requiredNames = ['decompose', removeEmpty.name];
+
+function stagesFor(hasKernel: (node: Node) => boolean): Stage[] {
+  const decomposeAllBut = (stays: (node: Node) => boolean): Pass => rule('decompose', decomposer(stays));
+  const splitCat = [mergeCats, cancelSplit, cancelCat, mergeViews];
+  return [
+    decomposeAllBut((node) => !node.op.isView),
+    mergeViews,
     shareCommon,
+    ...[recogniseSoftmax, recogniseNorm, recogniseGelu, recogniseAttention, recogniseLinear],
     ...spatialPassesBeforeDecomposing,
-    joinProjections,
-    decompose,
+    decomposeAllBut((node) => hasKernel(node) || isBatchedWhole(node)),
+    ...[...splitCat, shareCommon],
+    [batchSiblings, joinProjections, ...splitCat],
+    decomposeAllBut(hasKernel),
     removeEmpty,
     mergeViews,
     ...spatialPassesAfterDecomposing,
     shareCommon,
   ];
+}
 
+function checkSkipped(skipped: readonly string[], stages: readonly Stage[]): string[] {
+  const names = new Set([...stages.flat().map(({ name }) => name), prepareName]);
+  for (const name of requiredNames) names.delete(name);
+  for (const name of skipped) {
+    if (!names.has(name)) warnOnce(`TRACEFUSE_SKIP_PASSES cannot skip "${name}", only ${[...names].join(', ')}`);
+  }
+  return skipped.filter((name) => names.has(name));
+}
+
+/** From a traced graph to one of primitives and of the composites that `hasKernel` accepts. */
+export function* optimise(
+  traced: Graph,
+  hasKernel: (node: Node) => boolean,
+  skippedNames: readonly string[] = [],
+): Steps<Split & { counts: PassCounts }> {
+  const stages = stagesFor(hasKernel);
+  const skipped = checkSkipped(skippedNames, stages);
   const counts: PassCounts = {};
-  const split = splitPrepare(runPasses(traced, passes, counts));
+  const lastResults = new Map<Pass, Graph>();
+  let graph = traced;
+  for (const stage of stages) {
+    const passes = [stage].flat().filter(({ name }) => !skipped.includes(name));
+    for (let rounds = Array.isArray(stage) ? maxRounds : 1; rounds > 0; rounds--) {
+      const before = graph;
+      for (const pass of passes) {
+        if (lastResults.get(pass) === graph) continue;
+        const after = runPass(graph, pass, counts);
+        if (after === graph) lastResults.set(pass, graph);
+        graph = after;
+        yield;
+      }
+      if (graph === before) break;
+    }
+  }
+  if (skipped.includes(prepareName)) return { main: graph, preparations: [], counts };
+  const split = splitPrepare(graph);
   verify(split.main, traced);
-  return { ...split, counts: { ...counts, 'split-prepare': split.preparations.length } };
+  return { ...split, counts: { ...counts, [prepareName]: split.preparations.length } };
 }

@@ -1,18 +1,39 @@
 // Rewrites that are exact. There is no float algebra: `x * 0` and `x + 0` would change NaN, infinity or -0.
 import * as build from '../ir/build.js';
-import type { Node, Op } from '../ir/node.js';
+import { isViewNode } from '../ir/node.js';
+import type { Node, NodeOf, Op } from '../ir/node.js';
 import { formatArguments } from '../ir/print.js';
-import { getOrAdd } from '../support/collections.js';
+import { plus, times } from '../ir/size.js';
+import { knownEqual } from '../ir/symbols.js';
+import { getOrAdd, numbering } from '../support/collections.js';
 import { isFloat } from '../support/dtype.js';
 import { rule } from './pass.js';
 import type { Pass } from './pass.js';
 
+function mergeSlices(outer: NodeOf<'slice'>, inner: Node): Node | undefined {
+  const { dim } = outer.attrs;
+  const [start, length, step] = outer.sizes;
+  if (start === 0 && step === 1 && knownEqual(length, inner.shape[dim])) return inner;
+  if (inner.kind !== 'slice' || inner.attrs.dim !== dim || length === 0) return undefined;
+  const [innerStart, , innerStep] = inner.sizes;
+  const steps = length === 1 ? 1 : times(step, innerStep);
+  return build.slice(inner.inputs[0], dim, plus(innerStart, times(start, innerStep)), length, steps);
+}
+
+/** Two views of a kind are one, so nested splits become one split. A view that changes nothing goes. */
 export const mergeViews = rule('merge-views', (outer) => {
+  if (!isViewNode(outer)) return undefined;
   const [inner] = outer.inputs;
-  if (outer.kind === 'reshape' && inner.kind === 'reshape') return build.reshape(inner.inputs[0], outer.shape);
-  if (outer.kind !== 'permute' || inner.kind !== 'permute') return undefined;
-  const dims = outer.attrs.dims.map((dim) => inner.attrs.dims[dim]);
-  return build.permute(inner.inputs[0], dims);
+  if (outer.kind === 'slice') return mergeSlices(outer, inner);
+  const source = inner.kind === outer.kind ? inner.inputs[0] : inner;
+  let merged: Node;
+  if (outer.kind === 'permute') {
+    const { dims } = outer.attrs;
+    merged = build.permute(source, inner.kind === 'permute' ? dims.map((dim) => inner.attrs.dims[dim]) : dims);
+  } else {
+    merged = build[outer.kind](source, outer.shape);
+  }
+  return source !== inner || merged === inner ? merged : undefined;
 });
 
 /** What a reduction, or a matmul's sum, gives for no elements. */
@@ -40,8 +61,7 @@ export const removeEmpty = rule('remove-empty', (node) => {
 export const shareCommon: Pass = {
   name: 'share-common',
   rewriterFor() {
-    const ids = new Map<Node | Op, number>();
-    const idOf = (item: Node | Op): number => getOrAdd(ids, item, () => ids.size);
+    const idOf = numbering<Node | Op>();
     const first = new Map<string, Node>();
     return (node) => {
       if (node.kind === 'input') return undefined;

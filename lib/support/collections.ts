@@ -27,3 +27,25 @@ export function getKnown<Key, Value>(store: ReadonlyMap<Key, Value>, key: Key): 
   if (value === undefined) throw new Error('a value is used before it is defined');
   return value;
 }
+
+/** Consecutive pieces of one length, with a shorter last. */
+export function chunks<T>(items: readonly T[], length: number): T[][] {
+  return range(Math.ceil(items.length / length)).map((at) => items.slice(at * length, (at + 1) * length));
+}
+
+/** Gives each item a number of its own, in the order of asking. */
+export function numbering<T>(): (item: T) => number {
+  const numbers = new Map<T, number>();
+  return (item) => getOrAdd(numbers, item, () => numbers.size);
+}
+
+/** By bisection, for a test that holds from some position on. `count` if it never does. */
+export function firstWhere(count: number, holds: (position: number) => boolean): number {
+  let [low, high] = [0, count];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (holds(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}

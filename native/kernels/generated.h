@@ -1,7 +1,8 @@
 // All that a generated file includes. No system header is among it: they would take most of the compile time.
 #pragma once
 
-#include "reduce.h"
+#include "columns.h"
+#include "transpose.h"
 
 #define TF_KERNEL extern "C" __attribute__((visibility("default"))) void
 

@@ -85,12 +85,6 @@ Totals reducePairwise(i64 begin, i64 end, i64 run, const Partial& partial) {
 
 constexpr i64 vectorsPerRun = 256;
 
-// For a loop whose lanes are separate reductions. partial(begin, end) gives the totals of a range.
-template <class Totals, class Partial>
-TF_INLINE Totals reduceColumns(i64 length, const Partial& partial) {
-  return length <= vectorsPerRun ? partial(0, length) : reducePairwise<Totals>(0, length, vectorsPerRun, partial);
-}
-
 // For a loop whose lanes lie along the reduced row.
 template <class Totals, class Partial>
 TF_INLINE Totals reduceRow(const Call& call, i64 length, const Partial& partial) {

@@ -5,6 +5,7 @@
 //
 // Operands, all [batch, heads, positions, features]: query, key, value, a mask if any, the output.
 // Sizes: whether it is causal, and how many keys past its own position a query then sees. Scalars: the scale.
+// Attention that was written out by hand has one size more, its `Written` form, and one scalar more, a mask's fill.
 #include "kernels.h"
 #include "panel.h"
 
@@ -18,6 +19,9 @@ constexpr i64 keysPerBlock = 256;
 constexpr i64 maxFeatures = 1024;
 
 static_assert((2 * maxFeatures + 2 * keysPerBlock) * width * sizeof(float) <= scratchBytes);
+
+// In the order of `writtenForms` in lib/backend/attention-launch.ts.
+enum class Written { add, fillWhereTrue, fillWhereFalse, no };
 
 template <class T>
 Matrix<T> headOf(const Operand& operand, i64 batch, i64 head, i64 position) {
@@ -37,6 +41,7 @@ class QueryBlock {
  public:
   QueryBlock(const Call& call, i64 batch, i64 head, i64 first, i64 count, char* scratch)
       : call_(call),
+        written_(call.sizeCount > 2 ? Written(call.sizes[2]) : Written::no),
         batch_(batch),
         head_(head),
         first_(first),
@@ -66,9 +71,12 @@ class QueryBlock {
                from > 0);
     }
 
-    // A query that may see no key gets zeros, as in PyTorch.
+    // A query that may see no key gets zeros, as in PyTorch, but a softmax that was written out gives it NaN.
     F32 inverse[Vectors];
-    for (int v = 0; v < Vectors; v++) inverse[v] = total_[v] == 0 ? F32{} : 1.0f / total_[v];
+    for (int v = 0; v < Vectors; v++) {
+      inverse[v] = 1.0f / total_[v];
+      if (written_ == Written::no) inverse[v] = total_[v] == 0 ? F32{} : inverse[v];
+    }
     scaleMixed(inverse, valueFeatures);
     const Operand& output = call_.operands[call_.operandCount - 1];
     unpackPanel<float>(mixed_, width, valueFeatures, count_, transposed(headOf<float>(output, batch_, head_, first_)));
@@ -86,9 +94,9 @@ class QueryBlock {
     }
   }
 
-  // Scales the scores, adds biasOf(key, vector) to them, and raises `peak` to the highest.
-  template <class BiasOf>
-  TF_INLINE void addBias(i64 from, i64 keys, F32* peak, BiasOf biasOf) {
+  // Scales the scores, replaces each with masked(score, key, vector), and raises `peak` to the highest.
+  template <class Masked>
+  TF_INLINE void maskScores(i64 from, i64 keys, F32* peak, Masked masked) {
     const F32 scale = splat<F32>(call_.scalars[0]);
     const i64 diagonal = call_.sizes[0] ? first_ + call_.sizes[1] - from : keys;
     float* const scores = scores_;
@@ -96,7 +104,7 @@ class QueryBlock {
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; v++) {
         float* at = scores + key * width + v * lanes;
-        F32 score = loadVector<F32>(at) * scale + biasOf(key, v);
+        F32 score = masked(loadVector<F32>(at) * scale, key, v);
         if (key > diagonal) score = laneNumbers() + v * lanes < i32(key - diagonal) ? splat<F32>(-infinity) : score;
         storeVector(at, score);
         peak[v] = atLeast(peak[v], score);
@@ -105,25 +113,35 @@ class QueryBlock {
   }
 
   TF_INLINE void applyMask(i64 from, i64 keys, F32* peak) {
-    if (call_.operandCount == 4) return addBias(from, keys, peak, [](i64, int) { return F32{}; });
+    if (call_.operandCount == 4) return maskScores(from, keys, peak, [](F32 score, i64, int) { return score; });
     const Operand& mask = call_.operands[3];
     float* const panel = maskPanel_;
     // A padding mask is the same for every query, and takes one value for each key.
     const bool shared = mask.strides[2] == 0;
     const i64 queries = shared ? 1 : count_, stride = shared ? 1 : width;
     if (mask.dtype == DType::boolean) {
+      const bool shows = written_ != Written::fillWhereTrue;
       const Matrix<const u8> allowed = headOf<const u8>(mask, batch_, head_, first_);
       for (i64 key = 0; key < keys; key++) {
         for (i64 query = 0; query < stride; query++) {
-          panel[key * stride + query] = query >= queries || allowed.at(query, from + key) ? 0.0f : -infinity;
+          panel[key * stride + query] =
+              query >= queries || bool(allowed.at(query, from + key)) == shows ? 0.0f : -infinity;
         }
       }
     } else {
       const Matrix<const float> bias = headOf<const float>(mask, batch_, head_, first_);
       packPanel<float>({&bias.at(0, from), bias.columnStride, bias.rowStride}, keys, queries, panel, stride);
     }
-    if (shared) return addBias(from, keys, peak, [=](i64 key, int) { return splat<F32>(panel[key]); });
-    addBias(from, keys, peak, [=](i64 key, int v) { return loadVector<F32>(panel + key * width + v * lanes); });
+    const auto biasAt = [=](i64 key, int v) TF_LAMBDA {
+      return shared ? splat<F32>(panel[key]) : loadVector<F32>(panel + key * width + v * lanes);
+    };
+    if (written_ == Written::fillWhereTrue || written_ == Written::fillWhereFalse) {
+      const F32 fill = splat<F32>(call_.scalars[1]);
+      return maskScores(from, keys, peak,
+                        [=](F32 score, i64 key, int v) { return biasAt(key, v) == 0 ? score : fill; });
+    }
+    if (shared) return maskScores(from, keys, peak, [=](F32 score, i64 key, int) { return score + panel[key]; });
+    maskScores(from, keys, peak, [=](F32 score, i64 key, int v) { return score + biasAt(key, v); });
   }
 
   // Turns scores into weights relative to the highest score so far. Earlier blocks' sums need `correction` for that.
@@ -146,6 +164,7 @@ class QueryBlock {
   }
 
   const Call& call_;
+  const Written written_;
   const i64 batch_, head_, first_, count_;
   float *const scores_, *const queries_, *const mixed_, *const maskPanel_;
   F32 peak_[Vectors], total_[Vectors];
@@ -162,7 +181,8 @@ void runQueries(const Call& call, i64 batch, i64 head, i64 first, i64 count, cha
 }  // namespace
 
 void kernel::attention(const Call& call) {
-  TF_REQUIRE((call.operandCount == 4 || call.operandCount == 5) && call.sizeCount == 2 && call.scalarCount == 1);
+  TF_REQUIRE((call.operandCount == 4 || call.operandCount == 5) && call.scalarCount == call.sizeCount - 1);
+  TF_REQUIRE(call.sizeCount == 2 || (call.sizeCount == 3 && u64(call.sizes[2]) < u64(Written::no)));
   const Operand &query = call.operands[0], &key = call.operands[1], &value = call.operands[2];
   const Operand& output = call.operands[call.operandCount - 1];
   for (int i = 0; i < call.operandCount; i++) {

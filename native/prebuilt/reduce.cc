@@ -1,4 +1,5 @@
 // Eager reductions of a contiguous [outer, length, inner] over its middle dimension.
+#include "../kernels/columns.h"
 #include "kernels.h"
 
 namespace tf::TF_ISA {
@@ -25,17 +26,17 @@ void reduceAs(const Call& call) {
       }
     });
   }
-  parallelGrid(call, outer, inner, length, [&](i64 firstRow, i64 endRow, i64 firstColumn, i64 endColumn) {
-    for (i64 row = firstRow; row < endRow; row++) {
-      forVectors(firstColumn, endColumn, [&](i64 column, int count) TF_LAMBDA {
-        const Totals total = reduceColumns<Totals>(length, [=](i64 begin, i64 end) {
-          Totals part;
-          for (i64 at = begin; at < end; at++) part.add(load<D>(in + (row * length + at) * inner + column, count));
-          return part;
-        });
-        store<D>(out + row * inner + column, total.value, count);
-      });
-    }
+  constexpr int width = 256;
+  parallelColumns(call, outer, length, inner, width, 1, [&](i64 batch, i64 first, i64 end) {
+    Columns<Totals, width> totals;
+    reduceColumns<true>(call, totals, first, end, length, [=](i64 column, int count, i64 from, i64 to) TF_LAMBDA {
+      Totals part;
+      for (i64 row = from; row < to; row++) part.add(load<D>(in + (batch * length + row) * inner + column, count));
+      return part;
+    });
+    forVectors(first, end, [&](i64 column, int count) TF_LAMBDA {
+      store<D>(out + batch * inner + column, totals.at[(column - first) / lanes].value, count);
+    });
   });
 }
 

@@ -1,13 +1,13 @@
 // Linears with constant weights on one input, such as attention's query, key and value, become one matmul. The input
 // is then read once, and the threads meet once. The weights stay separate operands, so no joined copy is made.
-import * as build from '../ir/build.js';
-import type { Node } from '../ir/node.js';
-import { plus } from '../ir/size.js';
-import type { Size } from '../ir/size.js';
-import { linear } from '../ops/linear.js';
-import { getOrAdd } from '../support/collections.js';
-import { constantNodes } from './constants.js';
-import type { Pass } from './pass.js';
+import * as build from '../../ir/build.js';
+import type { Node } from '../../ir/node.js';
+import { plus } from '../../ir/size.js';
+import type { Size } from '../../ir/size.js';
+import { linear } from '../../ops/linear.js';
+import { getOrAdd } from '../../support/collections.js';
+import { constantNodes } from '../constants.js';
+import type { Pass } from '../pass.js';
 
 function isJoinable(node: Node, constant: ReadonlySet<Node>): boolean {
   // One that is constant itself could be what a sibling's weight is made from.

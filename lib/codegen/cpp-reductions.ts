@@ -1,0 +1,146 @@
+// The reduced loop is walked once for each phase of reductions, and once more for the results that lie along it.
+import type { Store } from '../loops/body.js';
+import { axes } from '../loops/position.js';
+import type { FusedKernel } from '../loops/schedule.js';
+import { valuesUnder } from '../loops/value.js';
+import type { Value } from '../loops/value.js';
+import { range } from '../support/collections.js';
+import { bytesPerElement } from '../support/dtype.js';
+import { rounded, vectorType } from './cpp-names.js';
+import type { ValuePrinter } from './cpp-values.js';
+import type { Parameters } from './parameters.js';
+import { chooseParking } from './parking.js';
+import type { Parking } from './parking.js';
+import { Scope } from './scope.js';
+
+type Reduction = Extract<Value, { kind: 'reduce' }>;
+
+/** The totals of a block of columns are on the stack, several times over. */
+const maxTotalsBytes = 2048;
+const [narrowestBlock, widestBlock] = [16, 512];
+
+const columnWalk = '[=, &call](i64 inner, int count, i64 begin, i64 end) TF_LAMBDA {';
+
+export class ReductionPrinter {
+  private readonly phases: readonly (readonly Reduction[])[];
+  /** The stores that are written at each step of the reduced loop, and those that are written once. */
+  private readonly spread: readonly Store[];
+  private readonly final: readonly Store[];
+  private readonly parking: Parking | undefined;
+  private readonly length: string;
+
+  constructor(
+    { domain, stores }: FusedKernel,
+    private readonly printer: ValuePrinter,
+    parameters: Parameters,
+  ) {
+    const reductions = valuesUnder(stores.map((store) => store.value)).filter((value) => value.kind === 'reduce');
+    this.phases = range(Math.max(0, ...reductions.map((value) => value.phase)), 1).map((phase) =>
+      reductions.filter((value) => value.phase === phase),
+    );
+    this.spread = stores.filter((store) => !store.reduced && domain.reduced !== 1);
+    this.final = stores.filter((store) => !this.spread.includes(store));
+    const walks = this.phases.map((values) => values.map((value) => value.operands[0]));
+    this.parking = chooseParking([...walks, this.spread.map((store) => store.value)], this.spread);
+    this.length = parameters.size(domain.reduced);
+  }
+
+  get isNeeded(): boolean {
+    return this.phases.length + this.spread.length > 0;
+  }
+
+  get blockWidth(): number {
+    const bytes = this.phases.map((values) =>
+      values.reduce((total, { dtype }) => total + Math.max(bytesPerElement[dtype], 4), 0),
+    );
+    const fitting = Math.floor(maxTotalsBytes / Math.max(1, ...bytes) / narrowestBlock) * narrowestBlock;
+    return Math.min(Math.max(fitting, narrowestBlock), widestBlock);
+  }
+
+  /** The lanes lie along the row. */
+  printAlongRow(row: Scope): void {
+    const walk = (phase: number): string[] => {
+      const loop = new Scope();
+      loop.addBlock(this.printer.vectorLoop('begin, end'), this.step(phase, row, ', count'), '});');
+      return loop.lines;
+    };
+    this.phases.forEach((values, phase) => {
+      const lines = [`Totals${phase} part;`, ...walk(phase), 'return part;'];
+      this.declareTotals(phase, row);
+      const driver = `reduceRow<Totals${phase}>(call, ${this.length}, [=, &call](i64 begin, i64 end) {`;
+      row.addBlock(`const Totals${phase} totals${phase} = ${driver}`, lines, '});');
+      values.forEach((value, index) =>
+        this.printer.define(value, rounded(value.dtype, `totals${phase}.t${index}.acrossLanes()`), row),
+      );
+    });
+    if (this.spread.length > 0) {
+      const lines = walk(this.phases.length);
+      row.addBlock(`forRow(call, ${this.length}, [=, &call](i64 begin, i64 end) {`, lines, '});');
+    }
+    for (const store of this.final) this.printer.store(store, row);
+  }
+
+  /** Each lane is a reduction of its own. */
+  printAcrossRows(block: Scope): void {
+    const [tail, columns] = [this.printer.hasTail, 'firstColumn, endColumn'];
+    const walk = (phase: number): string[] => {
+      const column = this.columnAfter(phase, block);
+      column.addBlock('for (i64 reduced = begin; reduced < end; reduced++) {', this.step(phase, column, ''), '}');
+      return column.lines;
+    };
+    this.phases.forEach((_, phase) => {
+      const lines = [`Totals${phase} part;`, ...walk(phase), 'return part;'];
+      this.declareTotals(phase, block);
+      block.lines.push(`Columns<Totals${phase}, ${this.blockWidth}> columns${phase};`);
+      const driver = `reduceColumns<${tail}>(call, columns${phase}, ${columns}, ${this.length}, ${columnWalk}`;
+      block.addBlock(`const Totals${phase}* const totals${phase} = ${driver}`, lines, '});');
+    });
+    if (this.spread.length > 0) {
+      const lines = walk(this.phases.length);
+      block.addBlock(`forColumns<${tail}>(call, ${columns}, ${this.length}, ${columnWalk}`, lines, '});');
+    }
+    if (this.final.length > 0) {
+      const column = this.columnAfter(this.phases.length, block);
+      for (const store of this.final) this.printer.store(store, column);
+      block.addBlock(this.printer.vectorLoop(columns), column.lines, '});');
+    }
+  }
+
+  /** The scope of one vector of columns, with the totals of the earlier phases. */
+  private columnAfter(phases: number, block: Scope): Scope {
+    const column = new Scope(block, axes.inner);
+    this.phases.slice(0, phases).forEach((values, phase) => {
+      values.forEach((value, index) => {
+        const total = `totals${phase}[u64(inner - firstColumn) / lanes].t${index}.value`;
+        this.printer.define(value, rounded(value.dtype, total), column);
+      });
+    });
+    return column;
+  }
+
+  /** One step of a phase's walk. The walk after the last phase stores. */
+  private step(phase: number, outside: Scope, liveLanes: string): string[] {
+    const { parking, printer } = this;
+    const scope = new Scope(outside, axes.reduced);
+    if (parking !== undefined && phase >= parking.walk) {
+      const { allocation, position, value } = parking.store;
+      if (phase === parking.walk) printer.store(parking.store, scope);
+      else printer.define(value, printer.load(allocation, position, scope), scope);
+    }
+    if (phase === this.phases.length) for (const store of this.spread) printer.store(store, scope);
+    this.phases[phase]?.forEach((value, index) => {
+      const term = printer.print(value.operands[0], scope);
+      scope.lines.push(`part.t${index}.add(${term}${liveLanes});`);
+    });
+    return scope.lines;
+  }
+
+  private declareTotals(phase: number, scope: Scope): void {
+    const fields = this.phases[phase].map(
+      ({ name, dtype }, index) => `Total<${name[0].toUpperCase()}${name.slice(1)}, ${vectorType(dtype)}> t${index};`,
+    );
+    const merges = fields.map((_, index) => `t${index}.merge(other.t${index});`);
+    const merge = `void merge(const Totals${phase}& other) { ${merges.join(' ')} }`;
+    scope.addBlock(`struct Totals${phase} {`, [...fields, merge], '};');
+  }
+}
