@@ -1,15 +1,19 @@
 import type { KernelReport } from '../backend/backend.js';
+import { describeValue } from '../support/describe.js';
 import { withRecorder } from '../tensor/recorder.js';
-import { compileIn } from './compile.js';
+import { compileIn, originOf } from './compile.js';
 import { Context } from './context.js';
+import { opsOf } from './explain/findings.js';
+import type { Findings, FoundGraph } from './explain/findings.js';
+import { formatPage } from './explain/page.js';
+import { formatText } from './explain/text.js';
 import { settingsFrom } from './options.js';
-import { formatBreak } from './reasons.js';
 import type { GraphBreak } from './reasons.js';
 
 export interface GraphReport {
   /** The traced ops, by name. */
   readonly ops: readonly string[];
-  /** One for each launch. */
+  /** One for each launch. A graph that could not be compiled has none. */
   readonly kernels: readonly KernelReport[];
   readonly guards: readonly string[];
   /** How many rewrites each pass made. */
@@ -21,30 +25,46 @@ export interface GraphReport {
 export interface Explanation {
   readonly graphs: readonly GraphReport[];
   readonly breaks: readonly GraphBreak[];
+  /** Why graphs would run on the prebuilt kernels: a failure to compile, or a limit. */
+  readonly fallbacks: readonly string[];
   toString(): string;
+  /** One page that needs no other file, with each graph drawn before and after the passes. */
+  toHtml(): string;
 }
 
-function formatGraph({ ops, kernels, guards }: GraphReport, position: number): string[] {
-  return [
-    `graph ${position}: ${ops.length} ops in ${kernels.length} kernels, under ${guards.length} guards`,
-    ...kernels.map((kernel) => `  ${kernel.name}: ${kernel.description}: ${kernel.ops.join(' ')}`),
-  ];
-}
-
-/** Calls `fn` once, and reports the graphs and kernels that `compile` would make of it. Needs no C++ compiler. */
+/**
+ * Calls `fn` once, and reports the graphs and kernels that `compile` would make of it. Needs no C++ compiler. A function
+ * that is compiled already is explained afresh, with its own `dynamic` and `recompileLimit`, and is left as it was.
+ */
 export async function explain<Args extends unknown[]>(
   fn: (...args: Args) => unknown,
   ...args: Args
 ): Promise<Explanation> {
+  if (typeof fn !== 'function') throw new TypeError(`explain: expected a function, not ${describeValue(fn)}`);
+  const origin = originOf(fn);
+  const settings = settingsFrom({ dynamic: origin?.settings.dynamic, recompileLimit: origin?.settings.recompileLimit });
+
+  const found: FoundGraph[] = [];
   const graphs: GraphReport[] = [];
   const breaks: GraphBreak[] = [];
-  const context = new Context(settingsFrom(undefined), {
-    onGraph({ nodes }, { kernels, passes, source }, guards) {
-      const ops = nodes.flatMap(({ kind, op }) => (kind === 'input' || kind === 'scalar' ? [] : [op.name]));
-      graphs.push({ ops, kernels, guards: guards.describe(), passes, source });
+  const fallbacks: string[] = [];
+  const context = new Context(settings, {
+    onGraph(traced, compiled, guards) {
+      const { kernels, passes, source } = compiled;
+      found.push({ traced, compiled, guards: guards.list() });
+      graphs.push({ ops: opsOf(traced), kernels, guards: guards.describe(), passes, source });
     },
-    onBreak: (found) => breaks.push(found),
+    onBreak: (graphBreak) => breaks.push(graphBreak),
+    onFallback(reason, traced) {
+      if (!fallbacks.includes(reason)) fallbacks.push(reason);
+      if (traced === undefined) return;
+      found.push({ traced, compiled: undefined, guards: [] });
+      graphs.push({ ops: opsOf(traced), kernels: [], guards: [], passes: {}, source: '' });
+    },
   });
-  await withRecorder(null, () => compileIn(context, fn)(...args));
-  return { graphs, breaks, toString: () => [...graphs.flatMap(formatGraph), ...breaks.map(formatBreak)].join('\n') };
+  await withRecorder(null, () => compileIn(context, (origin?.fn ?? fn) as typeof fn)(...args));
+
+  const name = typeof fn.name === 'string' && fn.name !== '' ? fn.name : 'function';
+  const findings: Findings = { name, graphs: found, breaks, fallbacks };
+  return { graphs, breaks, fallbacks, toString: () => formatText(findings), toHtml: () => formatPage(findings) };
 }
