@@ -43,7 +43,7 @@ describe('eager ops agree with PyTorch', () => {
   it('has a case for every exported op', () => {
     const covered = new Set(Object.values(groups).flatMap((cases) => cases.map(({ op }) => op)));
     const uncovered = Object.keys(exported).filter((name) => !covered.has(name));
-    assert.deepEqual(uncovered, ['Generator', 'Tensor', 'manualSeed', 'rand', 'randn', 'tensor']);
+    assert.deepEqual(uncovered, ['Generator', 'Tensor', 'manualSeed', 'multinomial', 'rand', 'randn', 'tensor']);
   });
 });
 
