@@ -14,6 +14,8 @@ export interface Launch {
   readonly work: Size;
   /** Multiply-adds in a register tile, which are much cheaper. */
   readonly multiplyAdds?: Size;
+  /** How often a generated loop's body runs. */
+  readonly points?: Size;
   /** The ops that a compiled launch stands for. */
   readonly ops?: readonly string[];
   /** It overwrites a slice of the copy that the launch before it made. */
