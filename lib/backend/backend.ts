@@ -40,10 +40,11 @@ export interface Compilation {
 export interface Backend {
   /** The bytes become the backend's: nobody may write to them any more. */
   adopt(bytes: Uint8Array, type: TensorType<number>): View;
-  /** The elements of a contiguous view, if that needs no waiting and no copy. They must not be changed. */
+  /** The elements of a contiguous view, if that needs no waiting and no copy. They last until the next run. */
   peek(view: View): Uint8Array | undefined;
   /** Likewise, but blocking. Throws the fault of the run that made them. */
   readSync(view: View): Uint8Array;
+  /** The caller's own copy, made without blocking. */
   read(view: View): Promise<Uint8Array>;
   runEager(graph: Graph, inputs: readonly View[]): RunResult;
   compile(graph: Graph): Steps<Compilation>;

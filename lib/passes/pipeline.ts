@@ -3,6 +3,7 @@ import type { Node } from '../ir/node.js';
 import { verify } from '../ir/verify.js';
 import { warnOnce } from '../support/log.js';
 import type { Steps } from '../support/steps.js';
+import { batchBags } from './batch/batch-bags.js';
 import { batchSiblings } from './batch/batch-siblings.js';
 import { joinProjections } from './batch/join-projections.js';
 import { isBatchedWhole } from './batch/rules.js';
@@ -38,11 +39,16 @@ function stagesFor(hasKernel: (node: Node) => boolean): Stage[] {
     decomposeAllBut((node) => !node.op.isView),
     mergeViews,
     shareCommon,
-    ...[recogniseSoftmax, recogniseNorm, recogniseGelu, recogniseAttention, recogniseLinear],
+    recogniseSoftmax,
+    recogniseNorm,
+    recogniseGelu,
+    recogniseAttention,
+    recogniseLinear,
     ...spatialPassesBeforeDecomposing,
     decomposeAllBut((node) => hasKernel(node) || isBatchedWhole(node)),
-    ...[...splitCat, shareCommon],
-    [batchSiblings, joinProjections, ...splitCat],
+    ...splitCat,
+    shareCommon,
+    [batchBags, batchSiblings, joinProjections, ...splitCat],
     decomposeAllBut(hasKernel),
     removeEmpty,
     mergeViews,

@@ -31,7 +31,7 @@ export const mergeViews = rule('merge-views', (outer) => {
     const { dims } = outer.attrs;
     merged = build.permute(source, inner.kind === 'permute' ? dims.map((dim) => inner.attrs.dims[dim]) : dims);
   } else {
-    merged = build[outer.kind](source, outer.shape);
+    merged = (outer.kind === 'reshape' ? build.reshape : build.expand)(source, outer.shape);
   }
   return source !== inner || merged === inner ? merged : undefined;
 });

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import type { Tensor } from '../../lib/index.js';
 import { assertAllClose, compileNow } from '../support/compare.js';
+import { withSentinels } from '../support/sentinels.js';
 import { patterned, programArbitrary, runProgram } from './programs.js';
 import type { Instruction } from './programs.js';
 
@@ -40,6 +41,6 @@ describe('random programs', () => {
       });
       assert.equal(f.stats().eagerRuns, 0);
     });
-    fc.assert(property, { numRuns, seed, endOnFailure: process.env.FUZZ_SHRINK === undefined });
+    withSentinels(() => fc.assert(property, { numRuns, seed, endOnFailure: process.env.FUZZ_SHRINK === undefined }));
   });
 });

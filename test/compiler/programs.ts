@@ -3,24 +3,14 @@
 import fc from 'fast-check';
 import * as tf from '../../lib/index.js';
 import type { DType, Tensor } from '../../lib/index.js';
+import type { Choices, Instructions } from './choices.js';
+import { patterns } from './patterns.js';
 
 /** `exact`: the order of additions cannot have changed it, so an op with a step in it may follow. */
 interface Item {
   tensor: Tensor;
   exact: boolean;
 }
-
-interface Choices {
-  x: Tensor;
-  y: Tensor;
-  /** Of `x`. */
-  dim: number;
-  /** A whole number below the count. Each call gives the next. */
-  below: (count: number) => number;
-  weight: (rows: number, columns: number) => Tensor;
-}
-
-type Effect = 'keeps' | 'rounds' | 'steps';
 
 /** Small whole numbers, so that sums are exact in any order. */
 export function patterned(shape: number[], seed: number) {
@@ -49,7 +39,8 @@ const fitted = (x: Tensor, y: Tensor) =>
 // An error in the data would reach every result of its graph, and only its own in eager mode.
 const indices = (length: number, limit: number) => tf.arange(length).mul(5).add(2).remainder(Math.max(limit, 1));
 
-const instructions: Record<string, [Effect, (choices: Choices) => Tensor]> = {
+const instructions: Instructions = {
+  ...patterns,
   add: ['keeps', ({ x, y }) => x.add(fitted(x, y))],
   sub: ['keeps', ({ x, y }) => x.sub(fitted(x, y))],
   mul: [
@@ -139,8 +130,8 @@ export interface Instruction {
 
 export const programArbitrary = fc.array(
   fc.record({
-    name: fc.constantFrom(...Object.keys(instructions)),
-    numbers: fc.array(fc.nat(999), { minLength: 6, maxLength: 6 }),
+    name: fc.constantFrom(...Object.keys(instructions), ...Object.keys(patterns)),
+    numbers: fc.array(fc.nat(999), { minLength: 13, maxLength: 13 }),
   }),
   { minLength: 3, maxLength: 12 },
 );
@@ -148,9 +139,9 @@ export const programArbitrary = fc.array(
 const maxElements = 200_000;
 const weights = new Map<string, Tensor>();
 
-function weight(rows: number, columns: number) {
-  const key = `${rows}x${columns}`;
-  const known = weights.get(key) ?? patterned([rows, columns], rows);
+function weight(rows: number, columns: number, seed = 0) {
+  const key = `${rows}x${columns} ${seed}`;
+  const known = weights.get(key) ?? patterned([rows, columns], rows + seed);
   weights.set(key, known);
   return known;
 }

@@ -1,23 +1,20 @@
 // Independent nodes that do the same to different operands become one node, between a cat of their operands and slices
 // of its result. Along a chain of such nodes, the split/cat passes then cancel all but the first cat and the last slices.
 import * as build from '../../ir/build.js';
-import type { Graph, Rewriter } from '../../ir/graph.js';
 import { makeNode } from '../../ir/node.js';
-import type { Node, Op } from '../../ir/node.js';
+import type { Node } from '../../ir/node.js';
 import { formatArguments } from '../../ir/print.js';
 import { byteLengthOf, formatType } from '../../ir/shape.js';
 import { plus } from '../../ir/size.js';
 import type { Size } from '../../ir/size.js';
 import { linear } from '../../ops/linear.js';
-import { chunks, getKnown, getOrAdd, numbering } from '../../support/collections.js';
+import { chunks, getOrAdd } from '../../support/collections.js';
 import { maxRank } from '../../support/limits.js';
-import { constantNodes } from '../constants.js';
-import type { Pass } from '../pass.js';
-import { levelsOf } from './levels.js';
 import { batchRuleOf } from './rules.js';
 import type { BatchRule, Operands } from './rules.js';
 import { runsAmong } from './runs.js';
 import type { Run, Sibling } from './runs.js';
+import { batchingPass } from './siblings.js';
 
 /** A joined constant is a second copy, and is not packed. For a larger one, a launch costs less than that. */
 const maxFoldedBytes = 256 << 10;
@@ -71,16 +68,21 @@ function sideBySide(siblings: readonly Sibling[], dim: number): Node[] {
   });
 }
 
-/** Heavy siblings that are in no run still share a launch, if their operands are small. */
-function copiedRuns(alone: readonly Sibling[], most: number): Run[] {
-  const fits = (input: Node, position: number): boolean =>
-    sharedOperand(alone, position) !== undefined ||
-    byteLengthOf(input) <= maxCopiedBytes ||
-    alone.every(({ foldable }) => foldable[position]);
-  if (alone.length < minCopiedSiblings || !alone[0].inputs.every(fits)) return [];
-  return chunks(alone, most)
-    .filter((siblings) => siblings.length >= minCopiedSiblings)
-    .map((siblings) => ({ siblings, dim: undefined }));
+/** The short runs of heavy siblings are cheaper to copy together than to launch one by one. */
+function withShortRunsCopied(runs: readonly Run[], all: readonly Sibling[], most: number): readonly Run[] {
+  const copiedBytes = all[0].inputs.reduce((bytes, input, position) => {
+    const isFree = sharedOperand(all, position) !== undefined || all[0].foldable[position];
+    return isFree ? bytes : Math.max(bytes, byteLengthOf(input));
+  }, 0);
+  const isShort = ({ siblings }: Run): boolean => siblings.length * copiedBytes <= maxCopiedBytes;
+  const short = runs.filter(isShort);
+  const copied = new Set(short.flatMap(({ siblings }) => siblings));
+  if (short.length < 2 || copied.size < minCopiedSiblings) return runs;
+  const inOrder = all.filter((sibling) => copied.has(sibling));
+  return [
+    ...runs.filter((run) => !isShort(run)),
+    ...chunks(inOrder, most).map((siblings) => ({ siblings, dim: undefined })),
+  ];
 }
 
 /** Linears on one input are better joined side by side, unless each of many inputs has a few. */
@@ -104,17 +106,8 @@ function batchGroup(group: readonly Sibling[], rule: BatchRule): Map<Node, Node>
   const results = new Map<Node, Node>();
   for (const candidates of group[0].original.op === linear ? spreadOverInputs(group) : [group]) {
     const runs = runsAmong(candidates, !rule.heavy, most);
-    const joinable = runs.filter(({ siblings }) => siblings.length > 1);
-    if (rule.heavy) {
-      const joined = new Set(joinable.flatMap(({ siblings }) => siblings));
-      joinable.push(
-        ...copiedRuns(
-          candidates.filter((sibling) => !joined.has(sibling)),
-          most,
-        ),
-      );
-    }
-    for (const { siblings, dim } of joinable) {
+    for (const { siblings, dim } of rule.heavy ? withShortRunsCopied(runs, candidates, most) : runs) {
+      if (siblings.length < 2) continue;
       const parts = dim === undefined ? stacked(siblings, rule) : sideBySide(siblings, dim);
       siblings.forEach(({ original }, at) => results.set(original, parts[at]));
     }
@@ -126,46 +119,24 @@ function hasRoom(node: Node): boolean {
   return [node, ...node.inputs].every(({ shape }) => !shape.includes(0) && shape.length < maxRank);
 }
 
-/** Each node that may have siblings, with all of them. Every attribute, dtype and scalar is part of the key. */
-function groupsOf(graph: Graph, levels: ReadonlyMap<Node, number>, constant: ReadonlySet<Node>): Map<Node, Node[]> {
-  const idOf = numbering<Op>();
-  const byKey = new Map<string, Node[]>();
-  for (const node of graph.nodes) {
-    const rule = batchRuleOf(node);
-    if (rule === undefined || constant.has(node) || !hasRoom(node)) continue;
+export const batchSiblings = batchingPass({
+  name: 'batch-siblings',
+  takes: (node) => batchRuleOf(node) !== undefined && hasRoom(node),
+  keyOf(node, { constant }) {
+    const { heavy } = batchRuleOf(node) as BatchRule;
     const operands = node.inputs.map((input) => {
       if (input.kind === 'scalar') return formatArguments(input);
-      return `${constant.has(input)} ${rule.heavy ? formatType(input) : `${input.dtype} ${input.shape.length}`}`;
+      return `${constant.has(input)} ${heavy ? formatType(input) : `${input.dtype} ${input.shape.length}`}`;
     });
-    const key = [getKnown(levels, node), idOf(node.op), ...formatArguments(node), ...operands].join('|');
-    getOrAdd(byKey, key, () => []).push(node);
-  }
-  const groups = [...byKey.values()].filter((group) => group.length > 1);
-  return new Map(groups.flatMap((group) => group.map((node) => [node, group])));
-}
-
-export const batchSiblings: Pass = {
-  name: 'batch-siblings',
-  rewriterFor(graph) {
-    const constant = constantNodes(graph);
-    const levels = levelsOf(graph, constant, (node) => node.kind !== 'cat' && batchRuleOf(node)?.heavy !== false);
-    const groups = groupsOf(graph, levels, constant);
-    if (groups.size === 0) return undefined;
-    const results = new Map<readonly Node[], Map<Node, Node>>();
-    const rewriter: Rewriter = (_, original, rewritten) => {
-      const group = groups.get(original);
-      if (group === undefined) return undefined;
-      const toSibling = (node: Node): Sibling => ({
-        original: node,
-        // Equal scalars need not be one node yet.
-        inputs: node.inputs.map((input, at) => rewritten(input.kind === 'scalar' ? group[0].inputs[at] : input)),
-        foldable: node.inputs.map((input) => constant.has(input) && byteLengthOf(input) <= maxFoldedBytes),
-      });
-      const rule = batchRuleOf(original) as BatchRule;
-      return getOrAdd(results, group, () => batchGroup(group.map(toSibling), rule)).get(original);
-    };
-    return Object.assign(rewriter, {
-      order: graph.nodes.toSorted((a, b) => getKnown(levels, a) - getKnown(levels, b)),
-    });
+    return operands.join('|');
   },
-};
+  join(group, rewritten, { constant }) {
+    const siblings = group.map((original) => ({
+      original,
+      // Equal scalars need not be one node yet.
+      inputs: original.inputs.map((input, at) => rewritten(input.kind === 'scalar' ? group[0].inputs[at] : input)),
+      foldable: original.inputs.map((input) => constant.has(input) && byteLengthOf(input) <= maxFoldedBytes),
+    }));
+    return batchGroup(siblings, batchRuleOf(group[0]) as BatchRule);
+  },
+});

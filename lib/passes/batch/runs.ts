@@ -35,6 +35,11 @@ function sameBeside(a: Shape, b: Shape, dim: number | undefined): boolean {
   return a.every((size, at) => at === dim || knownEqual(size, b[at]));
 }
 
+/** A constant that broadcasts along the dimension would have to be stored at full length. */
+function foldsAlong({ original: { shape }, inputs, foldable }: Sibling, at: number, dim: number | undefined): boolean {
+  return foldable[at] && (dim === undefined || (inputs[at].shape.at(dim - shape.length) ?? 1) === shape[dim]);
+}
+
 function extend(joined: Joined, last: Sibling, next: Sibling, dim: number | undefined): Joined | undefined {
   const regions = regionsOf(next, dim).map((region, at) => {
     const before = joined[at];
@@ -43,7 +48,7 @@ function extend(joined: Joined, last: Sibling, next: Sibling, dim: number | unde
   const rank = next.original.shape.length;
   const fits = next.inputs.every(({ shape }, at) => {
     const along = dim === undefined ? undefined : dim - rank + shape.length;
-    const free = regions[at] !== undefined || (last.foldable[at] && next.foldable[at]);
+    const free = regions[at] !== undefined || (foldsAlong(last, at, dim) && foldsAlong(next, at, dim));
     return free && sameBeside(shape, last.inputs[at].shape, along);
   });
   return fits ? regions : undefined;

@@ -1,0 +1,149 @@
+import assert from 'node:assert/strict';
+import * as tf from '../../lib/index.js';
+import type { Tensor } from '../../lib/index.js';
+import { agreesWithEager, assertAllClose, compileNow, random } from '../support/compare.js';
+import { rewritesIn } from './passes.js';
+
+type Spellings = Record<string, (x: Tensor) => Tensor>;
+
+const keepdim = { keepdim: true };
+const special = tf.tensor([
+  [NaN, 1, 2, 3],
+  [Infinity, 1, 2, 3],
+  [-Infinity, 1, 2, 3],
+  [-Infinity, -Infinity, -Infinity, -Infinity],
+  [0, -0, 0, 0],
+  [200, -200, 5, 5],
+]);
+
+/** Square at the end, so that a reduction that is put back on the wrong dimension still broadcasts. */
+const square = random(2, 4, 4);
+
+function describePattern(pass: string, found: Spellings, left: Spellings) {
+  describe(pass, () => {
+    for (const [name, fn] of Object.entries(found)) {
+      it(`finds ${name}`, async () => assert.ok((await rewritesIn(fn, square))[pass] > 0));
+    }
+    for (const [name, fn] of Object.entries(left)) {
+      it(`leaves ${name}`, async () => assert.equal((await rewritesIn(fn, square))[pass], 0));
+    }
+    it('changes no value, NaN or infinity', () => {
+      const x = tf.cat([special, random(6, 4)]).reshape([3, 4, 4]);
+      const inputs = [x, x.slice(0, 2), x.slice(0, 0, 1).nanToNum({ posinf: 9, neginf: -Infinity })];
+      const all = (...xs: Tensor[]) => xs.flatMap((each) => Object.values(found).map((fn) => fn(each)));
+      assertAllClose(compileNow(all, { fullgraph: true })(...inputs), all(...inputs));
+    });
+  });
+}
+
+const shifted = (x: Tensor, dim: number) => x.sub(x.amax(dim, keepdim));
+const overSum = (weights: Tensor, dim: number) => weights.div(weights.sum(dim, keepdim));
+
+describePattern(
+  'recognise-softmax',
+  {
+    'the usual form': (x) => overSum(shifted(x, 1).exp(), 1),
+    'max().values and unsqueeze': (x) => overSum(x.sub(x.max(-1).values.unsqueeze(-1)).exp(), -1),
+    'a product with the reciprocal': (x) =>
+      shifted(x, -1).exp().mul(shifted(x, -1).exp().sum(-1, keepdim).reciprocal()),
+    'its logarithm': (x) => shifted(x, -1).sub(shifted(x, -1).exp().sum(-1, keepdim).log()),
+  },
+  {
+    'one that can overflow': (x) => overSum(x.exp(), -1),
+    'a sum along another dimension': (x) => overSum(shifted(x, 1).exp(), 2),
+    'a maximum that is put back on another dimension': (x) => overSum(x.sub(x.amax(-1).unsqueeze(1)).exp(), -1),
+    '16-bit floats': (x) => overSum(shifted(x.to('float16'), -1).exp(), -1),
+  },
+);
+
+const [weight, bias] = [random(4), random(4)];
+const centred = (x: Tensor) => x.sub(x.mean(-1, keepdim));
+const meanSquare = (x: Tensor) => x.pow(2).mean(-1, keepdim);
+
+describePattern(
+  'recognise-norm',
+  {
+    'a layer norm': (x) =>
+      centred(x)
+        .div(meanSquare(centred(x)).add(1e-5).sqrt())
+        .mul(weight)
+        .add(bias),
+    'one with var()': (x) => centred(x).mul(x.var(-1, { correction: 0, keepdim: true }).add(1e-5).rsqrt()),
+    'an RMS norm': (x) => weight.mul(x.mul(meanSquare(x).add(1e-6).rsqrt())),
+    'one with a sum and a power': (x) => x.mul(x.mul(x).sum(-1, keepdim).div(4).add(1e-6).pow(-0.5)),
+  },
+  {
+    'the unbiased variance': (x) => centred(x).div(x.var(-1, keepdim).add(1e-5).sqrt()),
+    'a sum over another count': (x) => x.mul(x.square().sum(-1, keepdim).div(3).add(1e-6).rsqrt()),
+    'a norm down the columns': (x) => x.mul(x.square().mean(1, keepdim).add(1e-6).rsqrt()),
+    "another tensor's spread": (x) => x.mul(meanSquare(centred(x)).add(1e-6).rsqrt()),
+  },
+);
+
+const gate = (x: Tensor, root = Math.SQRT2) => x.div(root).erf().add(1);
+
+describePattern(
+  'recognise-gelu',
+  {
+    'the half first': (x) => x.mul(0.5).mul(gate(x)),
+    'the half last, and a short constant': (x) => x.mul(gate(x, 1.4142135)).div(2),
+    'the half on the gate': (x) => x.mul(tf.mul(0.5, tf.add(1, x.mul(Math.SQRT1_2).erf()))),
+    'the tanh form': (x) =>
+      x.mul(0.5).mul(
+        x
+          .add(x.pow(3).mul(0.044715))
+          .mul(Math.sqrt(2 / Math.PI))
+          .tanh()
+          .add(1),
+      ),
+    'the tanh form, factored': (x) =>
+      x.mul(0.5).mul(x.mul(0.7978845608).mul(x.mul(0.044715).mul(x).add(1)).tanh().add(1)),
+  },
+  {
+    'another constant': (x) => x.mul(0.5).mul(gate(x, 1.414)),
+    "another tensor's gate": (x) => x.mul(0.5).mul(gate(x.neg())),
+  },
+);
+
+const later = tf.ones([4, 4], { dtype: 'bool' }).triu(1);
+const notEarlier = tf.ones([4, 4], { dtype: 'bool' }).triu();
+const values = random(4, 5);
+const products = (x: Tensor) => values.slice(1, 1).matmul(x.transpose(-1, -2));
+const mixed = (scores: Tensor) => scores.softmax(-1).matmul(values);
+const divisor = tf.tensor(3);
+
+describePattern(
+  'recognise-attention',
+  {
+    'one with no scale or mask': (x) => mixed(products(x)),
+    'a mask that is added': (x) =>
+      mixed(
+        products(x.nanToNum({ posinf: 1, neginf: -1 }).tanh())
+          .div(2)
+          .add(x),
+      ),
+    'a mask that fills': (x) =>
+      mixed(
+        products(x.flip([1]))
+          .mul(0.5)
+          .maskedFill(later, -Infinity),
+      ),
+    'a mask that hides a whole row': (x) => mixed(products(x).maskedFill(notEarlier, -Infinity)),
+    'where() with a finite value': (x) => mixed(tf.where(later, products(x.neg()).div(divisor), -1e9)),
+    'a softmax that is written out too': (x) => overSum(shifted(products(x.tanh()), -1).exp(), -1).matmul(values),
+  },
+  {
+    'a softmax over the queries': (x) => products(x).softmax(-2).matmul(values),
+    'weights that are used again': (x) => mixed(products(x)).add(products(x).softmax(-1).sum()),
+    'a scale for each key': (x) => mixed(products(x).mul(weight)),
+  },
+);
+
+describe('attention that is written out', () => {
+  it('is one kernel, over more keys than one block', () =>
+    agreesWithEager(
+      (q, k, v, hidden) => q.matmul(k.transpose(-1, -2)).div(4).maskedFill(hidden, -1e9).softmax(-1).matmul(v),
+      [[2, 3, 50, 16], [2, 1, 300, 16], [2, 1, 300, 8], random(2, 1, 50, 300).gt(0)],
+      { kernels: 1 },
+    ));
+});
