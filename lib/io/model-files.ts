@@ -27,6 +27,11 @@ export class ModelFiles {
     return this.source.folder;
   }
 
+  /** The hub's files are named by their contents and never rewritten, so they are safe to map. */
+  get cannotChange(): boolean {
+    return this.source instanceof Snapshot;
+  }
+
   /** The local path of a file, or undefined if the model does not have it. */
   async find(file: string): Promise<string | undefined> {
     if (!isPathWithin(file)) throw new Error(`"${this.name}" names a file outside its folder: ${describeValue(file)}`);

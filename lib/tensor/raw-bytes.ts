@@ -1,25 +1,19 @@
-// A tensor's elements as files hold them.
+// A tensor's elements as files hold them: row by row, in its own dtype.
 import { backendOf } from '../backend/devices.js';
-import { makeView } from '../backend/view.js';
-import type { View } from '../backend/view.js';
+import type { Device } from '../backend/devices.js';
 import * as build from '../ir/build.js';
-import { byteLengthOf } from '../ir/shape.js';
-import { bytesPerElement } from '../support/dtype.js';
+import type { TensorType } from '../ir/shape.js';
 import { transform } from './host.js';
-import type { Tensor } from './tensor.js';
+import { Tensor } from './tensor.js';
 
-/** Kernels widen 16-bit floats and round them back, which would change the bits of a NaN. */
-function asBytes(view: View): View {
-  const offset = view.offset * bytesPerElement[view.dtype];
-  return makeView(view.storage, 'uint8', { shape: [byteLengthOf(view)], strides: [1], offset });
+/** The bytes become the tensor's own. */
+export function tensorOver(bytes: Uint8Array, type: TensorType<number>, device: Device): Tensor {
+  return new Tensor(type, device, backendOf(device).adopt(bytes, type));
 }
 
-/**
- * Holds on to the value now, and reads it when asked: row by row, in the tensor's own dtype. The bytes are a copy, since
- * an update may take over the tensor's buffer while they are still in use.
- */
+/** Holds on to the value now, and makes a copy of it when asked. */
 export function bytesReader(tensor: Tensor): () => Promise<Uint8Array> {
   const { device } = tensor;
   const view = tensor.materialise('hostRead');
-  return () => backendOf(device).read(transform(device, view.contiguous ? asBytes(view) : view, build.copy));
+  return () => backendOf(device).read(view.contiguous ? view : transform(device, view, build.copy));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <bits/c++config.h>
+#include <sys/stat.h>
 
 // New in glibc 2.30. Timed waits then go by the wall clock.
 #undef _GLIBCXX_USE_PTHREAD_COND_CLOCKWAIT
@@ -15,8 +16,10 @@ constexpr char __libc_single_threaded = 0;
 
 #if defined(__x86_64__)
 #define TF_FIRST_GLIBC "GLIBC_2.2.5"
+#define TF_STAT_LAYOUT 1
 #else
 #define TF_FIRST_GLIBC "GLIBC_2.17"
+#define TF_STAT_LAYOUT 0
 #endif
 #define TF_FROM_FIRST_GLIBC(name) asm(".symver " #name ", " #name "@" TF_FIRST_GLIBC);
 
@@ -28,6 +31,11 @@ TF_FROM_FIRST_GLIBC(dlsym)
 TF_FROM_FIRST_GLIBC(pthread_mutex_trylock)
 TF_FROM_FIRST_GLIBC(pthread_once)
 TF_FROM_FIRST_GLIBC(pthread_sigmask)
+
+// Before 2.33, fstat was an inline call of this.
+extern "C" int __fxstat(int layout, int descriptor, struct stat*) noexcept;
+TF_FROM_FIRST_GLIBC(__fxstat)
+#define fstat(descriptor, status) __fxstat(TF_STAT_LAYOUT, descriptor, status)
 
 // The versions of 2.29 differ only in how they report errors.
 TF_FROM_FIRST_GLIBC(exp)

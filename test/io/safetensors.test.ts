@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
-import { loadSafetensors } from '../../lib/index.js';
+import { loadSafetensors, saveSafetensors, zeros } from '../../lib/index.js';
 import { bytesReader } from '../../lib/tensor/raw-bytes.js';
 import { safetensorsBytes, withHeader } from './safetensors-bytes.js';
 import type { StoredTensor } from './safetensors-bytes.js';
@@ -52,6 +52,30 @@ describe('loadSafetensors', () => {
     );
     saved('');
     assert.deepEqual(await large.data(), data);
+  });
+
+  it('maps on request what is large and aligned, and reads the rest', async () => {
+    const data = Int32Array.from({ length: 1 << 18 }, (_, index) => index);
+    const stored = Object.entries({
+      large: { dtype: 'I32', shape: [data.length], data },
+      flags: { dtype: 'BOOL', shape: [1 << 16], data: new Uint8Array(1 << 16).fill(7) },
+      small: f32(1),
+    });
+    const mappings: number[] = [];
+    for (let padding = 0; padding < 4; padding++) {
+      const path = saved(safetensorsBytes(stored, padding), `mapped-${padding}`);
+      const { large, flags, small } = await loadSafetensors(path, { mmap: true });
+      if (existsSync('/proc/self/maps')) mappings.push(readFileSync('/proc/self/maps', 'utf8').split(path).length - 1);
+      const updated = large.sliceScatter(zeros([2], { dtype: 'int32' }), { start: 4, end: 6 });
+      await saveSafetensors(path, { small });
+      assert.deepEqual(updated.slice(0, 3, 7).toArray(), [3, 0, 0, 6]);
+      assert.deepEqual([await large.data(), flags.sum().item(), small.item()], [data, 1 << 16, 1]);
+    }
+    if (mappings.length > 0)
+      assert.deepEqual(
+        mappings.sort((a, b) => a - b),
+        [0, 0, 0, 1],
+      );
   });
 
   it('skips the metadata, and takes __proto__ as any other key', async () => {

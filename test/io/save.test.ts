@@ -78,6 +78,7 @@ print(json.dumps({key: [fields["dtype"], fields["shape"], bytes(fields["data"]).
     const path = newPath();
     const tensors = { pending: ones([1 << 20]).add(1), other: tensor([7]) };
     const saving = saveSafetensors(path, tensors);
+    tensors.pending.sliceScatter(zeros([1024]), { end: 1024 });
     tensors.pending.dispose();
     tensors.other = tensor([8]);
     await saving;

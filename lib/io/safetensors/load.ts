@@ -1,15 +1,27 @@
 import type { FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { mapFile } from '../../runtime/mapping.js';
 import { describeValue } from '../../support/describe.js';
-import { checkOptions } from '../../tensor/arguments.js';
+import { bytesPerElement } from '../../support/dtype.js';
+import { checkFlag, checkOptions } from '../../tensor/arguments.js';
 import { tensorFromReader } from '../../tensor/from-data.js';
 import type { Device, Tensor } from '../../tensor/index.js';
+import { tensorOver } from '../../tensor/raw-bytes.js';
 import { fileError, withFile } from '../files.js';
 import { headerLength, lengthBytes, parseHeader } from './header.js';
+import type { Entry } from './header.js';
 import { readShardIndex } from './shards.js';
 
 export interface LoadSafetensorsOptions {
   device?: Device;
+  /** Maps the file in place of reading it. It must not be written to while its tensors live. */
+  mmap?: boolean;
+}
+
+interface Reading {
+  readonly device: Device;
+  readonly signal: AbortSignal | undefined;
+  readonly mmap: boolean;
 }
 
 /** Enough to tell what a file is instead. */
@@ -17,6 +29,9 @@ const startBytes = 64;
 
 /** A pass over this many bytes holds the event loop for a few milliseconds at most. */
 const chunkBytes = 2 << 20;
+
+/** A process has only some 65,000 mappings. */
+const mappedFromBytes = 64 << 10;
 
 async function readFully(path: string, file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
   for (let done = 0; done < bytes.length;) {
@@ -33,7 +48,21 @@ function normaliseBools(bytes: Uint8Array): void {
   for (let at = 0; at < bytes.length; at++) if (bytes[at] > 1) bytes[at] = 1;
 }
 
-function readFile(path: string, device: Device, signal: AbortSignal | undefined): Promise<Map<string, Tensor>> {
+/** Mapped pages cannot be changed, so neither aligned nor normalised. */
+function canBeMapped({ dtype, begin, end }: Entry, position: number): boolean {
+  return end - begin >= mappedFromBytes && dtype !== 'bool' && position % bytesPerElement[dtype] === 0;
+}
+
+/** Not every file system can map. */
+function tryToMap(file: FileHandle, position: number, byteLength: number): Uint8Array | undefined {
+  try {
+    return mapFile(file.fd, position, byteLength);
+  } catch {
+    return undefined;
+  }
+}
+
+function readFile(path: string, { device, signal, mmap }: Reading): Promise<Map<string, Tensor>> {
   return withFile(path, async (file, size) => {
     const start = Buffer.alloc(Math.min(startBytes, size));
     await readFully(path, file, start, 0);
@@ -42,7 +71,13 @@ function readFile(path: string, device: Device, signal: AbortSignal | undefined)
     const dataStart = lengthBytes + header.length;
 
     const tensors = new Map<string, Tensor>();
-    for (const { key, dtype, shape, begin } of parseHeader(path, header, size - dataStart)) {
+    for (const entry of parseHeader(path, header, size - dataStart)) {
+      const { key, dtype, shape, begin, end } = entry;
+      const mapped = mmap && canBeMapped(entry, dataStart + begin) && tryToMap(file, dataStart + begin, end - begin);
+      if (mapped) {
+        tensors.set(key, tensorOver(mapped, { shape, dtype }, device));
+        continue;
+      }
       const fill = async (bytes: Uint8Array): Promise<void> => {
         for (let at = 0; at < bytes.length; at += chunkBytes) {
           signal?.throwIfAborted();
@@ -57,11 +92,11 @@ function readFile(path: string, device: Device, signal: AbortSignal | undefined)
   });
 }
 
-async function readShards(path: string, device: Device, signal: AbortSignal | undefined): Promise<Map<string, Tensor>> {
+async function readShards(path: string, reading: Reading): Promise<Map<string, Tensor>> {
   const tensors = new Map<string, Tensor>();
   for (const [shard, keys] of await readShardIndex(path)) {
     const shardPath = join(dirname(path), shard);
-    const found = await readFile(shardPath, device, signal);
+    const found = await readFile(shardPath, reading);
     for (const key of keys) {
       const tensor = found.get(key);
       if (tensor === undefined) throw new Error(`${shardPath}: has no tensor "${key}", though ${path} says so`);
@@ -75,16 +110,18 @@ export async function readSafetensors(
   path: string,
   device: Device,
   signal?: AbortSignal,
+  mmap = false,
 ): Promise<Record<string, Tensor>> {
   // Unlike assignment, `fromEntries` makes `__proto__` a key like any other.
-  return Object.fromEntries(await (path.endsWith('.json') ? readShards : readFile)(path, device, signal));
+  return Object.fromEntries(await (path.endsWith('.json') ? readShards : readFile)(path, { device, signal, mmap }));
 }
 
 /** The tensors of a safetensors file, or of the shards that a `.json` index lists. */
 export async function loadSafetensors(path: string, options?: LoadSafetensorsOptions): Promise<Record<string, Tensor>> {
-  const { device = 'cpu' } = checkOptions('loadSafetensors', options, ['device']);
+  const { device = 'cpu', mmap = false } = checkOptions('loadSafetensors', options, ['device', 'mmap']);
+  checkFlag('loadSafetensors', 'mmap', mmap);
   if (typeof path !== 'string' || path === '') {
     throw new TypeError(`loadSafetensors: expected a path, not ${describeValue(path)}`);
   }
-  return await readSafetensors(path, device);
+  return await readSafetensors(path, device, undefined, mmap);
 }
