@@ -5,6 +5,9 @@ import type { BertConfig } from './bert.js';
 
 const maxLayers = 1024;
 
+/** The most that the attention kernel takes. */
+const maxHeadSize = 1024;
+
 const activations: Readonly<Record<string, (input: Tensor) => Tensor>> = {
   gelu: (input) => input.gelu(),
   gelu_new: (input) => input.gelu({ approximate: 'tanh' }),
@@ -20,6 +23,7 @@ export function readBertConfig(config: Config): BertConfig {
   config.oneOf('is_decoder', [false], false);
   const [hiddenSize, heads] = [config.count('hidden_size', 768), config.count('num_attention_heads', 12)];
   if (hiddenSize % heads !== 0) throw config.error(`a hidden_size of ${hiddenSize} does not split into ${heads} heads`);
+  if (hiddenSize / heads > maxHeadSize) throw config.error(`heads of over ${maxHeadSize} features are not supported`);
   return {
     vocabularySize: config.count('vocab_size', 30522),
     positions: config.count('max_position_embeddings', 512),

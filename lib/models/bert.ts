@@ -2,6 +2,8 @@
 import { Embedding, LayerNorm, Linear, Module, ModuleList } from '../nn/index.js';
 import { scaledDotProductAttention } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
+import { packedAttention } from '../tensor/packed-attention.js';
+import type { PackedTokens } from './packed-tokens.js';
 import { checkTokens } from './token-inputs.js';
 
 export interface BertConfig {
@@ -15,6 +17,9 @@ export interface BertConfig {
   readonly activation: (input: Tensor) => Tensor;
   readonly eps: number;
 }
+
+/** Attention over [..., tokens, heads, features]. It is all that depends on how the texts of a batch are laid out. */
+type Attend = (query: Tensor, key: Tensor, value: Tensor) => Tensor;
 
 class Embeddings extends Module {
   readonly word_embeddings: Embedding;
@@ -30,10 +35,12 @@ class Embeddings extends Module {
     this.LayerNorm = new LayerNorm(hiddenSize, { eps });
   }
 
-  forward(ids: Tensor, typeIds: Tensor | undefined): Tensor {
-    const typeTable = this.token_type_embeddings;
+  /** By default, positions count along dimension 1. */
+  forward(ids: Tensor, typeIds: Tensor | undefined, positionIds?: Tensor): Tensor {
+    const { token_type_embeddings: typeTable, position_embeddings: positionTable } = this;
     const types = typeIds === undefined ? typeTable.weight.select(0, 0) : typeTable.forward(typeIds);
-    const positions = this.position_embeddings.weight.slice(0, 0, ids.size(1));
+    const positions =
+      positionIds === undefined ? positionTable.weight.slice(0, 0, ids.size(1)) : positionTable.forward(positionIds);
     return this.LayerNorm.forward(this.word_embeddings.forward(ids).add(types).add(positions));
   }
 }
@@ -52,11 +59,11 @@ class SelfAttention extends Module {
     this.#headShape = [heads, hiddenSize / heads];
   }
 
-  forward(hidden: Tensor, attnMask: Tensor): Tensor {
+  forward(hidden: Tensor, attend: Attend): Tensor {
     const [query, key, value] = [this.query, this.key, this.value].map((projection) =>
-      projection.forward(hidden).unflatten(2, this.#headShape).transpose(1, 2),
+      projection.forward(hidden).unflatten(-1, this.#headShape),
     );
-    return scaledDotProductAttention(query, key, value, { attnMask }).transpose(1, 2).flatten(2);
+    return attend(query, key, value).flatten(-2);
   }
 }
 
@@ -86,8 +93,8 @@ class Attention extends Module {
     this.output = new Output(config.hiddenSize, config);
   }
 
-  forward(hidden: Tensor, attnMask: Tensor): Tensor {
-    return this.output.forward(this.self.forward(hidden, attnMask), hidden);
+  forward(hidden: Tensor, attend: Attend): Tensor {
+    return this.output.forward(this.self.forward(hidden, attend), hidden);
   }
 }
 
@@ -118,8 +125,8 @@ class Layer extends Module {
     this.output = new Output(config.intermediateSize, config);
   }
 
-  forward(hidden: Tensor, attnMask: Tensor): Tensor {
-    const attended = this.attention.forward(hidden, attnMask);
+  forward(hidden: Tensor, attend: Attend): Tensor {
+    const attended = this.attention.forward(hidden, attend);
     return this.output.forward(this.intermediate.forward(attended), attended);
   }
 }
@@ -132,9 +139,9 @@ class Encoder extends Module {
     this.layer = new ModuleList(Array.from({ length: config.layers }, () => new Layer(config)));
   }
 
-  forward(input: Tensor, attnMask: Tensor): Tensor {
+  forward(input: Tensor, attend: Attend): Tensor {
     let hidden = input;
-    for (const layer of this.layer) hidden = layer.forward(hidden, attnMask);
+    for (const layer of this.layer) hidden = layer.forward(hidden, attend);
     return hidden;
   }
 }
@@ -155,6 +162,16 @@ export class Bert extends Module {
 
   forward(ids: Tensor, mask: Tensor, typeIds?: Tensor): Tensor {
     checkTokens(ids, mask, typeIds, this.positions);
-    return this.encoder.forward(this.embeddings.forward(ids, typeIds), mask.ne(0).unsqueeze(1).unsqueeze(1));
+    const attnMask = mask.ne(0).unsqueeze(1).unsqueeze(1);
+    return this.encoder.forward(this.embeddings.forward(ids, typeIds), (...operands) => {
+      const [query, key, value] = operands.map((operand) => operand.transpose(1, 2));
+      return scaledDotProductAttention(query, key, value, { attnMask }).transpose(1, 2);
+    });
+  }
+
+  /** @internal */
+  forwardPacked({ ids, typeIds, positions, ends }: PackedTokens): Tensor {
+    const embedded = this.embeddings.forward(ids, typeIds, positions);
+    return this.encoder.forward(embedded, (query, key, value) => packedAttention(query, key, value, ends));
   }
 }

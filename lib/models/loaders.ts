@@ -4,6 +4,7 @@ import { hubOptionNames, withModelFiles } from '../io/model-files.js';
 import { readSafetensors } from '../io/safetensors/load.js';
 import { readTokenizer } from '../io/tokenizer/read.js';
 import type { Tokenizer } from '../io/tokenizer/tokenizer.js';
+import { checkLimit, defaultMaxQueue } from '../serving/scheduler.js';
 import { messageOf } from '../support/describe.js';
 import { checkInteger, checkOptions } from '../tensor/arguments.js';
 import { tensor } from '../tensor/index.js';
@@ -15,8 +16,10 @@ import { SentenceEncoder } from './sentence-encoder.js';
 
 export interface ModelOptions extends HubOptions {
   device?: Device;
-  /** The most tokens in one run, padding included. A longer text runs alone. The default is 2048. */
+  /** The most tokens in one run. A longer text runs alone. The default is 2048. */
   maxBatchTokens?: number;
+  /** The most calls that wait or run. Further ones fail with a `QueueFullError`. The default is 1024. */
+  maxQueue?: number;
 }
 
 /** The loaders read these where a model has them. */
@@ -29,11 +32,12 @@ const optionalFiles = [
 
 export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions): Promise<Embedder> {
   const op = 'loadEmbedder';
-  const checked = checkOptions(op, options, ['device', 'maxBatchTokens', ...hubOptionNames]);
-  const { device = 'cpu', maxBatchTokens = 2048, signal } = checked;
+  const checked = checkOptions(op, options, ['device', 'maxBatchTokens', 'maxQueue', ...hubOptionNames]);
+  const { device = 'cpu', maxBatchTokens = 2048, maxQueue = defaultMaxQueue, signal } = checked;
   if (checkInteger(op, 'maxBatchTokens', maxBatchTokens) < 1) {
     throw new RangeError(`${op}: maxBatchTokens must be positive, not ${maxBatchTokens}`);
   }
+  checkLimit(op, 'maxQueue', maxQueue);
   // A device that is not there, like a model that is not supported, is refused before the weights are downloaded.
   tensor([], { device });
 
@@ -51,7 +55,8 @@ export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions)
     } catch (cause) {
       throw new Error(`${path}: is not the model that config.json describes: ${messageOf(cause)}`, { cause });
     }
-    return new Embedder(new SentenceEncoder(encoder, modes, normalize), tokenizer, { device, maxBatchTokens, prefix });
+    const settings = { device, maxBatchTokens, maxQueue, prefix };
+    return new Embedder(new SentenceEncoder(encoder, modes, normalize), tokenizer, settings);
   });
 }
 

@@ -1,6 +1,7 @@
 import { Module } from '../nn/index.js';
-import { cat } from '../tensor/index.js';
+import { cat, embedding } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
+import type { PackedTokens } from './packed-tokens.js';
 import { poolings } from './pooling.js';
 import type { PoolingMode } from './pooling.js';
 
@@ -10,6 +11,8 @@ export interface TextEncoder extends Module {
   readonly positions: number;
   /** The last hidden state, [batch, length, hiddenSize]. The inputs are [batch, length], padded on the right. */
   forward(ids: Tensor, mask: Tensor, typeIds?: Tensor): Tensor;
+  /** @internal The same for texts that lie end to end, [tokens, hiddenSize]. */
+  forwardPacked(tokens: PackedTokens): Tensor;
 }
 
 /** An encoder whose tokens are pooled into one vector a text. */
@@ -31,8 +34,15 @@ export class SentenceEncoder extends Module {
 
   /** [batch, dimensions], from the inputs that the encoder takes. */
   forward(ids: Tensor, mask: Tensor, typeIds?: Tensor): Tensor {
-    const hidden = this.encoder.forward(ids, mask, typeIds);
-    const isToken = mask.ne(0).unsqueeze(2);
+    return this.#pool(this.encoder.forward(ids, mask, typeIds), mask.ne(0).unsqueeze(2));
+  }
+
+  /** @internal */
+  forwardPacked(tokens: PackedTokens): Tensor {
+    return this.#pool(embedding(tokens.places, this.encoder.forwardPacked(tokens)), tokens.isToken.unsqueeze(2));
+  }
+
+  #pool(hidden: Tensor, isToken: Tensor): Tensor {
     const parts = this.#modes.map((mode) => poolings[mode](hidden, isToken));
     const pooled = parts.length === 1 ? parts[0] : cat(parts, 1);
     return this.#normalize ? pooled.normalize() : pooled;

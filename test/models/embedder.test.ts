@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadEmbedder } from '../../lib/models/index.js';
+import { loadEmbedder, QueueFullError } from '../../lib/models/index.js';
 import type { Embedder } from '../../lib/models/index.js';
+import { pack } from '../../lib/models/packed-tokens.js';
 import { filesIn } from '../io/scratch.js';
 import { assertFewCompilesByDefault, assertNoLengthCompiles, assertOneGraph } from './compiled-forward.js';
 import { editedModel } from './edited-model.js';
@@ -47,6 +48,18 @@ describe('the embedder', () => {
       assert.deepEqual(await embedder.embed([]), []);
     });
 
+    it('joins concurrent calls of any lengths into one run', async () => {
+      const { calls } = embedder.stats();
+      await Promise.all(['', 'the fox', 'fox '.repeat(100)].map((text) => embedder.embed([text, 'a dog'])));
+      assert.equal(embedder.stats().calls - calls, 1);
+    });
+
+    it('counts the tokens that the model read', async () => {
+      const { vectors, tokens } = await embedder.embedWithUsage(texts);
+      assertRowsClose(vectors, expected);
+      assert.equal(tokens, tinyResults.tokens.ids.flat().length);
+    });
+
     it('gives each vector a buffer of its own', async () => {
       for (const vector of await embedder.embed(['a', 'b']))
         assert.equal(vector.buffer.byteLength, 4 * embedder.module.dimensions);
@@ -87,6 +100,23 @@ describe('the embedder', () => {
     assert.ok(turns >= 10);
   });
 
+  it('refuses calls past maxQueue', async () => {
+    const embedder = await loadEmbedder(tinyBert, { maxQueue: 1 });
+    const call = embedder.embed(texts);
+    await assert.rejects(embedder.embed(['a']), QueueFullError);
+    assert.deepEqual([embedder.stats().pendingCalls, embedder.stats().refusedCalls], [1, 1]);
+    assertRowsClose(await call, expected);
+  });
+
+  it('fails only the call whose text the model cannot take', async () => {
+    const { model } = JSON.parse(readFileSync(join(tinyBert, 'tokenizer.json'), 'utf8'));
+    const vocab = { ...model.vocab, zebra: 500 };
+    const embedder = await loadEmbedder(editedModel({ 'tokenizer.json': { model: { ...model, vocab } } }));
+    const [bad, good] = [embedder.embed(['a zebra']), embedder.embed(texts)];
+    await assert.rejects(bad, /index 500 is out of range/);
+    assertRowsClose(await good, expected);
+  });
+
   it('fails clearly after dispose(), also in a call that has begun', async () => {
     const embedder = await loadEmbedder(tinyBert);
     const call = embedder.embed(['a']);
@@ -103,6 +133,12 @@ describe('the embedder', () => {
           '1_Pooling/config.json': { pooling_mode: modes.includes('+') ? modes.split('+') : modes },
         });
         assertRowsClose(await embedEagerly(folder), floats(pooled));
+        const { module, tokenizer } = await loadEmbedder(folder);
+        const packed = pack(
+          texts.map((text) => tokenizer.encode(text)),
+          'cpu',
+        );
+        assertRowsClose([await module.forwardPacked(packed).data('float32')], floats(pooled));
       });
     }
 
@@ -176,6 +212,7 @@ describe('the embedder', () => {
   it('refuses bad options by name', async () => {
     await assert.rejects(loadEmbedder(tinyBert, { batchSize: 8 } as never), /has no option "batchSize"/);
     await assert.rejects(loadEmbedder(tinyBert, { maxBatchTokens: 0 }), /maxBatchTokens must be positive/);
+    await assert.rejects(loadEmbedder(tinyBert, { maxQueue: 0 }), /maxQueue must be positive/);
     await assert.rejects(loadEmbedder(tinyBert, { device: 'gpu' } as never), /"gpu" is not a device/);
     await assert.rejects(loadEmbedder(undefined as never), /expected a model's name or folder/);
     await assert.rejects(loadEmbedder(join(tinyBert, 'config.json')), /is a file: give the folder/);

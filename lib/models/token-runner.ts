@@ -1,0 +1,124 @@
+// What the models of text share: a compiled forward pass, and the queue that joins concurrent calls into its batches.
+import { compile } from '../capture/index.js';
+import type { Compiled, CompileStats } from '../capture/index.js';
+import { checkSignal, untilAborted } from '../io/signal.js';
+import type { Encoding } from '../io/tokenizer/template.js';
+import type { Tokenizer, TokenizerInput } from '../io/tokenizer/tokenizer.js';
+import { Scheduler } from '../serving/scheduler.js';
+import type { QueueStats } from '../serving/scheduler.js';
+import type { Steps } from '../support/steps.js';
+import type { Device, Tensor } from '../tensor/index.js';
+import { pack } from './packed-tokens.js';
+import type { PackedTokens } from './packed-tokens.js';
+
+/** `calls` counts the batches. */
+export interface ModelStats extends CompileStats, QueueStats {}
+
+export interface RunnerSettings {
+  readonly device: Device;
+  readonly maxBatchTokens: number;
+  readonly maxQueue: number;
+}
+
+export interface TokenModel {
+  /** Its class's main method, and the class, as errors name them. */
+  readonly op: string;
+  readonly name: string;
+  readonly tokenizer: Tokenizer;
+  /** [texts, features] */
+  readonly forward: (tokens: PackedTokens) => Tensor;
+}
+
+export interface TextResult {
+  readonly row: Float32Array;
+  readonly tokens: number;
+}
+
+/** Pooling takes time for each text in proportion to the longest, so their number is limited too. */
+const maxBatchTexts = 128;
+
+/**
+ * The sizes of the first call. `compile` would keep a size of 1 fixed and may tie equal ones, so these are neither,
+ * and their variant serves every batch.
+ */
+const firstCall = { texts: 3, length: 2 };
+
+export class TokenRunner {
+  private readonly forward: Compiled<TokenModel['forward']>;
+  private readonly scheduler: Scheduler<TokenizerInput, Encoding, TextResult>;
+  private started = false;
+  private closed = false;
+
+  constructor(
+    private readonly model: TokenModel,
+    private readonly settings: RunnerSettings,
+  ) {
+    const { maxBatchTokens, maxQueue } = settings;
+    this.forward = compile(model.forward, { dynamic: true });
+    this.scheduler = new Scheduler({
+      op: model.op,
+      capacity: maxBatchTokens,
+      maxQueue,
+      prepare: (input) => this.tokenize(input),
+      sizeOf: ({ ids }) => Math.max(ids.length, maxBatchTokens / maxBatchTexts),
+      joins: () => true,
+      run: (encodings) => this.runBatch(encodings),
+    });
+  }
+
+  async run(inputs: readonly TokenizerInput[], signal: AbortSignal | undefined): Promise<TextResult[]> {
+    this.checkUsable(this.model.op, signal);
+    return await this.scheduler.submit(inputs, signal);
+  }
+
+  async warmup(signal: AbortSignal | undefined): Promise<void> {
+    this.checkUsable('warmup', signal);
+    this.start();
+    await untilAborted(this.forward.ready(), signal);
+    this.checkUsable('warmup', signal);
+    await untilAborted(this.runDummy().data(), signal);
+  }
+
+  stats(): ModelStats {
+    return { ...this.forward.stats(), ...this.scheduler.stats() };
+  }
+
+  close(): void {
+    this.closed = true;
+    this.scheduler.rejectAll(this.usedAfterDispose(this.model.op));
+  }
+
+  private usedAfterDispose(op: string): Error {
+    return new TypeError(`${op}: the ${this.model.name} is used after dispose()`);
+  }
+
+  private checkUsable(op: string, signal: AbortSignal | undefined): void {
+    checkSignal(op, signal);
+    if (this.closed) throw this.usedAfterDispose(op);
+  }
+
+  // oxlint-disable-next-line require-yield
+  private *tokenize(input: TokenizerInput): Steps<Encoding> {
+    const encoding = this.model.tokenizer.encode(input);
+    if (encoding.ids.length === 0) throw new RangeError(`${this.model.op}: a text has no tokens`);
+    return encoding;
+  }
+
+  private async runBatch(encodings: readonly Encoding[]): Promise<TextResult[]> {
+    this.start();
+    const rows = await this.forward(pack(encodings, this.settings.device)).data('float32');
+    const width = rows.length / encodings.length;
+    return encodings.map(({ ids }, at) => ({ row: rows.slice(at * width, (at + 1) * width), tokens: ids.length }));
+  }
+
+  private start(): void {
+    if (!this.started) this.runDummy();
+    this.started = true;
+  }
+
+  private runDummy(): Tensor {
+    const zeros = Array.from({ length: firstCall.length }, () => 0);
+    const encodings = Array.from({ length: firstCall.texts }, () => ({ ids: zeros, typeIds: zeros }));
+    return this.forward(pack(encodings, this.settings.device));
+  }
+}
