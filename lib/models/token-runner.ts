@@ -97,9 +97,8 @@ export class TokenRunner {
     if (this.closed) throw this.usedAfterDispose(op);
   }
 
-  // oxlint-disable-next-line require-yield
   private *tokenize(input: TokenizerInput): Steps<Encoding> {
-    const encoding = this.model.tokenizer.encode(input);
+    const encoding = yield* this.model.tokenizer.encodeInSteps(this.model.op, input);
     if (encoding.ids.length === 0) throw new RangeError(`${this.model.op}: a text has no tokens`);
     return encoding;
   }

@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
+import { parseDefinition } from '../../lib/io/tokenizer/definition.js';
 import { leadingTokens } from '../../lib/io/tokenizer/truncation.js';
 import { loadTokenizer } from '../../lib/models/index.js';
 import type { Tokenizer } from '../../lib/models/index.js';
+import { runToEnd } from '../../lib/support/steps.js';
 import { editedModel } from '../models/edited-model.js';
 import { assertSameTokens, texts, tinyBert, tinyResults } from '../models/fixtures.js';
 
@@ -48,15 +50,67 @@ describe('the tokenizer', () => {
   it('reads a bounded part of a long text', () => {
     const charactersRead = (text: string): number => {
       let read = 0;
-      leadingTokens(text, 256, (start) => {
+      const steps = leadingTokens(text, 256, (start) => {
         read += start.length;
         return Array.from(start.match(/\S+/g) ?? [], () => 1);
       });
+      runToEnd(steps);
       return read;
     };
     assert.ok(charactersRead('word '.repeat(1e6)) < 5000);
     assert.ok(charactersRead(' '.repeat(1e7)) < 1e6);
     assert.deepEqual(tokenizer.encode(`a${'\u0301\u0316'.repeat(1e6)}`), tokenizer.encode('a'));
+  });
+
+  describe('read in steps', () => {
+    const letters = ['a', 'b', '"', '\\', 'é', '__proto__', '"vocab": {'];
+    const vocab = Object.fromEntries(['<unk>', ...letters, 'ab', 'abb', '##b'].map((token, id) => [token, id]));
+    const models = {
+      WordPiece: { type: 'WordPiece', vocab, unk_token: '<unk>', max_input_chars_per_word: 9 },
+      BPE: {
+        type: 'BPE',
+        vocab,
+        unk_token: '<unk>',
+        merges: [
+          ['a', 'b'],
+          ['ab', 'b'],
+        ],
+      },
+      'older BPE': { type: 'BPE', merges: ['a b', 'ab b'], vocab, unk_token: '<unk>' },
+      Unigram: { type: 'Unigram', unk_id: 0, vocab: Object.keys(vocab).map((token, id) => [token, -(id % 4) - 1e-7]) },
+    };
+    const rest = {
+      added_tokens: [{ id: 11, content: 'bb', special: true }],
+      normalizer: null,
+      pre_tokenizer: { type: 'WhitespaceSplit' },
+      post_processor: null,
+      decoder: null,
+    };
+
+    for (const [name, model] of Object.entries(models)) {
+      it(`is the same ${name} as when read whole`, async () => {
+        const text = JSON.stringify({ ...rest, model }, undefined, 1);
+        // A table of the same name in another place makes it read the file whole.
+        const decoyed = JSON.stringify({ decoy: { vocab: model.vocab }, ...rest, model });
+        assert.equal(runToEnd(parseDefinition('', text))?.tables?.vocabulary.length, 11);
+        assert.equal(runToEnd(parseDefinition('', decoyed)), undefined);
+        const [stepped, whole] = await Promise.all(
+          [text, decoyed].map((file) => loadTokenizer(editedModel({ 'tokenizer.json': file }))),
+        );
+        const property = fc.property(fc.array(fc.constantFrom(...letters, 'a', 'b', ' ', 'z')), (parts) => {
+          const encoding = whole.encode(parts.join(''));
+          assert.deepEqual(stepped.encode(parts.join('')), encoding);
+          assert.equal(stepped.decode(encoding.ids), whole.decode(encoding.ids));
+        });
+        fc.assert(property, { seed: 1 });
+      });
+    }
+
+    it('pauses within a long table', () => {
+      const many = Array.from({ length: 10_000 }, (_, id) => [`token${id}`, id]);
+      const steps = parseDefinition('', JSON.stringify({ model: { vocab: Object.fromEntries(many) } }));
+      assert.ok([...steps].length >= 9);
+    });
   });
 
   it('decodes', () => {

@@ -2,6 +2,7 @@ import type { Config } from '../json.js';
 import { lowerCase, normalForm } from './unicode.js';
 
 const invisible = /(?![\t\n\r])[\p{Cc}\p{Cf}\p{Co}\ufffd]/gu;
+const otherSpace = /[^\P{White_Space} ]/gu;
 
 // Python's tokenizers starts the fifth supplementary range at 2B920, where Unicode's block starts at 2B820.
 const ideograph =
@@ -15,9 +16,9 @@ export function bertNormalizer(config: Config): (text: string) => string {
   const stripAccents = config.flag('strip_accents', lower);
   return (original) => {
     let text = original;
-    if (clean) text = text.replace(invisible, '').replace(/\p{White_Space}/gu, ' ');
+    if (clean) text = text.replace(invisible, '').replace(otherSpace, ' ');
     if (spaceIdeographs) text = text.replace(ideograph, ' $& ');
-    if (stripAccents) text = normalForm(text, 'NFD').replace(/\p{Mn}/gu, '');
+    if (stripAccents) text = normalForm(text, 'NFD').replace(/\p{Mn}+/gu, '');
     return lower ? lowerCase(text) : text;
   };
 }

@@ -1,10 +1,14 @@
 // @huggingface/tokenizers, with the parts replaced in which it differs from Python's.
 import { Tokenizer as LibraryTokenizer } from '@huggingface/tokenizers';
 import { messageOf } from '../../support/describe.js';
+import type { Steps } from '../../support/steps.js';
 import { Config } from '../json.js';
 import { bertNormalizer } from './bert-normalizer.js';
 import { characterMapNormalizer } from './character-map.js';
+import type { Definition } from './definition.js';
 import { lowerCase, normalForm, withUnicodeSpaces } from './unicode.js';
+import { fillModel } from './vocabulary.js';
+import type { LibraryModel } from './vocabulary.js';
 import { wordPiece } from './word-piece.js';
 
 interface Normalizer {
@@ -31,11 +35,8 @@ interface Processed {
 export interface Engine {
   readonly normalizer: Normalizer | null;
   readonly pre_tokenizer: PreTokenizer | null;
-  readonly model: {
-    readonly tokens_to_ids: ReadonlyMap<string, number>;
-    readonly unk_token_id: number | undefined;
-    encode(words: string[]): string[];
-  };
+  readonly model: LibraryModel & { encode(words: string[]): string[] };
+  readonly added_tokens: readonly { readonly content: string; readonly id: number }[];
   readonly post_processor: { post_process(first: string[], second: string[] | null, special: true): Processed } | null;
   encode(text: string, options: { add_special_tokens: false }): { ids: (number | undefined)[] };
   decode(ids: number[], options: { skip_special_tokens: boolean }): string;
@@ -64,8 +65,10 @@ function correctPreTokenizer(splitter: PreTokenizer | null, config: Config): voi
   });
 }
 
-/** `definition` is a tokenizer.json. */
-export function createEngine(definition: Config, settings: { lowerCase: boolean; cleanUpSpaces: boolean }): Engine {
+export function* createEngine(
+  { config: definition, tables }: Definition,
+  settings: { lowerCase: boolean; cleanUpSpaces: boolean },
+): Steps<Engine> {
   const normalizers = [settings.lowerCase ? { type: 'Lowercase' } : null, definition.get('normalizer') ?? null];
   const fields = {
     ...definition.fields,
@@ -74,11 +77,13 @@ export function createEngine(definition: Config, settings: { lowerCase: boolean;
   let engine: Engine;
   try {
     engine = new LibraryTokenizer(fields, { clean_up_tokenization_spaces: settings.cleanUpSpaces }) as Engine;
+    if (tables !== undefined) yield* fillModel(engine.model, tables, engine.added_tokens);
   } catch (cause) {
     throw new Error(`${definition.source}: is not a tokenizer that can be loaded: ${messageOf(cause)}`, { cause });
   }
   correctNormalizer(engine.normalizer, definition.source);
   correctPreTokenizer(engine.pre_tokenizer, definition.object('pre_tokenizer'));
+  yield;
   const model = definition.object('model');
   // Older files do not name the type.
   if (model.has('max_input_chars_per_word')) engine.model.encode = wordPiece(model, engine.model.tokens_to_ids);

@@ -1,13 +1,38 @@
+import { isUtf8 } from 'node:buffer';
 import { messageOf } from '../../support/describe.js';
-import { isJsonObject } from '../json.js';
-import type { Config } from '../json.js';
+import { SlicedWork } from '../../support/steps.js';
+import type { Steps } from '../../support/steps.js';
+import { withFile } from '../files.js';
+import { Config, isJsonObject } from '../json.js';
 import type { ModelFiles } from '../model-files.js';
+import { parseDefinition } from './definition.js';
+import type { Definition } from './definition.js';
 import { createEngine } from './engine.js';
 import type { Engine } from './engine.js';
 import { Tokenizer } from './tokenizer.js';
 
 /** Where a model has no limit, transformers writes 1e30. */
 const maxStatedLength = 2 ** 31;
+
+/** A larger file is left to the reader of whole files, which has a limit. */
+const maxBytes = 64 << 20;
+
+async function inSlices<Result>(steps: Steps<Result>): Promise<Result> {
+  const results: Result[] = [];
+  function* keepResult(): Steps<void> {
+    results.push(yield* steps);
+  }
+  await new SlicedWork(keepResult()).done;
+  return results[0];
+}
+
+async function readDefinition(path: string): Promise<Definition> {
+  const text = await withFile(path, async (file, size) => {
+    const bytes = size > maxBytes ? Buffer.alloc(0) : await file.readFile();
+    return isUtf8(bytes) ? bytes.toString().replace(/^\ufeff/, '') : '';
+  });
+  return (await inSlices(parseDefinition(path, text))) ?? { config: await Config.read(path) };
+}
 
 /** The truncation in tokenizer.json is left over from training, and transformers ignores it too. */
 function statedMaxLength(settings: Config, sentenceSettings: Config): number {
@@ -26,19 +51,21 @@ function padIdOf(engine: Engine, settings: Config, definition: Config): number {
 
 /** `positions` is the most that the model can take, whatever its tokenizer's files say. */
 export async function readTokenizer(files: ModelFiles, positions = Infinity): Promise<Tokenizer> {
-  const definition = await files.config('tokenizer.json');
+  const definition = await readDefinition(await files.require('tokenizer.json'));
   const settings = await files.optionalConfig('tokenizer_config.json');
   const sentenceSettings = await files.optionalConfig('sentence_bert_config.json');
   settings.oneOf('truncation_side', ['right'], 'right');
-  const engine = createEngine(definition, {
-    lowerCase: sentenceSettings.flag('do_lower_case', false),
-    cleanUpSpaces: settings.flag('clean_up_tokenization_spaces', false),
-  });
+  const engine = await inSlices(
+    createEngine(definition, {
+      lowerCase: sentenceSettings.flag('do_lower_case', false),
+      cleanUpSpaces: settings.flag('clean_up_tokenization_spaces', false),
+    }),
+  );
   const maxLength = Math.min(statedMaxLength(settings, sentenceSettings), positions);
-  const padId = padIdOf(engine, settings, definition);
+  const padId = padIdOf(engine, settings, definition.config);
   try {
     return new Tokenizer(engine, maxLength, padId);
   } catch (cause) {
-    throw definition.error(`its post_processor cannot be used: ${messageOf(cause)}`);
+    throw definition.config.error(`its post_processor cannot be used: ${messageOf(cause)}`);
   }
 }

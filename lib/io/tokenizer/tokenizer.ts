@@ -1,4 +1,6 @@
 import { describeValue } from '../../support/describe.js';
+import { runToEnd } from '../../support/steps.js';
+import type { Steps } from '../../support/steps.js';
 import { checkFlag, checkInteger, checkIntegers, checkOptions } from '../../tensor/arguments.js';
 import type { Device } from '../../tensor/index.js';
 import type { Engine } from './engine.js';
@@ -43,7 +45,7 @@ export class Tokenizer {
   /** Truncates the text, and then adds the special tokens. */
   encode(input: TokenizerInput, options?: EncodeOptions): Encoding {
     const { maxLength = this.maxLength } = checkOptions('encode', options, ['maxLength']);
-    return this.#encode('encode', input, maxLength);
+    return runToEnd(this.encodeInSteps('encode', input, maxLength));
   }
 
   /** Tensors for a model's `forward`, padded on the right to the longest input. */
@@ -51,7 +53,7 @@ export class Tokenizer {
     const op = 'encodeBatch';
     const { maxLength = this.maxLength, device = 'cpu' } = checkOptions(op, options, ['maxLength', 'device']);
     if (!Array.isArray(inputs)) throw new TypeError(`${op}: expected an array, not ${describeValue(inputs)}`);
-    const encodings = Array.from(inputs, (input: TokenizerInput) => this.#encode(op, input, maxLength));
+    const encodings = Array.from(inputs, (input: TokenizerInput) => runToEnd(this.encodeInSteps(op, input, maxLength)));
     return pad(encodings, this.padId, device);
   }
 
@@ -64,7 +66,8 @@ export class Tokenizer {
     return checked.length === 0 ? '' : this.#engine.decode(checked, { skip_special_tokens: skipSpecialTokens });
   }
 
-  #encode(op: string, input: TokenizerInput, maxLength: number): Encoding {
+  /** @internal */
+  *encodeInSteps(op: string, input: TokenizerInput, maxLength = this.maxLength): Steps<Encoding> {
     const texts = textsOf(op, input);
     const template = this.#templates[texts.length - 1];
     const room =
@@ -74,8 +77,8 @@ export class Tokenizer {
         `${op}: a maxLength of ${maxLength} has no room for ${template.specialCount} special tokens`,
       );
     }
-    if (texts.length === 1) return template.fill([leadingTokens(texts[0], room, this.#tokenize)]);
-    return template.fill(leadingTokensOfPair(texts, room, this.#tokenize));
+    if (texts.length === 1) return template.fill([yield* leadingTokens(texts[0], room, this.#tokenize)]);
+    return template.fill(yield* leadingTokensOfPair(texts, room, this.#tokenize));
   }
 
   readonly #tokenize = (text: string): number[] => {
