@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { collectDefaultMetrics } from 'prom-client';
+import { metrics } from 'tracefuse';
 import { loadEmbedder } from 'tracefuse/models';
 import { Service } from './service.js';
 import { readSettings } from './settings.js';
@@ -16,7 +17,7 @@ await service.app.listen({ host: settings.host, port: settings.port });
 try {
   const embedder = await loadEmbedder(settings.model, { maxQueue: settings.maxQueue, signal });
   await embedder.warmup({ signal });
-  service.metrics.watch(() => embedder.stats());
+  service.metrics.watch(() => embedder.stats(), metrics);
   service.model = embedder;
   service.app.log.info('Ready');
   if (!signal.aborted) await once(signal, 'abort');

@@ -1,4 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { metrics } from 'tracefuse';
 import type { ModelStats } from 'tracefuse/models';
 
 export class Metrics {
@@ -17,27 +18,25 @@ export class Metrics {
     registers: [this.registry],
   });
 
-  /** Reports a model's own totals, as they are at each scrape. */
-  watch(stats: () => ModelStats): void {
-    const total = (name: string, help: string, key: keyof ModelStats): void => {
-      const counter: Counter = new Counter({
-        name,
-        help,
-        registers: [this.registry],
-        collect() {
-          counter.reset();
-          counter.inc(stats()[key]);
-        },
-      });
+  /** Reports the figures that the model and the library keep, as they are at each scrape. */
+  watch(model: () => ModelStats, library: typeof metrics): void {
+    this.#total('embedding_batches_total', 'Runs of the model.', () => model().calls);
+    this.#total('embedding_eager_runs_total', 'Runs on the slower prebuilt kernels.', () => model().eagerRuns);
+    this.#total('embedding_refused_total', 'Requests that met a full queue.', () => model().refusedCalls);
+    this.#level('embedding_pending_requests', 'Requests that wait or run.', () => model().pendingCalls);
+    this.#total('tracefuse_run_seconds_total', 'Time spent computing.', () => library().queue.runSeconds);
+    this.#level('tracefuse_working_bytes', 'Memory for intermediate results.', () => library().bytes.working);
+  }
+
+  #total(name: string, help: string, read: () => number): void {
+    const collect = (): void => {
+      counter.reset();
+      counter.inc(read());
     };
-    total('embedding_batches_total', 'Runs of the model.', 'calls');
-    total('embedding_eager_runs_total', 'Runs on the slower prebuilt kernels.', 'eagerRuns');
-    total('embedding_refused_total', 'Requests that met a full queue.', 'refusedCalls');
-    const pending: Gauge = new Gauge({
-      name: 'embedding_pending_requests',
-      help: 'Requests that wait or run.',
-      registers: [this.registry],
-      collect: () => pending.set(stats().pendingCalls),
-    });
+    const counter = new Counter({ name, help, registers: [this.registry], collect });
+  }
+
+  #level(name: string, help: string, read: () => number): void {
+    const gauge: Gauge = new Gauge({ name, help, registers: [this.registry], collect: () => gauge.set(read()) });
   }
 }
