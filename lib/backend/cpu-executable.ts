@@ -10,6 +10,7 @@ import { updatingInPlace } from './in-place.js';
 import { packedForm } from './packed.js';
 import { preparer } from './prepared.js';
 import type { Program } from './program.js';
+import type { View } from './view.js';
 
 /** Binding takes a few microseconds for each launch, so the plans of recent sizes are kept. */
 const maxPlans = 64;
@@ -49,10 +50,16 @@ export function cpuExecutable(
     return plan;
   };
 
+  const withPrepared = (inputs: readonly View[]): View[] => {
+    const views = [...inputs];
+    for (const prepare of preparers) views.push(prepare(views));
+    return views;
+  };
+
   return {
     fromCache: kernels.fromCache,
     run(inputs, numbers) {
-      const all = preparers.length === 0 ? inputs : [...inputs, ...preparers.map((prepare) => prepare(inputs))];
+      const all = preparers.length === 0 ? inputs : withPrepared(inputs);
       return { outputs: execute(planFor(numbers), all, numbers, runOptions), launches: program.launches.length };
     },
   };

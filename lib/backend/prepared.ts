@@ -17,7 +17,7 @@ const maxResultsPerStorage = 1024;
 
 const root = new Derived();
 
-/** Returns a function from all of a graph's inputs to the preparation's result. */
+/** Returns a function from a graph's inputs, followed by the results of earlier preparations, to this one's result. */
 export function preparer({ graph, inputs }: Preparation): (views: readonly View[]) => View {
   // Shapes and strides are in the text, so variants and functions that do the same to a weight share the result.
   const recipe = printGraph(graph);

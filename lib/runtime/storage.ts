@@ -8,11 +8,32 @@ const cacheLine = 64;
 /** Below this, aligning a buffer costs more than the loads that straddle two cache lines. */
 const alignedFromBytes = 2048;
 
+/** Making an ArrayBuffer takes longer than a small run does, so small buffers are cut from one. Each keeps it alive. */
+const slabBytes = 4096;
+const maxBytesFromSlab = 512;
+const slabAlignment = 16;
+
+let slab = new ArrayBuffer(0);
+let slabUsed = slabBytes;
+
+function cutFromSlab(byteLength: number): Uint8Array {
+  if (slabUsed + byteLength >= slabBytes) {
+    // A sanitizer sees an overrun only at the end of an allocation.
+    if (native().addon.sanitizers !== undefined) return new Uint8Array(new ArrayBuffer(byteLength));
+    slab = new ArrayBuffer(slabBytes);
+    slabUsed = 0;
+  }
+  const bytes = new Uint8Array(slab, slabUsed, byteLength);
+  slabUsed += Math.ceil(byteLength / slabAlignment) * slabAlignment;
+  return bytes;
+}
+
 /**
  * Uninitialised memory that V8 owns. It frees such buffers under pressure even in a synchronous loop, where external
  * ones wait for a turn of the event loop.
  */
 export function allocateBytes(byteLength: number): Uint8Array {
+  if (byteLength <= maxBytesFromSlab) return cutFromSlab(byteLength);
   if (byteLength > maxTensorBytes) {
     throw new RangeError(`a tensor of ${byteLength} bytes is over the limit of ${maxTensorBytes}`);
   }
