@@ -1,15 +1,21 @@
 // Launches of the hand-written kernels that eager and compiled programs share.
-import { contiguousLayout, permuteLayout } from '../ir/layout.js';
+import { contiguousLayout, permuteLayout, reshapeLayout } from '../ir/layout.js';
 import type { Layout } from '../ir/layout.js';
+import { isOp } from '../ir/node.js';
 import type { Node, NodeOf, NodeWith, Scalar } from '../ir/node.js';
-import { byteLengthOf } from '../ir/shape.js';
+import { byteLengthOf, matrixShape } from '../ir/shape.js';
 import { plus, product, times } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
+import { hintOf, knownEqual } from '../ir/symbols.js';
 import { fillsVectors } from '../loops/access.js';
 import { expandPlace, freshPlace, placeIn } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
 import { causalOffset } from '../ops/attention.js';
 import type { AttentionAttrs } from '../ops/attention.js';
+import { convolution } from '../ops/convolution.js';
+import type { ConvolutionAttrs } from '../ops/convolution.js';
+import { windowSizes } from '../ops/window.js';
+import { isFloat, widened } from '../support/dtype.js';
 import { maxTensorBytes } from '../support/limits.js';
 import type { EagerPlanner } from './eager-planner.js';
 import { packedShape } from './packed.js';
@@ -29,7 +35,7 @@ const maxFreePadding = 1 << 18;
 
 /** The packed form of a right operand, if it is a fixed matrix in an input. */
 function packedPlace({ allocation: { dtype, input }, ...layout }: Place): Place | undefined {
-  if (input === undefined || dtype === 'float64' || layout.shape.length !== 2 || !isConcrete(layout)) return undefined;
+  if (input === undefined || widened(dtype) !== 'float32' || layout.shape.length !== 2 || !isConcrete(layout)) return undefined;
   const shape = packedShape(layout.shape);
   const padding = product(shape) - product(layout.shape);
   const wasteful = padding > Math.max(product(layout.shape), maxFreePadding);
@@ -56,19 +62,59 @@ export function matmulCore(left: Place, rights: readonly Place[], isWeight: (rig
   };
 }
 
+/** Past this, native/prebuilt/convolution.cc takes a depthwise convolution one group at a time. */
+const maxDepthwiseTaps = 576;
+
+/** A pointwise convolution of an image whose pixels are the rows of a matrix is a plain matmul. */
+function asPixelMatrix({ attrs, shape }: NodeWith<ConvolutionAttrs>, image: Place): Place | undefined {
+  const { taps, stride, padding, groups } = attrs;
+  const pointwise =
+    [...taps, ...stride, groups].every((size) => size === 1) &&
+    padding.every((size, axis) => size === 0 && knownEqual(shape[1 + axis], image.shape[1 + axis]));
+  const layout = pointwise && isFloat(image.allocation.dtype) ? reshapeLayout(image, matrixShape(image.shape)) : undefined;
+  return layout?.strides[1] === 1 ? placeIn(image.allocation, layout) : undefined;
+}
+
+/** native/prebuilt/convolution.h describes the launch. */
+function convolutionCore(
+  node: NodeWith<ConvolutionAttrs>,
+  [image, weight]: readonly Place[],
+  isWeight: (right: Place) => boolean,
+): Launch {
+  const matrix = asPixelMatrix(node, image);
+  if (matrix !== undefined) return matmulCore(matrix, [weight], isWeight);
+  const form = packedPlace(weight);
+  const packed = form !== undefined && isWeight(weight) ? form : undefined;
+  const [, rows, columns, outputs] = node.shape;
+  return {
+    kernel: 'convolution',
+    operands: [image, packed ?? weight],
+    sizes: [0, Number(packed !== undefined), outputs, node.attrs.groups, rows, columns, ...windowSizes(node.attrs)],
+    scalars: [],
+    work: plus(product(weight.shape), product(image.shape)),
+    multiplyAdds: times(product(node.shape), weight.shape[0]),
+  };
+}
+
 /** The same for any node of the kind that takes an epilogue. */
 export function productCore(
-  node: NodeOf<'matmul'>,
+  node: NodeWith<unknown>,
   placeOf: (input: Node) => Place,
   isWeight: (right: Place) => boolean,
 ): Launch {
+  if (isOp(node, convolution)) return convolutionCore(node, node.inputs.map(placeOf), isWeight);
   const [left, ...rights] = node.inputs.map(placeOf);
   return matmulCore(left, rights, isWeight);
 }
 
-/** The core cuts its columns at each operand's start, and float64 ones in the middle of a vector. */
-export function hasAlignedBlocks({ dtype, inputs: [, ...rights] }: NodeOf<'matmul'>): boolean {
-  return dtype !== 'float64' && rights.every(({ shape }) => fillsVectors(shape[shape.length - 1]));
+/** The core cuts its columns at the start of each operand or group, and 64-bit ones in the middle of a vector. */
+export function hasAlignedBlocks(node: NodeWith<unknown>): boolean {
+  const widths = node.inputs.slice(1).map(({ shape }) => shape[shape.length - 1]);
+  if (node.dtype !== 'float32' || !widths.every(fillsVectors)) return false;
+  if (!isOp(node, convolution)) return true;
+  const { groups, taps } = node.attrs;
+  const depthwise = node.inputs[0].shape[3] === groups && widths[0] === groups && product(taps) <= maxDepthwiseTaps;
+  return depthwise || fillsVectors(hintOf(widths[0]) / groups);
 }
 
 export function planMatmul(planner: EagerPlanner, left: Place, rights: Place[], epilogue: Place[]): Place {
@@ -78,7 +124,10 @@ export function planMatmul(planner: EagerPlanner, left: Place, rights: Place[], 
 
 export function planProduct(planner: EagerPlanner, node: NodeOf<'matmul'>): Place {
   const core = productCore(node, (input) => planner.placeOf(input), planner.isWeight);
-  return planner.add({ ...core, operands: [...core.operands, freshPlace(node)] });
+  const output = freshPlace(node);
+  const asMatrix = core.operands[0].shape.length < node.shape.length;
+  planner.add({ ...core, operands: [...core.operands, asMatrix ? planner.dense(output, matrixShape(node.shape)) : output] });
+  return output;
 }
 
 /** Heads are stored inside positions, so that the usual transpose and reshape that follow are free. */

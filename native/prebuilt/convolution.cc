@@ -1,1 +1,216 @@
+// Direct convolution. A task takes a box of pixels and some outputs, and goes through the channels a patch at a time.
+#include "convolution.h"
+
+#include "blocks.h"
 #include "kernels.h"
+#include "patch.h"
+#include "patch_tile.h"
+
+namespace tf::TF_ISA {
+namespace {
+
+constexpr i64 maxBlockPixels = 256;
+constexpr i64 maxBlockOutputs = 96;
+constexpr i64 maxDepth = 576;
+// A patch of this size stays in the second-level cache, beside the panels.
+constexpr i64 wantedPatchBytes = 192 << 10;
+
+template <class T>
+struct Scratch {
+  static constexpr i64 patchLength = maxTaps + panelWidth<T>;
+
+  T products[(maxBlockPixels + tileRows) * maxBlockOutputs];
+  T staging[2 * maxDepth * panelWidth<T>];
+  alignas(64) T patch[patchLength];
+  i32 origins[maxBlockPixels + tileRows];
+  i32 offsets[maxDepth];
+};
+static_assert(sizeof(Scratch<double>) <= scratchBytes && sizeof(Scratch<float>) <= scratchBytes);
+
+template <class T>
+class Direct {
+ public:
+  Direct(const Call& call, const Convolution& convolution, Epilogue epilogue)
+      : call_(call),
+        convolution_(convolution),
+        epilogue_(epilogue),
+        groupChannels_(convolution.channels() / convolution.groups),
+        depthwise_(convolution.groups > 1 && groupChannels_ == 1 && convolution.outputs == convolution.groups &&
+                   convolution.taps() <= maxDepth),
+        planar_(!depthwise_ && convolution.image.strides[2] < convolution.image.strides[3]),
+        groups_(depthwise_ ? 1 : convolution.groups),
+        groupOutputs_(convolution.outputs / groups_),
+        weight_{convolution.weight, convolution.packed} {}
+
+  void run() {
+    const Convolution& c = convolution_;
+    const double pixels = double(c.batch()) * double(c.rows) * double(c.columns);
+    const double work = pixels * double(c.outputs) * double(groupChannels_ * c.taps() * (depthwise_ ? 4 : 1) + 8);
+    const i64 wanted = taskCount(call_, work * workPerTask / multiplyAddsPerTask);
+    chooseBlocks(wanted);
+    parallelBlocks(call_, countBlocks(), wanted,
+                   [&](i64 block, char* scratch) { runBlock(block, *reinterpret_cast<Scratch<T>*>(scratch)); });
+  }
+
+ private:
+  static constexpr i64 width = panelWidth<T>;
+
+  // Blocks of outputs end where panels do, so a group that starts inside one may need one more.
+  i64 outputBlocks() const {
+    return ceilDiv(groupOutputs_ + (groups_ > 1 && groupOutputs_ % width != 0 ? width - 1 : 0), blockOutputs_);
+  }
+
+  i64 countBlocks() const {
+    const Convolution& c = convolution_;
+    return ceilDiv(c.batch(), box_.images) * ceilDiv(c.rows, box_.rows) * ceilDiv(c.columns, box_.columns) * groups_ *
+           outputBlocks();
+  }
+
+  // Whole rows and whole images where they fit.
+  Pixels boxOf(i64 pixels) const {
+    const Convolution& c = convolution_;
+    return {evenPart(c.batch(), pixels / c.columns / c.rows), evenPart(c.rows, pixels / c.columns),
+            evenPart(c.columns, pixels)};
+  }
+
+  void chooseBlocks(i64 wanted) {
+    blockOutputs_ = maxBlockOutputs / width * width;
+    const i64 fitting = larger(1, maxDepth / convolution_.taps());
+    patchChannels_ = depthwise_ ? width : smaller(groupChannels_, fitting > 16 ? fitting / 16 * 16 : fitting);
+    i64 pixels = maxBlockPixels;
+    const auto patchBytes = [&] {
+      return Patch<T>::slotsFor(convolution_, boxOf(pixels)) * Patch<T>::slotLength(patchChannels_) * i64(sizeof(T));
+    };
+    while (pixels > 1 && patchBytes() > wantedPatchBytes) pixels /= 2;
+    box_ = boxOf(pixels);
+    if (wanted == 1) return;
+    // Narrower blocks copy the patch more often, and shorter ones read the weights more often.
+    while (blockOutputs_ > width && countBlocks() < wanted) blockOutputs_ -= width;
+    while (pixels > 8 * tileRows && countBlocks() < wanted / 2) box_ = boxOf(pixels /= 2);
+  }
+
+  void runBlock(i64 block, Scratch<T>& scratch) const {
+    const Convolution& c = convolution_;
+    const auto take = [&](i64 count) {
+      const i64 index = block % count;
+      block /= count;
+      return index;
+    };
+    const i64 part = take(outputBlocks()), group = take(groups_);
+    Pixels corner;
+    corner.columns = take(ceilDiv(c.columns, box_.columns)) * box_.columns;
+    corner.rows = take(ceilDiv(c.rows, box_.rows)) * box_.rows;
+    corner.images = block * box_.images;
+    const Pixels size = {smaller(box_.images, c.batch() - corner.images), smaller(box_.rows, c.rows - corner.rows),
+                         smaller(box_.columns, c.columns - corner.columns)};
+    const i64 base = group * groupOutputs_ / width * width + part * blockOutputs_;
+    const Range outputs = {larger(base, group * groupOutputs_), smaller(base + blockOutputs_, (group + 1) * groupOutputs_)};
+    if (outputs.begin >= outputs.end) return;
+
+    const Patch<T> patch(c, size, patchChannels_, planar_, scratch.patch);
+    patch.listOrigins(scratch.origins);
+    for (i64 spare = 0; spare < tileRows; spare++) scratch.origins[size.count() + spare] = 0;
+    if (depthwise_) multiplyDepthwise(patch, corner, size.count(), outputs, scratch);
+    else multiplyGroup(patch, corner, size.count(), group, outputs, scratch);
+
+    const i64 first = (corner.images * c.rows + corner.rows) * c.columns + corner.columns;
+    epilogue_(call_, {scratch.products + (outputs.begin - base), blockOutputs_, first, first + size.count(),
+                      outputs.begin, outputs.end});
+  }
+
+  void multiplyGroup(const Patch<T>& patch, Pixels corner, i64 pixels, i64 group, Range outputs, Scratch<T>& scratch) const {
+    const i64 taps = convolution_.taps(), base = outputs.begin / width * width;
+    for (i64 channel = 0; channel < groupChannels_; channel += patchChannels_) {
+      const i64 channels = smaller(patchChannels_, groupChannels_ - channel);
+      patch.fill(corner, group * groupChannels_ + channel, channels);
+      for (i64 within = 0; within < channels * taps; within += maxDepth) {
+        const i64 level = channel * taps + within, depth = smaller(maxDepth, channels * taps - within);
+        if (channel == 0 || patchChannels_ * taps > maxDepth) patch.listOffsets(within, depth, scratch.offsets);
+        for (i64 column = base; column < outputs.end; column += width) {
+          // Whole vectors, so that the lanes of another group are computed too, and then ignored.
+          const i64 skipped = larger(0, outputs.begin - column) / registerLanes<T> * registerLanes<T>;
+          const i64 live = smaller(width, outputs.end - column);
+          const bool last = column + width >= outputs.end;
+          multiplyPatch<T, false>(
+              {patch.data(), scratch.origins, scratch.offsets,
+               weight_.panel(level, depth, column, live, scratch.staging) + skipped, depth,
+               scratch.products + (column - base) + skipped, blockOutputs_, level > 0,
+               last ? weight_.prefetch(level + depth, base, pixels) : weight_.prefetch(level, column + width, pixels)},
+              pixels, int(ceilDiv(live - skipped, registerLanes<T>)));
+        }
+      }
+    }
+  }
+
+  void multiplyDepthwise(const Patch<T>& patch, Pixels corner, i64 pixels, Range outputs, Scratch<T>& scratch) const {
+    const i64 taps = convolution_.taps();
+    patch.listOffsets(0, taps, scratch.offsets);
+    for (i64 column = outputs.begin; column < outputs.end; column += width) {
+      const i64 live = smaller(width, outputs.end - column);
+      patch.fill(corner, column, live);
+      multiplyPatch<T, true>({patch.data(), scratch.origins, scratch.offsets,
+                              weight_.panel(0, taps, column, live, scratch.staging), taps,
+                              scratch.products + (column - outputs.begin), blockOutputs_, false, {}},
+                             pixels, int(ceilDiv(live, registerLanes<T>)));
+    }
+  }
+
+  const Call& call_;
+  const Convolution& convolution_;
+  const Epilogue epilogue_;
+  const i64 groupChannels_;
+  const bool depthwise_, planar_;
+  // To these loops a depthwise convolution is one group.
+  const i64 groups_, groupOutputs_;
+  const Panels<T> weight_;
+  Pixels box_ = {};
+  i64 blockOutputs_ = 0, patchChannels_ = 0;
+};
+
+bool isWellFormed(const Call& call) {
+  if (call.operandCount < 2 || call.sizeCount < Convolution::sizeCount) return false;
+  const Convolution c(call);
+  const DType dtype = c.image.dtype;
+  if (c.image.rank != 4 || (dtype != DType::float32 && dtype != DType::float64 && dtype != DType::int64)) return false;
+  if (!c.down.isValid() || !c.across.isValid() || c.taps() > maxTaps || c.method != Method::direct) return false;
+  if (c.rows < 0 || c.rows > maxWindowSize || c.columns < 0 || c.columns > maxWindowSize) return false;
+  if (c.channels() < 1 || c.channels() > maxWindowSize || c.outputs < 0) return false;
+  if (c.groups < 1 || c.channels() % c.groups != 0 || c.outputs % c.groups != 0) return false;
+  const i64 depth = c.channels() / c.groups * c.taps();
+  const bool fits = c.packed ? isPackedForm(c.weight, depth, c.outputs)
+                             : c.weight.rank == 2 && c.weight.shape[0] == depth && c.weight.shape[1] == c.outputs;
+  return fits && computeDType(c.weight.dtype) == dtype;
+}
+
+void storeProducts(const Call& call, const ProductBlock& block) {
+  const Operand& output = call.operands[2];
+  const i64 bytes = bytesOf(output);
+  for (i64 row = block.firstRow; row < block.endRow; row++) {
+    __builtin_memcpy(output.data + (row * output.shape[3] + block.firstColumn) * bytes,
+                     static_cast<const char*>(block.values) + (row - block.firstRow) * block.stride * bytes,
+                     (block.endColumn - block.firstColumn) * bytes);
+  }
+}
+
+}  // namespace
+
+void convolutionCore(const Call& call, Epilogue epilogue) {
+  TF_REQUIRE(isWellFormed(call));
+  const Convolution c(call);
+  if (c.batch() == 0 || c.rows == 0 || c.columns == 0 || c.outputs == 0) return;
+  if (c.image.dtype == DType::float32) return Direct<float>(call, c, epilogue).run();
+  if (c.image.dtype == DType::float64) return Direct<double>(call, c, epilogue).run();
+  Direct<i64>(call, c, epilogue).run();
+}
+
+// The epilogue's operand here: the output.
+void kernel::convolution(const Call& call) {
+  TF_REQUIRE(call.operandCount == 3 && isWellFormed(call));
+  const Convolution c(call);
+  const Operand& output = call.operands[2];
+  TF_REQUIRE(output.rank == 4 && output.dtype == c.image.dtype && isContiguous(output) && output.shape[0] == c.batch());
+  TF_REQUIRE(output.shape[1] == c.rows && output.shape[2] == c.columns && output.shape[3] == c.outputs);
+  convolutionCore(call, storeProducts);
+}
+
+}  // namespace tf::TF_ISA

@@ -3,6 +3,8 @@
 //
 // Operands: left, each right, then the epilogue's. Sizes: the number of right operands, whether they are packed, the
 // columns of each, then the epilogue's.
+#include "blocks.h"
+#include "convolution.h"
 #include "kernels.h"
 #include "panel.h"
 
@@ -14,7 +16,6 @@ constexpr i64 leftBlockBytes = 128 << 10;
 constexpr i64 maxBlockRows = 192;
 constexpr i64 maxBlockColumns = 96;
 constexpr i64 maxPanelDepth = 1024;
-constexpr i64 multiplyAddsPerTask = 1 << 18;
 
 static_assert((maxBlockRows * maxBlockColumns + 2 * maxPanelDepth * panelWidth<float>)*sizeof(double) <= scratchBytes);
 
@@ -40,12 +41,8 @@ class Product {
     const double work = double(batches) * double(rows_) * double(columns) * double(depth_ + 8);
     const i64 wanted = taskCount(call_, work * workPerTask / multiplyAddsPerTask);
     chooseBlocks(batches, wanted);
-    const i64 blocks = batches * rowBlocks_ * columnBlocks_;
-    const i64 perTask = wanted == 1 ? blocks : larger(1, blocks / (wanted * 16));
-    parallelFor(call_, ceilDiv(blocks, perTask), [&](i64 task, char* scratch) {
-      const i64 end = smaller(blocks, (task + 1) * perTask);
-      for (i64 block = task * perTask; block < end; block++) runBlock(block, reinterpret_cast<T*>(scratch));
-    });
+    parallelBlocks(call_, batches * rowBlocks_ * columnBlocks_, wanted,
+                   [&](i64 block, char* scratch) { runBlock(block, reinterpret_cast<T*>(scratch)); });
   }
 
  private:
@@ -69,7 +66,7 @@ class Product {
       columnBlocks_ = countColumnBlocks();
       if (blockColumns_ == width || wanted == 1 || batches * rowBlocks_ * columnBlocks_ >= 2 * wanted) break;
     }
-    panelDepth_ = ceilDiv(depth_, larger(1, ceilDiv(depth_, maxPanelDepth)));
+    panelDepth_ = evenPart(depth_, maxPanelDepth);
   }
 
   void runBlock(i64 block, T* scratch) const {
@@ -83,6 +80,8 @@ class Product {
     }
     const i64 columns = smaller(blockColumns_, columnsOf(part) - column);
     const i64 rowStride = left_.strides[batchDims_], depthStride = left_.strides[batchDims_ + 1];
+    const Operand& operand = call_.operands[1 + part];
+    const Panels<T> right = {operand, packed_, packed_ ? 0 : offsetOf(operand, batchDims_, batch)};
     T* const products = scratch;
     T* const staging = scratch + maxBlockRows * maxBlockColumns;
 
@@ -93,46 +92,15 @@ class Product {
         const i64 depth = smaller(panelDepth_, depth_ - level);
         const T* left = reinterpret_cast<const T*>(left_.data) + offsetOf(left_, batchDims_, batch) + row * rowStride +
                         level * depthStride;
-        Strip<T> strip = {left, rowStride, depthStride, staging, depth, products + at, blockColumns_, level > 0};
-        providePanel(call_.operands[1 + part], batch, level, column + at, live, rows, staging, strip);
-        multiplyStrip(strip, rows, int(ceilDiv(live, registerLanes<T>)));
+        const T* panel = right.panel(level, depth, column + at, live, staging);
+        // Panels lie in the order of their use, so the next starts where this one ends.
+        const Prefetch next = right.prefetch(level + depth, column + at, rows);
+        multiplyStrip<T>({left, rowStride, depthStride, panel, depth, products + at, blockColumns_, level > 0, next},
+                         rows, int(ceilDiv(live, registerLanes<T>)));
       }
     }
     const i64 firstRow = batch * rows_ + row, firstColumn = columnsBefore + column;
     epilogue_(call_, {products, blockColumns_, firstRow, firstRow + rows, firstColumn, firstColumn + columns});
-  }
-
-  // Points the strip at its panel: in place where it is packed in the compute type, and in `staging` otherwise.
-  void providePanel(const Operand& right, i64 batch, i64 level, i64 column, i64 live, i64 rows, T* staging,
-                    Strip<T>& strip) const {
-    const i64 bytes = bytesOf(right), elements = strip.depth * width;
-    const char* stored;
-    if (packed_) {
-      stored = right.data + (column * depth_ + level * width) * bytes;
-      // Panels lie in the order of their use, so the next is fetched in the time that this one takes.
-      strip.prefetchAt = reinterpret_cast<u64>(stored) + elements * bytes;
-      strip.prefetchStep = smaller(64, ceilDiv(width * bytes, ceilDiv(rows, tileRows)));
-    } else {
-      const i64 down = right.strides[batchDims_], across = right.strides[batchDims_ + 1];
-      const i64 corner = offsetOf(right, batchDims_, batch) + level * down + column * across;
-      if (bytes == sizeof(T)) {
-        return packPanel<T>({reinterpret_cast<const T*>(right.data) + corner, down, across}, strip.depth, live, staging,
-                            width);
-      }
-      u16* narrow = reinterpret_cast<u16*>(staging + elements);
-      packPanel<u16>({reinterpret_cast<const u16*>(right.data) + corner, down, across}, strip.depth, live, narrow,
-                     width);
-      stored = reinterpret_cast<const char*>(narrow);
-    }
-    if (bytes == sizeof(T)) {
-      strip.panel = reinterpret_cast<const T*>(stored);
-      return;
-    }
-    const u16* narrow = reinterpret_cast<const u16*>(stored);
-    for (i64 at = 0; at < elements; at += lanes) {
-      storeVector(staging + at, right.dtype == DType::float16 ? load<DType::float16>(narrow + at)
-                                                              : load<DType::bfloat16>(narrow + at));
-    }
   }
 
   const Call& call_;
@@ -185,6 +153,7 @@ void storeProducts(const Call& call, const ProductBlock& block) {
 }  // namespace
 
 void matmulCore(const Call& call, Epilogue epilogue) {
+  if (call.sizeCount > 0 && call.sizes[0] <= i64(Method::direct)) return convolutionCore(call, epilogue);
   TF_REQUIRE(checkedColumns(call) >= 0);
   if (call.operands[0].dtype == DType::float32) return Product<float>(call, epilogue).run();
   Product<double>(call, epilogue).run();

@@ -79,4 +79,46 @@ void unpackPanel(const Word* panel, i64 width, i64 depth, i64 columns, Matrix<Wo
   copyMatrix<Word>({panel, 1, width}, {to.data, to.columnStride, to.rowStride}, columns, depth);
 }
 
+// A right operand as the tile reads it. A plain one is its last two dimensions, from `offset` on.
+template <class T>
+struct Panels {
+  static constexpr i64 width = panelWidth<T>;
+
+  const Operand& right;
+  bool packed;
+  i64 offset = 0;
+
+  // In place where it is packed in the compute type. Otherwise in `staging`, which has room for two panels.
+  const T* panel(i64 level, i64 depth, i64 column, i64 live, T* staging) const {
+    const bool wide = bytesOf(right) == sizeof(T);
+    if (packed && wide) return reinterpret_cast<const T*>(right.data + packedByte(level, column));
+    if (wide) return packInto(staging, level, depth, column, live);
+    const u16* narrow = packed ? reinterpret_cast<const u16*>(right.data + packedByte(level, column))
+                               : packInto(reinterpret_cast<u16*>(staging + depth * width), level, depth, column, live);
+    for (i64 at = 0; at < depth * width; at += lanes) {
+      storeVector(staging + at, right.dtype == DType::float16 ? load<DType::float16>(narrow + at)
+                                                              : load<DType::bfloat16>(narrow + at));
+    }
+    return staging;
+  }
+
+  // Fetches a panel in the time that `rows` rows take to go through another.
+  Prefetch prefetch(i64 level, i64 column, i64 rows) const {
+    if (!packed) return {reinterpret_cast<u64>(right.data), 0};
+    return {reinterpret_cast<u64>(right.data) + packedByte(level, column),
+            smaller(64, ceilDiv(width * bytesOf(right), ceilDiv(rows, tileRows)))};
+  }
+
+ private:
+  i64 packedByte(i64 level, i64 column) const { return (column * right.shape[1] + level * width) * bytesOf(right); }
+
+  template <class Word>
+  const Word* packInto(Word* to, i64 level, i64 depth, i64 column, i64 live) const {
+    const i64 down = right.strides[right.rank - 2], across = right.strides[right.rank - 1];
+    const Word* corner = reinterpret_cast<const Word*>(right.data) + offset + level * down + column * across;
+    packPanel<Word>({corner, down, across}, depth, live, to, width);
+    return to;
+  }
+};
+
 }  // namespace tf::TF_ISA

@@ -1,4 +1,4 @@
-// The register tile under matmul and attention. The left operand is read in place, one element broadcast at a time.
+// The register tile under matmul, convolution and attention. The left operand is read in place, one element broadcast at a time.
 // The right one is a panel: `depth` rows of `panelWidth` elements, one after the other.
 #pragma once
 
@@ -22,6 +22,32 @@ using Register = Vector<T, registerLanes<T>>;
 template <class T>
 constexpr int panelWidth = tileVectors * registerLanes<T>;
 
+// Memory to bring into cache meanwhile: `step` bytes for each level of depth. An integer, because it may run past the
+// end of its buffer.
+struct Prefetch {
+  u64 at = 0;
+  i64 step = 0;
+};
+
+// Or GCC's scheduler for NEON loads every row's factor first, and spills sums to make room for them.
+TF_INLINE void keepRowsInOrder() {
+#if defined(TF_NEON) && !defined(__clang__)
+  asm volatile("");
+#endif
+}
+
+template <class T, int Rows, int Vectors>
+TF_INLINE void storeSums(Register<T>* sums, T* out, i64 stride, bool accumulate) {
+  constexpr int width = registerLanes<T>;
+  if (accumulate) {
+#pragma GCC unroll 24
+    for (int i = 0; i < Rows * Vectors; i++)
+      sums[i] += loadVector<Register<T>>(out + i / Vectors * stride + i % Vectors * width);
+  }
+#pragma GCC unroll 24
+  for (int i = 0; i < Rows * Vectors; i++) storeVector(out + i / Vectors * stride + i % Vectors * width, sums[i]);
+}
+
 template <class T>
 struct Strip {
   const T* left;
@@ -31,10 +57,7 @@ struct Strip {
   T* out;
   i64 outStride;
   bool accumulate;
-  // Memory to bring into cache meanwhile: this many bytes for each step of depth. An integer, because it may
-  // run past the end of its buffer.
-  u64 prefetchAt = 0;
-  i64 prefetchStep = 0;
+  Prefetch prefetch = {};
 };
 
 template <class T, int Rows, int Vectors, bool Prefetches>
@@ -42,11 +65,11 @@ TF_INLINE void multiplyTile(Strip<T>& strip) {
   using R = Register<T>;
   constexpr int width = registerLanes<T>;
   const i64 rowStride = strip.rowStride, depthStride = strip.depthStride;
-  const i64 outStride = strip.outStride, prefetchStep = strip.prefetchStep;
+  const i64 outStride = strip.outStride, prefetchStep = strip.prefetch.step;
   const T* left = strip.left;
   const T* panel = strip.panel;
   T* const out = strip.out;
-  u64 prefetchAt = strip.prefetchAt;
+  u64 prefetchAt = strip.prefetch.at;
 
   R sums[Rows * Vectors] = {};
   // Not unrolled: GCC then spills sums to the stack, which costs a tenth of the speed.
@@ -62,24 +85,15 @@ TF_INLINE void multiplyTile(Strip<T>& strip) {
 #pragma GCC unroll 4
       for (int v = 0; v < Vectors; v++)
         sums[row * Vectors + v] = multiplyAdd(factor, right[v], sums[row * Vectors + v]);
-#if defined(TF_NEON) && !defined(__clang__)
-      // Or GCC's scheduler loads every row's factor first, and spills sums to make room for them.
-      asm volatile("");
-#endif
+      keepRowsInOrder();
     }
     left += depthStride;
   }
 
-  if (strip.accumulate) {
-#pragma GCC unroll 24
-    for (int i = 0; i < Rows * Vectors; i++)
-      sums[i] += loadVector<R>(out + i / Vectors * outStride + i % Vectors * width);
-  }
-#pragma GCC unroll 24
-  for (int i = 0; i < Rows * Vectors; i++) storeVector(out + i / Vectors * outStride + i % Vectors * width, sums[i]);
+  storeSums<T, Rows, Vectors>(sums, out, outStride, strip.accumulate);
   strip.left += Rows * rowStride;
   strip.out += Rows * outStride;
-  strip.prefetchAt = prefetchAt;
+  strip.prefetch.at = prefetchAt;
 }
 
 template <class T, int Rows, int Vectors, bool Prefetches>
@@ -107,7 +121,7 @@ TF_INLINE void multiplyStrip(Strip<T> strip, i64 rows, int vectors) {
   if constexpr (Vectors > 1) {
     if (vectors < Vectors) return multiplyStrip<T, Vectors - 1>(strip, rows, vectors);
   }
-  if (strip.prefetchStep != 0) return multiplyRows<T, Vectors, true>(strip, rows);
+  if (strip.prefetch.step != 0) return multiplyRows<T, Vectors, true>(strip, rows);
   multiplyRows<T, Vectors, false>(strip, rows);
 }
 

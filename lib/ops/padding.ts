@@ -1,0 +1,83 @@
+import * as build from '../ir/build.js';
+import type { Node } from '../ir/node.js';
+import type { Shape, TensorType } from '../ir/shape.js';
+import { minus, plus, times } from '../ir/size.js';
+import type { Size } from '../ir/size.js';
+import { assumeLess } from '../ir/symbols.js';
+import { inStoredOrder } from './channels.js';
+import { composite } from './composite.js';
+
+/** The elements at a vector of positions along `dim`. */
+export function takeAlong(source: Node, dim: number, positions: Node): Node {
+  const [length] = positions.shape;
+  const alongDim = build.reshape(
+    positions,
+    source.shape.map((_, other) => (other === dim ? length : 1)),
+  );
+  return build.gather(source, dim, build.expand(alongDim, source.shape.with(dim, length)), 'indexSelect');
+}
+
+/** A negative amount crops. */
+export function padWith(input: Node, dim: number, before: Size, after: Size, value: Node): Node {
+  const [start, end] = [before, after].map((amount) => (assumeLess(amount, 0) ? times(amount, -1) : 0));
+  const length = minus(minus(input.shape[dim], start), end);
+  const kept = start === 0 && end === 0 ? input : build.slice(input, dim, start, length);
+  const margin = (amount: Size): Node[] =>
+    assumeLess(0, amount) ? [build.expand(value, input.shape.with(dim, amount))] : [];
+  const parts = [...margin(before), ...(assumeLess(0, length) ? [kept] : []), ...margin(after)];
+  return parts.length === 0 ? kept : build.cat(parts, dim);
+}
+
+/** `amounts` has a pair for each of the last dimensions, from the very last one back. */
+function paddedType([{ shape, dtype }]: readonly TensorType[], _: unknown, amounts: Shape): TensorType {
+  const padded = shape.map((size, dim) => {
+    const pair = 2 * (shape.length - 1 - dim);
+    return pair < amounts.length ? plus(size, plus(amounts[pair], amounts[pair + 1])) : size;
+  });
+  return { shape: padded, dtype };
+}
+
+type PadAlong = (input: Node, dim: number, before: Size, after: Size) => Node;
+
+function padEach(input: Node, { shape, sizes }: { shape: Shape; sizes: Shape }, padAlong: PadAlong): Node {
+  if (shape.includes(0)) return build.expand(build.scalar(0, input.dtype), shape);
+  const padFrom = (source: Node, last: number): Node => {
+    let padded = source;
+    for (let pair = 0; 2 * pair < sizes.length; pair++) {
+      const [before, after] = sizes.slice(2 * pair);
+      if (before !== 0 || after !== 0) padded = padAlong(padded, last - pair, before, after);
+    }
+    return padded;
+  };
+  const axes = shape.length - 2;
+  if (sizes.length > 2 * axes) return padFrom(input, shape.length - 1);
+  return inStoredOrder(input, (stored, firstAxis) => padFrom(stored, firstAxis + axes - 1));
+}
+
+/** Operands: the input, the value. Sizes: the amounts. */
+export const constantPad = composite('pad', paddedType, ([input, value], node) =>
+  padEach(input, node, (source, dim, before, after) => padWith(source, dim, before, after, build.cast(value, input.dtype))),
+);
+
+export type EdgeMode = 'reflect' | 'replicate' | 'circular';
+
+/** Where each element comes from. */
+function sourcesOf(mode: EdgeMode, length: Size, before: Size, after: Size): Node {
+  const positions = build.iota(plus(length, plus(before, after)), times(before, -1));
+  const at = (size: Size): Node => build.count(size, 'int64');
+  const last = at(minus(length, 1));
+  if (mode === 'reflect') return build.sub(last, build.abs(build.sub(last, build.abs(positions))));
+  if (mode === 'replicate') return build.where(build.lt(last, positions), last, build.maximum(positions, 0));
+  // What is left after cropping is what wraps round.
+  const [start, end] = [before, after].map((amount) => (assumeLess(amount, 0) ? amount : 0));
+  const period = at(plus(length, plus(start, end)));
+  const wrapped = build.where(build.lt(last, positions), build.sub(positions, period), positions);
+  return build.where(build.lt(positions, 0), build.add(positions, period), wrapped);
+}
+
+/** Sizes: the amounts. */
+export const edgePad = composite<{ mode: EdgeMode }>('pad', paddedType, ([input], node) =>
+  padEach(input, node, (source, dim, before, after) =>
+    takeAlong(source, dim, sourcesOf(node.attrs.mode, source.shape[dim], before, after)),
+  ),
+);

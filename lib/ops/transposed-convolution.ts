@@ -1,0 +1,88 @@
+// Outputs that are a stride apart meet the same taps. So a transposed convolution is a plain one with a set of channels
+// for each phase of the stride, which are then interleaved. No zeros are put between the input's pixels.
+import * as build from '../ir/build.js';
+import type { Node } from '../ir/node.js';
+import { plus, times } from '../ir/size.js';
+import { assumeEqual } from '../ir/symbols.js';
+import { toChannelsLast } from './channels.js';
+import { composite } from './composite.js';
+import { convolve, finishConvolution, fixedShape } from './convolution.js';
+import type { ConvolutionAttrs } from './convolution.js';
+import { padWith, takeAlong } from './padding.js';
+import { reachOf } from './window.js';
+
+export interface TransposedAttrs extends ConvolutionAttrs {
+  readonly outputPadding: readonly number[];
+}
+
+/** The taps of the plain convolution along an axis. */
+export function phaseTaps(attrs: ConvolutionAttrs, axis: number): number {
+  return attrs.stride[axis] === 1 ? attrs.taps[axis] : Math.ceil(reachOf(attrs, axis) / attrs.stride[axis]);
+}
+
+/** Turns the taps at `dim` into [taps of a phase, phases], with the taps reversed. */
+function splitPhases(weight: Node, dim: number, attrs: ConvolutionAttrs, axis: number): Node {
+  const { shape, dtype } = weight;
+  const [stride, taps, zero] = [attrs.stride[axis], phaseTaps(attrs, axis), build.scalar(0, dtype)];
+  const gap = stride === 1 ? 0 : attrs.dilation[axis] - 1;
+  const spread = attrs.taps[axis] * (gap + 1);
+  const dilated = padWith(build.reshape(weight, shape.toSpliced(dim + 1, 0, 1)), dim + 1, 0, gap, zero);
+  const whole = padWith(build.reshape(dilated, shape.with(dim, spread)), dim, 0, taps * stride - spread, zero);
+  const phases = build.reshape(whole, shape.toSpliced(dim, 1, taps, stride));
+  return taps === 1 ? phases : takeAlong(phases, dim, build.sub(taps - 1, build.iota(taps)));
+}
+
+/** To `[groups * phases * outputs of a group, channels of a group, ...taps of a phase]`. */
+function weightOfPhases(weight: Node, attrs: ConvolutionAttrs): Node {
+  const { groups, stride } = attrs;
+  const [channels, outputs] = fixedShape(weight);
+  const grouped = build.reshape(weight, [groups, channels / groups, outputs, ...attrs.taps]);
+  const split = splitPhases(splitPhases(grouped, 4, attrs, 1), 3, attrs, 0);
+  return build.reshape(build.permute(split, [0, 4, 6, 2, 1, 3, 5]), [
+    groups * stride[0] * stride[1] * outputs,
+    channels / groups,
+    phaseTaps(attrs, 0),
+    phaseTaps(attrs, 1),
+  ]);
+}
+
+/** What the result's length is past `(length - 1) * stride`. */
+export function overhangOf(attrs: TransposedAttrs, axis: number): number {
+  return reachOf(attrs, axis) - 2 * attrs.padding[axis] + attrs.outputPadding[axis];
+}
+
+/** Operands: the input, the weight as [channels, outputs / groups, ...taps], an optional bias. */
+export const convTranspose2d = composite<TransposedAttrs>(
+  'convTranspose2d',
+  ([{ shape, dtype }, weight], attrs) => {
+    const [channels, outputs] = fixedShape(weight);
+    assumeEqual(shape[1], channels);
+    const lengths = attrs.stride.map((step, axis) => plus(times(shape[2 + axis], step), overhangOf(attrs, axis) - step));
+    return { shape: [shape[0], outputs * attrs.groups, ...lengths], dtype };
+  },
+  ([input, weight, bias], node) => {
+    if (node.shape.includes(0)) return build.expand(build.scalar(0, node.dtype), node.shape);
+    const { attrs } = node;
+    const { groups, stride } = attrs;
+    const [batch, outputs, height, width] = node.shape;
+    const taps = stride.map((_, axis) => phaseTaps(attrs, axis));
+    const dilation = stride.map((step, axis) => (step === 1 ? attrs.dilation[axis] : 1));
+    // Whole strides of the padding are never computed, and the rest is cut off.
+    const padding = stride.map((step, axis) => (taps[axis] - 1) * dilation[axis] - Math.floor(attrs.padding[axis] / step));
+    const cut = stride.map((step, axis) => attrs.padding[axis] % step);
+    const [rows, columns] = stride.map((step, axis) =>
+      plus(input.shape[2 + axis], Math.ceil((overhangOf(attrs, axis) + cut[axis]) / step) - 1),
+    );
+
+    const plain = { taps, stride: [1, 1], padding, dilation, groups };
+    const sums = convolve(toChannelsLast(input), weightOfPhases(weight, attrs), plain, [rows, columns]);
+    const phases = build.reshape(sums, [batch, rows, columns, groups, ...stride, fixedShape(weight)[1]]);
+    const interleaved = build.reshape(build.permute(phases, [0, 1, 4, 2, 5, 3, 6]), [
+      batch,
+      times(rows, stride[0]),
+      times(columns, stride[1]),
+      outputs,
+    ]);
+    return finishConvolution(build.slice(build.slice(interleaved, 1, cut[0], height), 2, cut[1], width), bias, node);
+  },
+);

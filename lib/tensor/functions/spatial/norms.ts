@@ -1,0 +1,50 @@
+import { formatShape } from '../../../ir/shape.js';
+import * as norms from '../../../ops/channel-norms.js';
+import { checkFloat } from '../../../ops/composite.js';
+import { apply, checkTensor } from '../../apply.js';
+import { checkInteger, checkNumber, checkOptions } from '../../arguments.js';
+import { shapeOf } from '../../dimensions.js';
+import type { Operand } from '../../recorder.js';
+import type { Tensor } from '../../tensor.js';
+
+export interface ChannelNormOptions {
+  /** [channels] */
+  weight?: Tensor;
+  /** [channels] */
+  bias?: Tensor;
+  /** By default 1e-5. */
+  eps?: number;
+}
+
+function operandsOf(
+  op: string,
+  input: Tensor,
+  statistics: Tensor[],
+  options: ChannelNormOptions | undefined,
+): [Operand[], norms.AffineAttrs] {
+  const { weight, bias, eps = 1e-5 } = checkOptions(op, options, ['weight', 'bias', 'eps']);
+  const shape = shapeOf(op, input);
+  if (shape.length < 2) throw new RangeError(`${op}: an input of ${formatShape(shape)} has no channels`);
+  const vectors = [...statistics, ...[weight, bias].filter((vector) => vector !== undefined)];
+  for (const vector of vectors) {
+    const { type } = checkTensor(op, vector);
+    checkFloat(op, type);
+    if (type.shape.length !== 1 || type.shape[0] !== shape[1])
+      throw new RangeError(`${op}: ${formatShape(type.shape)} is no vector for the channels of ${formatShape(shape)}`);
+  }
+  return [[input, checkNumber(op, 'eps', eps), ...vectors], { hasWeight: weight !== undefined, hasBias: bias !== undefined }];
+}
+
+/** Normalises each channel of [batch, channels, ...] by stored statistics, as PyTorch does in evaluation. */
+export function batchNorm(input: Tensor, runningMean: Tensor, runningVar: Tensor, options?: ChannelNormOptions): Tensor {
+  return apply(norms.batchNorm, ...operandsOf('batchNorm', input, [runningMean, runningVar], options));
+}
+
+/** Normalises each group of channels of each item of [batch, channels, ...] by its own statistics. */
+export function groupNorm(input: Tensor, numGroups: number, options?: ChannelNormOptions): Tensor {
+  const [operands, affine] = operandsOf('groupNorm', input, [], options);
+  const { shape } = input.type;
+  if (checkInteger('groupNorm', 'numGroups', numGroups) < 1 || shape[1] % numGroups !== 0)
+    throw new RangeError(`groupNorm: the channels of ${formatShape(shape)} do not form ${numGroups} groups`);
+  return apply(norms.groupNorm, operands, { ...affine, groups: numGroups });
+}

@@ -1,0 +1,59 @@
+import { formatShape } from '../../../ir/shape.js';
+import { constantPad, edgePad } from '../../../ops/padding.js';
+import type { DType } from '../../../support/dtype.js';
+import { apply } from '../../apply.js';
+import { checkChoice, checkIntegers, checkNumber, checkOptions } from '../../arguments.js';
+import { shapeOf } from '../../dimensions.js';
+import type { Tensor } from '../../tensor.js';
+
+const modes = ['constant', 'reflect', 'replicate', 'circular'] as const;
+
+type Mode = (typeof modes)[number];
+
+export interface PadOptions {
+  /** By default `'constant'`. The others pad the 1 to 3 axes after [batch?, channels]. */
+  mode?: Mode;
+  /** For `'constant'`. By default 0. */
+  value?: number | boolean;
+}
+
+/** As in PyTorch, a negative value wraps round in uint8. */
+const valueRanges: Partial<Record<DType, readonly [number, number]>> = {
+  int64: [-(2 ** 63), 2 ** 63 - 1024],
+  int32: [-(2 ** 31), 2 ** 31 - 1],
+  int8: [-128, 127],
+  uint8: [-255, 255],
+};
+
+function canPad(mode: Mode, length: number, before: number, after: number): boolean {
+  const kept = length + Math.min(before, 0) + Math.min(after, 0);
+  if (mode === 'constant') return kept >= 0;
+  if (mode === 'circular') return kept >= 0 && Math.max(before, after) <= kept;
+  return length > 0 && length + before + after > 0 && (mode === 'replicate' || Math.max(before, after) < length);
+}
+
+/** `amounts` is `[before, after]` for the last dimension, then for the one before it, and so on. A negative one crops. */
+export function pad(input: Tensor, amounts: readonly number[], options?: PadOptions): Tensor {
+  const { mode = 'constant', value = 0 } = checkOptions('pad', options, ['mode', 'value']);
+  const shape = shapeOf('pad', input);
+  const sizes = checkIntegers('pad', 'the amounts', amounts);
+  const fill = typeof value === 'boolean' ? Number(value) : checkNumber('pad', 'value', value);
+  const constant = checkChoice('pad', 'mode', mode, modes) === 'constant';
+  const axes = sizes.length / 2;
+  const others = shape.length - axes;
+  const fits =
+    Number.isInteger(axes) &&
+    (constant ? others >= 0 : axes >= 1 && axes <= 3 && (others === 1 || others === 2)) &&
+    shape.slice(others).every((length, axis) => {
+      const pair = 2 * (axes - 1 - axis);
+      return canPad(mode, length, sizes[pair], sizes[pair + 1]);
+    });
+  if (!fits) throw new RangeError(`pad: mode "${mode}" cannot pad ${formatShape(shape)} by ${formatShape(sizes)}`);
+  if (!constant) {
+    if (fill !== 0) throw new TypeError(`pad: mode "${mode}" takes no value`);
+    return apply(edgePad, [input], { mode }, sizes);
+  }
+  const range = valueRanges[input.dtype];
+  if (range && !(fill >= range[0] && fill <= range[1])) throw new RangeError(`pad: ${input.dtype} cannot hold ${fill}`);
+  return apply(constantPad, [input, fill], undefined, sizes);
+}

@@ -1,0 +1,84 @@
+import { formatShape } from '../../../ir/shape.js';
+import * as pools from '../../../ops/pooling.js';
+import { reachOf } from '../../../ops/window.js';
+import { apply } from '../../apply.js';
+import { checkFlag, checkOptions } from '../../arguments.js';
+import { shapeOf } from '../../dimensions.js';
+import type { Tensor } from '../../tensor.js';
+import { averageAreas } from './areas.js';
+import { checkHasPixels, checkLengths, checkPerAxis, withBatch } from './axes.js';
+import type { PerAxis } from './axes.js';
+
+export interface MaxPoolOptions {
+  /** By default, the kernel's size. */
+  stride?: PerAxis;
+  /** At most half of the kernel's size. */
+  padding?: PerAxis;
+  dilation?: PerAxis;
+  /** Keeps a last window that overhangs the input. */
+  ceilMode?: boolean;
+}
+
+export interface AvgPoolOptions extends Omit<MaxPoolOptions, 'dilation'> {
+  /** By default the padding counts as zeros. */
+  countIncludePad?: boolean;
+}
+
+function pool(op: string, kind: pools.PoolAttrs['kind'], input: Tensor, kernelSize: PerAxis, options: MaxPoolOptions): Tensor {
+  const { stride = [], padding = 0, dilation = 1, ceilMode = false } = options;
+  const taps = checkPerAxis(op, 'kernelSize', kernelSize, 2, 1);
+  const attrs = {
+    kind,
+    taps,
+    stride: Array.isArray(stride) && stride.length === 0 ? taps : checkPerAxis(op, 'stride', stride, 2, 1),
+    padding: checkPerAxis(op, 'padding', padding, 2, 0),
+    dilation: checkPerAxis(op, 'dilation', dilation, 2, 1),
+  };
+  if (attrs.padding.some((amount, axis) => 2 * amount > taps[axis])) {
+    throw new RangeError(`${op}: a padding of ${formatShape(attrs.padding)} is over half of the kernel, ${formatShape(taps)}`);
+  }
+  const round = checkFlag(op, 'ceilMode', ceilMode) ? Math.ceil : Math.floor;
+
+  return withBatch(op, input, 2, (batched) => {
+    const { shape, dtype } = batched.type;
+    if (dtype === 'bool') throw new TypeError(`${op}: does not take bool tensors`);
+    checkHasPixels(op, shape);
+    const lengths = attrs.stride.map((step, axis) => {
+      const end = shape[2 + axis] + attrs.padding[axis];
+      const last = round((end + attrs.padding[axis] - reachOf(attrs, axis)) / step);
+      // No window starts in the padding after the input.
+      return last * step < end ? last + 1 : last;
+    });
+    checkLengths(op, shape, lengths);
+    return apply(pools.pool2d, [batched], attrs, lengths);
+  });
+}
+
+/** `input` is [batch?, channels, height, width]. */
+export function maxPool2d(input: Tensor, kernelSize: PerAxis, options?: MaxPoolOptions): Tensor {
+  const op = 'maxPool2d';
+  return pool(op, 'max', input, kernelSize, checkOptions(op, options, ['stride', 'padding', 'dilation', 'ceilMode']));
+}
+
+/** `input` is [batch?, channels, height, width]. An average of integers rounds towards zero. */
+export function avgPool2d(input: Tensor, kernelSize: PerAxis, options?: AvgPoolOptions): Tensor {
+  const op = 'avgPool2d';
+  const checked = checkOptions(op, options, ['stride', 'padding', 'ceilMode', 'countIncludePad']);
+  const { countIncludePad = true } = checked;
+  const kind = checkFlag(op, 'countIncludePad', countIncludePad) ? 'averageWithPadding' : 'average';
+  return pool(op, kind, input, kernelSize, checked);
+}
+
+/** Averages down, or repeats up, to `outputSize`. A size of `null` or `undefined` keeps the input's. */
+export function adaptiveAvgPool2d(input: Tensor, outputSize: number | readonly (number | null | undefined)[]): Tensor {
+  const op = 'adaptiveAvgPool2d';
+  const shape = shapeOf(op, input);
+  return withBatch(op, input, 2, (batched) => {
+    const asked = Array.isArray(outputSize)
+      ? Array.from(outputSize as readonly (number | null)[], (size, axis) => size ?? shape.at(axis - 2) ?? 0)
+      : (outputSize as number);
+    if (typeof asked === 'object' && asked.length !== 2)
+      throw new RangeError(`${op}: outputSize is ${formatShape(asked)}, for 2 axes`);
+    return averageAreas(op, batched, checkPerAxis(op, 'outputSize', asked, 2, 0));
+  });
+}

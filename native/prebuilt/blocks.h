@@ -1,0 +1,23 @@
+// How the cores of matmul and convolution share their blocks among the threads.
+#pragma once
+
+#include "common.h"
+
+namespace tf::TF_ISA {
+
+constexpr i64 multiplyAddsPerTask = 1 << 18;
+
+// The length of the parts when `length` is cut evenly into as few as are at most `most` long.
+inline i64 evenPart(i64 length, i64 most) { return ceilDiv(length, larger(1, ceilDiv(length, larger(1, most)))); }
+
+// Calls body(block, scratch) for each block. `wanted` is the number of tasks that the work is worth.
+template <class Body>
+TF_INLINE void parallelBlocks(const Call& call, i64 blocks, i64 wanted, const Body& body) {
+  const i64 perTask = wanted == 1 ? blocks : larger(1, blocks / (wanted * 16));
+  parallelFor(call, ceilDiv(blocks, perTask), [&](i64 task, char* scratch) {
+    const i64 end = smaller(blocks, (task + 1) * perTask);
+    for (i64 block = task * perTask; block < end; block++) body(block, scratch);
+  });
+}
+
+}  // namespace tf::TF_ISA
