@@ -20,7 +20,11 @@ function operandsAround(
   output: Place,
 ): Pick<Launch, 'operands' | 'work'> {
   const end = dim + sizes.length;
-  const around = (shape: Shape): Shape => [product(shape.slice(0, dim)), ...shape.slice(dim, end), product(shape.slice(end))];
+  const around = (shape: Shape): Shape => [
+    product(shape.slice(0, dim)),
+    ...shape.slice(dim, end),
+    product(shape.slice(end)),
+  ];
   const input = planner.placeOf(inputs[0]);
   const shape = around(input.shape);
   const layout = reshapeLayout(input, shape);
@@ -48,7 +52,12 @@ const resizing: PrebuiltOp<Parameters<typeof resize.infer>[1]> = {
   plan(planner, node, output) {
     const { cubic, alignCorners, antialias } = node.attrs;
     const sizes = [cubic, alignCorners, antialias].map(Number);
-    planner.add({ kernel: 'resize', ...operandsAround(planner, node, output), sizes, scalars: [scalarOf(node.inputs[1])] });
+    planner.add({
+      kernel: 'resize',
+      ...operandsAround(planner, node, output),
+      sizes,
+      scalars: [scalarOf(node.inputs[1])],
+    });
   },
 };
 

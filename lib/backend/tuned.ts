@@ -1,5 +1,5 @@
 // Launches of the hand-written kernels that eager and compiled programs share.
-import { contiguousLayout, permuteLayout, reshapeLayout } from '../ir/layout.js';
+import { contiguousLayout, reshapeLayout } from '../ir/layout.js';
 import type { Layout } from '../ir/layout.js';
 import { isOp } from '../ir/node.js';
 import type { Node, NodeOf, NodeWith, Scalar } from '../ir/node.js';
@@ -8,10 +8,8 @@ import { plus, product, times } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { hintOf, knownEqual } from '../ir/symbols.js';
 import { fillsVectors } from '../loops/access.js';
-import { expandPlace, freshPlace, placeIn } from '../loops/place.js';
+import { freshPlace, placeIn } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
-import { causalOffset } from '../ops/attention.js';
-import type { AttentionAttrs } from '../ops/attention.js';
 import { convolution } from '../ops/convolution.js';
 import type { ConvolutionAttrs } from '../ops/convolution.js';
 import { windowSizes } from '../ops/window.js';
@@ -35,7 +33,8 @@ const maxFreePadding = 1 << 18;
 
 /** The packed form of a right operand, if it is a fixed matrix in an input. */
 function packedPlace({ allocation: { dtype, input }, ...layout }: Place): Place | undefined {
-  if (input === undefined || widened(dtype) !== 'float32' || layout.shape.length !== 2 || !isConcrete(layout)) return undefined;
+  if (input === undefined || widened(dtype) !== 'float32' || layout.shape.length !== 2 || !isConcrete(layout))
+    return undefined;
   const shape = packedShape(layout.shape);
   const padding = product(shape) - product(layout.shape);
   const wasteful = padding > Math.max(product(layout.shape), maxFreePadding);
@@ -71,7 +70,8 @@ function asPixelMatrix({ attrs, shape }: NodeWith<ConvolutionAttrs>, image: Plac
   const pointwise =
     [...taps, ...stride, groups].every((size) => size === 1) &&
     padding.every((size, axis) => size === 0 && knownEqual(shape[1 + axis], image.shape[1 + axis]));
-  const layout = pointwise && isFloat(image.allocation.dtype) ? reshapeLayout(image, matrixShape(image.shape)) : undefined;
+  const layout =
+    pointwise && isFloat(image.allocation.dtype) ? reshapeLayout(image, matrixShape(image.shape)) : undefined;
   return layout?.strides[1] === 1 ? placeIn(image.allocation, layout) : undefined;
 }
 
@@ -126,35 +126,11 @@ export function planProduct(planner: EagerPlanner, node: NodeOf<'matmul'>): Plac
   const core = productCore(node, (input) => planner.placeOf(input), planner.isWeight);
   const output = freshPlace(node);
   const asMatrix = core.operands[0].shape.length < node.shape.length;
-  planner.add({ ...core, operands: [...core.operands, asMatrix ? planner.dense(output, matrixShape(node.shape)) : output] });
+  planner.add({
+    ...core,
+    operands: [...core.operands, asMatrix ? planner.dense(output, matrixShape(node.shape)) : output],
+  });
   return output;
-}
-
-/** Heads are stored inside positions, so that the usual transpose and reshape that follow are free. */
-export function attentionPlace({ shape: [batch, heads, queries, features], dtype }: NodeWith<unknown>): Place {
-  const stored = freshPlace({ shape: [batch, queries, heads, features], dtype });
-  return placeIn(stored.allocation, permuteLayout(stored, [0, 2, 1, 3]));
-}
-
-export function attentionLaunch(
-  node: NodeWith<AttentionAttrs>,
-  placeOf: (input: Node) => Place,
-  output: Place,
-): Launch {
-  const [query, key, value, scale, mask] = node.inputs;
-  const [batch, heads, queries, valueFeatures] = node.shape;
-  const scores = [batch, heads, queries, key.shape[2]];
-  // The kernel itself shares keys and values between heads.
-  const queryPlace = expandPlace(placeOf(query), query.shape.with(1, heads));
-  const masks = mask ? [expandPlace(placeOf(mask), scores)] : [];
-  return {
-    kernel: 'attention',
-    operands: [queryPlace, placeOf(key), placeOf(value), ...masks, output],
-    sizes: [Number(node.attrs.causal !== 'none'), causalOffset(node)],
-    scalars: [scalarOf(scale)],
-    work: times(product(scores), 16),
-    multiplyAdds: times(product(scores), plus(query.shape[3], valueFeatures)),
-  };
 }
 
 export function randomLaunch(node: NodeOf<'random'>, key: Place, output: Place): Launch {

@@ -1,7 +1,11 @@
+export { BatchNorm2d } from './batch-norm.js';
 export { ModuleList, Sequential } from './containers.js';
 export type { Layer } from './containers.js';
+export { Conv2d } from './convolution.js';
+export type { Conv2dOptions } from './convolution.js';
 export { Dropout } from './dropout.js';
 export { Embedding } from './embedding.js';
+export { EmbeddingBag } from './embedding-bag.js';
 export { Linear } from './linear.js';
 export { Module } from './module.js';
 export { LayerNorm, RMSNorm } from './norms.js';

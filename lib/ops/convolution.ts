@@ -39,7 +39,9 @@ export function fixedShape({ shape }: TensorType): number[] {
 export function convolve(image: Node, weight: Node, attrs: ConvolutionAttrs, lengths: Shape): Node {
   const [outputs, ...depth] = fixedShape(weight);
   const float = isFloat(image.dtype);
-  const matrix = build.transpose(build.reshape(float ? weight : build.cast(weight, 'int64'), [outputs, product(depth)]));
+  const matrix = build.transpose(
+    build.reshape(float ? weight : build.cast(weight, 'int64'), [outputs, product(depth)]),
+  );
   return makeNode(convolution, [build.cast(image, float ? widened(image.dtype) : 'int64'), matrix], attrs, lengths);
 }
 

@@ -56,7 +56,9 @@ function padEach(input: Node, { shape, sizes }: { shape: Shape; sizes: Shape }, 
 
 /** Operands: the input, the value. Sizes: the amounts. */
 export const constantPad = composite('pad', paddedType, ([input, value], node) =>
-  padEach(input, node, (source, dim, before, after) => padWith(source, dim, before, after, build.cast(value, input.dtype))),
+  padEach(input, node, (source, dim, before, after) =>
+    padWith(source, dim, before, after, build.cast(value, input.dtype)),
+  ),
 );
 
 export type EdgeMode = 'reflect' | 'replicate' | 'circular';

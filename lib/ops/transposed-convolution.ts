@@ -57,7 +57,9 @@ export const convTranspose2d = composite<TransposedAttrs>(
   ([{ shape, dtype }, weight], attrs) => {
     const [channels, outputs] = fixedShape(weight);
     assumeEqual(shape[1], channels);
-    const lengths = attrs.stride.map((step, axis) => plus(times(shape[2 + axis], step), overhangOf(attrs, axis) - step));
+    const lengths = attrs.stride.map((step, axis) =>
+      plus(times(shape[2 + axis], step), overhangOf(attrs, axis) - step),
+    );
     return { shape: [shape[0], outputs * attrs.groups, ...lengths], dtype };
   },
   ([input, weight, bias], node) => {
@@ -68,7 +70,9 @@ export const convTranspose2d = composite<TransposedAttrs>(
     const taps = stride.map((_, axis) => phaseTaps(attrs, axis));
     const dilation = stride.map((step, axis) => (step === 1 ? attrs.dilation[axis] : 1));
     // Whole strides of the padding are never computed, and the rest is cut off.
-    const padding = stride.map((step, axis) => (taps[axis] - 1) * dilation[axis] - Math.floor(attrs.padding[axis] / step));
+    const padding = stride.map(
+      (step, axis) => (taps[axis] - 1) * dilation[axis] - Math.floor(attrs.padding[axis] / step),
+    );
     const cut = stride.map((step, axis) => attrs.padding[axis] % step);
     const [rows, columns] = stride.map((step, axis) =>
       plus(input.shape[2 + axis], Math.ceil((overhangOf(attrs, axis) + cut[axis]) / step) - 1),

@@ -42,7 +42,10 @@ function unpermuted(operand: Node, dims: Dims): Node {
 }
 
 /** Possible where the dimensions that it merges are adjacent in the stored order too. */
-function moveReshape({ shape }: Node, { inputs: [stored], attrs: { dims }, shape: shown }: NodeOf<'permute'>): Moved | undefined {
+function moveReshape(
+  { shape }: Node,
+  { inputs: [stored], attrs: { dims }, shape: shown }: NodeOf<'permute'>,
+): Moved | undefined {
   const groups = groupDims(shown, shape).toSorted((a, b) => dims[a.from[0]] - dims[b.from[0]]);
   const read = groups.flatMap(({ from }) => from.map((dim) => dims[dim]));
   if (read.some((dim, at) => at > 0 && dim < read[at - 1])) return undefined;
@@ -84,7 +87,11 @@ function move(node: Node, lead: NodeOf<'permute'>): Moved | undefined {
   if (node.kind === 'slice' || node.kind === 'cat' || node.kind === 'gather' || isOp(node, resize)) return along(node);
   if (node.kind === 'reshape') return moveReshape(node, lead);
   if (node.kind === 'reduce') return moveReduce(node, lead.inputs[0], dims);
-  if (node.kind === 'expand' && sameRank) return remade(undefined, inverse(dims).map((dim) => node.shape[dim]));
+  if (node.kind === 'expand' && sameRank)
+    return remade(
+      undefined,
+      inverse(dims).map((dim) => node.shape[dim]),
+    );
   return isOp(node, pool) && dims[node.attrs.dim + 1] === dims[node.attrs.dim] + 1 ? along(node) : undefined;
 }
 
@@ -109,9 +116,11 @@ export const keepChannelsLast: Pass = {
       if (node.op === convolution || (passesImagesOn(node) && node.inputs.some((input) => images.has(input))))
         images.add(node);
       if (!images.has(node) || settled.has(original) || node.shape.includes(0)) return undefined;
-      if (node.kind === 'permute') return node.inputs[0].kind === 'permute' ? permuted(node.inputs[0], node.attrs.dims) : undefined;
+      if (node.kind === 'permute')
+        return node.inputs[0].kind === 'permute' ? permuted(node.inputs[0], node.attrs.dims) : undefined;
       const lead = node.inputs.find(
-        (input): input is NodeOf<'permute'> => input.kind === 'permute' && images.has(input) && decidesOrder(input, node),
+        (input): input is NodeOf<'permute'> =>
+          input.kind === 'permute' && images.has(input) && decidesOrder(input, node),
       );
       const moved = lead && move(node, lead);
       if (moved === undefined) return undefined;

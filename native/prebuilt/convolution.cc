@@ -104,21 +104,25 @@ class Direct {
     const Pixels size = {smaller(box_.images, c.batch() - corner.images), smaller(box_.rows, c.rows - corner.rows),
                          smaller(box_.columns, c.columns - corner.columns)};
     const i64 base = group * groupOutputs_ / width * width + part * blockOutputs_;
-    const Range outputs = {larger(base, group * groupOutputs_), smaller(base + blockOutputs_, (group + 1) * groupOutputs_)};
+    const Range outputs = {larger(base, group * groupOutputs_),
+                           smaller(base + blockOutputs_, (group + 1) * groupOutputs_)};
     if (outputs.begin >= outputs.end) return;
 
     const Patch<T> patch(c, size, patchChannels_, planar_, scratch.patch);
     patch.listOrigins(scratch.origins);
     for (i64 spare = 0; spare < tileRows; spare++) scratch.origins[size.count() + spare] = 0;
-    if (depthwise_) multiplyDepthwise(patch, corner, size.count(), outputs, scratch);
-    else multiplyGroup(patch, corner, size.count(), group, outputs, scratch);
+    if (depthwise_)
+      multiplyDepthwise(patch, corner, size.count(), outputs, scratch);
+    else
+      multiplyGroup(patch, corner, size.count(), group, outputs, scratch);
 
     const i64 first = (corner.images * c.rows + corner.rows) * c.columns + corner.columns;
     epilogue_(call_, {scratch.products + (outputs.begin - base), blockOutputs_, first, first + size.count(),
                       outputs.begin, outputs.end});
   }
 
-  void multiplyGroup(const Patch<T>& patch, Pixels corner, i64 pixels, i64 group, Range outputs, Scratch<T>& scratch) const {
+  void multiplyGroup(const Patch<T>& patch, Pixels corner, i64 pixels, i64 group, Range outputs,
+                     Scratch<T>& scratch) const {
     const i64 taps = convolution_.taps(), base = outputs.begin / width * width;
     for (i64 channel = 0; channel < groupChannels_; channel += patchChannels_) {
       const i64 channels = smaller(patchChannels_, groupChannels_ - channel);
@@ -148,9 +152,15 @@ class Direct {
     for (i64 column = outputs.begin; column < outputs.end; column += width) {
       const i64 live = smaller(width, outputs.end - column);
       patch.fill(corner, column, live);
-      multiplyPatch<T, true>({patch.data(), scratch.origins, scratch.offsets,
-                              weight_.panel(0, taps, column, live, scratch.staging), taps,
-                              scratch.products + (column - outputs.begin), blockOutputs_, false, {}},
+      multiplyPatch<T, true>({patch.data(),
+                              scratch.origins,
+                              scratch.offsets,
+                              weight_.panel(0, taps, column, live, scratch.staging),
+                              taps,
+                              scratch.products + (column - outputs.begin),
+                              blockOutputs_,
+                              false,
+                              {}},
                              pixels, int(ceilDiv(live, registerLanes<T>)));
     }
   }

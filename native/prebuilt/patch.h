@@ -84,12 +84,15 @@ class Patch {
     const Operand& image = convolution_.image;
     T* line = data_;
     for (i64 index = corner.images; index < corner.images + size_.images; index++) {
-      const T* plane = reinterpret_cast<const T*>(image.data) + index * image.strides[0] + firstChannel * image.strides[3];
+      const T* plane =
+          reinterpret_cast<const T*>(image.data) + index * image.strides[0] + firstChannel * image.strides[3];
       for (i64 run = 0; run < down_.runs; run++) {
         i64 y = convolution_.down.start(corner.rows) + run * convolution_.down.dilation;
         for (i64 at = 0; at < down_.runLength; at++, y += down_.sourceStep, line += lineStep_) {
-          if (y < 0 || y >= image.shape[1]) clear(line, across_.slots(), channels);
-          else fillLine(plane + y * image.strides[1], corner.columns, channels, line);
+          if (y < 0 || y >= image.shape[1])
+            clear(line, across_.slots(), channels);
+          else
+            fillLine(plane + y * image.strides[1], corner.columns, channels, line);
         }
       }
     }

@@ -49,8 +49,10 @@ TF_INLINE void multiplyPatchTile(PatchStrip<T>& strip) {
       for (int v = 0; v < Vectors; v++) {
         const R factor = Depthwise ? loadVector<R>(rows[row] + offset + v * width) : splat<R>(rows[row][offset]);
         R& sum = sums[row * Vectors + v];
-        if constexpr (isSame<T, i64>) sum += factor * right[v];
-        else sum = multiplyAdd(factor, right[v], sum);
+        if constexpr (isSame<T, i64>)
+          sum += factor * right[v];
+        else
+          sum = multiplyAdd(factor, right[v], sum);
       }
       keepRowsInOrder();
     }

@@ -62,17 +62,20 @@ void poolAs(const Call& call, Pooling kind, Window down, Window across) {
     for (i64 at = 0; at < count; at++) spans[at] = spanOf(kind, across, firstColumn + at, input.shape[2], columns);
     for (i64 line = task / parts * height, end = smaller(lines, line + height); line < end; line++) {
       const Span vertical = spanOf(kind, down, line % rows, input.shape[1], rows);
-      const T* const top = reinterpret_cast<const T*>(input.data) + line / rows * input.strides[0] + vertical.first * input.strides[1];
+      const T* const top =
+          reinterpret_cast<const T*>(input.data) + line / rows * input.strides[0] + vertical.first * input.strides[1];
       T* to = reinterpret_cast<T*>(output.data) + (line * columns + firstColumn) * inner;
       for (i64 at = 0; at < count; at++, to += inner) {
         const Span horizontal = spans[at];
         const T* const corner = top + horizontal.first * input.strides[2];
         if (inner == 1) {
-          *to = poolWindow<Max, T, T>(vertical, horizontal, lineStep, step, [&](i64 offset) TF_LAMBDA { return corner[offset]; });
+          *to = poolWindow<Max, T, T>(vertical, horizontal, lineStep, step,
+                                      [&](i64 offset) TF_LAMBDA { return corner[offset]; });
           continue;
         }
         forVectors(0, inner, [&](i64 channel, int live) TF_LAMBDA {
-          const auto read = [&](i64 offset) TF_LAMBDA { return loadVector<Vector<T>>(corner + offset + channel, live); };
+          const auto read = [&](i64 offset)
+                                TF_LAMBDA { return loadVector<Vector<T>>(corner + offset + channel, live); };
           storeVector(to + channel, poolWindow<Max, Vector<T>, T>(vertical, horizontal, lineStep, step, read), live);
         });
       }
@@ -84,7 +87,8 @@ void poolAs(const Call& call, Pooling kind, Window down, Window across) {
 
 // Operands: input, output. Sizes: the kind, then pairs of taps, strides, paddings and dilations.
 void kernel::pool(const Call& call) {
-  TF_REQUIRE(call.operandCount == 2 && call.sizeCount == 9 && call.sizes[0] >= 0 && call.sizes[0] < i64(Pooling::count));
+  TF_REQUIRE(call.operandCount == 2 && call.sizeCount == 9 && call.sizes[0] >= 0 &&
+             call.sizes[0] < i64(Pooling::count));
   const Operand &input = call.operands[0], &output = call.operands[1];
   TF_REQUIRE(input.rank == 4 && output.rank == 4 && input.dtype == output.dtype && isContiguous(output));
   TF_REQUIRE(input.shape[0] == output.shape[0] && input.shape[3] == output.shape[3] && isDenseAlong(input, 3));

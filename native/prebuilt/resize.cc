@@ -16,18 +16,25 @@ template <class Real>
 class Filter {
  public:
   explicit Filter(const Call& call)
-      : cubic_(call.sizes[0]), alignCorners_(call.sizes[1]), antialias_(call.sizes[2]), length_(call.operands[0].shape[1]) {
+      : cubic_(call.sizes[0]),
+        alignCorners_(call.sizes[1]),
+        antialias_(call.sizes[2]),
+        length_(call.operands[0].shape[1]) {
     const i64 outputs = call.operands[1].shape[1];
     const double factor = call.scalars[0];
-    if (alignCorners_) step_ = outputs > 1 ? Real(length_ - 1) / Real(outputs - 1) : 0;
-    else step_ = factor > 0 ? Real(1 / factor) : Real(length_) / Real(outputs);
+    if (alignCorners_)
+      step_ = outputs > 1 ? Real(length_ - 1) / Real(outputs - 1) : 0;
+    else
+      step_ = factor > 0 ? Real(1 / factor) : Real(length_) / Real(outputs);
     radius_ = (cubic_ ? 2 : 1) * (antialias_ && step_ > 1 ? step_ : 1);
   }
 
   bool isValid() const { return radius_ < maxFilterTaps / 2 - 1 && step_ <= Real(0x1p32); }
   i64 mostTaps() const { return 2 * i64(radius_) + 3; }
 
-  Taps weigh(i64 output, Real* weights) const { return antialias_ ? weighArea(output, weights) : weighPoint(output, weights); }
+  Taps weigh(i64 output, Real* weights) const {
+    return antialias_ ? weighArea(output, weights) : weighPoint(output, weights);
+  }
 
  private:
   Real weightAt(Real distance) const {
@@ -47,17 +54,21 @@ class Filter {
     const Real fraction = position - Real(below) < 1 ? position - Real(below) : 1;
     const i64 first = clamped(below - radius + 1), count = clamped(below + radius) - first + 1;
     for (i64 tap = 0; tap < count; tap++) weights[tap] = 0;
-    for (i64 tap = 1 - radius; tap <= radius; tap++) weights[clamped(below + tap) - first] += weightAt(Real(tap) - fraction);
+    for (i64 tap = 1 - radius; tap <= radius; tap++)
+      weights[clamped(below + tap) - first] += weightAt(Real(tap) - fraction);
     return {first, count};
   }
 
   // When shrinking, the filter is stretched to cover all of the input. Taps past an end are dropped.
   Taps weighArea(i64 output, Real* weights) const {
     const Real centre = Real(step_ * (double(output) + 0.5)), squeeze = step_ > 1 ? Real(1.0 / step_) : 1;
-    const auto edge = [&](Real at) { return at < Real(length_) ? larger(0, smaller(i64(at + 0.5), length_)) : length_; };
+    const auto edge = [&](Real at) {
+      return at < Real(length_) ? larger(0, smaller(i64(at + 0.5), length_)) : length_;
+    };
     const i64 first = edge(centre - radius_), count = smaller(edge(centre + radius_) - first, mostTaps());
     Real total = 0;
-    for (i64 tap = 0; tap < count; tap++) total += weights[tap] = weightAt(Real((Real(first + tap) - centre + 0.5) * squeeze));
+    for (i64 tap = 0; tap < count; tap++)
+      total += weights[tap] = weightAt(Real((Real(first + tap) - centre + 0.5) * squeeze));
     for (i64 tap = 0; tap < count && total != 0; tap++) weights[tap] /= total;
     return {first, count};
   }
@@ -121,7 +132,8 @@ void resizeAs(const Call& call) {
       for (i64 at = 0; at < count; at++, to += inner) {
         const Taps taps = allTaps[at];
         const Real* const weights = allWeights + at * most;
-        const Stored<D>* const from = reinterpret_cast<const Stored<D>*>(input.data) + line * input.strides[0] + taps.first * step;
+        const Stored<D>* const from =
+            reinterpret_cast<const Stored<D>*>(input.data) + line * input.strides[0] + taps.first * step;
         const auto blendElement = [&](i64 channel) TF_LAMBDA {
           const auto read = [&](i64 tap) TF_LAMBDA { return from[tap * step + channel]; };
           to[channel] = Stored<D>(blend<D, Element<D>>(weights, taps.count, bits, read));

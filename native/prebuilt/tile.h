@@ -1,5 +1,5 @@
-// The register tile under matmul, convolution and attention. The left operand is read in place, one element broadcast at a time.
-// The right one is a panel: `depth` rows of `panelWidth` elements, one after the other.
+// The register tile under matmul, convolution and attention. The left operand is read in place, one element broadcast
+// at a time. The right one is a panel: `depth` rows of `panelWidth` elements, one after the other.
 #pragma once
 
 #include "common.h"

@@ -20,6 +20,33 @@ describe('nn layers', () => {
     assert.deepEqual(new nn.RMSNorm([2], { eps: 11 }).forward(tensor([1, 3])).toArray(), [0.25, 0.75]);
   });
 
+  it('pool bags as their options say', () => {
+    const bags = new nn.EmbeddingBag(3, 1, { mode: 'sum', paddingIdx: 0, includeLastOffset: true });
+    bags.loadStateDict({ weight: tensor([[1], [10], [100]]) });
+    const [indices, offsets] = [tensor([0n, 1n, 2n, 2n]), tensor([0n, 3n, 4n])];
+    assert.deepEqual(bags.forward(indices, offsets).toArray(), [[110], [100]]);
+    assert.deepEqual(bags.forward(indices, offsets, tensor([1, 2, 3, 4])).toArray(), [[320], [400]]);
+  });
+
+  it('convolve with each kind of padding', () => {
+    const convolved = (options: nn.Conv2dOptions) => {
+      const layer = new nn.Conv2d(1, 1, [1, 2], options);
+      layer.loadStateDict({ weight: tensor([[[[10, 1]]]], { dtype: 'float16' }), bias: tensor([0.5]) });
+      return [...layer.forward(tensor([[[1, 2, 3]]])).dataSync()];
+    };
+    assert.deepEqual(convolved({ padding: [0, 1], stride: 2 }), [1.5, 23.5]);
+    assert.deepEqual(convolved({ padding: 'same', paddingMode: 'circular' }), [12.5, 23.5, 31.5]);
+    assert.deepEqual(convolved({ padding: [0, 1], dilation: 2, paddingMode: 'reflect' }), [22.5, 13.5, 22.5]);
+  });
+
+  it("load a batch norm from PyTorch's keys", () => {
+    const norm = new nn.BatchNorm2d(1, { eps: 1 });
+    const [weight, bias, running_mean, running_var] = [6, 1, 5, 3].map((value) => tensor([value]));
+    norm.loadStateDict({ weight, bias, running_mean, running_var, num_batches_tracked: tensor(7n) });
+    assert.deepEqual(norm.forward(tensor([[[[5, 7]]]])).toArray(), [[[[1, 7]]]]);
+    assert.equal(norm.stateDict().num_batches_tracked.dtype, 'int64');
+  });
+
   it('have only the weights that their options ask for', () => {
     const keysOf = (module: nn.Module): string[] => Object.keys(module.stateDict());
     assert.deepEqual(keysOf(new nn.LayerNorm(2, { bias: false })), ['weight']);
@@ -69,6 +96,10 @@ describe('nn layers', () => {
     assert.throws(() => new nn.Embedding(-1, 2), /Embedding: .* negative size/);
     assert.throws(() => new nn.Embedding(2 ** 20, 2 ** 20), /Embedding: .* 4 GiB/);
     assert.throws(() => new nn.LayerNorm([]), /LayerNorm: normalizedShape/);
+    assert.throws(() => new nn.Conv2d(4, 6, 3, { groups: 4 }), /Conv2d: 4 and 6 channels do not form 4 groups/);
+    assert.throws(() => new nn.Conv2d(4, 6, [3, 3, 3]), /Conv2d: kernelSize is \[3, 3, 3\], for 2 axes/);
+    assert.throws(() => new nn.BatchNorm2d(2).forward(rand([1, 2])), /BatchNorm2d: the input must have 4 dimensions/);
+    assert.throws(() => new nn.EmbeddingBag(2, 2, { paddingIdx: 2 }), /EmbeddingBag: paddingIdx 2 is out of range/);
     assert.throws(() => new nn.Dropout(2), /Dropout: p must be from 0 to 1/);
     assert.throws(() => new nn.Sequential([relu] as never), /Sequential: layer 0 is an array/);
     assert.throws(() => new nn.ModuleList([relu] as never), /ModuleList: item 0 is a function/);

@@ -39,5 +39,6 @@ export function checkLengths(op: string, shape: readonly number[], lengths: read
     throw new RangeError(`${op}: an input of ${formatShape(shape)} gives a result of size ${formatShape(lengths)}`);
   }
   const longest = Math.max(...shape.slice(2), ...lengths);
-  if (longest > maxWindowSize) throw new RangeError(`${op}: an axis of ${longest} is over the limit of ${maxWindowSize}`);
+  if (longest > maxWindowSize)
+    throw new RangeError(`${op}: an axis of ${longest} is over the limit of ${maxWindowSize}`);
 }

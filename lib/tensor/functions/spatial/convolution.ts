@@ -41,7 +41,14 @@ function checkTaps(op: string, [down, across]: readonly number[]): void {
     throw new RangeError(`${op}: a kernel of ${down * across} positions is over the limit of ${maxTaps}`);
 }
 
-function checkOperands(op: string, input: Tensor, weight: Tensor, bias: Tensor | undefined, channels: number, outputs: number): void {
+function checkOperands(
+  op: string,
+  input: Tensor,
+  weight: Tensor,
+  bias: Tensor | undefined,
+  channels: number,
+  outputs: number,
+): void {
   const { shape, dtype } = input.type;
   for (const { type } of bias === undefined ? [weight] : [weight, checkTensor(op, bias)]) {
     if (dtype === 'bool' || (type.dtype !== dtype && !(dtype === 'float32' && isHalf(type.dtype))))
@@ -58,7 +65,14 @@ function checkOperands(op: string, input: Tensor, weight: Tensor, bias: Tensor |
 }
 
 /** A convolution over one axis is one over an image with a single row. */
-function convolve(op: string, axes: number, input: Tensor, weight: Tensor, bias?: Tensor, options?: ConvOptions): Tensor {
+function convolve(
+  op: string,
+  axes: number,
+  input: Tensor,
+  weight: Tensor,
+  bias?: Tensor,
+  options?: ConvOptions,
+): Tensor {
   const {
     stride = 1,
     padding = 0,

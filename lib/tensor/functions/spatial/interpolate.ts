@@ -14,7 +14,12 @@ const op = 'interpolate';
 const modes = ['nearest', 'nearest-exact', 'linear', 'bilinear', 'trilinear', 'bicubic', 'area'] as const;
 
 /** The number of axes that each filter takes. */
-const filterAxes: Partial<Record<(typeof modes)[number], number>> = { linear: 1, bilinear: 2, trilinear: 3, bicubic: 2 };
+const filterAxes: Partial<Record<(typeof modes)[number], number>> = {
+  linear: 1,
+  bilinear: 2,
+  trilinear: 3,
+  bicubic: 2,
+};
 
 export interface InterpolateOptions {
   /** The result's size after the channels. Give this or `scaleFactor`. */
@@ -29,7 +34,11 @@ export interface InterpolateOptions {
 }
 
 /** A factor is 0 where the sizes decide it. */
-function targetOf(from: readonly number[], size?: PerAxis, scaleFactor?: PerAxis): { lengths: number[]; factors: number[] } {
+function targetOf(
+  from: readonly number[],
+  size?: PerAxis,
+  scaleFactor?: PerAxis,
+): { lengths: number[]; factors: number[] } {
   const asked = size ?? scaleFactor;
   if (asked === undefined || (size !== undefined && scaleFactor !== undefined))
     throw new TypeError(`${op}: takes either size or scaleFactor`);
@@ -37,7 +46,9 @@ function targetOf(from: readonly number[], size?: PerAxis, scaleFactor?: PerAxis
   if (Array.isArray(asked) && asked.length !== from.length)
     throw new RangeError(`${op}: ${name} has ${asked.length} numbers, for axes of ${formatShape(from)}`);
   if (size !== undefined) return { lengths: checkPerAxis(op, name, size, from.length, 0), factors: from.map(() => 0) };
-  const factors = from.map((_, axis) => checkNumber(op, name, Array.isArray(asked) ? (asked[axis] as number) : (asked as number)));
+  const factors = from.map((_, axis) =>
+    checkNumber(op, name, Array.isArray(asked) ? (asked[axis] as number) : (asked as number)),
+  );
   return { lengths: from.map((length, axis) => Math.floor(length * factors[axis]) + 0), factors };
 }
 
@@ -57,8 +68,10 @@ export function interpolate(input: Tensor, options?: InterpolateOptions): Tensor
     const rank = axes === undefined ? '3 to 5' : axes + 2;
     throw new RangeError(`${op}: mode "${mode}" takes ${rank} dimensions, not ${formatShape(shape)}`);
   }
-  if (alignCorners !== undefined && axes === undefined) throw new TypeError(`${op}: mode "${mode}" takes no alignCorners`);
-  if (checkFlag(op, 'antialias', antialias) && axes !== 2) throw new TypeError(`${op}: mode "${mode}" takes no antialias`);
+  if (alignCorners !== undefined && axes === undefined)
+    throw new TypeError(`${op}: mode "${mode}" takes no alignCorners`);
+  if (checkFlag(op, 'antialias', antialias) && axes !== 2)
+    throw new TypeError(`${op}: mode "${mode}" takes no antialias`);
   const { lengths, factors } = targetOf(from, size, scaleFactor);
   if (mode === 'area') return averageAreas(op, input, lengths);
 
@@ -69,7 +82,8 @@ export function interpolate(input: Tensor, options?: InterpolateOptions): Tensor
   checkLengths(op, shape, lengths);
   // PyTorch ignores the factor of an axis that keeps its length, but not in all modes.
   const ignoresFactor = (axis: number): boolean => {
-    if (mode === 'nearest') return from.length === 2 && (lengths[axis] === from[axis] || lengths[axis] === 2 * from[axis]);
+    if (mode === 'nearest')
+      return from.length === 2 && (lengths[axis] === from[axis] || lengths[axis] === 2 * from[axis]);
     if (mode === 'nearest-exact' || (mode === 'bicubic' && !antialias && dtype !== 'uint8')) return false;
     return lengths[axis] === from[axis];
   };

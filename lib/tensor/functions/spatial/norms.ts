@@ -1,6 +1,7 @@
 import { formatShape } from '../../../ir/shape.js';
 import * as norms from '../../../ops/channel-norms.js';
 import { checkFloat } from '../../../ops/composite.js';
+import { sameItems } from '../../../support/collections.js';
 import { apply, checkTensor } from '../../apply.js';
 import { checkInteger, checkNumber, checkOptions } from '../../arguments.js';
 import { shapeOf } from '../../dimensions.js';
@@ -32,11 +33,21 @@ function operandsOf(
     if (type.shape.length !== 1 || type.shape[0] !== shape[1])
       throw new RangeError(`${op}: ${formatShape(type.shape)} is no vector for the channels of ${formatShape(shape)}`);
   }
-  return [[input, checkNumber(op, 'eps', eps), ...vectors], { hasWeight: weight !== undefined, hasBias: bias !== undefined }];
+  return [
+    [input, checkNumber(op, 'eps', eps), ...vectors],
+    { hasWeight: weight !== undefined, hasBias: bias !== undefined },
+  ];
 }
 
 /** Normalises each channel of [batch, channels, ...] by stored statistics, as PyTorch does in evaluation. */
-export function batchNorm(input: Tensor, runningMean: Tensor, runningVar: Tensor, options?: ChannelNormOptions): Tensor {
+export function batchNorm(
+  input: Tensor,
+  runningMean: Tensor,
+  runningVar: Tensor,
+  options?: ChannelNormOptions,
+): Tensor {
+  // PyTorch lets an empty vector through.
+  if (sameItems(shapeOf('batchNorm', input), [0])) return input.reshape([0]);
   return apply(norms.batchNorm, ...operandsOf('batchNorm', input, [runningMean, runningVar], options));
 }
 

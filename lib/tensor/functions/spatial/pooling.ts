@@ -24,7 +24,13 @@ export interface AvgPoolOptions extends Omit<MaxPoolOptions, 'dilation'> {
   countIncludePad?: boolean;
 }
 
-function pool(op: string, kind: pools.PoolAttrs['kind'], input: Tensor, kernelSize: PerAxis, options: MaxPoolOptions): Tensor {
+function pool(
+  op: string,
+  kind: pools.PoolAttrs['kind'],
+  input: Tensor,
+  kernelSize: PerAxis,
+  options: MaxPoolOptions,
+): Tensor {
   const { stride = [], padding = 0, dilation = 1, ceilMode = false } = options;
   const taps = checkPerAxis(op, 'kernelSize', kernelSize, 2, 1);
   const attrs = {
@@ -35,7 +41,9 @@ function pool(op: string, kind: pools.PoolAttrs['kind'], input: Tensor, kernelSi
     dilation: checkPerAxis(op, 'dilation', dilation, 2, 1),
   };
   if (attrs.padding.some((amount, axis) => 2 * amount > taps[axis])) {
-    throw new RangeError(`${op}: a padding of ${formatShape(attrs.padding)} is over half of the kernel, ${formatShape(taps)}`);
+    throw new RangeError(
+      `${op}: a padding of ${formatShape(attrs.padding)} is over half of the kernel, ${formatShape(taps)}`,
+    );
   }
   const round = checkFlag(op, 'ceilMode', ceilMode) ? Math.ceil : Math.floor;
 

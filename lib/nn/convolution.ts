@@ -1,0 +1,73 @@
+import { checkChoice, checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
+import { checkPerAxis } from '../tensor/functions/spatial/axes.js';
+import { conv2d, pad } from '../tensor/index.js';
+import type { ConvOptions, PerAxis, Tensor } from '../tensor/index.js';
+import { uniform } from './initial.js';
+import { Module } from './module.js';
+
+const paddingModes = ['zeros', 'reflect', 'replicate', 'circular'] as const;
+
+export interface Conv2dOptions extends ConvOptions {
+  bias?: boolean;
+  paddingMode?: (typeof paddingModes)[number];
+}
+
+export class Conv2d extends Module {
+  /** [outChannels, inChannels / groups, height, width] */
+  weight: Tensor;
+  bias: Tensor | undefined;
+  readonly stride: readonly number[];
+  readonly padding: readonly number[] | 'same' | 'valid';
+  readonly dilation: readonly number[];
+  readonly groups: number;
+  readonly paddingMode: (typeof paddingModes)[number];
+
+  constructor(inChannels: number, outChannels: number, kernelSize: PerAxis, options?: Conv2dOptions) {
+    super();
+    const layer = 'Conv2d';
+    const {
+      stride = 1,
+      padding = 0,
+      dilation = 1,
+      groups = 1,
+      bias = true,
+      paddingMode = 'zeros',
+    } = checkOptions(layer, options, ['stride', 'padding', 'dilation', 'groups', 'bias', 'paddingMode']);
+    const taps = checkPerAxis(layer, 'kernelSize', kernelSize, 2, 1);
+    this.stride = checkPerAxis(layer, 'stride', stride, 2, 1);
+    this.padding =
+      typeof padding === 'string'
+        ? checkChoice(layer, 'padding', padding, ['same', 'valid'] as const)
+        : checkPerAxis(layer, 'padding', padding, 2, 0);
+    this.dilation = checkPerAxis(layer, 'dilation', dilation, 2, 1);
+    this.groups = checkInteger(layer, 'groups', groups);
+    this.paddingMode = checkChoice(layer, 'paddingMode', paddingMode, paddingModes);
+    if (padding === 'same' && this.stride.some((step) => step > 1))
+      throw new RangeError(`${layer}: padding "same" takes no stride`);
+    checkInteger(layer, 'inChannels', inChannels);
+    checkInteger(layer, 'outChannels', outChannels);
+    if (groups < 1 || inChannels % groups !== 0 || outChannels % groups !== 0)
+      throw new RangeError(`${layer}: ${inChannels} and ${outChannels} channels do not form ${groups} groups`);
+
+    const fanIn = (inChannels / groups) * taps[0] * taps[1];
+    const bound = fanIn > 0 ? 1 / Math.sqrt(fanIn) : 0;
+    this.weight = uniform(layer, [outChannels, inChannels / groups, ...taps], bound);
+    this.bias = checkFlag(layer, 'bias', bias) ? uniform(layer, [outChannels], bound) : undefined;
+  }
+
+  forward(input: Tensor): Tensor {
+    const { weight, bias, stride, padding, dilation, groups, paddingMode } = this;
+    if (paddingMode === 'zeros' || padding === 'valid')
+      return conv2d(input, weight, bias, { stride, padding, dilation, groups });
+    const amounts = [1, 0].flatMap((axis) => {
+      const each = padding === 'same' ? ((weight.size(2 + axis) - 1) * dilation[axis]) / 2 : padding[axis];
+      return [Math.floor(each), Math.ceil(each)];
+    });
+    return conv2d(pad(input, amounts, { mode: paddingMode }), weight, bias, { stride, dilation, groups });
+  }
+
+  /** @internal */
+  override takesHalfFloats(field: string): boolean {
+    return field === 'weight';
+  }
+}

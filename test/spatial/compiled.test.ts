@@ -1,0 +1,105 @@
+import assert from 'node:assert/strict';
+import { batchNorm, cat, conv1d, conv2d, explain } from '../../lib/index.js';
+import type { Tensor } from '../../lib/index.js';
+import { agreesWithEager, assertClose, compileNow, random } from '../support/compare.js';
+import { convolution, normalised, resNet } from './networks.js';
+
+async function rewritesOf(pass: string, fn: (...args: Tensor[]) => unknown, ...args: Tensor[]) {
+  return (await explain(fn, ...args)).graphs[0].passes[pass];
+}
+
+describe('compiled networks of images', () => {
+  it('run a ResNet in a launch for each convolution, each pool and the head', () =>
+    agreesWithEager(resNet(16), [[2, 3, 33, 30]], { kernels: 8 + 2 + 1 }));
+
+  it('serve any batch and image size from the same launches', () => {
+    const network = resNet(8);
+    const compiled = compileNow(network, { dynamic: true, fullgraph: true });
+    const sizes = [
+      [2, 40, 36],
+      [3, 25, 47],
+      [5, 18, 18],
+    ];
+    for (const [batch, height, width] of sizes) {
+      const image = random(batch, 3, height, width);
+      assertClose(compiled(image), network(image));
+    }
+    const { compiles, kernelLaunches } = compiled.stats();
+    assert.deepEqual({ compiles, kernelLaunches }, { compiles: 1, kernelLaunches: 11 * sizes.length });
+  });
+
+  it('keep a depthwise block with a gate channels-last', () => {
+    const [expand, depthwise] = [normalised(8, 24, 1), normalised(24, 24, 3, { groups: 24 })];
+    const [gate, project] = [convolution(24, 24, 1), normalised(24, 8, 1)];
+    const block = (x: Tensor) => {
+      const wide = depthwise(expand(x).silu()).silu();
+      return project(wide.mul(gate(wide.mean([2, 3], { keepdim: true })).sigmoid())).add(x);
+    };
+    agreesWithEager(block, [[2, 8, 7, 9]], { kernels: 6 });
+  });
+
+  it('agree with eager through resizes, pads, cats, slices and group norms, at any size', () => {
+    const [down, mix, last] = [
+      convolution(3, 8, 3, { stride: 2 }),
+      convolution(14, 8, 3, { padding: 0 }),
+      random(8, 2, 3, 3),
+    ];
+    const network = (x: Tensor) => {
+      const small = down(x);
+      const size = x.shape.slice(2);
+      const parts = [small.interpolate({ size }), small.slice(1, 2, 5).interpolate({ size, mode: 'bilinear' }), x];
+      const mixed = mix(cat(parts, 1).pad([1, 1, 1, 1], { mode: 'reflect' })).groupNorm(2);
+      return mixed.pad([0, 1, 2, 0]).avgPool2d(2).convTranspose2d(last, undefined, { stride: 2, padding: 1 });
+    };
+    const compiled = compileNow(network, { dynamic: true, fullgraph: true });
+    for (const image of [random(2, 3, 10, 13), random(3, 3, 7, 16)]) assertClose(compiled(image), network(image));
+    assert.equal(compiled.stats().compiles, 1);
+  });
+
+  it('chain convolutions over one axis, and unbatched ones', () => {
+    const [weight, square] = [random(6, 6, 3), convolution(6, 6, 3)];
+    agreesWithEager(
+      (x, y) => [
+        conv1d(conv1d(x, weight).gelu(), weight, undefined, { stride: 2 }).relu(),
+        square(square(y).relu()).tanh(),
+      ],
+      [
+        [2, 6, 21],
+        [6, 5, 4],
+      ],
+      { kernels: 4 },
+    );
+  });
+
+  it('stay right where images in different orders meet', () => {
+    const [first, second] = [convolution(4, 4, 3), convolution(4, 4, 1)];
+    const mixed = (x: Tensor) => {
+      const sum = first(x).add(second(x).transpose(1, 3)).mul(x);
+      const shuffled = sum.reshape([2, 2, 2, 4, 4]).transpose(1, 2).flatten(1, 2);
+      return cat([shuffled.amax([0, 2]).flatten(), sum.softmax(1).flatten(), sum.flatten(2).sum(1).flatten()]);
+    };
+    const x = random(2, 4, 4, 4);
+    assertClose(compileNow(mixed, { fullgraph: true })(x), mixed(x));
+  });
+});
+
+describe('a batch norm after a convolution', () => {
+  const [weight, bias, mean, variance] = [random(4, 3, 3, 3), random(4), random(4), random(4).abs().add(0.5)];
+  const image = random(1, 3, 5, 5);
+
+  it('folds into constant weights, again when they are replaced', async () => {
+    let current = mean;
+    const layer = (x: Tensor) => batchNorm(conv2d(x, weight, bias), current, variance);
+    assert.equal(await rewritesOf('fold-batch-norm', layer, image), 1);
+    const compiled = compileNow(layer);
+    for (current of [mean, random(4)]) assertClose(compiled(image), layer(image));
+    assert.equal(compiled.stats().compiles, 1);
+  });
+
+  it('stays apart when a statistic is an argument, or the convolution has another reader', async () => {
+    const varying = (x: Tensor, given: Tensor) => batchNorm(conv2d(x, weight), given, variance);
+    const shared = (x: Tensor) => [conv2d(x, weight), batchNorm(conv2d(x, weight), mean, variance)];
+    assert.equal(await rewritesOf('fold-batch-norm', varying, image, mean), 0);
+    assert.equal(await rewritesOf('fold-batch-norm', shared, image), 0);
+  });
+});
