@@ -5,7 +5,7 @@ import type { Graph } from '../ir/graph.js';
 import { isOp } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
 import { formatShape, formatType } from '../ir/shape.js';
-import { plus } from '../ir/size.js';
+import { plus, product } from '../ir/size.js';
 import { freshPlace } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
 import { addressedInputs } from '../loops/placement.js';
@@ -53,6 +53,7 @@ function fusedLaunch(kernel: FusedKernel, placement: Placement, library: CppLibr
     scalars: parameters.scalars,
     work: plus(work, core?.work ?? 0),
     multiplyAdds: core?.multiplyAdds,
+    points: product(Object.values(kernel.domain)),
   };
 }
 
