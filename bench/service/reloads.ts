@@ -3,14 +3,14 @@ import { execFileSync } from 'node:child_process';
 import { change, mean, megabytes, verdict } from './figures.js';
 import type { Options } from './options.js';
 import type { ReloadSettings } from './programs/reload.js';
-import { environmentOf, modelFolder, program } from './setup.js';
+import { environmentOf, modelOnHub, program } from './setup.js';
 
 const stretchCount = 5;
 
 export function reloads({ reloads: count, threads }: Options): void {
   if (count < stretchCount) throw new Error(`--reloads must be at least ${stretchCount}`);
   for (const dispose of [false, true]) {
-    const settings: ReloadSettings = { folder: modelFolder(), reloads: count, dispose };
+    const settings: ReloadSettings = { model: modelOnHub(), reloads: count, dispose };
     const printed = execFileSync(process.execPath, [program('reload'), JSON.stringify(settings)], {
       env: environmentOf('tracefuse', threads),
       encoding: 'utf8',

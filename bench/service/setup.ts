@@ -21,9 +21,15 @@ export function modelFolder(): string {
   return safetensorsFolder(model);
 }
 
+/** The name, as a service would give it. The files are in the hub's cache once `modelFolder` has run. */
+export function modelOnHub(): string {
+  modelFolder();
+  return model.hub?.safetensors ?? model.name;
+}
+
 export function environmentOf(contender: string, threads: number, cacheFolder?: string): NodeJS.ProcessEnv {
   const cache = cacheFolder ?? join(peersFolder, 'cache', contender);
-  return { ...process.env, ...named(contenders, contender).env(threads, cache) };
+  return { ...process.env, HF_HUB_OFFLINE: '1', ...named(contenders, contender).env(threads, cache) };
 }
 
 export function peerSettings(name: string, threads: number): PeerSettings {

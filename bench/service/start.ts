@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { median, verdict } from './figures.js';
 import type { Options } from './options.js';
 import { agrees, referenceVectors } from './reference.js';
-import { environmentOf, modelFolder, peerNames, peerSettings, program } from './setup.js';
+import { environmentOf, modelFolder, modelOnHub, peerNames, peerSettings, program } from './setup.js';
 
 const text = 'How long does a new process take to answer its first request?';
 
@@ -34,7 +34,7 @@ async function timeStart({ name, args, env }: Entrant, reference: Float32Array):
 
 /** Fills the cache as an image's build stage would, and takes the compiler away. */
 function shipped(cache: string, threads: number): Entrant {
-  const args = [program('first-embedding'), modelFolder(), text];
+  const args = [program('first-embedding'), modelOnHub(), text];
   const env = environmentOf('tracefuse', threads, cache);
   execFileSync(process.execPath, args, { env });
   chmodSync(cache, 0o500);

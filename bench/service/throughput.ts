@@ -6,7 +6,7 @@ import type { Options } from './options.js';
 import type { ServerSettings } from './programs/server.js';
 import { referenceVectors } from './reference.js';
 import { type ServerProcess, startServer } from './server-process.js';
-import { environmentOf, modelFolder, peerNames, peerSettings } from './setup.js';
+import { environmentOf, modelOnHub, peerNames, peerSettings } from './setup.js';
 import { texts } from './workload.js';
 
 const requestsPerTurn = 300;
@@ -56,7 +56,7 @@ export async function throughput({ clients, rounds, threads }: Options): Promise
   const reference = await referenceVectors(texts);
   const entrants: Entrant[] = [];
   async function enter(name: string, contender: string, peer?: ServerSettings['peer']): Promise<void> {
-    const server = await startServer({ folder: modelFolder(), clients, peer }, environmentOf(contender, threads));
+    const server = await startServer({ model: modelOnHub(), clients, peer }, environmentOf(contender, threads));
     entrants.push({ name, server, tally: new Tally(reference), tokensPerSecond: [], delaysMs: [] });
     await sendLoad(server.port, clients, new Tally(reference), (sent) => sent < requestsPerTurn / 3);
   }

@@ -1,4 +1,5 @@
 // Each takes the name of a model on the hub, or a folder.
+import { resolve } from 'node:path';
 import type { HubOptions } from '../io/hub/snapshot.js';
 import { hubOptionNames, withModelFiles } from '../io/model-files.js';
 import { readSafetensors } from '../io/safetensors/load.js';
@@ -6,7 +7,7 @@ import { readTokenizer } from '../io/tokenizer/read.js';
 import type { Tokenizer } from '../io/tokenizer/tokenizer.js';
 import { checkLimit, defaultMaxQueue } from '../serving/scheduler.js';
 import { messageOf } from '../support/describe.js';
-import { checkInteger, checkOptions } from '../tensor/arguments.js';
+import { checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
 import { tensor } from '../tensor/index.js';
 import type { Device } from '../tensor/index.js';
 import { Embedder } from './embedder.js';
@@ -20,6 +21,11 @@ export interface ModelOptions extends HubOptions {
   maxBatchTokens?: number;
   /** The most calls that wait or run. Further ones fail with a `QueueFullError`. The default is 1024. */
   maxQueue?: number;
+  /**
+   * Maps the weights in place of reading them. They must then not be written to while the model lives. The default is
+   * true for a model from the hub, whose files never change, and false for a folder.
+   */
+  mmap?: boolean;
 }
 
 /** The loaders read these where a model has them. */
@@ -32,12 +38,13 @@ const optionalFiles = [
 
 export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions): Promise<Embedder> {
   const op = 'loadEmbedder';
-  const checked = checkOptions(op, options, ['device', 'maxBatchTokens', 'maxQueue', ...hubOptionNames]);
-  const { device = 'cpu', maxBatchTokens = 2048, maxQueue = defaultMaxQueue, signal } = checked;
+  const checked = checkOptions(op, options, ['device', 'maxBatchTokens', 'maxQueue', 'mmap', ...hubOptionNames]);
+  const { device = 'cpu', maxBatchTokens = 2048, maxQueue = defaultMaxQueue, mmap, signal } = checked;
   if (checkInteger(op, 'maxBatchTokens', maxBatchTokens) < 1) {
     throw new RangeError(`${op}: maxBatchTokens must be positive, not ${maxBatchTokens}`);
   }
   checkLimit(op, 'maxQueue', maxQueue);
+  if (mmap !== undefined) checkFlag(op, 'mmap', mmap);
   // A device that is not there, like a model that is not supported, is refused before the weights are downloaded.
   tensor([], { device });
 
@@ -49,7 +56,8 @@ export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions)
     const tokenizer = await readTokenizer(files, encoder.positions);
 
     const path = await files.weights();
-    const weights = await readSafetensors(path, device, signal);
+    const fromHub = files.folder !== resolve(nameOrFolder);
+    const weights = await readSafetensors(path, device, signal, mmap ?? fromHub);
     try {
       encoder.loadStateDict(weights, { rename });
     } catch (cause) {

@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { cat, loadSafetensors, saveSafetensors, zeros } from '../../lib/index.js';
 import { loadEmbedder, QueueFullError } from '../../lib/models/index.js';
 import type { Embedder } from '../../lib/models/index.js';
 import { pack } from '../../lib/models/packed-tokens.js';
+import { isMapped } from '../../lib/runtime/mapping.js';
 import { filesIn } from '../io/scratch.js';
 import { assertFewCompilesByDefault, assertNoLengthCompiles, assertOneGraph } from './compiled-forward.js';
 import { editedModel } from './edited-model.js';
@@ -98,6 +100,23 @@ describe('the embedder', () => {
     await embedder.embed(Array.from({ length: 30 }, () => 'fox')).finally(() => clearImmediate(next));
     assert.equal(embedder.stats().calls - calls, 10);
     assert.ok(turns >= 10);
+  });
+
+  it('maps the weights of a folder only when asked', async () => {
+    // Only large tensors are mapped.
+    const weights = await loadSafetensors(join(tinyBert, 'model.safetensors'));
+    const key = 'embeddings.word_embeddings.weight';
+    const folder = editedModel({ 'config.json': { vocab_size: 1218 }, 'model.safetensors': null });
+    await saveSafetensors(join(folder, 'model.safetensors'), {
+      ...weights,
+      [key]: cat([weights[key], zeros([1000, 32])]),
+    });
+    for (const mmap of [undefined, true]) {
+      const embedder = await loadEmbedder(folder, { mmap });
+      const { storage } = embedder.module.stateDict()[`encoder.${key}`].materialise('eagerUse');
+      assert.equal(isMapped(storage.acquire()), mmap === true);
+      assertRowsClose(await embedder.embed(texts), expected);
+    }
   });
 
   it('refuses calls past maxQueue', async () => {

@@ -1,8 +1,8 @@
 /** Prints one text's vector as soon as generated kernels can give it. */
 import { loadEmbedder } from 'tracefuse/models';
 
-const [folder, text] = process.argv.slice(2);
-const embedder = await loadEmbedder(folder);
+const [model, text] = process.argv.slice(2);
+const embedder = await loadEmbedder(model);
 await embedder.warmup();
 const before = embedder.stats();
 const [vector] = await embedder.embed([text]);

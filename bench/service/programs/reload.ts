@@ -3,17 +3,17 @@ import { loadEmbedder } from 'tracefuse/models';
 import { texts } from '../workload.js';
 
 export interface ReloadSettings {
-  readonly folder: string;
+  readonly model: string;
   readonly reloads: number;
   readonly dispose: boolean;
 }
 
-const { folder, reloads, dispose } = JSON.parse(process.argv[2]) as ReloadSettings;
+const { model, reloads, dispose } = JSON.parse(process.argv[2]) as ReloadSettings;
 
 let first: string | undefined;
 
 async function reload(): Promise<number> {
-  const embedder = await loadEmbedder(folder);
+  const embedder = await loadEmbedder(model);
   await embedder.warmup();
   const vectors = (await embedder.embed(texts.slice(0, 4))).join();
   if (vectors !== (first ??= vectors)) throw new Error('a reloaded model gave other vectors');

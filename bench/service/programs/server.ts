@@ -9,7 +9,7 @@ import { peerEmbedder } from './peer-embedder.js';
 import { loadPeer, type PeerSettings } from './peer.js';
 
 export interface ServerSettings {
-  readonly folder: string;
+  readonly model: string;
   readonly clients: number;
   readonly peer?: PeerSettings & { readonly joined: boolean };
 }
@@ -20,11 +20,11 @@ export interface Sample {
   readonly delayMs: { readonly p99: number; readonly max: number };
 }
 
-const { folder, clients, peer } = JSON.parse(process.argv[2]) as ServerSettings;
+const { model, clients, peer } = JSON.parse(process.argv[2]) as ServerSettings;
 
 async function loadModel(): Promise<Model> {
-  if (peer !== undefined) return peerEmbedder(await loadPeer(peer), await loadTokenizer(folder), peer.joined);
-  const embedder = await loadEmbedder(folder, { maxQueue: clients, maxBatchTokens: Number(process.env.MAXB ?? 2048) });
+  if (peer !== undefined) return peerEmbedder(await loadPeer(peer), await loadTokenizer(model), peer.joined);
+  const embedder = await loadEmbedder(model, { maxQueue: clients, maxBatchTokens: Number(process.env.MAXB ?? 2048) });
   await embedder.warmup();
   if (embedder.stats().compiledRuns === 0) throw new Error('no kernels were compiled');
   return embedder;
