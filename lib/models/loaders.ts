@@ -1,5 +1,4 @@
 // Each takes the name of a model on the hub, or a folder.
-import { resolve } from 'node:path';
 import type { HubOptions } from '../io/hub/snapshot.js';
 import { hubOptionNames, withModelFiles } from '../io/model-files.js';
 import { readSafetensors } from '../io/safetensors/load.js';
@@ -56,8 +55,7 @@ export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions)
     const tokenizer = await readTokenizer(files, encoder.positions);
 
     const path = await files.weights();
-    const fromHub = files.folder !== resolve(nameOrFolder);
-    const weights = await readSafetensors(path, device, signal, mmap ?? fromHub);
+    const weights = await readSafetensors(path, device, signal, mmap ?? files.cannotChange);
     try {
       encoder.loadStateDict(weights, { rename });
     } catch (cause) {

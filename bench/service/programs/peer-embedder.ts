@@ -5,8 +5,8 @@ import type { Model } from '../../../examples/service/src/service.js';
 import { dimensions, type RunBatch } from './peer.js';
 
 /** A run has a fixed cost, so this much padding is cheaper than another batch. */
-const freePadding = Number(process.env.FREE ?? 16);
-const maxBatchTokens = Number(process.env.MAXB ?? 1024);
+const freePadding = 16;
+const maxBatchTokens = 1024;
 
 interface Text {
   readonly ids: readonly number[];

@@ -24,7 +24,7 @@ const { model, clients, peer } = JSON.parse(process.argv[2]) as ServerSettings;
 
 async function loadModel(): Promise<Model> {
   if (peer !== undefined) return peerEmbedder(await loadPeer(peer), await loadTokenizer(model), peer.joined);
-  const embedder = await loadEmbedder(model, { maxQueue: clients, maxBatchTokens: Number(process.env.MAXB ?? 2048) });
+  const embedder = await loadEmbedder(model, { maxQueue: clients });
   await embedder.warmup();
   if (embedder.stats().compiledRuns === 0) throw new Error('no kernels were compiled');
   return embedder;
