@@ -111,12 +111,9 @@ export function* compileForCpu(traced: Graph): Steps<Compilation> {
     graph: main,
     groups,
     passes: counts,
-    preparedInputs: [
-      ...new Set([
-        ...preparations.flatMap(({ inputs }) => inputs),
-        ...packed.filter((input) => input < traced.inputs.length),
-      ]),
-    ],
+    preparedInputs: [...new Set([...preparations.flatMap(({ inputs }) => inputs), ...packed])].filter(
+      (input) => input < traced.inputs.length,
+    ),
     loadCached() {
       const loaded = loadCached(code);
       return loaded && executable(loaded);

@@ -113,6 +113,15 @@ describe('fusion', () => {
   it('launches nothing for views of an input, or for empty results', () =>
     agreesWithEager((x) => [x.transpose(0, 1).slice(0, 1), x.slice(0, 0, 0).exp()], [[4, 5]], { kernels: 0 }));
 
+  it('folds a long chain of constants whose every link is used', () => {
+    const start = random(4);
+    const fn = (x: Tensor) => {
+      let link = start;
+      return Array.from({ length: 50 }).reduce<Tensor>((total) => total.add((link = link.cos()).neg()), x);
+    };
+    agreesWithEager(fn, [[4]], { kernels: 1 });
+  });
+
   it('computes a repeated expression once', async () => {
     const { graphs } = await tf.explain((x: Tensor) => x.exp().add(x.exp()), random(8));
     assert.deepEqual(graphs[0].kernels[0].ops, ['exp', 'add']);

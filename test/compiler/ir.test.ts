@@ -12,6 +12,7 @@ import { verify } from '../../lib/ir/verify.js';
 import { planArena } from '../../lib/loops/arena.js';
 import { loopPosition, offsetIn, reshapePositions } from '../../lib/loops/position.js';
 import { rule, runPasses } from '../../lib/passes/pass.js';
+import { splitPrepare } from '../../lib/passes/prepare.js';
 
 const seeded = { seed: 1, numRuns: 300 };
 const input = (...shape: Size[]) => build.input({ shape, dtype: 'float32' });
@@ -121,5 +122,15 @@ describe('the arena', () => {
   it('uses bytes again once their buffer is dead', () => {
     const chain = [0, 1, 2, 3, 4].map((step) => ({ bytes: 640, first: step, last: step + 1 }));
     assert.equal(planArena(chain).bytes, 1280);
+  });
+});
+
+describe('the prepare graphs', () => {
+  it('do not each repeat a chain that they share', () => {
+    const [x, weight] = [input(4), build.input({ shape: [4], dtype: 'float32', constant: true })];
+    let [link, total] = [weight, x];
+    for (let step = 0; step < 1000; step++) total = build.add(total, build.neg((link = build.tanh(link))));
+    const { preparations } = splitPrepare(makeGraph([x, weight], [total]));
+    assert.ok(Math.max(...preparations.map(({ graph }) => graph.nodes.length)) < 40);
   });
 });
