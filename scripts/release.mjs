@@ -35,7 +35,12 @@ symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'));
 
 for (const [arch, triplet] of Object.entries(triplets)) {
   console.error(`Building the addon for linux-${arch}...`);
-  const tools = { CC: `${triplet}-gcc`, CXX: `${triplet}-g++`, AR: `${triplet}-ar`, STRIP: `${triplet}-strip` };
+  const tools = {
+    CC: `${triplet}-gcc`,
+    CXX: `${triplet}-g++`,
+    AR: `${triplet}-ar`,
+    PREBUILD_STRIP_BIN: `${triplet}-strip`,
+  };
   run('prebuildify', ['--napi', '--strip', '--tag-libc', '--arch', arch, '--target', process.versions.node], {
     cwd: copy,
     env: { ...gypEnvironment, ...tools, CXXFLAGS: '-include ../native/release/older-linux.h' },

@@ -22,7 +22,7 @@ const environment = {
 
 const body = `
   const weight = tf.tensor([[1, 0], [0, 2], [-1, -1]]);
-  const f = tf.compile((x) => tf.linear(x, weight).relu().sum(1), { background: false, fullgraph: true });
+  const f = tf.compile((x) => tf.linear(x, weight).relu().sum(1), { background: false });
   f(tf.tensor([[1, 2], [3, 4]])).data().then((values) => {
     console.log(JSON.stringify([[...values], f.stats().compiledRuns, typeof models.loadEmbedder]));
   });`;
