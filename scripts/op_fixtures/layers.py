@@ -185,6 +185,7 @@ def einsum_cases():
         ("i->i->i", [2]),
     ]:
         yield call("einsum", equation, [sample("float32", shape, seed) for seed, shape in enumerate(shapes)])
+    yield call("einsum", "ij,k,k->k", [sample("int32", shape) for shape in [[2, 3], [4], [4]]])
     for equation in ["i,i", "i,j"]:
         yield call("einsum", equation, [sample("float32", [3]), sample("float64", [3])])
 

@@ -169,6 +169,10 @@ def selection_cases():
     x = sample("float32", [3, 5])
     for a, b in [(1, 0), (0.5, 2), (True, False), (-INF, x), (layouts("float32")[0], sample("float64", []))]:
         yield call("where", mask, a, b)
+    for strided in layouts("float32"):
+        yield call("maskedFill", strided, layouts("bool")[0], 7)
+        yield call("clamp", strided, {"max": layouts("float32", divisor)[1]})
+        yield call("to", strided, "bfloat16")
     yield call("where", x, x, x)
     yield call("maskedFill", x[0], mask, 7)
     yield call("maskedFill", x, x, 7)

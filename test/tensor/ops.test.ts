@@ -9,7 +9,9 @@ import type { Case } from './op-fixture.js';
 
 const casesPerGraph = 100;
 
-/** Every case costs the C++ compiler a kernel. TRACEFUSE_TEST_ALL_OPS=1 compiles them all, which takes over a minute. */
+const shapedByData = new Set(['nonzero', 'maskedSelect', 'oneHot']);
+
+/** Every case costs the C++ compiler a kernel. TRACEFUSE_TEST_ALL_OPS=1 compiles them all, which takes two minutes. */
 function casesToCompile(cases: readonly Case[]): Case[] {
   const sound = cases.filter(({ results }) => results !== undefined);
   if (process.env.TRACEFUSE_TEST_ALL_OPS) return sound;
@@ -24,11 +26,11 @@ function compiledDisagreements(cases: readonly Case[]): string[] {
     const byPosition = new Map(positions.map((position, at) => [position, inputs[at]]));
     return cases.map((call) => run(call, (position) => getKnown(byPosition, position)));
   };
-  const compiled = compile(runAll, { background: false, fullgraph: true });
+  const compiled = compile(runAll, { background: false, fullgraph: !cases.some(({ op }) => shapedByData.has(op)) });
   const results = compiled(positions.map(load));
   const found = cases.flatMap((call, at) => disagreements(call, () => results[at]));
-  const { compiledRuns, eagerRuns } = compiled.stats();
-  assert.deepEqual({ compiledRuns, eagerRuns }, { compiledRuns: 1, eagerRuns: 0 });
+  const { compiledRuns, eagerRuns, graphBreaks } = compiled.stats();
+  assert.deepEqual({ compiledRuns, eagerRuns }, { compiledRuns: graphBreaks + 1, eagerRuns: 0 });
   return found;
 }
 
@@ -42,7 +44,9 @@ describe('eager ops agree with PyTorch', () => {
 
   it('has a case for every exported op', () => {
     const covered = new Set(Object.values(groups).flatMap((cases) => cases.map(({ op }) => op)));
-    const uncovered = Object.keys(exported).filter((name) => !covered.has(name));
+    const uncovered = Object.keys(exported)
+      .filter((name) => !covered.has(name))
+      .sort();
     assert.deepEqual(uncovered, ['Generator', 'Tensor', 'manualSeed', 'multinomial', 'rand', 'randn', 'tensor']);
   });
 });

@@ -1,6 +1,7 @@
 // Records the permutes, sums and matmuls that one would write by hand, so that the passes recognise them alike.
 import { getKnown } from '../../support/collections.js';
 import { describeValue } from '../../support/describe.js';
+import { categoryOf, promoteTypes } from '../../support/dtype.js';
 import { checkTensor } from '../apply.js';
 import { nameOfLabel, parseEquation } from '../equation.js';
 import { castTo } from '../promotion.js';
@@ -102,11 +103,12 @@ function contracted(first: Term, second: Term, kept: Labels, sizes: Sizes): Term
     const labels = within([...new Set(kept)], [...a.labels, ...columns]);
     return { tensor: arranged(a, labels).mul(arranged(b, labels)), labels };
   }
-  if (first.tensor.dtype !== second.tensor.dtype || first.tensor.dtype === 'bool')
-    throw new TypeError(`einsum: cannot multiply ${first.tensor.dtype} by ${second.tensor.dtype}`);
-  // A sum of integers is int64.
+  // A sum may have turned one side's integers into int64.
+  const [left, right] = [a.tensor.dtype, b.tensor.dtype];
+  if (left === right ? left === 'bool' : categoryOf(left) !== 1 || categoryOf(right) !== 1)
+    throw new TypeError(`einsum: cannot multiply ${left} by ${right}`);
   const matrices = (term: Term, down: Labels, across: Labels): Tensor => {
-    const tensor = castTo(arranged(term, [...batch, ...down, ...across]), first.tensor.dtype);
+    const tensor = castTo(arranged(term, [...batch, ...down, ...across]), promoteTypes(left, right));
     return merged(merged(tensor, across.length, 0), down.length, 1);
   };
   const products = matrices(a, rows, depth).matmul(matrices(b, depth, columns));

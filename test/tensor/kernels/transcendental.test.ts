@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { tensor } from '../../../lib/index.js';
+import { arange, pow, tensor } from '../../../lib/index.js';
 
 /** This series has no terms that cancel. Past 6 the true value rounds to 1 even in float64. */
 function erf(x: number): number {
@@ -61,6 +61,42 @@ describe('vector functions in float32', () => {
       }
     });
   }
+
+  it('pow and atan2 are within 1 and 3 ulps', () => {
+    const pairs = (of: Float32Array): Float32Array[] => [
+      Float32Array.from({ length: of.length ** 2 }, (_, at) => of[at % of.length]),
+      Float32Array.from({ length: of.length ** 2 }, (_, at) => of[Math.floor(at / of.length)]),
+    ];
+    // Unlike C's, JavaScript's power of 1 can be NaN.
+    const power = (x: number, y: number): number => (x === 1 || (x === -1 && Math.abs(y) === Infinity) ? 1 : x ** y);
+    for (const [a, b] of [
+      pairs(Float32Array.of(...specials, -1, 2, -2, 3, -3, 0.5, -0.5, 2 ** 23 + 1, 1 - 2 ** 24, 2 ** 24, 127, -149)),
+      [wholeRange.subarray(0, 200_001), evenlyBetween([-1.2, 1.2])],
+      [evenlyBetween([0.6, 1.5]), evenlyBetween([-220, 230])],
+      [evenlyBetween([-3, 3]), evenlyBetween([2, -1])],
+    ]) {
+      for (const [name, reference, maxUlps] of [
+        ['pow', power, 1],
+        ['atan2', Math.atan2, 3],
+      ] as const) {
+        const results = tensor(a)[name](tensor(b)).dataSync('float32');
+        const at = results.findIndex((result, index) => ulpsBetween(result, reference(a[index], b[index])) > maxUlps);
+        assert.equal(at, -1, `${name}(${a[at]}, ${b[at]}) is ${results[at]}`);
+      }
+    }
+  });
+
+  it('powers and logarithms that a float holds are exact', () => {
+    const steps = arange(11).float();
+    const powersOf = (base: number): Float32Array => steps.dataSync('float32').map((step) => base ** step);
+    assert.deepEqual(
+      [pow(10, steps).dataSync(), pow(-3, steps).dataSync(), steps.exp2().dataSync()],
+      [10, -3, 2].map(powersOf),
+    );
+    for (const logarithms of [tensor(powersOf(10)).log10(), tensor(powersOf(2)).log2()]) {
+      assert.deepEqual(logarithms.dataSync(), steps.dataSync());
+    }
+  });
 
   it('erf and tanh never pass 1', () => {
     const inputs = tensor(evenlyBetween([3, 10]));
