@@ -1,4 +1,4 @@
-// Runs the tests of ops, kernels and fusion on the NEON kernels, prebuilt and generated. Arguments go to mocha, and
+// Runs the tests of ops, kernels and the compiler on NEON, prebuilt and generated. Arguments go to mocha, and
 // test files among them take the place of that list.
 //
 // Node under an emulator would take too long. So on x64 the tests run as they are, on an addon that forwards each launch
@@ -15,7 +15,7 @@ const tests = [
   'test/tensor/ops.test.ts',
   'test/tensor/data-errors.test.ts',
   'test/tensor/kernels/*.test.ts',
-  'test/compiler/fusion.test.ts',
+  'test/compiler/*.test.ts',
 ];
 const [hostCompiler, crossCompiler, emulator] = ['g++', 'aarch64-linux-gnu-g++', 'qemu-aarch64'];
 

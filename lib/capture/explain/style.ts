@@ -58,6 +58,7 @@ figure .panel { flex: 1; }
 table { width: 100%; border-collapse: collapse; font-size: 13px; }
 td { padding: 3px 10px 3px 0; border-top: 1px solid var(--rule); vertical-align: baseline; }
 td:first-child, td.count { white-space: nowrap; }
+td:first-child { width: 1%; }
 td.count { text-align: right; font-variant-numeric: tabular-nums; }
 td small { display: block; font-size: 12.5px; }
 pre { margin: 6px 0 0; padding: 12px; }
