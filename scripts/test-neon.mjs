@@ -15,6 +15,7 @@ const tests = [
   'test/tensor/ops.test.ts',
   'test/tensor/data-errors.test.ts',
   'test/tensor/kernels/*.test.ts',
+  'test/spatial/*.test.ts',
   'test/compiler/*.test.ts',
 ];
 const [hostCompiler, crossCompiler, emulator] = ['g++', 'aarch64-linux-gnu-g++', 'qemu-aarch64'];
