@@ -14,12 +14,12 @@ const declarationPattern =
 const listPattern = /^(import|export) (?:type )?\{(.*)\}(?: from '(.*)')?;/;
 const starPattern = /^export (?:type )?\*(?: as (\w+))? from '(.*)';/;
 
-const sections = [
-  ['Functions', ['function']],
-  ['Classes', ['class']],
-  ['Constants', ['const', 'enum']],
-  ['Types', ['interface', 'type']],
-];
+const sections = {
+  Functions: ['function'],
+  Classes: ['class'],
+  Constants: ['const', 'enum'],
+  Types: ['interface', 'type'],
+};
 
 function commentText(comment = '') {
   return comment.replace(/^ *\* ?/gm, '').trim();
@@ -82,7 +82,7 @@ function pageOf(specifier, file) {
   const entries = [...exportsOf(file)]
     .sort(([a], [b]) => a.localeCompare(b, 'en'))
     .map(([name, find]) => entryOf(name, find));
-  const parts = sections.flatMap(([title, kinds]) => {
+  const parts = Object.entries(sections).flatMap(([title, kinds]) => {
     const chosen = entries.filter(({ kind }) => kinds.includes(kind));
     return chosen.length === 0 ? [] : [`### ${title}`, ...chosen.flatMap(({ page }) => page)];
   });
@@ -93,7 +93,7 @@ const { name, exports } = JSON.parse(readFileSync(join(root, 'package.json'), 'u
 const paragraphs = [
   '# API reference',
   'Every export, with its signature. `npm run docs:api` writes this page from the declarations: edit their comments.',
-  'A function whose first parameter is `input` or `probs` is also a method of `Tensor`, and so are `to` and `float`.\n' +
+  'An op whose first parameter is `input` or `probs` is also a method of `Tensor`, as are `to(dtype)` and `float()`.\n' +
     '[Tensors](tensors.md) covers dtypes, promotion and errors.',
   ...Object.entries(exports).flatMap(([path, { types }]) =>
     types ? pageOf(name + path.slice(1), join(root, types)) : [],
