@@ -47,6 +47,34 @@ describe('a process that uses tensors', () => {
     assert.deepEqual(totals, Array(5).fill(300_000));
   });
 
+  it('survives workers that are ended while they load, wait, update, copy or compile', async () => {
+    const file = join(scratchFolder(), 'worker.mjs');
+    writeFileSync(
+      file,
+      `import * as tf from ${JSON.stringify(packageUrl)}; import { parentPort, workerData } from 'node:worker_threads';
+      parentPort.postMessage('started'); ${heavy}
+      let cache = tf.zeros([2048, 1024]);
+      const works = [
+        () => heavy(tf.ones([256, 256])).item(),
+        () => (cache = cache.sliceScatter(tf.ones([1, 1024]), { end: 1 })).data(),
+        () => tf.profile(heavy, tf.ones([64, 256])),
+        () => tf.compile((x) => x.mul(Math.random()))(tf.ones([4])).data(),
+      ];
+      for (;;) await Promise.all([works[workerData % 4](), new Promise(setImmediate)]);`,
+    );
+    const { codes, queue } = await resultOfChild<{ codes: number[]; queue: { depth: number } }>(`
+      const { Worker } = await import('node:worker_threads'), { once } = await import('node:events');
+      const codes = [];
+      for (let round = 0; round < 8; round++) {
+        const worker = new Worker(${JSON.stringify(file)}, { execArgv: [], workerData: round });
+        await once(worker, 'message');
+        await new Promise((done) => setTimeout(done, 2 * round ** 2));
+        codes.push(await worker.terminate());
+      }
+      console.log(JSON.stringify({ codes, queue: tf.metrics().queue }));`);
+    assert.deepEqual([codes, queue.depth], [Array(8).fill(1), 0]);
+  });
+
   it('holds each weight once, and lets go of it with the last reference', async () => {
     const { held, left } = await resultOfChild<{ held: number; left: number }>(`${megabytes}
       const start = await megabytes();
