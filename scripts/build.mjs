@@ -40,9 +40,10 @@ step('Building the native addon, which takes about a minute...', nativeInputs, '
   run('node-gyp', ['configure', 'build'], { env: gypEnvironment, quiet: true }),
 );
 
-step('Compiling TypeScript...', ['lib', 'tsconfig.json'], 'dist/.stamp', () => {
+step('Compiling TypeScript...', ['lib', 'tsconfig.json', 'scripts/bundle.mjs'], 'dist/.stamp', () => {
   rmSync(join(root, 'dist'), { recursive: true, force: true });
-  run('tsc', []);
+  run('tsc', ['--emitDeclarationOnly']);
+  run(process.execPath, ['scripts/bundle.mjs']);
 });
 
 // For `tracefuse build`. In the package's root it would make npm and pnpm run node-gyp on install.

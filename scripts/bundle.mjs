@@ -1,0 +1,30 @@
+// Writes the package's JavaScript as a few files. Node takes several times as long to import the sources one by one.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { buildSync } from 'esbuild';
+import { root } from './run.mjs';
+
+const { outputFiles } = buildSync({
+  absWorkingDir: root,
+  // The last is for the benchmark that times the compiler.
+  entryPoints: ['lib/index.ts', 'lib/models/index.ts', 'lib/cli/main.ts', 'lib/backend/cpu.ts'],
+  // lib/capture/site.ts takes the stack frames in its own folder for the library's. A second way into the main entry
+  // makes all of that shared code, which goes there. At that depth `packageRoot` is right too.
+  stdin: { contents: "export * from './lib/index.ts';", resolveDir: root },
+  chunkNames: 'capture/[name]-[hash]',
+  bundle: true,
+  splitting: true,
+  packages: 'external',
+  platform: 'node',
+  target: 'node20.19',
+  format: 'esm',
+  outbase: 'lib',
+  outdir: 'dist',
+  write: false,
+});
+
+for (const { path, text } of outputFiles) {
+  if (basename(path) === 'stdin.js') continue;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, text, { mode: text.startsWith('#!') ? 0o755 : 0o644 });
+}
