@@ -1,0 +1,49 @@
+import fc from 'fast-check';
+import { compareWithEager } from './compare.js';
+import { printProgram } from './print.js';
+import { anyProgram, programForKernels } from './program.js';
+import type { Program } from './program.js';
+import { withoutCompiler } from './without-compiler.js';
+
+export interface FuzzJob {
+  count: number;
+  seed: number;
+  /** On generated kernels, and not on the stand-in for the C++ compiler. */
+  kernels: boolean;
+  /** The most smaller programs to try after a failure. */
+  shrinks: number;
+}
+
+export interface FuzzResult {
+  totals: Partial<
+    Record<'programs' | 'onKernels' | 'calls' | 'graphBreaks' | 'compiles' | 'compiledRuns' | 'eagerRuns', number>
+  >;
+  /** The smallest failing program that was found, and its error. */
+  failure?: string;
+}
+
+export async function fuzz({ count, seed, kernels, shrinks }: FuzzJob): Promise<FuzzResult> {
+  const totals = { programs: 0, onKernels: 0, calls: 0, graphBreaks: 0, compiles: 0, compiledRuns: 0, eagerRuns: 0 };
+  let failure: string | undefined;
+  let tries = 0;
+
+  async function check(program: Program) {
+    if (failure !== undefined && tries++ >= shrinks) return;
+    const stats = await compareWithEager(program).catch((error: unknown) => {
+      failure = `${printProgram(program)}\n${error instanceof Error ? error.stack : String(error)}`;
+      throw error;
+    });
+    if (failure !== undefined) return;
+    // One that made no graph says nothing about generated kernels, so another is drawn in its place.
+    fc.pre(!kernels || stats.compiledRuns > 0);
+    totals.programs++;
+    totals.onKernels += Number(kernels);
+    for (const name of ['calls', 'graphBreaks', 'compiles', 'compiledRuns', 'eagerRuns'] as const)
+      totals[name] += stats[name];
+  }
+
+  const property = fc.asyncProperty(kernels ? programForKernels : anyProgram, check);
+  const run = () => fc.check(property, { numRuns: count, seed, endOnFailure: shrinks === 0 });
+  const { failed } = await (kernels ? run() : withoutCompiler(run));
+  return { totals, failure: failed ? (failure ?? 'too many programs made no graph') : undefined };
+}

@@ -1,0 +1,36 @@
+import type { Program, Statement } from './program.js';
+
+function printBlock(block: readonly Statement[], indent: string): string[] {
+  return block.flatMap((statement) => {
+    const inner = `${indent}  `;
+    if (statement.kind === 'ops') {
+      const lines = statement.instructions.map(({ name, numbers }) => `${inner}${name}(${numbers.join(', ')})`);
+      return [`${indent}ops, form ${statement.n} {`, ...lines, `${indent}}`];
+    }
+    if (!('body' in statement)) {
+      return [`${indent}${statement.kind}(to r${statement.to}, from r${statement.from}, form ${statement.n})`];
+    }
+    const { kind, from, body, other } = statement;
+    const second = { ifData: 'else', ifArgument: 'else', try: 'catch', finally: 'finally' }[kind as string];
+    return [
+      `${indent}${kind === 'finally' ? 'try' : kind}${kind.endsWith('Data') ? ` (r${from})` : ''} {`,
+      ...printBlock(body, inner),
+      ...(second ? [`${indent}} ${second} {`, ...printBlock(other, inner)] : []),
+      `${indent}}`,
+    ];
+  });
+}
+
+/** interpret.ts says what each statement does. */
+export function printProgram({ statements, calls, form, dynamic, recompileLimit, backend }: Program) {
+  return [
+    `${form} function, with dynamic: ${dynamic}, recompileLimit: ${recompileLimit}, backend: ${backend} {`,
+    ...printBlock(statements, '  '),
+    '}',
+    ...calls.map(
+      ({ sizes, scalar, position, flag, weights, readNow }) =>
+        `call(sizes [${sizes.join(', ')}], scalar ${Object.is(scalar, -0) ? '-0' : scalar}, position ${position}, ` +
+        `flag ${flag}, weights ${weights})${readNow ? ', read at once' : ''}`,
+    ),
+  ].join('\n');
+}

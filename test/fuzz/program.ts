@@ -1,0 +1,120 @@
+// Whole programs as data: a function's statements, how it is compiled, and a sequence of calls.
+import fc from 'fast-check';
+import { programArbitrary } from '../compiler/programs.js';
+import type { Instruction } from '../compiler/programs.js';
+
+export const registerCount = 3;
+export const cacheCount = 2;
+
+type Block = Statement[];
+
+/** `to` and `from` are registers. `n` picks among a statement's forms. */
+export type Simple =
+  | {
+      kind:
+        (typeof arithmetic)[number] | (typeof effects)[number] | (typeof cacheWork)[number] | (typeof breaks)[number];
+      to: number;
+      from: number;
+      n: number;
+    }
+  | { kind: 'ops'; instructions: Instruction[]; n: number };
+
+export type Compound =
+  | { kind: 'ifData' | 'ifArgument' | 'try'; from: number; body: Block; other: Block }
+  | { kind: 'repeat' | 'whileData' | 'finally' | 'nested' | 'disable'; from: number; body: Block; other: Block };
+
+export type Statement = Simple | Compound;
+
+export interface CallSpec {
+  /** The last is every register's last size. The third may or may not broadcast with the second. */
+  sizes: [number, number, number, number];
+  scalar: number;
+  position: number;
+  flag: boolean;
+  weights: number;
+  /** The results are read at once, and not only after the last call. */
+  readNow: boolean;
+}
+
+export interface Program {
+  statements: Block;
+  calls: CallSpec[];
+  /** `overlapped` is async, with two calls under way at once. */
+  form: 'sync' | 'async' | 'overlapped' | 'generator';
+  dynamic: boolean | undefined;
+  recompileLimit: number;
+  backend: 'native' | 'background' | 'custom' | 'eager';
+}
+
+const arithmetic = ['scale', 'combine', 'view', 'weigh', 'random', 'state'] as const;
+const effects = ['escape', 'reuse', 'throw', 'lookUp', 'pause'] as const;
+const cacheWork = ['update', 'update', 'readCache', 'keepCache', 'alias', 'rewind'] as const;
+const breaks = ['read', 'graphBreak', 'customOp'] as const;
+
+const register = fc.nat(registerCount - 1);
+const simple = (kinds: readonly Exclude<Simple['kind'], 'ops'>[], weight: number) => ({
+  weight,
+  arbitrary: fc.record({ kind: fc.constantFrom(...kinds), to: register, from: register, n: fc.nat(59) }),
+});
+
+function blockOf(depth: number, maxLength: number, breakWeight: number): fc.Arbitrary<Block> {
+  const choices: fc.WeightedArbitrary<Statement>[] = [
+    simple(arithmetic, 12),
+    simple(effects, 6),
+    simple(cacheWork, 10),
+    simple(breaks, breakWeight),
+    { weight: 4, arbitrary: fc.record({ kind: fc.constant('ops'), instructions: programArbitrary, n: fc.nat(59) }) },
+  ];
+  const compound = (kinds: Compound['kind'][], weight: number) => {
+    const inner = blockOf(depth - 1, 3, breakWeight);
+    const arbitrary = fc.record({ kind: fc.constantFrom(...kinds), from: register, body: inner, other: inner });
+    choices.push({ weight, arbitrary });
+  };
+  if (depth > 0) {
+    compound(['ifArgument', 'repeat', 'try', 'finally', 'nested'], 2 + breakWeight);
+    compound(['ifData', 'whileData', 'disable'], breakWeight);
+  }
+  return fc.array(fc.oneof(...choices), { minLength: 1, maxLength });
+}
+
+const mostly = <T>(usual: T, ...others: T[]) =>
+  fc.oneof({ weight: 3, arbitrary: fc.constant(usual) }, { weight: 1, arbitrary: fc.constantFrom(...others) });
+
+const leading = fc.constantFrom(2, 3, 1, 4, 5, 8, 17);
+
+const callSpec: fc.Arbitrary<CallSpec> = fc
+  .record({
+    sizes: fc.tuple(
+      mostly(2, 1, 3, 4),
+      fc.oneof({ weight: 15, arbitrary: leading }, { weight: 1, arbitrary: fc.constant(0) }),
+      mostly<number | undefined>(undefined, 1, 1, 2),
+      mostly(16, 1, 2, 3, 17, 32),
+    ),
+    scalar: mostly(2, 0, -0, 1, -1, 3),
+    position: fc.nat(70),
+    flag: mostly(false, true),
+    weights: mostly(0, 1, 2),
+    readNow: fc.boolean(),
+  })
+  .map(({ sizes: [a, b, other, last], ...rest }) => ({ sizes: [a, b, other ?? b, last], ...rest }));
+
+const form = fc.constantFrom('sync', 'sync', 'sync', 'async', 'overlapped', 'generator');
+
+export const anyProgram: fc.Arbitrary<Program> = fc.record({
+  statements: blockOf(2, 8, 3),
+  calls: fc.array(callSpec, { minLength: 2, maxLength: 6 }),
+  form,
+  dynamic: fc.constantFrom(undefined, undefined, true, true, false),
+  recompileLimit: mostly(8, 1, 2, 3),
+  backend: mostly<Program['backend']>('native', 'background', 'custom', 'eager'),
+});
+
+/** Each variant costs a run of the C++ compiler, so these break less and have symbolic sizes from the start. */
+export const programForKernels: fc.Arbitrary<Program> = fc.record({
+  statements: blockOf(1, 6, 1),
+  calls: fc.array(callSpec, { minLength: 2, maxLength: 3 }),
+  form,
+  dynamic: mostly<boolean | undefined>(true, undefined),
+  recompileLimit: fc.constantFrom(1, 1, 2),
+  backend: fc.constant('native'),
+});

@@ -1,0 +1,74 @@
+// Stands in for the C++ compiler, which is too slow for thousands of programs. A variant is specialised, optimised and
+// lowered as ever, so it has all its guards. Then its optimised graph runs on the prebuilt kernels with the call's
+// numbers put in for the symbols, so whatever was assumed without a guard shows.
+import assert from 'node:assert/strict';
+import type { Compilation, Executable } from '../../lib/backend/backend.js';
+import { cpu } from '../../lib/backend/cpu.js';
+import { inputFor, runEager } from '../../lib/backend/eager.js';
+import { preparer } from '../../lib/backend/prepared.js';
+import type { View } from '../../lib/backend/view.js';
+import * as build from '../../lib/ir/build.js';
+import { makeGraph } from '../../lib/ir/graph.js';
+import type { Graph } from '../../lib/ir/graph.js';
+import { makeNode } from '../../lib/ir/node.js';
+import type { Node } from '../../lib/ir/node.js';
+import type { Shape } from '../../lib/ir/shape.js';
+import { evaluate } from '../../lib/ir/symbols.js';
+import { optimise } from '../../lib/passes/pipeline.js';
+import type { Split } from '../../lib/passes/prepare.js';
+import { getKnown } from '../../lib/support/collections.js';
+import type { Steps } from '../../lib/support/steps.js';
+
+function withNumbers(graph: Graph, views: readonly View[], numbers: readonly number[]): Graph {
+  const valuesOf = (sizes: Shape) => sizes.map((size) => evaluate(size, numbers));
+  const made = new Map<Node, Node>();
+  graph.inputs.forEach((node, at) => {
+    const view = views[at];
+    assert.deepEqual([view.dtype, view.shape], [node.dtype, valuesOf(node.shape)], `input ${at} passed the guards`);
+    if (node.kind === 'input' && node.attrs.strides) assert.deepEqual(view.strides, valuesOf(node.attrs.strides));
+    made.set(node, inputFor(view));
+  });
+  const madeFor = (node: Node) => getKnown(made, node);
+  for (const node of graph.nodes) {
+    if (node.kind === 'scalar') {
+      const { value, dtype } = node.attrs;
+      made.set(node, build.scalar(typeof value === 'number' ? value : numbers[value.slot], dtype));
+    } else if (node.kind !== 'input') {
+      made.set(node, makeNode(node.op, node.inputs.map(madeFor), node.attrs, valuesOf(node.sizes)));
+      assert.deepEqual(
+        madeFor(node).shape,
+        valuesOf(node.shape),
+        `${node.op.name} has another shape than was inferred`,
+      );
+    }
+  }
+  return makeGraph(graph.inputs.map(madeFor), graph.outputs.map(madeFor));
+}
+
+function interpreter({ main, preparations }: Split): Executable {
+  const preparers = preparations.map(preparer);
+  return {
+    fromCache: false,
+    run(inputs, numbers) {
+      const views = [...inputs, ...preparers.map((prepare) => prepare(inputs))];
+      return runEager(withNumbers(main, views, numbers), views);
+    },
+  };
+}
+
+export async function withoutCompiler<T>(work: () => Promise<T>) {
+  const compile = cpu.compile.bind(cpu);
+  cpu.compile = function* (graph): Steps<Compilation> {
+    const compilation = yield* compile(graph);
+    // Again, because a compilation does not show its preparations.
+    const kept = new Set(compilation.graph.nodes.map(({ op }) => op));
+    const split = optimise(graph, ({ op }) => kept.has(op));
+    const executable = interpreter(Symbol.iterator in split ? yield* split as unknown as Steps<Split> : split);
+    return { ...compilation, loadCached: () => executable };
+  };
+  try {
+    return await work();
+  } finally {
+    cpu.compile = compile;
+  }
+}
