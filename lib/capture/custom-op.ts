@@ -17,15 +17,18 @@ export interface TensorMeta {
   readonly dtype: DType;
 }
 
-type Each<Arrays extends readonly unknown[], Item> = { [At in keyof Arrays]: Item };
+type Elements = ArrayLike<number | bigint>;
 
-export interface CustomOp<Arrays extends ArrayLike<number | bigint>[]> {
+export interface CustomOp<Arrays extends Elements[] = Float32Array[]> {
   /** For errors and graph breaks. */
   name: string;
   /** From the inputs' shapes and dtypes to the output's. It may throw to refuse them. */
-  meta: NoInfer<(...inputs: Each<Arrays, TensorMeta>) => TensorMeta>;
-  /** From copies of the inputs' elements, as `dataSync()` gives them, to the output's. `this` has their shapes. */
-  run: (this: { inputs: readonly TensorMeta[]; output: TensorMeta }, ...inputs: Arrays) => ArrayLike<number | bigint>;
+  meta: (...inputs: TensorMeta[]) => TensorMeta;
+  /**
+   * From copies of the inputs' elements, as `dataSync()` gives them, to the output's. `this` has their shapes.
+   * Annotate the parameters that are not float32.
+   */
+  run: (this: { inputs: readonly TensorMeta[]; output: TensorMeta }, ...inputs: Arrays) => Elements;
 }
 
 function checkMeta(name: string, meta: TensorMeta): TensorMeta {
@@ -51,9 +54,9 @@ function checkElements(name: string, elements: unknown, output: TensorMeta): Ten
 }
 
 /** An op that is written in JavaScript. It needs its inputs' values, so the graph that computes them breaks at it. */
-export function customOp<Arrays extends ArrayLike<number | bigint>[]>(
+export function customOp<Arrays extends Elements[] = Float32Array[]>(
   definition: CustomOp<Arrays>,
-): (...inputs: Each<Arrays, Tensor>) => Tensor {
+): (...inputs: { [At in keyof Arrays]: Tensor }) => Tensor {
   const { name, meta, run } = checkOptions('customOp', definition, ['name', 'meta', 'run']);
   if (typeof name !== 'string' || name === '') {
     throw new TypeError(`customOp: name must be a string that is not empty, not ${describeValue(name)}`);
@@ -67,7 +70,7 @@ export function customOp<Arrays extends ArrayLike<number | bigint>[]>(
 
   const op = (...tensors: Tensor[]): Tensor => {
     const inputs = tensors.map((input) => ({ shape: checkTensor(name, input).shape, dtype: input.dtype }));
-    const output = checkMeta(name, Reflect.apply(meta, undefined, inputs) as TensorMeta);
+    const output = checkMeta(name, meta(...inputs));
     const call = activeCall();
     if (call?.isComputing(tensors)) call.interrupt(reason, tensors);
     const arrays = tensors.map((input) => input.dataSync());

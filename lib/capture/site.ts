@@ -1,6 +1,6 @@
 // The line of the user's code that an op or a read came from. Taking a stack is slow, so only a miss does. It builds no
 // text, and a source map is read only when the line is shown.
-import { dirname, join, sep } from 'node:path';
+import { join, sep } from 'node:path';
 import { getOrAdd } from '../support/collections.js';
 import { writtenPosition, pathOf } from './source-maps.js';
 import type { Position } from './source-maps.js';
@@ -63,44 +63,21 @@ function siteOf(frame: NodeJS.CallSite): Site {
   };
 }
 
-/** Tells this package's frames from the user's, wherever it is installed, and in a bundle that has a source map. */
-class Frames {
-  private readonly ownScript: string | undefined;
-  private readonly ownFile: string;
-  private readonly ownFolders: readonly string[];
-  private readonly scripts = new Map<string, Map<number, Site | null> | null>();
+/** For each script, its sites by their offset in it. Null for a script that is not the user's. */
+const sitesByScript = new Map<string, Map<number, Site> | null>();
 
-  constructor(own: NodeJS.CallSite) {
-    this.ownScript = own.getFileName() ?? undefined;
-    this.ownFile = siteOf(own).file;
-    this.ownFolders = ['capture', 'tensor', 'nn'].map((name) => join(dirname(this.ownFile), '..', name) + sep);
-  }
-
-  /** Null for a frame that is not the user's. */
-  siteAt(frame: NodeJS.CallSite): Site | null {
-    const script = frame.getFileName();
-    if (!script) return null;
-    const sites = getOrAdd(this.scripts, script, () => (this.isOwn(pathOf(script), false) ? null : new Map()));
-    if (sites === null) return null;
-    return getOrAdd(sites, frame.getPosition(), () => {
-      const site = siteOf(frame);
-      return script === this.ownScript && this.isOwn(site.file, true) ? null : site;
-    });
-  }
-
-  private isOwn(file: string, mapped: boolean): boolean {
-    if (file.startsWith('node:') || (mapped && file === this.ownFile)) return true;
-    return this.ownFolders.some((folder) => file.startsWith(folder));
-  }
+/** Finds this package from a frame of its own, so it may be installed anywhere. A built-in model counts as a user. */
+function isUsers(script: string, own: NodeJS.CallSite): boolean {
+  const [path, library] = [pathOf(script), join(pathOf(own.getFileName() ?? ''), '../..') + sep];
+  return path.startsWith(library) ? path.startsWith(`${library}models${sep}`) : !path.startsWith('node:');
 }
-
-let known: Frames | undefined;
 
 export function userSite(): Site {
   const frames = takeFrames();
   for (const frame of frames) {
-    const site = (known ??= new Frames(frames[0])).siteAt(frame);
-    if (site !== null) return site;
+    const script = frame.getFileName();
+    const sites = script && getOrAdd(sitesByScript, script, () => (isUsers(script, frames[0]) ? new Map() : null));
+    if (sites) return getOrAdd(sites, frame.getPosition(), () => siteOf(frame));
   }
   return unknownSite;
 }

@@ -7,7 +7,7 @@ import { product } from '../ir/size.js';
 import type { DType } from '../support/dtype.js';
 import { checkDim, checkDType } from './arguments.js';
 import { formatTensor } from './format.js';
-import { copyOut, nest, readableForm, toNumber } from './host.js';
+import { copyOut, elementsIn, nest, readableForm, toNumber } from './host.js';
 import type { ArrayOf, NestedNumbers, TensorData } from './host.js';
 import type { TensorMethods } from './methods.js';
 import type { Demand, Recipe } from './recorder.js';
@@ -94,7 +94,7 @@ export class Tensor {
   data<D extends DType>(dtype: D): Promise<ArrayOf<D>>;
   async data(dtype: DType = this.dtype): Promise<TensorData> {
     const view = readableForm(this.device, this.materialise('hostRead'), checkDType('data', dtype));
-    return copyOut(await backendOf(this.device).read(view), view.dtype);
+    return elementsIn(await backendOf(this.device).read(view), view.dtype);
   }
 
   /** Lets go of the elements now. Never required, and safe while a run still uses them. */

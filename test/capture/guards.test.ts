@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
+import { withoutCompiler } from '../fuzz/without-compiler.js';
 import { assertClose, compileNow, random, warningsOf } from '../support/compare.js';
 
 /** Calls both forms with each list of arguments. Returns how many variants that took. */
@@ -153,13 +154,37 @@ describe('captured weights', () => {
     assert.equal(f.stats().kernelLaunches, 1);
   });
 
-  it('become ordinary inputs when they are new on every call', () => {
+  it('become ordinary inputs on the second run when they are state that the function wrote', () => {
     let state = tf.zeros([4]);
     const f = compileNow((x: Tensor) => {
       state = state.mul(0.5).add(x);
     });
+    for (let call = 0; call < 2; call++) f(tf.ones([4]));
+    assert.equal(f.stats().compiles, 2);
     for (let call = 0; call < 300; call++) f(tf.ones([4]));
     assertClose(state, tf.full([4], 2));
     assert.deepEqual([f.stats().compiles, f.stats().eagerRuns], [2, 0]);
   });
+
+  it('become ordinary inputs after a long run of new ones from outside', () =>
+    withoutCompiler(async () => {
+      let offset = tf.zeros([4]);
+      const f = compileNow((x: Tensor) => x.add(offset.neg()));
+      const compiles = [100, 200].map((calls) => {
+        for (let call = 0; call < calls; call++) assertClose(f((offset = tf.full([4], call)).add(1)), tf.ones([4]));
+        return f.stats().compiles;
+      });
+      assert.deepEqual(compiles, [1, 2]);
+    }));
+
+  it('stay weights when a block that layers share derives them on first use', () =>
+    withoutCompiler(async () => {
+      const layers: { raw: Tensor; weight?: Tensor }[] = Array.from({ length: 12 }, () => ({ raw: random(4) }));
+      let [layer] = layers;
+      const block = compileNow((x: Tensor) =>
+        layer.weight ? x.add(layer.weight.neg()) : (layer.weight = layer.raw.abs()),
+      );
+      for (layer of [...layers, ...layers, ...layers]) block(tf.ones([4]));
+      assert.equal(block.stats().compiles, 2);
+    }));
 });

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { fallbackCounts } from '../../lib/capture/fallbacks.js';
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
+import { formatType } from '../../lib/ir/shape.js';
 import { patterned } from '../compiler/programs.js';
 import { assertClose, warningsOf } from '../support/compare.js';
 import { runBlock, runWithoutPauses } from './interpret.js';
@@ -87,11 +88,17 @@ async function observeCalls(program: Program, world: World, body: Body, settle?:
   return world.observations;
 }
 
+/** Most tensors are equal to the bit, which is quick to see. */
+function assertAlike(actual: Tensor, expected: Tensor) {
+  const [got, want] = [actual, expected].map((tensor) => Buffer.from(tensor.dataSync().buffer));
+  if (formatType(actual) !== formatType(expected) || !got.equals(want)) assertClose(actual, expected, 2e-4);
+}
+
 function assertSame(actual: readonly Observation[], expected: readonly Observation[]) {
   expected.forEach(([label, want], at) => {
     const [actualLabel, got] = actual.at(at) ?? ['nothing'];
     try {
-      if (got instanceof tf.Tensor && want instanceof tf.Tensor && actualLabel === label) assertClose(got, want, 2e-4);
+      if (got instanceof tf.Tensor && want instanceof tf.Tensor && actualLabel === label) assertAlike(got, want);
       else assert.deepEqual([actualLabel, String(got)], [label, String(want)]);
     } catch (error) {
       throw new Error(`${label}: ${String(error)}`, { cause: error });

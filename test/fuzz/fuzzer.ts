@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { withSentinels } from '../support/sentinels.js';
 import { compareWithEager } from './compare.js';
 import { printProgram } from './print.js';
 import { anyProgram, programForKernels } from './program.js';
@@ -29,7 +30,7 @@ export async function fuzz({ count, seed, kernels, shrinks }: FuzzJob): Promise<
 
   async function check(program: Program) {
     if (failure !== undefined && tries++ >= shrinks) return;
-    const stats = await compareWithEager(program).catch((error: unknown) => {
+    const stats = await withSentinels(() => compareWithEager(program)).catch((error: unknown) => {
       failure = `${printProgram(program)}\n${error instanceof Error ? error.stack : String(error)}`;
       throw error;
     });

@@ -26,7 +26,7 @@ const small = (x: Tensor) => x.clamp({ min: -9, max: 9 });
 const lastOnly = (x: Tensor) => x.reshape([x.shape.slice(0, -1).reduce((a, b) => a * b, 1), x.size(-1)]).sum(0);
 const pick = <T>(items: readonly T[], n: number) => items[n % items.length];
 
-const reversed = tf.customOp({ name: 'reversed', meta: (x) => x, run: (x: Float32Array) => x.toReversed() });
+const reversed = tf.customOp({ name: 'reversed', meta: (x) => x, run: (x) => x.toReversed() });
 
 function view(x: Tensor, n: number, { position }: CallSpec) {
   const matrix = x.shape.length > 1 ? x : x.unsqueeze(0);

@@ -1,6 +1,7 @@
 // What outlives a call: fields, weights, caches and escaped tensors. Each side of a comparison has its own.
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
+import { getOrAdd } from '../../lib/support/collections.js';
 import { patterned } from '../compiler/programs.js';
 import { cacheCount } from './program.js';
 
@@ -15,6 +16,8 @@ type Scatter = (
 /** Large enough to be updated in place, and small enough for its chain of saved slices to be cut. */
 export const cacheShape = [64, 64];
 
+const cacheValues = Array.from({ length: cacheCount }, (_, at) => patterned(cacheShape, at).dataSync());
+
 /** Copies, and so shares nothing with the update in place. */
 const scatterByCat: Scatter = (cache, rows, { dim, start, step }) => {
   const pieces = [cache.slice(dim, 0, start)];
@@ -28,7 +31,7 @@ const scatterByCat: Scatter = (cache, rows, { dim, start, step }) => {
 export class World {
   readonly observations: Observation[] = [];
   readonly generator = new tf.Generator(5);
-  readonly caches = Array.from({ length: cacheCount }, (_, at) => patterned(cacheShape, at));
+  readonly caches = cacheValues.map((values) => tf.tensor(values, { shape: cacheShape }));
   readonly oldCaches: Tensor[] = [];
   readonly escaped: Tensor[] = [];
   readonly row = patterned([1, cacheShape[1]], 9);
@@ -45,10 +48,7 @@ export class World {
   }
 
   weight(size: number, version: number) {
-    const key = `${size} ${version}`;
-    const known = this.weights.get(key) ?? patterned([size, size], version);
-    this.weights.set(key, known);
-    return known;
+    return getOrAdd(this.weights, `${size} ${version}`, () => patterned([size, size], version));
   }
 
   observe(label: string, value: Observation[1]) {
