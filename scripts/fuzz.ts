@@ -17,10 +17,12 @@ const usage = `Usage: npm run fuzz -- [options]
 /** Each batch is a new process, so that a seed and a count repeat it exactly. */
 const batchSizes = { kernels: 50, others: 1000 };
 
-function readOptions(): Record<'count' | 'kernels' | 'seed' | 'processes' | 'shrinks', number> {
+type Option = 'count' | 'kernels' | 'seed' | 'processes' | 'shrinks';
+
+function readOptions(): Record<Option, number> {
   const text = { type: 'string' } as const;
   const { values } = parseArgs({ options: { count: text, kernels: text, seed: text, processes: text, shrinks: text } });
-  const whole = (name: keyof typeof values, byDefault: number, least = 0): number => {
+  const whole = (name: Option, byDefault: number, least = 0): number => {
     const value = Number(values[name] ?? byDefault);
     if (!Number.isSafeInteger(value) || value < least)
       throw new Error(`--${name} must be a whole number from ${least}`);
@@ -50,7 +52,7 @@ function runInChild(job: FuzzJob, cache: string): Promise<FuzzResult> {
   });
 }
 
-async function main({ count, kernels, seed, processes, shrinks }: ReturnType<typeof readOptions>): Promise<void> {
+async function main({ count, kernels, seed, processes, shrinks }: Record<Option, number>): Promise<void> {
   const jobs = [
     ...batchesOf(kernels, batchSizes.kernels).map((size) => ({ count: size, kernels: true })),
     ...batchesOf(count - kernels, batchSizes.others).map((size) => ({ count: size, kernels: false })),
@@ -82,7 +84,7 @@ async function main({ count, kernels, seed, processes, shrinks }: ReturnType<typ
   process.exitCode = failures > 0 ? 1 : 0;
 }
 
-let options: ReturnType<typeof readOptions>;
+let options: Record<Option, number>;
 try {
   options = readOptions();
 } catch (error) {

@@ -101,9 +101,9 @@ describe('a failure while kernels are started', () => {
   });
 
   it('reaches the caller unchanged if memory ran out, and the kernels stay', async () => {
-    let exhausted = new Error('it was allocated');
+    let exhausted: Error;
     try {
-      void new ArrayBuffer(2 ** 52);
+      assert.fail(`${new ArrayBuffer(2 ** 52).byteLength} bytes were allocated`);
     } catch (error) {
       exhausted = error as Error;
     }

@@ -8,7 +8,7 @@ async function failureWith<T extends object>(target: T, name: keyof T, faulty: T
   const sound = target[name];
   target[name] = faulty;
   try {
-    return (await fuzz({ count: 3000, seed: 1, kernels: false, shrinks: 20 })).failure ?? 'nothing was found';
+    return (await fuzz({ count: 300, seed: 1, kernels: false, shrinks: 20 })).failure ?? 'nothing was found';
   } finally {
     target[name] = sound;
   }

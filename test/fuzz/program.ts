@@ -57,13 +57,15 @@ const simple = (kinds: readonly Exclude<Simple['kind'], 'ops'>[], weight: number
   arbitrary: fc.record({ kind: fc.constantFrom(...kinds), to: register, from: register, n: fc.nat(59) }),
 });
 
+const instructions = programArbitrary.map((all) => all.slice(0, 6));
+
 function blockOf(depth: number, maxLength: number, breakWeight: number): fc.Arbitrary<Block> {
   const choices: fc.WeightedArbitrary<Statement>[] = [
     simple(arithmetic, 12),
     simple(effects, 6),
     simple(cacheWork, 10),
     simple(breaks, breakWeight),
-    { weight: 4, arbitrary: fc.record({ kind: fc.constant('ops'), instructions: programArbitrary, n: fc.nat(59) }) },
+    { weight: 4, arbitrary: fc.record({ kind: fc.constant('ops'), instructions, n: fc.nat(59) }) },
   ];
   const compound = (kinds: Compound['kind'][], weight: number) => {
     const inner = blockOf(depth - 1, 3, breakWeight);

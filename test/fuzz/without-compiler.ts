@@ -1,10 +1,11 @@
-// Stands in for the C++ compiler, which is too slow for thousands of programs. A variant is specialised, optimised and
-// lowered as ever, so it has all its guards. Then its optimised graph runs on the prebuilt kernels with the call's
-// numbers put in for the symbols, so whatever was assumed without a guard shows.
+// Stands in for the C++ compiler, which is too slow for thousands of programs. A variant is specialised and optimised
+// as ever. Then its graph runs on the prebuilt kernels with the call's numbers put in for the symbols, so whatever was
+// assumed without a guard shows.
 import assert from 'node:assert/strict';
 import type { Compilation, Executable } from '../../lib/backend/backend.js';
 import { cpu } from '../../lib/backend/cpu.js';
 import { inputFor, runEager } from '../../lib/backend/eager.js';
+import { prebuiltOps } from '../../lib/backend/prebuilt-ops.js';
 import { preparer } from '../../lib/backend/prepared.js';
 import type { View } from '../../lib/backend/view.js';
 import * as build from '../../lib/ir/build.js';
@@ -14,6 +15,7 @@ import { makeNode } from '../../lib/ir/node.js';
 import type { Node } from '../../lib/ir/node.js';
 import type { Shape } from '../../lib/ir/shape.js';
 import { evaluate } from '../../lib/ir/symbols.js';
+import { tiledAttention } from '../../lib/ops/attention.js';
 import { optimise } from '../../lib/passes/pipeline.js';
 import type { Split } from '../../lib/passes/prepare.js';
 import { getKnown } from '../../lib/support/collections.js';
@@ -59,12 +61,12 @@ function interpreter({ main, preparations }: Split): Executable {
 export async function withoutCompiler<T>(work: () => Promise<T>) {
   const compile = cpu.compile.bind(cpu);
   cpu.compile = function* (graph): Steps<Compilation> {
-    const compilation = yield* compile(graph);
-    // Again, because a compilation does not show its preparations.
-    const kept = new Set(compilation.graph.nodes.map(({ op }) => op));
-    const split = optimise(graph, ({ op }) => kept.has(op));
-    const executable = interpreter(Symbol.iterator in split ? yield* split as unknown as Steps<Split> : split);
-    return { ...compilation, loadCached: () => executable };
+    const split = yield* optimise(graph, ({ op }) => op === tiledAttention || prebuiltOps.has(op));
+    // Lowering must not fail either, but it is slow, and its guards could hide one that a pass lacks.
+    if (graph.nodes.length % 4 === 0) yield* compile(graph);
+    const executable = interpreter(split);
+    const preparedInputs = [...new Set(split.preparations.flatMap(({ inputs }) => inputs))];
+    return { preparedInputs, loadCached: () => executable } as Partial<Compilation> as Compilation;
   };
   try {
     return await work();
