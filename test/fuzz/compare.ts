@@ -116,7 +116,7 @@ const backends = {
 
 /** Throws at a difference, or if a compile fails. Returns the compiled function's totals. */
 export async function compareWithEager(program: Program) {
-  const [reference, world] = [new World(true), new World(false)];
+  const [reference, world] = [true, false].map((isReference) => new World(isReference, program.sharedCaches));
   const expected = await observeCalls(program, reference, bodyOf(program, reference));
 
   const { dynamic, recompileLimit, backend } = program;

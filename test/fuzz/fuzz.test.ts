@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { takeoverRule } from '../../lib/backend/takeover.js';
 import { Guards } from '../../lib/capture/guards.js';
-import { Assumptions } from '../../lib/ir/symbols.js';
 import { fuzz } from './fuzzer.js';
 
 async function failureWith<T extends object>(target: T, name: keyof T, faulty: T[keyof T]) {
@@ -26,23 +25,17 @@ describe('the fuzzer of whole programs', () => {
     });
   }
 
-  it('finds a guard that takes -0 for 0', async () => {
+  it('finds a guard that ignores scalars', async () => {
     const pass = Object.getOwnPropertyDescriptor(Guards.prototype, 'pass')?.value as Guards['pass'];
     function lenient(this: Guards, numbers: readonly number[]) {
-      return (
-        [0, -0].some((zero) =>
-          pass.call(
-            this,
-            numbers.map((value) => (value === 0 ? zero : value)),
-          ),
-        ) || pass.call(this, numbers)
-      );
+      const seen = [...numbers];
+      this['fixed'].forEach((slot, at) => {
+        if (this['slots'][slot].kind === 'scalar') seen[slot] = this['values'][at];
+      });
+      return pass.call(this, seen);
     }
-    assert.match(await failureWith(Guards.prototype, 'pass', lenient), /scalar -0.*Infinity/s);
+    assert.match(await failureWith(Guards.prototype, 'pass', lenient), /call\(sizes .*Error/s);
   });
-
-  it('finds that a size is assumed to be positive with no guard', async () =>
-    assert.match(await failureWith(Assumptions.prototype, 'assumePositive', () => {}), /call\(sizes .*Error/s));
 
   it('finds an update in place of a buffer that another input shares', async () =>
     assert.match(await failureWith(takeoverRule, 'isShared', () => false), /update\(.*element \d+ of .* is .*, not/s));

@@ -22,8 +22,9 @@ function printBlock(block: readonly Statement[], indent: string): string[] {
 }
 
 /** interpret.ts says what each statement does. */
-export function printProgram({ statements, calls, form, dynamic, recompileLimit, backend }: Program) {
+export function printProgram({ statements, calls, form, sharedCaches, dynamic, recompileLimit, backend }: Program) {
   return [
+    ...(sharedCaches ? ['the caches start as views of one buffer'] : []),
     `${form} function, with dynamic: ${dynamic}, recompileLimit: ${recompileLimit}, backend: ${backend} {`,
     ...printBlock(statements, '  '),
     '}',

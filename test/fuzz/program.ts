@@ -41,6 +41,8 @@ export interface Program {
   calls: CallSpec[];
   /** `overlapped` is async, with two calls under way at once. */
   form: 'sync' | 'async' | 'overlapped' | 'generator';
+  /** The caches start as two views of one buffer. */
+  sharedCaches: boolean;
   dynamic: boolean | undefined;
   recompileLimit: number;
   backend: 'native' | 'background' | 'custom' | 'eager';
@@ -106,6 +108,7 @@ export const anyProgram: fc.Arbitrary<Program> = fc.record({
   statements: blockOf(2, 8, 3),
   calls: fc.array(callSpec, { minLength: 2, maxLength: 6 }),
   form,
+  sharedCaches: fc.boolean(),
   dynamic: fc.constantFrom(undefined, undefined, true, true, false),
   recompileLimit: mostly(8, 1, 2, 3),
   backend: mostly<Program['backend']>('native', 'background', 'custom', 'eager'),
@@ -116,6 +119,7 @@ export const programForKernels: fc.Arbitrary<Program> = fc.record({
   statements: blockOf(1, 6, 1),
   calls: fc.array(callSpec, { minLength: 2, maxLength: 3 }),
   form,
+  sharedCaches: fc.boolean(),
   dynamic: mostly<boolean | undefined>(true, undefined),
   recompileLimit: fc.constantFrom(1, 1, 2),
   backend: fc.constant('native'),

@@ -41,7 +41,8 @@ export class World {
   total = tf.zeros([4]);
   private readonly weights = new Map<string, Tensor>();
 
-  constructor(isReference: boolean) {
+  constructor(isReference: boolean, sharedCaches: boolean) {
+    if (sharedCaches) this.caches[1] = this.caches[0].reshape(cacheShape);
     this.scatter = isReference ? scatterByCat : tf.sliceScatter;
     this.compile = isReference ? (fn) => fn : (fn) => tf.compile(fn, { backend: 'eager' });
     this.disable = isReference ? (fn) => fn : tf.disable;
