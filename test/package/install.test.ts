@@ -12,9 +12,6 @@ const maxInstalledBytes = 30e6;
 const installed = 'node_modules/tracefuse';
 const command = ['npx', '--no', '--', 'tracefuse'];
 
-/** These tests are of the way to a build, not of its speed. */
-const quickBuild = { CXXFLAGS: '-O0' };
-
 /** Any build or download by node-gyp then fails. */
 const noTools = { CXX: '/nonexistent', npm_config_python: '/nonexistent', MAKE: '/nonexistent' };
 
@@ -139,13 +136,15 @@ describe('the tarball', () => {
   });
 
   it('names the command that builds the addon where none fits, and works after it', () => {
-    rmSync(project.path(`${installed}/prebuilds`), { recursive: true });
+    const bare = new Project('my app');
+    bare.run(['npm', 'install', '--ignore-scripts', tarball]);
+    rmSync(bare.path(`${installed}/prebuilds`), { recursive: true });
     const advice = /cannot load its native addon .* no prebuilt one .* Run "npx tracefuse build"/;
-    assert.match(project.try([process.execPath, 'main.mjs']).stderr, advice);
-    assert.match(project.try([...command, 'doctor']).stdout, advice);
-    project.run([...command, 'build'], quickBuild);
-    assert.deepEqual(readdirSync(project.path(`${installed}/build/Release`)), ['tracefuse.node']);
-    project.assertWorks();
+    assert.match(bare.try([process.execPath, 'main.mjs']).stderr, advice);
+    assert.match(bare.try([...command, 'doctor']).stdout, advice);
+    bare.run([...command, 'build']);
+    assert.deepEqual(readdirSync(bare.path(`${installed}/build/Release`)), ['tracefuse.node']);
+    bare.assertWorks();
   });
 });
 
@@ -167,7 +166,7 @@ describe('the repository', () => {
 
   it('installs by its git URL', () => {
     const project = new Project();
-    project.run(['npm', 'install', '--omit=dev', `git+${pathToFileURL(repository).href}`], quickBuild);
+    project.run(['npm', 'install', '--omit=dev', `git+${pathToFileURL(repository).href}`]);
     for (const file of ['main.mjs', 'main.cjs']) project.assertWorks(file);
   });
 
