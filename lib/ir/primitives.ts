@@ -1,7 +1,7 @@
 // The primitives other than the pointwise ones. A backend that runs these runs every op.
 import { widened } from '../support/dtype.js';
 import type { AttrsByKind, Kind, Op, ReduceAttrs } from './node.js';
-import { assumeSameShape, expandsTo, formatShape, formatType, groupDims } from './shape.js';
+import { assumeSameShape, expandsTo, formatShape, formatType, groupDims, withSize } from './shape.js';
 import type { Shape, TensorType } from './shape.js';
 import { plus, product } from './size.js';
 import type { Size } from './size.js';
@@ -75,16 +75,17 @@ export const expand = primitive('expand', ([{ shape: from, dtype }], _, shape) =
 });
 
 /** Sizes: start, length, step. They are checked on every call, where they are still numbers. */
-export const slice = primitive('slice', ([{ shape, dtype }], { dim }, sizes) => ({
-  shape: shape.with(dim, sizes[1]),
-  dtype,
+export const slice = primitive('slice', (inputs, { dim }, sizes) => ({
+  shape: withSize(inputs[0].shape, dim, sizes[1]),
+  dtype: inputs[0].dtype,
 }));
 
 export const cat = primitive('cat', (inputs, { dim }) => {
   const [first] = inputs;
   let length: Size = 0;
   for (const { shape, dtype } of inputs) {
-    const fits = shape.length === first.shape.length && assumeSameShape(shape.with(dim, 0), first.shape.with(dim, 0));
+    let fits = shape.length === first.shape.length;
+    for (let at = 0; fits && at < shape.length; at++) fits = at === dim || assumeEqual(shape[at], first.shape[at]);
     if (!fits || dtype !== first.dtype) {
       throw new RangeError(
         `cat: cannot join ${formatType(first)} and ${formatType({ shape, dtype })} along dim ${dim}`,

@@ -21,6 +21,13 @@ export function matrixShape(shape: Shape, columnDims = 1): Shape {
   return [product(shape.slice(0, -columnDims)), product(shape.slice(-columnDims))];
 }
 
+/** `Array.prototype.with` and its kin are several times slower, and shape rules run on every recorded op. */
+export function withSize(shape: Shape, dim: number, size: Size): Shape {
+  const changed = shape.slice();
+  changed[dim] = size;
+  return changed;
+}
+
 export function formatShape(shape: Shape): string {
   return `[${shape.join(', ')}]`;
 }
@@ -30,7 +37,14 @@ export function formatType({ dtype, shape }: TensorType): string {
 }
 
 export function assumeSameShape(a: Shape, b: Shape): boolean {
-  return a === b || (a.length === b.length && a.every((size, dim) => assumeEqual(size, b[dim])));
+  return a === b || (a.length === b.length && assumeEndsIn(a, b));
+}
+
+export function assumeEndsIn(shape: Shape, end: Shape): boolean {
+  const lead = shape.length - end.length;
+  if (lead < 0) return false;
+  for (let dim = 0; dim < end.length; dim++) if (!assumeEqual(shape[lead + dim], end[dim])) return false;
+  return true;
 }
 
 /** Returns one of its arguments wherever it can: this is on the path of every recorded op. */
@@ -58,9 +72,12 @@ export function broadcast(op: string, a: Shape, b: Shape): Shape {
 
 export function expandsTo(from: Shape, to: Shape): boolean {
   const lead = to.length - from.length;
-  return (
-    lead >= 0 && from.every((size, dim) => size === 1 || assumeEqual(size, to[lead + dim]) || assumeEqual(size, 1))
-  );
+  if (lead < 0) return false;
+  for (let dim = 0; dim < from.length; dim++) {
+    const size = from[dim];
+    if (size !== 1 && !assumeEqual(size, to[lead + dim]) && !assumeEqual(size, 1)) return false;
+  }
+  return true;
 }
 
 /** Dimensions of a reshape's two sides that hold the same elements. */

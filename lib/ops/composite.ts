@@ -47,8 +47,8 @@ export function checkFloat(op: string, { dtype }: TensorType): void {
   if (!isFloat(dtype)) throw new TypeError(`${op}: takes floating-point tensors, not ${dtype}`);
 }
 
-export function sameAsInput([input]: readonly TensorType[]): TensorType {
-  return input;
+export function sameAsInput(inputs: readonly TensorType[]): TensorType {
+  return inputs[0];
 }
 
 export function broadcastBool(inputs: readonly TensorType[], _: undefined, __: Shape, op: string): TensorType {

@@ -1,6 +1,6 @@
 import * as build from '../ir/build.js';
 import type { Node } from '../ir/node.js';
-import { expandsTo, formatShape, formatType, tryBroadcast } from '../ir/shape.js';
+import { expandsTo, formatShape, formatType, tryBroadcast, withSize } from '../ir/shape.js';
 import type { Shape, TensorType } from '../ir/shape.js';
 import { assumeEqual } from '../ir/symbols.js';
 import { isFloat, isHalf, widened } from '../support/dtype.js';
@@ -43,20 +43,26 @@ export const matmul = composite(
   },
 );
 
+function fitsInput({ dtype }: TensorType, input: TensorType): boolean {
+  return dtype === input.dtype || (isHalf(dtype) && input.dtype === 'float32');
+}
+
 /** Operands: the input, the weight as [outputs, inputs], an optional bias. */
 export const linear = composite(
   'linear',
-  ([input, weight, bias]) => {
-    const fitsInput = ({ dtype }: TensorType): boolean =>
-      dtype === input.dtype || (isHalf(dtype) && input.dtype === 'float32');
-    checkOperandTypes('linear', input, weight, fitsInput(weight));
-    const [x, w] = [input.shape, weight.shape];
+  (operands) => {
+    const input = operands[0];
+    const weight = operands[1];
+    checkOperandTypes('linear', input, weight, fitsInput(weight, input));
+    const x = input.shape;
+    const w = weight.shape;
     if (x.length === 0 || w.length === 0 || w.length > 2 || !assumeEqual(x[x.length - 1], w[w.length - 1])) {
       throw new RangeError(`linear: an input of ${formatShape(x)} does not fit a weight of ${formatShape(w)}`);
     }
-    const shape: Shape = w.length === 2 ? x.with(-1, w[0]) : x.slice(0, -1);
-    if (bias !== undefined) {
-      if (!fitsInput(bias)) throw new TypeError(`linear: the bias is ${bias.dtype}, and the input ${input.dtype}`);
+    const shape: Shape = w.length === 2 ? withSize(x, x.length - 1, w[0]) : x.slice(0, -1);
+    if (operands.length > 2) {
+      const bias = operands[2];
+      if (!fitsInput(bias, input)) throw new TypeError(`linear: the bias is ${bias.dtype}, and the input ${input.dtype}`);
       if (!expandsTo(bias.shape, shape)) {
         throw new RangeError(
           `linear: a bias of ${formatShape(bias.shape)} does not fit a result of ${formatShape(shape)}`,

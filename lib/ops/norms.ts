@@ -1,6 +1,6 @@
 import * as build from '../ir/build.js';
 import type { Node, Op } from '../ir/node.js';
-import { assumeSameShape, formatShape } from '../ir/shape.js';
+import { assumeEndsIn, formatShape } from '../ir/shape.js';
 import { range } from '../support/collections.js';
 import { checkFloat, floatComposite, sameAsInput } from './composite.js';
 import { meanAlong } from './reductions.js';
@@ -36,12 +36,12 @@ function norm(name: string, centre: (input: Node, dims: readonly number[]) => No
   return floatComposite<NormAttrs>(
     name,
     (inputs, { rank }) => {
-      const normalised = inputs[0].shape.slice(-rank);
+      const { shape } = inputs[0];
       for (let i = 2; i < inputs.length; i++) {
         checkFloat(name, inputs[i]);
-        if (assumeSameShape(inputs[i].shape, normalised)) continue;
+        if (inputs[i].shape.length === rank && assumeEndsIn(shape, inputs[i].shape)) continue;
         throw new RangeError(
-          `${name}: a weight or bias is ${formatShape(inputs[i].shape)}, not ${formatShape(normalised)}`,
+          `${name}: a weight or bias is ${formatShape(inputs[i].shape)}, not ${formatShape(shape.slice(-rank))}`,
         );
       }
       return inputs[0];

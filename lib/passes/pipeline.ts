@@ -8,6 +8,7 @@ import { batchSiblings } from './batch/batch-siblings.js';
 import { joinProjections } from './batch/join-projections.js';
 import { isBatchedWhole } from './batch/rules.js';
 import { decomposer } from './decompose.js';
+import { dotProducts } from './dot-products.js';
 import { rule, runPass } from './pass.js';
 import type { Pass, PassCounts } from './pass.js';
 import { splitPrepare } from './prepare.js';
@@ -51,6 +52,7 @@ function stagesFor(hasKernel: (node: Node) => boolean): Stage[] {
     [batchBags, batchSiblings, joinProjections, ...splitCat],
     decomposeAllBut(hasKernel),
     removeEmpty,
+    dotProducts,
     mergeViews,
     ...spatialPassesAfterDecomposing,
     shareCommon,
