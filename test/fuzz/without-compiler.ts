@@ -52,7 +52,8 @@ function interpreter({ main, preparations }: Split): Executable {
   return {
     fromCache: false,
     run(inputs, numbers) {
-      const views = [...inputs, ...preparers.map((prepare) => prepare(inputs))];
+      const views = [...inputs];
+      for (const prepare of preparers) views.push(prepare(views));
       return runEager(withNumbers(main, views, numbers), views);
     },
   };
@@ -65,7 +66,9 @@ export async function withoutCompiler<T>(work: () => Promise<T>) {
     // Lowering must not fail either, but it is slow, and its guards could hide one that a pass lacks.
     if (graph.nodes.length % 4 === 0) yield* compile(graph);
     const executable = interpreter(split);
-    const preparedInputs = [...new Set(split.preparations.flatMap(({ inputs }) => inputs))];
+    const preparedInputs = [...new Set(split.preparations.flatMap(({ inputs }) => inputs))].filter(
+      (input) => input < graph.inputs.length,
+    );
     return { preparedInputs, loadCached: () => executable } as Partial<Compilation> as Compilation;
   };
   try {
