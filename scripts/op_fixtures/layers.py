@@ -186,6 +186,7 @@ def einsum_cases():
     ]:
         yield call("einsum", equation, [sample("float32", shape, seed) for seed, shape in enumerate(shapes)])
     yield call("einsum", "ij,k,k->k", [sample("int32", shape) for shape in [[2, 3], [4], [4]]])
+    yield call("einsum", ",i", [sample("float64", []), sample("float32", [3])])
     for equation in ["i,i", "i,j"]:
         yield call("einsum", equation, [sample("float32", [3]), sample("float64", [3])])
 

@@ -99,16 +99,18 @@ function contracted(first: Term, second: Term, kept: Labels, sizes: Sizes): Term
   const shared = within(a.labels, b.labels);
   const [batch, depth] = [within(shared, kept), without(shared, kept)];
   const [rows, columns] = [without(a.labels, shared), without(b.labels, shared)];
+  const [left, right] = [a.tensor.dtype, b.tensor.dtype];
+  // Unlike in `mul`, an operand with no dimensions has its full say in the dtype.
+  const factor = (term: Term, labels: Labels): Tensor => castTo(arranged(term, labels), promoteTypes(left, right));
   if (depth.length === 0) {
     const labels = within([...new Set(kept)], [...a.labels, ...columns]);
-    return { tensor: arranged(a, labels).mul(arranged(b, labels)), labels };
+    return { tensor: factor(a, labels).mul(factor(b, labels)), labels };
   }
   // A sum may have turned one side's integers into int64.
-  const [left, right] = [a.tensor.dtype, b.tensor.dtype];
   if (left === right ? left === 'bool' : categoryOf(left) !== 1 || categoryOf(right) !== 1)
     throw new TypeError(`einsum: cannot multiply ${left} by ${right}`);
   const matrices = (term: Term, down: Labels, across: Labels): Tensor => {
-    const tensor = castTo(arranged(term, [...batch, ...down, ...across]), promoteTypes(left, right));
+    const tensor = factor(term, [...batch, ...down, ...across]);
     return merged(merged(tensor, across.length, 0), down.length, 1);
   };
   const products = matrices(a, rows, depth).matmul(matrices(b, depth, columns));
