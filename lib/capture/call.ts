@@ -5,6 +5,7 @@ import type { TensorType } from '../ir/shape.js';
 import { log } from '../support/log.js';
 import { activeRecorder } from '../tensor/recorder.js';
 import type { Demand, Operand, Recorder } from '../tensor/recorder.js';
+import { TensorHolder } from '../tensor/tensor-holder.js';
 import type { Tensor } from '../tensor/tensor.js';
 import type { Fallback } from './fallbacks.js';
 import { findTensors } from './find-tensors.js';
@@ -86,14 +87,14 @@ export class Call implements Recorder, Owner {
     context.reportFallback(fallback);
   }
 
-  /** The function has returned this. */
-  finish<Result>(result: Result): Result {
+  /** The function has returned this, and may have left tensors in its arguments. */
+  finish<Result>(result: Result, args: readonly unknown[]): Result {
     if (this.violation !== undefined) {
       // It has been rejected for the same reason, and nobody will get it.
       if (types.isPromise(result)) result.catch(() => {});
       throw this.violation;
     }
-    if (this.segment !== undefined) this.flush(findTensors([result]));
+    if (this.segment !== undefined) this.flush(findTensors([result, ...args.filter((arg) => TensorHolder.is(arg))]));
     return result;
   }
 

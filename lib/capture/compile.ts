@@ -32,7 +32,10 @@ export function originOf(compiled: AnyFunction): Source | undefined {
 
 function trace(call: Call, work: AnyFunction, self: unknown, args: unknown[]): unknown {
   try {
-    return call.finish(withRecorder<unknown>(call, () => Reflect.apply(work, self, args)));
+    return call.finish(
+      withRecorder<unknown>(call, () => Reflect.apply(work, self, args)),
+      args,
+    );
   } catch (error) {
     throw call.failure(error);
   } finally {
@@ -42,7 +45,7 @@ function trace(call: Call, work: AnyFunction, self: unknown, args: unknown[]): u
 
 async function traceAsync(call: Call, work: AnyFunction, self: unknown, args: unknown[]): Promise<unknown> {
   try {
-    return call.finish(await withAsyncRecorder(call, () => Reflect.apply(work, self, args) as Promise<unknown>));
+    return call.finish(await withAsyncRecorder(call, () => Reflect.apply(work, self, args) as Promise<unknown>), args);
   } catch (error) {
     throw call.failure(error);
   } finally {

@@ -1,6 +1,7 @@
 // Finds the tensors in arguments and results without running any of the user's code: no getter, no Proxy trap.
 // Missing one is safe. An argument then counts as captured, and a result as an escape.
 import { types } from 'node:util';
+import { TensorHolder } from '../tensor/tensor-holder.js';
 import { Tensor } from '../tensor/tensor.js';
 
 const maxDepth = 16;
@@ -17,6 +18,7 @@ class Search {
   visit(value: unknown, depth: number): void {
     if (typeof value !== 'object' || value === null) return;
     if (Tensor.is(value)) this.found.push(value);
+    else if (TensorHolder.is(value)) this.found.push(...value.tensors);
     else if (depth < maxDepth && !types.isProxy(value) && this.seen?.has(value) !== true) this.enter(value, depth + 1);
   }
 

@@ -7,9 +7,10 @@ import { UsageError } from './command.js';
 import type { Command } from './command.js';
 import { doctor } from './doctor.js';
 import { embed } from './embed.js';
+import { generate } from './generate.js';
 import { printLine } from './output.js';
 
-const commands = new Map<string, Command>(Object.entries({ embed, doctor, cache, build }));
+const commands = new Map<string, Command>(Object.entries({ embed, generate, doctor, cache, build }));
 
 const usage = `Usage: tracefuse <command> [options]
 

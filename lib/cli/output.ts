@@ -1,8 +1,12 @@
-/** Resolves when the line is written, so a slow reader holds the command back. */
-export function printLine(line: string): Promise<void> {
+/** Resolves when the text is written, so a slow reader holds the command back. */
+export function print(text: string): Promise<void> {
   return new Promise((resolve, reject) => {
-    process.stdout.write(`${line}\n`, (error) => (error ? reject(error) : resolve()));
+    process.stdout.write(text, (error) => (error ? reject(error) : resolve()));
   });
+}
+
+export function printLine(line: string): Promise<void> {
+  return print(`${line}\n`);
 }
 
 /** Nine digits tell any two float32 values apart, where the double's own text has up to 17. */

@@ -3,6 +3,7 @@ export type { TokenBatch } from '../io/tokenizer/padding.js';
 export type { Encoding } from '../io/tokenizer/template.js';
 export type { EncodeOptions, Tokenizer, TokenizerInput } from '../io/tokenizer/tokenizer.js';
 export { QueueFullError } from '../serving/index.js';
+export * from './decoders/index.js';
 export type { EmbedOptions, Embedder, Embeddings } from './embedder.js';
 export { downloadModel, loadEmbedder, loadTokenizer } from './loaders.js';
 export type { ModelOptions } from './loaders.js';

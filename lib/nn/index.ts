@@ -6,6 +6,8 @@ export type { Conv2dOptions } from './convolution.js';
 export { Dropout } from './dropout.js';
 export { Embedding } from './embedding.js';
 export { EmbeddingBag } from './embedding-bag.js';
+export { KVCache } from './kv-cache.js';
+export type { KVCacheOptions } from './kv-cache.js';
 export { Linear } from './linear.js';
 export { Module } from './module.js';
 export { LayerNorm, RMSNorm } from './norms.js';

@@ -9,9 +9,9 @@ import { tinyBert } from './fixtures.js';
 /** Null removes a file, and a plain object is merged into its JSON. Anything else replaces it. */
 export type Edit = null | string | Uint8Array | unknown[] | Record<string, unknown>;
 
-export function editedModel(edits: Readonly<Record<string, Edit>>): string {
+export function editedModel(edits: Readonly<Record<string, Edit>>, base = tinyBert): string {
   const folder = scratchFolder();
-  cpSync(tinyBert, folder, { recursive: true });
+  cpSync(base, folder, { recursive: true });
   for (const [file, edit] of Object.entries(edits)) {
     const path = join(folder, file);
     if (edit === null) rmSync(path);

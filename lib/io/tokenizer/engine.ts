@@ -1,4 +1,5 @@
 // @huggingface/tokenizers, with the parts replaced in which it differs from Python's.
+import { TextDecoder } from 'node:util';
 import { Tokenizer as LibraryTokenizer } from '@huggingface/tokenizers';
 import { messageOf } from '../../support/describe.js';
 import type { Steps } from '../../support/steps.js';
@@ -25,6 +26,12 @@ interface PreTokenizer {
   pre_tokenize_text(text: string): string[];
 }
 
+interface Decoder {
+  /** The steps of a sequence. */
+  readonly decoders?: readonly (Decoder | null)[];
+  text_decoder?: TextDecoder;
+}
+
 interface Processed {
   tokens: string[];
   tokens_pair?: string[] | null;
@@ -35,11 +42,12 @@ interface Processed {
 export interface Engine {
   readonly normalizer: Normalizer | null;
   readonly pre_tokenizer: PreTokenizer | null;
+  readonly decoder: Decoder | null;
   readonly model: LibraryModel & { encode(words: string[]): string[] };
-  readonly added_tokens: readonly { readonly content: string; readonly id: number }[];
+  readonly added_tokens: readonly { readonly content: string; readonly id: number; readonly special: boolean }[];
   readonly post_processor: { post_process(first: string[], second: string[] | null, special: true): Processed } | null;
   encode(text: string, options: { add_special_tokens: false }): { ids: (number | undefined)[] };
-  decode(ids: number[], options: { skip_special_tokens: boolean }): string;
+  decode(ids: number[], options: { skip_special_tokens: boolean; clean_up_tokenization_spaces?: boolean }): string;
   id_to_token(id: number): string | undefined;
 }
 
@@ -60,9 +68,20 @@ function correctPreTokenizer(splitter: PreTokenizer | null, config: Config): voi
   if (config.get('type') === 'WhitespaceSplit') {
     splitter.pre_tokenize_text = (text) => text.match(/\P{White_Space}+/gu) ?? [];
   }
+  // The library knows only the digits of ASCII.
+  if (config.get('type') === 'Digits') {
+    splitter.pattern = config.flag('individual_digits', false) ? /\P{N}+|\p{N}/gu : /\P{N}+|\p{N}+/gu;
+  }
   splitter.tokenizers?.forEach((step, index) => {
     correctPreTokenizer(step, new Config(config.source, (config.get('pretokenizers') as unknown[])[index] ?? {}));
   });
+}
+
+/** The library drops a U+FEFF that starts a run of byte tokens. */
+function correctDecoder(decoder: Decoder | null): void {
+  if (decoder === null) return;
+  decoder.text_decoder &&= new TextDecoder('utf-8', { ignoreBOM: true });
+  decoder.decoders?.forEach(correctDecoder);
 }
 
 export function* createEngine(
@@ -83,6 +102,7 @@ export function* createEngine(
   }
   correctNormalizer(engine.normalizer, definition.source);
   correctPreTokenizer(engine.pre_tokenizer, definition.object('pre_tokenizer'));
+  correctDecoder(engine.decoder);
   yield;
   const model = definition.object('model');
   // Older files do not name the type.

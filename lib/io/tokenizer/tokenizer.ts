@@ -81,6 +81,23 @@ export class Tokenizer {
     return template.fill(yield* leadingTokensOfPair(texts, room, this.#tokenize));
   }
 
+  /** @internal The first `count` tokens of a text, with no special ones added. */
+  tokensInSteps(text: string, count: number): Steps<number[]> {
+    return leadingTokens(text, count, this.#tokenize);
+  }
+
+  /** @internal What a model wrote, untidied. Special tokens have no text, nor have the ids that pad a vocabulary. */
+  textOf(ids: readonly number[]): string {
+    const known = ids.filter((id) => this.#engine.id_to_token(id) !== undefined);
+    const options = { skip_special_tokens: true, clean_up_tokenization_spaces: false };
+    return known.length === 0 ? '' : this.#engine.decode(known, options);
+  }
+
+  /** @internal */
+  specialId(text: string): number | undefined {
+    return this.#engine.added_tokens.find(({ content, special }) => special && content === text)?.id;
+  }
+
   readonly #tokenize = (text: string): number[] => {
     // A lone surrogate is read as it would be after a trip through UTF-8.
     const { ids } = this.#engine.encode(text.replace(/\p{Cs}/gu, '\ufffd'), { add_special_tokens: false });

@@ -1,0 +1,115 @@
+// How transformers' files describe each decoder, under the `model_type` of its config.json. The defaults are its own.
+import type { Config } from '../../io/json.js';
+import type { Tensor } from '../../tensor/index.js';
+import { Gpt2 } from './gpt2.js';
+import { LanguageModel } from './language-model.js';
+import { Llama } from './llama.js';
+import { readFrequencies } from './rope.js';
+
+export interface DecoderArchitecture {
+  /** With initial weights. */
+  readonly create: (config: Config) => LanguageModel;
+  /** A checkpoint's entry as the module has it, if it has a use for it. */
+  readonly convert: (key: string, weight: Tensor) => [string, Tensor] | undefined;
+}
+
+const maxLayers = 1024;
+
+/** The most that the attention kernel takes. */
+const maxHeadSize = 1024;
+
+/** As far as float32 counts. */
+const maxPositions = 2 ** 24;
+
+const activations: Readonly<Record<string, (input: Tensor) => Tensor>> = {
+  gelu: (input) => input.gelu(),
+  gelu_new: (input) => input.gelu({ approximate: 'tanh' }),
+  gelu_pytorch_tanh: (input) => input.gelu({ approximate: 'tanh' }),
+  relu: (input) => input.relu(),
+  silu: (input) => input.silu(),
+  swish: (input) => input.silu(),
+};
+
+function splitIntoHeads(config: Config, hiddenSize: number, heads: number): number {
+  if (hiddenSize % heads !== 0) throw config.error(`a hidden size of ${hiddenSize} does not split into ${heads} heads`);
+  if (hiddenSize / heads > maxHeadSize) throw config.error(`heads of over ${maxHeadSize} features are not supported`);
+  return hiddenSize / heads;
+}
+
+const gpt2: DecoderArchitecture = {
+  create(config) {
+    config.oneOf('scale_attn_weights', [true], true);
+    config.oneOf('scale_attn_by_inverse_layer_idx', [false], false);
+    config.oneOf('add_cross_attention', [false], false);
+    const [hiddenSize, heads] = [config.count('n_embd', 768), config.count('n_head', 12)];
+    const settings = {
+      vocabularySize: config.count('vocab_size', 50257),
+      positions: config.count('n_positions', 1024, maxPositions),
+      layers: config.count('n_layer', 12, maxLayers),
+      hiddenSize,
+      intermediateSize: config.count('n_inner', 4 * hiddenSize),
+      heads,
+      keyHeads: heads,
+      headSize: splitIntoHeads(config, hiddenSize, heads),
+      activation: activations[config.oneOf('activation_function', Object.keys(activations), 'gelu_new')],
+      eps: config.number('layer_norm_epsilon', 1e-5),
+      tied: config.flag('tie_word_embeddings', true),
+    };
+    const model = new Gpt2(settings);
+    return new LanguageModel(settings, model, model.wte);
+  },
+  convert(key, weight) {
+    // The causal mask, which older versions saved.
+    if (/\.attn\.(?:masked_)?bias$/.test(key)) return undefined;
+    if (key.startsWith('lm_head.')) return [key, weight];
+    const isInputMajor = /\.c_\w+\.weight$/.test(key) && weight.shape.length === 2;
+    return [`model.${key.replace(/^transformer\./, '')}`, isInputMajor ? weight.transpose(0, 1) : weight];
+  },
+};
+
+const llama: DecoderArchitecture = {
+  create(config) {
+    config.oneOf('rope_interleaved', [false], false);
+    const [hiddenSize, heads] = [config.count('hidden_size', 4096), config.count('num_attention_heads', 32)];
+    const keyHeads = config.count('num_key_value_heads', heads);
+    if (heads % keyHeads !== 0) throw config.error(`${heads} heads do not share ${keyHeads} key/value heads evenly`);
+    const headSize = config.has('head_dim')
+      ? config.count('head_dim', undefined, maxHeadSize)
+      : splitIntoHeads(config, hiddenSize, heads);
+    const settings = {
+      vocabularySize: config.count('vocab_size', 32000),
+      positions: config.count('max_position_embeddings', 2048, maxPositions),
+      layers: config.count('num_hidden_layers', 32, maxLayers),
+      hiddenSize,
+      intermediateSize: config.count('intermediate_size', 11008),
+      heads,
+      keyHeads,
+      headSize,
+      activation: activations[config.oneOf('hidden_act', Object.keys(activations), 'silu')],
+      eps: config.number('rms_norm_eps', 1e-6),
+      tied: config.flag('tie_word_embeddings', false),
+      attentionBias: config.flag('attention_bias', false),
+      feedForwardBias: config.flag('mlp_bias', false),
+      frequencies: readFrequencies(config, headSize),
+    };
+    const model = new Llama(settings);
+    return new LanguageModel(settings, model, model.embed_tokens);
+  },
+  convert(key, weight) {
+    if (key.endsWith('.rotary_emb.inv_freq')) return undefined;
+    return [/^(?:model|lm_head)\./.test(key) ? key : `model.${key}`, weight];
+  },
+};
+
+const architectures: Readonly<Record<string, DecoderArchitecture>> = { gpt2, llama };
+
+export function decoderArchitecture(config: Config): DecoderArchitecture {
+  const architecture = architectures[config.oneOf('model_type', Object.keys(architectures))];
+  if (config.object('auto_map').has('AutoModelForCausalLM')) {
+    throw config.error('auto_map is not supported: the model has Python code of its own');
+  }
+  if (config.has('quantization_config')) {
+    throw config.error("quantization_config is not supported: load the unquantised model, with quantize: 'int8'");
+  }
+  return architecture;
+}

@@ -1,0 +1,77 @@
+// Turns messages into the text that a model was trained to continue.
+import { Template } from '@huggingface/jinja';
+import { withFile } from '../../io/files.js';
+import { isJsonObject } from '../../io/json.js';
+import type { Config } from '../../io/json.js';
+import type { ModelFiles } from '../../io/model-files.js';
+import { describeValue, messageOf } from '../../support/describe.js';
+
+export interface ChatMessage {
+  /** Such as `system`, `user` or `assistant`. */
+  role: string;
+  content: string;
+}
+
+const maxTemplateBytes = 1 << 20;
+const maxMessages = 4096;
+
+/** Templates know the special tokens by these names. */
+const tokenNames = ['bos_token', 'eos_token', 'unk_token', 'pad_token', 'sep_token'];
+
+function checkMessages(op: string, messages: readonly unknown[]): ChatMessage[] {
+  if (messages.length === 0 || messages.length > maxMessages) {
+    throw new RangeError(`${op}: expected 1 to ${maxMessages} messages, not ${messages.length}`);
+  }
+  return Array.from(messages, (message, index) => {
+    const { role, content } = isJsonObject(message) ? message : { role: undefined, content: undefined };
+    if (typeof role === 'string' && typeof content === 'string') return { role, content };
+    throw new TypeError(`${op}: message ${index} is ${describeValue(message)}, not { role, content } with two strings`);
+  });
+}
+
+export class ChatTemplate {
+  /** Parsed when it is first needed, so that a model whose template cannot be read still takes plain prompts. */
+  private template: Template | undefined;
+
+  constructor(
+    private readonly source: string,
+    private readonly specialTokens: Readonly<Record<string, unknown>>,
+  ) {}
+
+  /** Ends where the assistant's answer starts. */
+  render(op: string, messages: readonly unknown[]): string {
+    const variables = { ...this.specialTokens, messages: checkMessages(op, messages), add_generation_prompt: true };
+    try {
+      return (this.template ??= new Template(this.source)).render(variables);
+    } catch (cause) {
+      throw new Error(`${op}: the model's chat template failed: ${messageOf(cause)}`, { cause });
+    }
+  }
+}
+
+/** Where the settings list several by name, the default one. */
+function templateIn(settings: Config): string | undefined {
+  const listed = settings.get('chat_template');
+  if (!Array.isArray(listed)) return listed === undefined ? undefined : settings.string('chat_template');
+  const named = listed.filter(isJsonObject).find(({ name }) => name === 'default');
+  return typeof named?.template === 'string' ? named.template : undefined;
+}
+
+function readTemplateFile(path: string): Promise<string> {
+  return withFile(path, (file, size) => {
+    if (size > maxTemplateBytes) throw new Error(`${path}: ${size} bytes are over the limit of ${maxTemplateBytes}`);
+    return file.readFile('utf8');
+  });
+}
+
+export async function readChatTemplate(files: ModelFiles): Promise<ChatTemplate | undefined> {
+  const settings = await files.optionalConfig('tokenizer_config.json');
+  const path = await files.find('chat_template.jinja');
+  const source = path === undefined ? templateIn(settings) : await readTemplateFile(path);
+  if (source === undefined) return undefined;
+  const specialTokens = tokenNames.flatMap((name) => {
+    const token = settings.get(name);
+    return token === undefined ? [] : [[name, isJsonObject(token) ? token.content : token] as const];
+  });
+  return new ChatTemplate(source, Object.fromEntries(specialTokens));
+}

@@ -1,0 +1,221 @@
+import { AsyncResource } from 'node:async_hooks';
+import { checkSignal, untilAborted } from '../../io/signal.js';
+import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
+import { onAbort } from '../../serving/abort.js';
+import { QueueFullError } from '../../serving/scheduler.js';
+import { checkOptions } from '../../tensor/arguments.js';
+import type { ModelStats } from '../token-runner.js';
+import type { LanguageModel } from './language-model.js';
+import { checkSettings } from './options.js';
+import type { GenerateOptions, SamplingDefaults, Settings } from './options.js';
+import type { Prompt, PromptReader } from './prompt.js';
+import { sample, uniformDraw } from './sampling.js';
+import { Stepper } from './stepper.js';
+import type { Prediction } from './stepper.js';
+import { Detokenizer, StopFilter } from './text-stream.js';
+
+export interface Generation {
+  /** Without the prompt, special tokens and the stop string. */
+  text: string;
+  /** `stop` for an end-of-sequence token or a stop string, `length` for `maxTokens` or the model's length. */
+  finishReason: 'stop' | 'length';
+  promptTokens: number;
+  /** With those that ended it. */
+  outputTokens: number;
+}
+
+export interface GeneratorSettings {
+  readonly prompts: PromptReader;
+  readonly defaults: SamplingDefaults;
+  readonly endTokens: ReadonlySet<number>;
+  readonly maxBatchTokens: number;
+  readonly maxQueue: number;
+}
+
+/** Below this, a temperature would round to 0 in float32, and it draws the likeliest token anyway. */
+const leastTemperature = 1e-30;
+
+/** Steps must not inherit the async context, and with it the recorder, of a compiled caller. */
+const ownContext = new AsyncResource('tracefuse.generate');
+
+/** Continues a text or a chat. Concurrent calls take turns, a step at a time. Get one from `loadGenerator`. */
+export class TextGenerator {
+  readonly module: LanguageModel;
+  readonly tokenizer: Tokenizer;
+  readonly #settings: GeneratorSettings;
+  readonly #stepper: Stepper;
+  readonly #pending = new Set<AbortController>();
+  #refusedCalls = 0;
+  #disposed = false;
+
+  /** @internal */
+  constructor(module: LanguageModel, tokenizer: Tokenizer, settings: GeneratorSettings) {
+    this.module = module;
+    this.tokenizer = tokenizer;
+    this.#settings = settings;
+    this.#stepper = new Stepper(module);
+  }
+
+  /** Whether the model has a chat template, and so takes messages. */
+  get takesMessages(): boolean {
+    return this.#settings.prompts.takesMessages;
+  }
+
+  /** The whole continuation of a text, or the assistant's answer to messages. */
+  async generate(prompt: Prompt, options?: GenerateOptions): Promise<Generation> {
+    const settings = checkSettings('generate', options, this.#settings.defaults);
+    return await this.#call('generate', prompt, settings, new AbortController(), () => {});
+  }
+
+  /**
+   * The same in pieces of whole characters, from the first `next()` on. Leaving the loop ends the work. It does not
+   * wait for a slow reader, who so holds on to text and not to a cache. The iterator returns what `generate` would.
+   */
+  async *stream(prompt: Prompt, options?: GenerateOptions): AsyncGenerator<string, Generation, undefined> {
+    const settings = checkSettings('stream', options, this.#settings.defaults);
+    const controller = new AbortController();
+    const pieces: string[] = [];
+    let wake = (): void => {};
+    let ended = false;
+    const end = (): void => {
+      ended = true;
+      wake();
+    };
+    const generation = this.#call('stream', prompt, settings, controller, (piece) => {
+      pieces.push(piece);
+      wake();
+    });
+    generation.then(end, end);
+    try {
+      for (;;) {
+        settings.signal?.throwIfAborted();
+        const piece = pieces.shift();
+        if (piece !== undefined) yield piece;
+        else if (ended) return await generation;
+        else await new Promise<void>((resolve) => (wake = resolve));
+      }
+    } finally {
+      controller.abort();
+    }
+  }
+
+  /** Compiles the kernels and prepares the weights. After it, no prompt compiles or falls back to eager kernels. */
+  async warmup(options?: { signal?: AbortSignal }): Promise<void> {
+    const { signal } = checkOptions('warmup', options, ['signal']);
+    this.#checkUsable('warmup', signal);
+    await untilAborted(this.#stepper.ready(), signal);
+    this.#checkUsable('warmup', signal);
+    await untilAborted(this.#stepper.rehearse().data(), signal);
+  }
+
+  /** The totals of the compiled step, which is called once for each new token or part of a prompt, and the queue's. */
+  stats(): ModelStats {
+    return { ...this.#stepper.stats(), pendingCalls: this.#pending.size, refusedCalls: this.#refusedCalls };
+  }
+
+  /** Lets go of the weights now. Never required. Calls that have not finished then fail. */
+  dispose(): void {
+    this.#disposed = true;
+    for (const controller of this.#pending) controller.abort(usedAfterDispose('generate'));
+    for (const weight of Object.values(this.module.stateDict())) weight.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  #checkUsable(op: string, signal: AbortSignal | undefined): void {
+    checkSignal(op, signal);
+    if (this.#disposed) throw usedAfterDispose(op);
+  }
+
+  /** Gives the work a place in the queue until it ends or `controller` aborts. */
+  async #call(
+    op: string,
+    prompt: Prompt,
+    settings: Settings,
+    controller: AbortController,
+    emit: (piece: string) => void,
+  ): Promise<Generation> {
+    const { signal } = settings;
+    const { maxQueue, prompts } = this.#settings;
+    this.#checkUsable(op, signal);
+    if (this.#pending.size >= maxQueue) {
+      this.#refusedCalls++;
+      throw new QueueFullError(op, maxQueue);
+    }
+    const tokenizing = prompts.read(op, prompt);
+    const stopListening = signal && onAbort(signal, () => controller.abort(signal.reason));
+    const leave = (): void => {
+      this.#pending.delete(controller);
+      stopListening?.();
+    };
+    this.#pending.add(controller);
+    controller.signal.addEventListener('abort', leave);
+    const work = async (): Promise<Generation> => this.#write(await tokenizing, settings, controller.signal, emit);
+    return await untilAborted(ownContext.runInAsyncScope(work), controller.signal).finally(leave);
+  }
+
+  async #write(
+    prompt: readonly number[],
+    settings: Settings,
+    signal: AbortSignal,
+    emit: (piece: string) => void,
+  ): Promise<Generation> {
+    const { tokenizer } = this;
+    const { stops } = settings;
+    const detokenizer = new Detokenizer((ids) => tokenizer.textOf(ids), prompt);
+    const filter = new StopFilter(stops);
+    const result: Generation = { text: '', finishReason: 'length', promptTokens: prompt.length, outputTokens: 0 };
+    const add = (piece: string): void => {
+      result.text += piece;
+      if (piece !== '') emit(piece);
+    };
+    // Special tokens have no text for the filter to see.
+    const endTokens = new Set([...this.#settings.endTokens, ...stops.map((stop) => tokenizer.specialId(stop))]);
+    for await (const token of this.#tokens(prompt, settings, signal)) {
+      result.outputTokens++;
+      if (endTokens.has(token)) result.finishReason = 'stop';
+      else add(filter.push(detokenizer.push(token)));
+      if (filter.stopped || result.finishReason === 'stop') break;
+    }
+    if (!filter.stopped) add(filter.end(detokenizer.end()));
+    if (filter.stopped) result.finishReason = 'stop';
+    return result;
+  }
+
+  async *#tokens(prompt: readonly number[], settings: Settings, signal: AbortSignal): AsyncGenerator<number> {
+    const stepper = this.#stepper;
+    const { maxBatchTokens } = this.#settings;
+    const isGreedy = settings.temperature < leastTemperature || settings.topK === 1;
+    const temperature = isGreedy ? 1 : settings.temperature;
+    signal.throwIfAborted();
+    const cache = this.module.createCache();
+    const feed = (tokens: readonly number[]): Promise<Prediction> =>
+      stepper.predict(stepper.ids(tokens), temperature, cache, signal);
+
+    // Each part waits for the one before, so another stream is never behind more than one.
+    let prediction = await feed(prompt.slice(0, maxBatchTokens));
+    while (cache.length < prompt.length) {
+      await prediction.token;
+      prediction = await feed(prompt.slice(cache.length, cache.length + maxBatchTokens));
+    }
+    const count = Math.min(settings.maxTokens, this.module.positions - prompt.length);
+    for (let index = 0; index < count; index++) {
+      const { likeliest, token, weights } = prediction;
+      const isLast = index === count - 1;
+      if (isGreedy) {
+        if (!isLast) prediction = await stepper.predict(likeliest, temperature, cache, signal);
+        yield await token;
+      } else {
+        const drawn = sample(await weights.data('float32'), settings, uniformDraw(settings.seed, index));
+        yield drawn;
+        if (!isLast) prediction = await feed([drawn]);
+      }
+    }
+  }
+}
+
+function usedAfterDispose(op: string): Error {
+  return new TypeError(`${op}: the generator is used after dispose()`);
+}

@@ -1,0 +1,79 @@
+import type { HubOptions } from '../../io/hub/snapshot.js';
+import type { Config } from '../../io/json.js';
+import { hubOptionNames, withModelFiles } from '../../io/model-files.js';
+import { readSafetensors } from '../../io/safetensors/load.js';
+import { readTokenizer } from '../../io/tokenizer/read.js';
+import { checkLimit } from '../../serving/scheduler.js';
+import { messageOf } from '../../support/describe.js';
+import { checkOptions } from '../../tensor/arguments.js';
+import { tensor } from '../../tensor/index.js';
+import type { Device, Tensor } from '../../tensor/index.js';
+import { decoderArchitecture } from './architectures.js';
+import type { DecoderArchitecture } from './architectures.js';
+import { readChatTemplate } from './chat.js';
+import { TextGenerator } from './generator.js';
+import type { LanguageModel } from './language-model.js';
+import { readSamplingDefaults } from './options.js';
+import { PromptReader } from './prompt.js';
+
+export interface GeneratorOptions extends HubOptions {
+  device?: Device;
+  /** The most tokens of a prompt in one step. Other streams have their turns between steps. The default is 128. */
+  maxBatchTokens?: number;
+  /** The most calls that run at once, each with a cache. Further ones fail with a `QueueFullError`. The default is 64. */
+  maxQueue?: number;
+}
+
+/** One id or several, from the first config that has any. */
+function tokenIds(key: string, configs: readonly Config[]): number[] {
+  const config = configs.find((candidate) => candidate.has(key));
+  if (config === undefined) return [];
+  const ids = [config.get(key)].flat();
+  if (ids.every((id): id is number => Number.isInteger(id))) return ids;
+  throw config.error(`${key} must be a token's id, or a list of them`);
+}
+
+function loadWeights(
+  module: LanguageModel,
+  { convert }: DecoderArchitecture,
+  path: string,
+  stored: Readonly<Record<string, Tensor>>,
+): void {
+  const entries = Object.entries(stored).map(([key, weight]) => convert(key, weight));
+  const weights = new Map(entries.filter((entry) => entry !== undefined));
+  // Some checkpoints hold a tied table twice.
+  const table = Object.entries(module.stateDict()).find(([, weight]) => weight === module.lm_head.weight)?.[0];
+  if (table !== undefined && table !== 'lm_head.weight' && weights.has(table)) weights.delete('lm_head.weight');
+  try {
+    module.loadStateDict(Object.fromEntries(weights));
+  } catch (cause) {
+    throw new Error(`${path}: is not the model that config.json describes: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Takes the name of a model on the hub, or a folder. */
+export async function loadGenerator(nameOrFolder: string, options?: GeneratorOptions): Promise<TextGenerator> {
+  const op = 'loadGenerator';
+  const checked = checkOptions(op, options, ['device', 'maxBatchTokens', 'maxQueue', ...hubOptionNames]);
+  const { device = 'cpu', maxBatchTokens = 128, maxQueue = 64, signal } = checked;
+  checkLimit(op, 'maxBatchTokens', maxBatchTokens);
+  checkLimit(op, 'maxQueue', maxQueue);
+  // A device that is not there, like a model that is not supported, is refused before the weights are downloaded.
+  tensor([], { device });
+
+  return await withModelFiles(op, { nameOrFolder, probe: 'config.json' }, checked, async (files) => {
+    const config = await files.config('config.json');
+    const architecture = decoderArchitecture(config);
+    const module = architecture.create(config);
+    const generation = await files.optionalConfig('generation_config.json');
+    const endTokens = new Set(tokenIds('eos_token_id', [generation, config]));
+    const startToken = tokenIds('bos_token_id', [generation, config]).at(0);
+    const defaults = readSamplingDefaults(generation);
+    const tokenizer = await readTokenizer(files, module.positions);
+    const prompts = new PromptReader(tokenizer, await readChatTemplate(files), module.positions, startToken);
+
+    const path = await files.weights();
+    loadWeights(module, architecture, path, await readSafetensors(path, device, signal));
+    return new TextGenerator(module, tokenizer, { prompts, defaults, endTokens, maxBatchTokens, maxQueue });
+  });
+}

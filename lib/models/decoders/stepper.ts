@@ -1,0 +1,103 @@
+// The compiled step that all of a model's streams share, for a part of a prompt and for one new token alike.
+import { setImmediate } from 'node:timers/promises';
+import { compile } from '../../capture/index.js';
+import type { Compiled, CompileStats } from '../../capture/index.js';
+import type { KVCache } from '../../nn/kv-cache.js';
+import { tensor } from '../../tensor/index.js';
+import type { Tensor } from '../../tensor/index.js';
+import type { LanguageModel } from './language-model.js';
+
+/** A step that has been queued. */
+export interface Prediction {
+  /** The likeliest next token, [1, 1], which can go into the next step before it is known. */
+  readonly likeliest: Tensor;
+  /** The same, once the step has run. */
+  readonly token: Promise<number>;
+  /** In proportion to each token's probability, and at most 1. */
+  readonly weights: Tensor;
+}
+
+type Step = (ids: Tensor, temperature: Tensor, cache: KVCache) => [likeliest: Tensor, weights: Tensor];
+
+/** While one step computes, the next is queued behind it, so the compute threads never wait for JavaScript. */
+const maxRunningSteps = 2;
+
+/**
+ * The first call. `compile` would keep a 0 or a 1 fixed and may tie equal numbers, so it has neither, and its variant
+ * serves every step.
+ */
+const firstCall = { cached: 2, added: 3 };
+
+export class Stepper {
+  private readonly step: Compiled<Step>;
+  private readonly waiting: (() => void)[] = [];
+  private running = 0;
+  private started = false;
+
+  constructor(private readonly module: LanguageModel) {
+    const step: Step = (ids, temperature, cache) => {
+      const logits = module.lm_head.forward(module.hiddenStates(ids, cache).select(1, -1));
+      const { values, indices } = logits.max(1, { keepdim: true });
+      return [indices, logits.sub(values).div(temperature).exp()];
+    };
+    this.step = compile(step, { dynamic: true });
+  }
+
+  ids(tokens: readonly number[]): Tensor {
+    return tensor([[...tokens]], { dtype: 'int64', device: this.module.lm_head.weight.device });
+  }
+
+  /** Queues a step when its turn has come. Turns go in the order of asking, so streams alternate. */
+  async predict(ids: Tensor, temperature: number, cache: KVCache, signal: AbortSignal): Promise<Prediction> {
+    if (this.running < maxRunningSteps) this.running++;
+    else await new Promise<void>((resolve) => this.waiting.push(resolve));
+    try {
+      // A small model's steps finish inline, which would give the event loop no turn.
+      await setImmediate();
+      signal.throwIfAborted();
+      this.start();
+      const [likeliest, weights] = this.run(ids, temperature, cache);
+      const token = likeliest.data().then(([id]) => Number(id));
+      token.then(this.passTurn, this.passTurn);
+      return { likeliest, token, weights };
+    } catch (error) {
+      this.passTurn();
+      throw error;
+    }
+  }
+
+  /** Resolves when the kernels are compiled. */
+  ready(): Promise<void> {
+    this.start();
+    return this.step.ready();
+  }
+
+  /** A step of the first call's sizes, which prepares the weights. */
+  rehearse(): Tensor {
+    const cache = this.module.createCache();
+    const { cached, added } = firstCall;
+    const filler = cache.tensors[0].slice(2, 0, cached);
+    for (let layer = 0; 2 * layer < cache.tensors.length; layer++) cache.update(layer, filler, filler);
+    return this.run(this.ids(Array.from({ length: added }, () => 0)), 1, cache)[0];
+  }
+
+  stats(): CompileStats {
+    return this.step.stats();
+  }
+
+  private readonly passTurn = (): void => {
+    const next = this.waiting.shift();
+    if (next === undefined) this.running--;
+    else next();
+  };
+
+  private start(): void {
+    if (!this.started) this.rehearse();
+    this.started = true;
+  }
+
+  private run(ids: Tensor, temperature: number, cache: KVCache): ReturnType<Step> {
+    cache.reserve(cache.length + ids.size(1));
+    return this.step(ids, tensor(temperature, { device: ids.device }), cache);
+  }
+}

@@ -1,0 +1,69 @@
+// From tokens to pieces of text that are final: whole characters, and nothing of a stop string.
+
+/** A character has at most four bytes, and so four tokens. */
+const contextTokens = 4;
+
+/** Decodes each token beside those before it, since its text can depend on them, as a leading space does. */
+export class Detokenizer {
+  /** The tokens whose text is out, and then those that wait for the rest of a character. */
+  private window: number[];
+  private shown: string;
+
+  constructor(
+    private readonly textOf: (ids: readonly number[]) => string,
+    prompt: readonly number[],
+  ) {
+    this.window = prompt.slice(-contextTokens);
+    this.shown = textOf(this.window);
+  }
+
+  push(id: number): string {
+    this.window.push(id);
+    const text = this.textOf(this.window);
+    const piece = this.advanceTo(text.endsWith('\ufffd') ? text.slice(0, -1) : text);
+    // A token with no text, such as a special one, is no context for the next.
+    if (piece !== '' && this.shown === text) {
+      this.window = this.window.slice(-contextTokens);
+      this.shown = this.textOf(this.window);
+    }
+    return piece;
+  }
+
+  /** What still waits. Bytes that make no character read as U+FFFD. */
+  end(): string {
+    return this.advanceTo(this.textOf(this.window));
+  }
+
+  private advanceTo(text: string): string {
+    const piece = text.slice(this.shown.length);
+    if (piece !== '') this.shown = text;
+    return piece;
+  }
+}
+
+/** Ends a text before its first stop string, holding back whatever may turn out to start one. */
+export class StopFilter {
+  stopped = false;
+  private held = '';
+
+  constructor(private readonly stops: readonly string[]) {}
+
+  push(piece: string): string {
+    const text = this.held + piece;
+    const found = this.stops.map((stop) => text.indexOf(stop)).filter((at) => at >= 0);
+    this.stopped = found.length > 0;
+    let end = this.stopped ? Math.min(...found) : 0;
+    while (!this.stopped && end < text.length && !this.mayStartStop(text.slice(end))) end++;
+    this.held = this.stopped ? '' : text.slice(end);
+    return text.slice(0, end);
+  }
+
+  /** The last piece, with all that was held back. */
+  end(piece: string): string {
+    return this.push(piece) + this.held;
+  }
+
+  private mayStartStop(tail: string): boolean {
+    return this.stops.some((stop) => stop.startsWith(tail));
+  }
+}
