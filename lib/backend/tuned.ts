@@ -86,13 +86,22 @@ function convolutionCore(
   const form = packedPlace(weight);
   const packed = form !== undefined && isWeight(weight) ? form : undefined;
   const [, rows, columns, outputs] = node.shape;
+  const method = node.attrs.winograd ? -1 : 0;
   return {
     kernel: 'convolution',
     operands: [image, packed ?? weight],
-    sizes: [0, Number(packed !== undefined), outputs, node.attrs.groups, rows, columns, ...windowSizes(node.attrs)],
+    sizes: [
+      method,
+      Number(packed !== undefined),
+      outputs,
+      node.attrs.groups,
+      rows,
+      columns,
+      ...windowSizes(node.attrs),
+    ],
     scalars: [],
     work: plus(product(weight.shape), product(image.shape)),
-    multiplyAdds: times(product(node.shape), weight.shape[0]),
+    multiplyAdds: times(product(node.shape), node.attrs.winograd ? times(image.shape[3], 4) : weight.shape[0]),
   };
 }
 

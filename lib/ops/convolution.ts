@@ -12,6 +12,8 @@ import type { Window } from './window.js';
 
 export interface ConvolutionAttrs extends Window {
   readonly groups: number;
+  /** The weight is in the form that lib/passes/winograd.ts gives it. */
+  readonly winograd?: boolean;
 }
 
 /**

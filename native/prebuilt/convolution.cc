@@ -40,6 +40,7 @@ class Direct {
         planar_(!depthwise_ && convolution.image.strides[2] < convolution.image.strides[3]),
         groups_(depthwise_ ? 1 : convolution.groups),
         groupOutputs_(convolution.outputs / groups_),
+        whole_{convolution.batch(), convolution.rows, convolution.columns},
         weight_{convolution.weight, convolution.packed} {}
 
   void run() {
@@ -60,18 +61,7 @@ class Direct {
     return ceilDiv(groupOutputs_ + (groups_ > 1 && groupOutputs_ % width != 0 ? width - 1 : 0), blockOutputs_);
   }
 
-  i64 countBlocks() const {
-    const Convolution& c = convolution_;
-    return ceilDiv(c.batch(), box_.images) * ceilDiv(c.rows, box_.rows) * ceilDiv(c.columns, box_.columns) * groups_ *
-           outputBlocks();
-  }
-
-  // Whole rows and whole images where they fit.
-  Pixels boxOf(i64 pixels) const {
-    const Convolution& c = convolution_;
-    return {evenPart(c.batch(), pixels / c.columns / c.rows), evenPart(c.rows, pixels / c.columns),
-            evenPart(c.columns, pixels)};
-  }
+  i64 countBlocks() const { return whole_.countParts(box_) * groups_ * outputBlocks(); }
 
   void chooseBlocks(i64 wanted) {
     blockOutputs_ = maxBlockOutputs / width * width;
@@ -79,30 +69,21 @@ class Direct {
     patchChannels_ = depthwise_ ? width : smaller(groupChannels_, fitting > 16 ? fitting / 16 * 16 : fitting);
     i64 pixels = maxBlockPixels;
     const auto patchBytes = [&] {
-      return Patch<T>::slotsFor(convolution_, boxOf(pixels)) * Patch<T>::slotLength(patchChannels_) * i64(sizeof(T));
+      return Patch<T>::slotsFor(convolution_, whole_.partOf(pixels)) * Patch<T>::slotLength(patchChannels_) *
+             i64(sizeof(T));
     };
     while (pixels > 1 && patchBytes() > wantedPatchBytes) pixels /= 2;
-    box_ = boxOf(pixels);
+    box_ = whole_.partOf(pixels);
     if (wanted == 1) return;
     // Narrower blocks copy the patch more often, and shorter ones read the weights more often.
     while (blockOutputs_ > width && countBlocks() < wanted) blockOutputs_ -= width;
-    while (pixels > 8 * tileRows && countBlocks() < wanted / 2) box_ = boxOf(pixels /= 2);
+    while (pixels > 8 * tileRows && countBlocks() < wanted / 2) box_ = whole_.partOf(pixels /= 2);
   }
 
   void runBlock(i64 block, Scratch<T>& scratch) const {
     const Convolution& c = convolution_;
-    const auto take = [&](i64 count) {
-      const i64 index = block % count;
-      block /= count;
-      return index;
-    };
-    const i64 part = take(outputBlocks()), group = take(groups_);
-    Pixels corner;
-    corner.columns = take(ceilDiv(c.columns, box_.columns)) * box_.columns;
-    corner.rows = take(ceilDiv(c.rows, box_.rows)) * box_.rows;
-    corner.images = block * box_.images;
-    const Pixels size = {smaller(box_.images, c.batch() - corner.images), smaller(box_.rows, c.rows - corner.rows),
-                         smaller(box_.columns, c.columns - corner.columns)};
+    const i64 part = block % outputBlocks(), group = block / outputBlocks() % groups_;
+    const Box corner = whole_.cornerOf(box_, block / outputBlocks() / groups_), size = whole_.clip(box_, corner);
     const i64 base = group * groupOutputs_ / width * width + part * blockOutputs_;
     const Range outputs = {larger(base, group * groupOutputs_),
                            smaller(base + blockOutputs_, (group + 1) * groupOutputs_)};
@@ -121,7 +102,7 @@ class Direct {
                       outputs.begin, outputs.end});
   }
 
-  void multiplyGroup(const Patch<T>& patch, Pixels corner, i64 pixels, i64 group, Range outputs,
+  void multiplyGroup(const Patch<T>& patch, Box corner, i64 pixels, i64 group, Range outputs,
                      Scratch<T>& scratch) const {
     const i64 taps = convolution_.taps(), base = outputs.begin / width * width;
     for (i64 channel = 0; channel < groupChannels_; channel += patchChannels_) {
@@ -146,7 +127,7 @@ class Direct {
     }
   }
 
-  void multiplyDepthwise(const Patch<T>& patch, Pixels corner, i64 pixels, Range outputs, Scratch<T>& scratch) const {
+  void multiplyDepthwise(const Patch<T>& patch, Box corner, i64 pixels, Range outputs, Scratch<T>& scratch) const {
     const i64 taps = convolution_.taps();
     patch.listOffsets(0, taps, scratch.offsets);
     for (i64 column = outputs.begin; column < outputs.end; column += width) {
@@ -172,21 +153,29 @@ class Direct {
   const bool depthwise_, planar_;
   // To these loops a depthwise convolution is one group.
   const i64 groups_, groupOutputs_;
+  const Box whole_;
   const Panels<T> weight_;
-  Pixels box_ = {};
+  Box box_ = {};
   i64 blockOutputs_ = 0, patchChannels_ = 0;
 };
+
+bool fitsWinograd(const Convolution& c) {
+  const auto fits = [](Window window) { return window.taps == 3 && window.stride == 1 && window.dilation == 1; };
+  return c.method == Method::winograd && c.image.dtype == DType::float32 && c.groups == 1 && fits(c.down) &&
+         fits(c.across);
+}
 
 bool isWellFormed(const Call& call) {
   if (call.operandCount < 2 || call.sizeCount < Convolution::sizeCount) return false;
   const Convolution c(call);
   const DType dtype = c.image.dtype;
   if (c.image.rank != 4 || (dtype != DType::float32 && dtype != DType::float64 && dtype != DType::int64)) return false;
-  if (!c.down.isValid() || !c.across.isValid() || c.taps() > maxTaps || c.method != Method::direct) return false;
+  if (!c.down.isValid() || !c.across.isValid() || c.taps() > maxTaps) return false;
   if (c.rows < 0 || c.rows > maxWindowSize || c.columns < 0 || c.columns > maxWindowSize) return false;
   if (c.channels() < 1 || c.channels() > maxWindowSize || c.outputs < 0) return false;
   if (c.groups < 1 || c.channels() % c.groups != 0 || c.outputs % c.groups != 0) return false;
-  const i64 depth = c.channels() / c.groups * c.taps();
+  if (c.method != Method::direct && !fitsWinograd(c)) return false;
+  const i64 depth = c.channels() / c.groups * (c.method == Method::direct ? c.taps() : winogradPoints);
   const bool fits = c.packed ? isPackedForm(c.weight, depth, c.outputs)
                              : c.weight.rank == 2 && c.weight.shape[0] == depth && c.weight.shape[1] == c.outputs;
   return fits && computeDType(c.weight.dtype) == dtype;
@@ -208,6 +197,7 @@ void convolutionCore(const Call& call, Epilogue epilogue) {
   TF_REQUIRE(isWellFormed(call));
   const Convolution c(call);
   if (c.batch() == 0 || c.rows == 0 || c.columns == 0 || c.outputs == 0) return;
+  if (c.method == Method::winograd) return winogradCore(call, c, epilogue);
   if (c.image.dtype == DType::float32) return Direct<float>(call, c, epilogue).run();
   if (c.image.dtype == DType::float64) return Direct<double>(call, c, epilogue).run();
   Direct<i64>(call, c, epilogue).run();

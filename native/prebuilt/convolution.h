@@ -13,7 +13,11 @@ namespace tf::TF_ISA {
 enum class Method : i64 {
   // The weight's depth is [channels of a group, taps down, taps across], as PyTorch stores it.
   direct = 0,
+  // The weight's depth is [points, channels].
+  winograd = -1,
 };
+
+constexpr i64 winogradPoints = 16;
 
 // The pixels under one window fit a thread's scratch memory. lib/ops/window.ts has the same limit.
 constexpr i64 maxTaps = 1 << 16;
@@ -45,5 +49,6 @@ struct Convolution {
 };
 
 void convolutionCore(const Call& call, Epilogue epilogue);
+void winogradCore(const Call& call, const Convolution& convolution, Epilogue epilogue);
 
 }  // namespace tf::TF_ISA

@@ -2,17 +2,11 @@
 // output is then at the output's origin plus the tap's offset, whatever the strides, and no loop tests a border.
 #pragma once
 
+#include "blocks.h"
 #include "convolution.h"
 #include "panel.h"
 
 namespace tf::TF_ISA {
-
-// A box in a convolution's result.
-struct Pixels {
-  i64 images, rows, columns;
-
-  i64 count() const { return images * rows * columns; }
-};
 
 // A patch holds one run of adjacent positions, or a run for each tap where strides and dilations leave most unread.
 struct PatchAxis {
@@ -34,7 +28,7 @@ struct PatchAxis {
 template <class T>
 class Patch {
  public:
-  static i64 slotsFor(const Convolution& convolution, Pixels size) {
+  static i64 slotsFor(const Convolution& convolution, Box size) {
     return size.images * PatchAxis(convolution.down, size.rows).slots() *
            PatchAxis(convolution.across, size.columns).slots();
   }
@@ -43,7 +37,7 @@ class Patch {
   static i64 slotLength(i64 channels) { return channels % 128 == 0 ? channels + 16 : channels; }
 
   // A planar patch has a plane for each channel, so that an NCHW image needs no transposing.
-  Patch(const Convolution& convolution, Pixels size, i64 channels, bool planar, T* data)
+  Patch(const Convolution& convolution, Box size, i64 channels, bool planar, T* data)
       : convolution_(convolution),
         size_(size),
         down_(convolution.down, size.rows),
@@ -80,7 +74,7 @@ class Patch {
     }
   }
 
-  void fill(Pixels corner, i64 firstChannel, i64 channels) const {
+  void fill(Box corner, i64 firstChannel, i64 channels) const {
     const Operand& image = convolution_.image;
     T* line = data_;
     for (i64 index = corner.images; index < corner.images + size_.images; index++) {
@@ -128,7 +122,7 @@ class Patch {
   }
 
   const Convolution& convolution_;
-  const Pixels size_;
+  const Box size_;
   const PatchAxis down_, across_;
   const bool planar_;
   const i64 slotStep_, lineStep_, channelStep_;

@@ -13,6 +13,15 @@ export function spatialLaunch({ panelWidth }: Engine, kernel: string, pick: Pick
   const window = [...taps, ...strides, ...padding, ...dilation];
   switch (kernel) {
     case 'convolution': {
+      if (pick([false, false, true])) {
+        const outputs = pick(smallSizes);
+        const [image, output] = [
+          dense('float32', batch, height, width, channels),
+          dense('float32', batch, rows, columns, outputs),
+        ];
+        const winograd = [-1, 0, outputs, 1, rows, columns, 3, 3, 1, 1, ...padding, 1, 1];
+        return { operands: [image, dense('float32', 16 * channels, outputs), output], sizes: winograd, scalars: [] };
+      }
       const [groups, perGroup] = pick([pair([1, 2, 3]), [1, channels], [channels, 1]]);
       const [outputs, depth] = [groups * pick([1, 1, 17]), perGroup * taps[0] * taps[1]];
       const [dtype, packed] = [pick(['float32', 'float64', 'int64'] as const), pick([0, 1])];

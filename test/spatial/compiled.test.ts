@@ -103,3 +103,23 @@ describe('a batch norm after a convolution', () => {
     assert.equal(await rewritesOf('fold-batch-norm', shared, image), 0);
   });
 });
+
+describe("Winograd's form", () => {
+  it('agrees with direct convolution past the edges of its blocks, in any layout', async () => {
+    const layers = [convolution(33, 101, 3), convolution(150, 32, 3, { padding: [0, 3] }), convolution(32, 48, 3)];
+    const all = (...images: Tensor[]) => images.map((image, at) => layers[at](image).relu());
+    const images = [
+      random(5, 33, 5, 7),
+      random(1, 17, 15, 150).permute([0, 3, 1, 2]),
+      random(1, 3, 117, 32).permute([0, 3, 1, 2]),
+    ];
+    assert.equal(await rewritesOf('use-winograd', all, ...images), 3);
+    agreesWithEager(all, images, { kernels: 3 });
+  });
+
+  it('is not for a weight that is an argument', async () =>
+    assert.equal(
+      await rewritesOf('use-winograd', (x, weight) => conv2d(x, weight), random(1, 32, 16, 16), random(32, 32, 3, 3)),
+      0,
+    ));
+});

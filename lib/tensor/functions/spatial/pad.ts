@@ -17,19 +17,18 @@ export interface PadOptions {
   value?: number | boolean;
 }
 
-/** As in PyTorch, a negative value wraps round in uint8. */
 const valueRanges: Partial<Record<DType, readonly [number, number]>> = {
   int64: [-(2 ** 63), 2 ** 63 - 1024],
   int32: [-(2 ** 31), 2 ** 31 - 1],
   int8: [-128, 127],
-  uint8: [-255, 255],
+  uint8: [0, 255],
 };
 
 function canPad(mode: Mode, length: number, before: number, after: number): boolean {
   const kept = length + Math.min(before, 0) + Math.min(after, 0);
   if (mode === 'constant') return kept >= 0;
   if (mode === 'circular') return kept >= 0 && Math.max(before, after) <= kept;
-  return length > 0 && length + before + after > 0 && (mode === 'replicate' || Math.max(before, after) < length);
+  return length > 0 && length + before + after >= 0 && (mode === 'replicate' || Math.max(before, after) < length);
 }
 
 /** `amounts` is `[before, after]` for the last dimension, then for the one before it, and so on. A negative one crops. */
