@@ -123,3 +123,14 @@ describe("Winograd's form", () => {
       0,
     ));
 });
+
+describe("a convolution's weight", () => {
+  it('is held only in its packed form, which eager and compiled runs share', () => {
+    const [image, weight] = [random(1, 40, 5, 5), random(50, 40, 3, 3)];
+    const before = weight.dataSync();
+    const layer = (x: Tensor) => conv2d(x, weight);
+    assertClose(compileNow(layer)(image), layer(image));
+    assert.notEqual(weight.view?.storage.restorer, undefined);
+    assert.deepEqual(weight.dataSync(), before);
+  });
+});
