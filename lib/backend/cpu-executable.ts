@@ -51,7 +51,7 @@ export function cpuExecutable(
   };
 
   const withPrepared = (inputs: readonly View[]): View[] => {
-    const views = [...inputs];
+    const views = inputs.slice();
     for (const prepare of preparers) views.push(prepare(views));
     return views;
   };

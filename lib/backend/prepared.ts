@@ -1,4 +1,5 @@
 // The results of prepare graphs. Each lives as long as all the storages that it was made from.
+import type { Graph } from '../ir/graph.js';
 import { printGraph } from '../ir/print.js';
 import type { Preparation } from '../passes/prepare.js';
 import type { Storage } from '../runtime/storage.js';
@@ -17,27 +18,58 @@ const maxResultsPerStorage = 1024;
 
 const root = new Derived();
 
+/** Unlike an error in the data, this one may not happen again. */
+function ranOutOfMemory(result: View | undefined): boolean {
+  return result?.storage.job?.fault?.kind === 'outOfMemory';
+}
+
+/** `recipe` has the shapes and strides in it, so variants and functions that do the same to a weight share the result. */
+function resultOf(graph: Graph, recipe: string, sources: readonly View[]): View {
+  const { results } = sources.reduce(
+    (level, { storage }) => getOrAdd(level.byStorage, storage, () => new Derived()),
+    root,
+  );
+  const key = sources.every(({ offset }) => offset === 0)
+    ? recipe
+    : `${sources.map(({ offset }) => offset).join()} ${recipe}`;
+  if (ranOutOfMemory(results.get(key))) results.delete(key);
+  return getOrAdd(results, key, () => {
+    if (results.size >= maxResultsPerStorage) results.clear();
+    const [result] = runEager(graph, sources, true).outputs;
+    // Every later run needs it as it is.
+    result.storage.pins++;
+    return result;
+  });
+}
+
+/** A result, with what it was made from as numbers, which keep nothing alive. */
+interface Latest {
+  readonly serials: readonly number[];
+  readonly offsets: readonly number[];
+  readonly result: View;
+}
+
+function isCurrent({ serials, offsets, result }: Latest, inputs: readonly number[], views: readonly View[]): boolean {
+  for (let at = 0; at < inputs.length; at++) {
+    const { storage, offset } = views[inputs[at]];
+    if (storage.serial !== serials[at] || offset !== offsets[at]) return false;
+  }
+  return !ranOutOfMemory(result);
+}
+
 /** Returns a function from a graph's inputs, followed by the results of earlier preparations, to this one's result. */
 export function preparer({ graph, inputs }: Preparation): (views: readonly View[]) => View {
-  // Shapes and strides are in the text, so variants and functions that do the same to a weight share the result.
   const recipe = printGraph(graph);
+  // By the first source. Stacked weights have dozens, and this spares a look-up for each of them on every run.
+  const latestResults = new WeakMap<Storage, Latest>();
   return (views) => {
+    const first = views[inputs[0]].storage;
+    const latest = latestResults.get(first);
+    if (latest !== undefined && isCurrent(latest, inputs, views)) return latest.result;
     const sources = inputs.map((position) => views[position]);
-    const { results } = sources.reduce(
-      (level, { storage }) => getOrAdd(level.byStorage, storage, () => new Derived()),
-      root,
-    );
-    const key = sources.every(({ offset }) => offset === 0)
-      ? recipe
-      : `${sources.map(({ offset }) => offset).join()} ${recipe}`;
-    // Unlike an error in the data, this one may not happen again.
-    if (results.get(key)?.storage.job?.fault?.kind === 'outOfMemory') results.delete(key);
-    return getOrAdd(results, key, () => {
-      if (results.size >= maxResultsPerStorage) results.clear();
-      const [result] = runEager(graph, sources, true).outputs;
-      // Every later run needs it as it is.
-      result.storage.pins++;
-      return result;
-    });
+    const result = resultOf(graph, recipe, sources);
+    const [serials, offsets] = [sources.map(({ storage }) => storage.serial), sources.map(({ offset }) => offset)];
+    latestResults.set(first, { serials, offsets, result });
+    return result;
   };
 }

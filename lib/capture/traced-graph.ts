@@ -37,9 +37,9 @@ export class TracedGraph {
     public outputs: readonly number[],
     origin: Origin,
   ) {
-    this.weights = new WeightWatch(origin);
     this.slots = slotsOf(steps);
     this.inputPositions = steps.flatMap((step, position) => (step.entry ? [position] : []));
+    this.weights = new WeightWatch(origin, this.inputPositions.length);
   }
 
   /** Compiles nothing by itself. A later run does. */

@@ -18,15 +18,24 @@ export interface Origin {
 
 export class WeightWatch {
   private readonly seen = new WeakSet<Storage>();
-  private readonly novelty: number[] = [];
+  private readonly novelty: Float64Array;
+  /** Each input's storage in the last run, which spares most runs a look-up. */
+  private readonly latest: Float64Array;
 
-  constructor(private readonly origin: Origin) {}
+  constructor(
+    private readonly origin: Origin,
+    inputs: number,
+  ) {
+    this.novelty = new Float64Array(inputs);
+    this.latest = new Float64Array(inputs).fill(-1);
+  }
 
   /** Whether this input is state, or has now shown too many tensors that were never seen before and hardly again. */
   isUnstable(input: number, tensor: Tensor, { storage }: View): boolean {
-    const known = this.seen.has(storage);
+    const known = this.latest[input] === storage.serial || this.seen.has(storage);
+    this.latest[input] = storage.serial;
     if (!known) this.seen.add(storage);
-    this.novelty[input] = Math.max(0, (this.novelty[input] ?? 0) + (known ? -reliefPerReuse : 1));
+    this.novelty[input] = Math.max(0, this.novelty[input] + (known ? -reliefPerReuse : 1));
     // A weight that the function derives once and keeps is older than the graph that only uses it.
     const isState = !known && tensor.producer === this.origin.producer && tensor.serial >= this.origin.firstSerial;
     return isState || this.novelty[input] > maxNovelty;

@@ -54,7 +54,10 @@ export class Sequential extends Container<Layer> {
 
   forward(input: Tensor): Tensor {
     let output = input;
-    for (const layer of this) output = typeof layer === 'function' ? layer(output) : layer.forward(output);
+    for (let index = 0; index < this.length; index++) {
+      const layer = this[index];
+      output = typeof layer === 'function' ? layer(output) : layer.forward(output);
+    }
     return output;
   }
 }

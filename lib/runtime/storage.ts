@@ -62,8 +62,11 @@ function currentStretch(): number {
   return stretch;
 }
 
+let storages = 0;
+
 /** One value, written by the host or by `job`. It never changes, though its buffer may go to another storage. */
 export class Storage {
+  readonly serial = storages++;
   readonly byteLength: number;
   /** A job has read it. */
   wasRead = false;

@@ -89,6 +89,32 @@ const instructions: Instructions = {
   swapHalves: ['keeps', ({ x, dim }) => tf.cat(x.chunk(2, dim).toReversed(), dim)],
   indexSelect: ['keeps', ({ x, dim }) => x.indexSelect(dim, indices(x.size(dim) + 1, x.size(dim)))],
   gather: ['steps', ({ x, dim }) => x.gather(dim, x.to('int64').remainder(x.size(dim)))],
+  flip: ['keeps', ({ x, dim }) => x.flip([dim])],
+  roll: ['keeps', ({ x, dim, below }) => x.roll(below(7) - 3, dim)],
+  pad: ['keeps', ({ x, below }) => x.pad([below(3), below(3) - 1], { value: 1 })],
+  cumsum: ['keeps', ({ x, dim }) => x.float().cumsum(dim)],
+  sort: ['keeps', ({ x, dim }) => x.sort({ dim }).values],
+  dot: [
+    'keeps',
+    ({ x, weight }) =>
+      x
+        .float()
+        .clamp({ min: -9, max: 9 })
+        .matmul(weight(1, x.size(-1)).select(0, 0)),
+  ],
+  convolve: [
+    'keeps',
+    ({ x, below, weight }) => {
+      const [channels, size] = [x.size(-3), 1 + below(3)];
+      const kernel = weight(5, channels * size * size).reshape([5, channels, size, size]);
+      return x
+        .float()
+        .clamp({ min: -9, max: 9 })
+        .conv2d(kernel, undefined, { padding: 1, stride: 1 + below(2) })
+        .clamp({ min: -9, max: 9 });
+    },
+  ],
+  pool: ['keeps', ({ x }) => x.float().maxPool2d(2, { ceilMode: true })],
   tril: ['keeps', ({ x, below }) => x.tril(below(3) - 1)],
   linear: [
     'keeps',
