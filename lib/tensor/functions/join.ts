@@ -1,5 +1,5 @@
 import * as primitives from '../../ir/primitives.js';
-import { formatShape } from '../../ir/shape.js';
+import { stack as stacked } from '../../ops/stack.js';
 import { sameItems } from '../../support/collections.js';
 import { describeValue } from '../../support/describe.js';
 import { promoteTypes } from '../../support/dtype.js';
@@ -13,8 +13,12 @@ function promoted(op: string, tensors: readonly Tensor[]): Tensor[] {
   if (!Array.isArray(tensors))
     throw new TypeError(`${op}: expected an array of tensors, not ${describeValue(tensors)}`);
   if (tensors.length === 0) throw new RangeError(`${op}: needs at least one tensor`);
-  const parts = Array.from(tensors as readonly Tensor[], (part) => checkTensor(op, part));
-  const dtype = parts.map((part) => part.dtype).reduce(promoteTypes);
+  const parts: Tensor[] = [];
+  let { dtype } = checkTensor(op, tensors[0]);
+  for (const part of tensors as readonly Tensor[]) {
+    dtype = promoteTypes(dtype, checkTensor(op, part).dtype);
+    parts.push(part);
+  }
   return parts.map((part) => castTo(part, dtype));
 }
 
@@ -29,10 +33,5 @@ export function cat(tensors: readonly Tensor[], dim = 0): Tensor {
 /** Joins tensors of one shape along a new dimension. */
 export function stack(tensors: readonly Tensor[], dim = 0): Tensor {
   const parts = promoted('stack', tensors);
-  const { shape } = parts[0].type;
-  const odd = parts.find((part) => !sameItems(part.type.shape, shape));
-  if (odd) throw new RangeError(`stack: cannot stack ${formatShape(shape)} and ${formatShape(odd.type.shape)}`);
-  const at = checkDim('stack', dim, shape.length + 1);
-  const raised = parts.map((part) => part.unsqueeze(at));
-  return apply(primitives.cat, raised, { dim: at });
+  return apply(stacked, parts, { dim: checkDim('stack', dim, parts[0].type.shape.length + 1) });
 }
