@@ -27,6 +27,8 @@ export interface PlannedUpdate {
   readonly input: number;
   readonly result: number;
   readonly slices: readonly Layout<number>[];
+  /** Those of the slices, before binding. */
+  readonly offsets: readonly Size[];
   /** What keeping the slices' old elements counts as. */
   readonly undoBytes: number;
 }
@@ -52,6 +54,14 @@ export interface Plan {
   readonly small: boolean;
 }
 
+/** A word of the table that is `base + scale * size`. */
+export interface SymbolicWord {
+  readonly position: number;
+  readonly base: number;
+  readonly scale: number;
+  readonly size: Size;
+}
+
 /** About as long as waking another thread takes. */
 const smallWork = 400_000;
 const workPerLaunch = 500;
@@ -70,7 +80,22 @@ function undoBytesOf(slices: readonly Layout<number>[], dtype: DType, wholeBytes
   return slices.reduce((sum, { shape }) => sum + Math.max(product(shape) * bytesPerElement[dtype], least), 0);
 }
 
-export function bind(program: Program, numbers: readonly number[], firstGenerated = 0): Plan {
+/** For sizes that have just been written. */
+function lastWords({ length }: PlanWriter, sizes: readonly Size[]): SymbolicWord[] {
+  return sizes.map((size, at) => ({ position: length - sizes.length + at, base: 0, scale: 1, size }));
+}
+
+export function isSmall(launches: readonly Launch[], numbers: readonly number[]): boolean {
+  let total = 0;
+  for (const { work, multiplyAdds = 0 } of launches) {
+    total += workPerLaunch + evaluate(work, numbers) + evaluate(multiplyAdds, numbers) * workPerMultiplyAdd;
+    if (total > smallWork) return false;
+  }
+  return true;
+}
+
+/** If `words` is given, those that come from the program's sizes are added to it. */
+export function bind(program: Program, numbers: readonly number[], firstGenerated = 0, words?: SymbolicWord[]): Plan {
   const valueOf = (size: Size): number => evaluate(size, numbers);
   const bytesOf = ({ length, dtype }: Allocation): number => valueOf(length) * bytesPerElement[dtype];
   const layoutOf = ({ shape, strides, offset }: Layout): Layout<number> => ({
@@ -99,7 +124,8 @@ export function bind(program: Program, numbers: readonly number[], firstGenerate
       const [slices, bytes] = [places.map(layoutOf), bytesOf(updated)];
       const undoBytes = undoBytesOf(slices, dtype, bytes);
       if (bytes < inPlaceFromBytes || undoBytes > bytes * maxUpdatedShare) continue;
-      updates.push({ input, result: getKnown(buffers, updated), slices, undoBytes });
+      const offsets = places.map(({ offset }) => offset);
+      updates.push({ input, result: getKnown(buffers, updated), slices, offsets, undoBytes });
       dropped.add(copy);
     }
     launches = launches.filter((launch) => !dropped.has(launch));
@@ -123,22 +149,26 @@ export function bind(program: Program, numbers: readonly number[], firstGenerate
 
   const writer = new PlanWriter(arena.bytes);
   const scalarPositions: { position: number; slot: number }[] = [];
-  let totalWork = 0;
-  for (const { kernel, operands, sizes, scalars, work, multiplyAdds = 0 } of launches) {
+  for (const { kernel, operands, sizes, scalars } of launches) {
     const id = typeof kernel === 'string' ? prebuiltKernel(kernel) : firstGenerated + kernel;
     writer.launch(id, operands.length, sizes.length, scalars.length);
     for (const { allocation, shape, strides, offset } of operands) {
       const buffer = buffers.get(allocation) ?? arenaBuffer;
       const base = buffer === arenaBuffer ? getKnown(inArena, allocation).offset : 0;
-      writer.operand(buffer, base, valueOf(offset), allocation.dtype, shape.map(valueOf), strides.map(valueOf));
+      const { dtype } = allocation;
+      const position = writer.operand(buffer, base, valueOf(offset), dtype, shape.map(valueOf), strides.map(valueOf));
+      words?.push(
+        { position, base, scale: bytesPerElement[dtype], size: offset },
+        ...lastWords(writer, [...shape, ...strides]),
+      );
     }
     for (const size of sizes) writer.number(valueOf(size));
+    words?.push(...lastWords(writer, sizes));
     for (const scalar of scalars) {
       if (typeof scalar === 'number') writer.number(scalar);
       else scalarPositions.push({ position: writer.number(0), slot: scalar.slot });
     }
-    totalWork += workPerLaunch + valueOf(work) + valueOf(multiplyAdds) * workPerMultiplyAdd;
   }
-  const [table, small] = [writer.finish(), totalWork <= smallWork];
+  const [table, small] = [writer.finish(), isSmall(launches, numbers)];
   return { table, launches, scalars: scalarPositions, resultBytes, sources, temporaries, outputs, updates, small };
 }

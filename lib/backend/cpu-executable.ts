@@ -3,8 +3,8 @@ import type { SizeSymbol } from '../ir/symbols.js';
 import type { Preparation } from '../passes/prepare.js';
 import type { LoadedKernels } from '../runtime/kernel-loader.js';
 import type { Executable } from './backend.js';
-import { bind } from './bind.js';
 import type { Plan } from './bind.js';
+import { binder } from './binder.js';
 import { execute } from './execute.js';
 import { updatingInPlace } from './in-place.js';
 import { packedForm } from './packed.js';
@@ -33,7 +33,7 @@ export function cpuExecutable(
 ): Executable {
   const preparers = preparations.map(preparer);
   const slots = slotsOf(program);
-  const inPlace = updatingInPlace(program);
+  const bind = binder(updatingInPlace(program), kernels.first);
   const plans = new Map<string, Plan>();
   let latest: { readonly plan: Plan; readonly sizes: readonly number[] } | undefined;
 
@@ -44,7 +44,7 @@ export function cpuExecutable(
     let plan = plans.get(key);
     if (plan === undefined) {
       if (plans.size >= maxPlans) plans.clear();
-      plans.set(key, (plan = bind(inPlace, numbers, kernels.first)));
+      plans.set(key, (plan = bind(numbers)));
     }
     latest = { plan, sizes };
     return plan;

@@ -22,14 +22,20 @@ export class PlanWriter {
     this.words = [arenaBytes];
   }
 
+  get length(): number {
+    return this.words.length;
+  }
+
   launch(kernel: number, operands: number, sizes: number, scalars: number): void {
     this.words.push(kernel, operands, sizes, scalars);
   }
 
-  /** `base` is in bytes, and `offset` in elements. */
-  operand(buffer: number, base: number, offset: number, dtype: DType, shape: number[], strides: number[]): void {
+  /** `base` is in bytes, and `offset` in elements. Returns the position of their sum. The shape and strides go last. */
+  operand(buffer: number, base: number, offset: number, dtype: DType, shape: number[], strides: number[]): number {
+    const position = this.words.length + 1;
     this.words.push(buffer, base + offset * bytesPerElement[dtype], dtypes.indexOf(dtype), shape.length);
     this.words.push(...shape, ...strides);
+    return position;
   }
 
   /** Returns its position in the table. */
