@@ -5,6 +5,7 @@ const flags = {
   clients: { type: 'string', default: '32' },
   minutes: { type: 'string', default: '10' },
   rounds: { type: 'string', default: '9' },
+  requests: { type: 'string', default: '300' },
   reloads: { type: 'string', default: '100' },
   threads: { type: 'string', default: '2' },
 } as const;
@@ -15,6 +16,7 @@ export const usage = `Usage: npm run bench:service -- soak|throughput|reloads|st
   --clients=n   for soak and throughput (default ${flags.clients.default})
   --minutes=x   for soak (default ${flags.minutes.default})
   --rounds=n    for throughput and start (default ${flags.rounds.default})
+  --requests=n  in each turn of throughput (default ${flags.requests.default})
   --reloads=n   for reloads (default ${flags.reloads.default})
   --threads=n   compute threads for each contender (default ${flags.threads.default})`;
 

@@ -9,8 +9,6 @@ import { type ServerProcess, startServer } from './server-process.js';
 import { environmentOf, modelOnHub, peerNames, peerSettings } from './setup.js';
 import { texts } from './workload.js';
 
-const requestsPerTurn = 300;
-
 /** Long enough for the last contender's threads to stop spinning. */
 const pauseMs = 100;
 
@@ -22,11 +20,14 @@ interface Entrant {
   readonly delaysMs: number[];
 }
 
-async function takeTurn({ server, tally, tokensPerSecond, delaysMs }: Entrant, clients: number): Promise<void> {
+async function takeTurn(
+  { server, tally, tokensPerSecond, delaysMs }: Entrant,
+  { clients, requests }: Options,
+): Promise<void> {
   await setTimeout(pauseMs);
   await server.ask('reset');
   const [tokensBefore, start] = [tally.tokens, performance.now()];
-  await sendLoad(server.port, clients, tally, (sent) => sent < requestsPerTurn);
+  await sendLoad(server.port, clients, tally, (sent) => sent < requests);
   tokensPerSecond.push(((tally.tokens - tokensBefore) / (performance.now() - start)) * 1000);
   delaysMs.push((await server.ask('sample')).delayMs.p99);
 }
@@ -52,13 +53,14 @@ function report(entrants: readonly Entrant[]): void {
   verdict(ratio >= 1.3, `tracefuse has ${ratio.toFixed(2)}x the throughput of ${fastest.name}`, '1.3x');
 }
 
-export async function throughput({ clients, rounds, threads }: Options): Promise<void> {
+export async function throughput(options: Options): Promise<void> {
+  const { clients, requests, rounds, threads } = options;
   const reference = await referenceVectors(texts);
   const entrants: Entrant[] = [];
   async function enter(name: string, contender: string, peer?: ServerSettings['peer']): Promise<void> {
     const server = await startServer({ model: modelOnHub(), clients, peer }, environmentOf(contender, threads));
     entrants.push({ name, server, tally: new Tally(reference), tokensPerSecond: [], delaysMs: [] });
-    await sendLoad(server.port, clients, new Tally(reference), (sent) => sent < requestsPerTurn / 3);
+    await sendLoad(server.port, clients, new Tally(reference), (sent) => sent < requests / 3);
   }
   try {
     await enter('tracefuse', 'tracefuse');
@@ -67,7 +69,7 @@ export async function throughput({ clients, rounds, threads }: Options): Promise
       await enter(`${name}, joined`, name, { ...peerSettings(name, threads), joined: true });
     }
     for (let round = 0; round < rounds; round++) {
-      for (const at of entrants.keys()) await takeTurn(entrants[(round + at) % entrants.length], clients);
+      for (const at of entrants.keys()) await takeTurn(entrants[(round + at) % entrants.length], options);
     }
     report(entrants);
   } finally {
