@@ -14,6 +14,7 @@ import { hasEagerKernel, planNode } from './eager-rules.js';
 import { execute } from './execute.js';
 import { updatingInPlace } from './in-place.js';
 import { hasPackedForm, packedForm } from './packed.js';
+import { tablesAmong } from './tables.js';
 import type { View } from './view.js';
 
 export interface RunResult {
@@ -26,6 +27,9 @@ const decompose = decomposer(hasEagerKernel);
 /** A right operand that is multiplied a second time is taken for a weight, and is packed for good. */
 const multipliedBefore = new WeakSet<Storage>();
 
+/** Unless it is a table too. */
+const lookedUp = new WeakSet<Storage>();
+
 export function inputFor({ shape, dtype, strides, contiguous }: View): Node {
   return build.input({ shape, dtype, strides: contiguous ? undefined : strides });
 }
@@ -34,7 +38,8 @@ export function inputFor({ shape, dtype, strides, contiguous }: View): Node {
 export function runEager(graph: Graph, inputs: readonly View[], kept = false): RunResult {
   const isWeight = ({ allocation: { input = 0 } }: Place): boolean => {
     const { storage } = inputs[input];
-    if (multipliedBefore.has(storage) || hasPackedForm(storage)) return true;
+    if (hasPackedForm(storage)) return true;
+    if (multipliedBefore.has(storage)) return !lookedUp.has(storage);
     multipliedBefore.add(storage);
     return false;
   };
@@ -43,6 +48,7 @@ export function runEager(graph: Graph, inputs: readonly View[], kept = false): R
 
   const ready = graph.nodes.every((node) => node.kind !== 'composite' || hasEagerKernel(node));
   const { nodes, outputs } = ready ? graph : rewrite(graph, decompose);
+  for (const position of tablesAmong(graph.inputs, nodes)) lookedUp.add(inputs[position].storage);
   for (const node of nodes) planNode(planner, node);
   const program = { outputs: outputs.map((node) => planner.placeOf(node)), launches: planner.launches };
   const plan = bind(updatingInPlace(program), []);

@@ -12,6 +12,7 @@ import { freshPlace, placeIn } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
 import { convolution } from '../ops/convolution.js';
 import type { ConvolutionAttrs } from '../ops/convolution.js';
+import { scaledMatmul } from '../ops/quantized.js';
 import { windowSizes } from '../ops/window.js';
 import { isFloat, widened } from '../support/dtype.js';
 import { maxTensorBytes } from '../support/limits.js';
@@ -33,14 +34,17 @@ const maxFreePadding = 1 << 18;
 
 /** The packed form of a right operand, if it is a fixed matrix in an input. */
 function packedPlace({ allocation: { dtype, input }, ...layout }: Place): Place | undefined {
-  if (input === undefined || widened(dtype) !== 'float32' || layout.shape.length !== 2 || !isConcrete(layout))
-    return undefined;
+  const packs = widened(dtype) === 'float32' || dtype === 'int8';
+  if (input === undefined || !packs || layout.shape.length !== 2 || !isConcrete(layout)) return undefined;
   const shape = packedShape(layout.shape);
   const padding = product(shape) - product(layout.shape);
   const wasteful = padding > Math.max(product(layout.shape), maxFreePadding);
   if (wasteful || byteLengthOf({ shape, dtype }) > maxTensorBytes) return undefined;
   return placeIn({ dtype, length: product(shape), input, packedFrom: layout }, contiguousLayout(shape));
 }
+
+/** As `Form` in native/prebuilt/matmul.cc. */
+const forms = { plain: 0, packed: 1, scaled: 2 } as const;
 
 /** The part of a launch that the matmul core reads. The epilogue's operands and sizes go after it. */
 export function matmulCore(left: Place, rights: readonly Place[], isWeight: (right: Place) => boolean): Launch {
@@ -53,12 +57,17 @@ export function matmulCore(left: Place, rights: readonly Place[], isWeight: (rig
   return {
     kernel: 'matmul',
     operands: [left, ...(allPacked ? packed : rights)],
-    sizes: [rights.length, Number(allPacked), ...columns],
+    sizes: [rights.length, allPacked ? forms.packed : forms.plain, ...columns],
     scalars: [],
     // With few rows, reading the right operands is what takes the time.
     work: rights.reduce<Size>((total, { shape }) => plus(total, product(shape)), 0),
     multiplyAdds: times(product(left.shape), columns.reduce(plus)),
   };
+}
+
+function scaledCore([left, right, scales]: readonly Place[]): Launch {
+  const core = matmulCore(left, [right], () => false);
+  return { ...core, operands: [...core.operands, scales], sizes: core.sizes.with(1, forms.scaled) };
 }
 
 /** Past this, native/prebuilt/convolution.cc takes a depthwise convolution one group at a time. */
@@ -112,6 +121,7 @@ export function productCore(
   isWeight: (right: Place) => boolean,
 ): Launch {
   if (isOp(node, convolution)) return convolutionCore(node, node.inputs.map(placeOf), isWeight);
+  if (node.op === scaledMatmul) return scaledCore(node.inputs.map(placeOf));
   const [left, ...rights] = node.inputs.map(placeOf);
   return matmulCore(left, rights, isWeight);
 }

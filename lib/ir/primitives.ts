@@ -109,13 +109,13 @@ export const gather = primitive('gather', ([source, index], { origin }) => {
 
 /**
  * `[...batch, rows, depth]` times one or more `[...batch, depth, columns]`, with the results side by side.
- * The left operand is float32 or float64. Beside float32, a right one may be a 16-bit float.
+ * The left operand is float32 or float64. Beside float32, a right one may be a 16-bit float or int8.
  */
 export const matmul = primitive('matmul', ([left, ...rights]) => {
   let columns: Size = 0;
   for (const right of rights) {
     const fits = assumeSameShape(right.shape.slice(0, -1), left.shape.toSpliced(-2, 1));
-    if (!fits || widened(right.dtype) !== left.dtype) {
+    if (!fits || (right.dtype === 'int8' ? 'float32' : widened(right.dtype)) !== left.dtype) {
       throw new RangeError(`matmul: cannot multiply ${formatType(left)} by ${formatType(right)}`);
     }
     columns = plus(columns, right.shape[right.shape.length - 1]);

@@ -47,29 +47,30 @@ function fitsInput({ dtype }: TensorType, input: TensorType): boolean {
   return dtype === input.dtype || (isHalf(dtype) && input.dtype === 'float32');
 }
 
-/** Operands: the input, the weight as [outputs, inputs], an optional bias. */
-export const linear = composite(
+export function linearShape(op: string, input: TensorType, weight: TensorType, bias: TensorType | undefined): Shape {
+  const x = input.shape;
+  const w = weight.shape;
+  if (x.length === 0 || w.length === 0 || w.length > 2 || !assumeEqual(x[x.length - 1], w[w.length - 1])) {
+    throw new RangeError(`${op}: an input of ${formatShape(x)} does not fit a weight of ${formatShape(w)}`);
+  }
+  const shape: Shape = w.length === 2 ? withSize(x, x.length - 1, w[0]) : x.slice(0, -1);
+  if (bias !== undefined && !expandsTo(bias.shape, shape)) {
+    throw new RangeError(`${op}: a bias of ${formatShape(bias.shape)} does not fit a result of ${formatShape(shape)}`);
+  }
+  return shape;
+}
+
+/** Operands: the input, the weight as [outputs, inputs], an optional bias. A quantized one has an int8 weight. */
+export const linear = composite<{ readonly quantized: true } | undefined>(
   'linear',
-  (operands) => {
+  (operands, attrs) => {
     const input = operands[0];
     const weight = operands[1];
-    checkOperandTypes('linear', input, weight, fitsInput(weight, input));
-    const x = input.shape;
-    const w = weight.shape;
-    if (x.length === 0 || w.length === 0 || w.length > 2 || !assumeEqual(x[x.length - 1], w[w.length - 1])) {
-      throw new RangeError(`linear: an input of ${formatShape(x)} does not fit a weight of ${formatShape(w)}`);
-    }
-    const shape: Shape = w.length === 2 ? withSize(x, x.length - 1, w[0]) : x.slice(0, -1);
-    if (operands.length > 2) {
-      const bias = operands[2];
-      if (!fitsInput(bias, input)) throw new TypeError(`linear: the bias is ${bias.dtype}, and the input ${input.dtype}`);
-      if (!expandsTo(bias.shape, shape)) {
-        throw new RangeError(
-          `linear: a bias of ${formatShape(bias.shape)} does not fit a result of ${formatShape(shape)}`,
-        );
-      }
-    }
-    return { shape, dtype: input.dtype };
+    const bias = operands.at(2);
+    checkOperandTypes('linear', input, weight, attrs !== undefined || fitsInput(weight, input));
+    if (bias !== undefined && !fitsInput(bias, input))
+      throw new TypeError(`linear: the bias is ${bias.dtype}, and the input ${input.dtype}`);
+    return { shape: linearShape('linear', input, weight, bias), dtype: input.dtype };
   },
   ([input, weight, bias], { shape, dtype }) => {
     const products = build.reshape(multiply(build.asMatrix(input), build.transpose(build.asMatrix(weight))), shape);

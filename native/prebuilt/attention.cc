@@ -1,34 +1,25 @@
 // Scaled dot-product attention in float32, with an online softmax over blocks of keys.
 //
 // Everything is computed transposed, with one query in each lane. Keys and values are then the tile's left operand and
-// are read in place, and the softmax needs no step across lanes.
+// are read in place, and the softmax needs no step across lanes. few_queries.h takes over where most lanes would idle.
 //
 // Operands, all [batch, heads, positions, features]: query, key, value, a mask if any, the output.
 // Sizes: whether it is causal, and how many keys past its own position a query then sees. Scalars: the scale.
 // Attention that was written out by hand has one size more, its `Written` form, and one scalar more, a mask's fill.
+#include "attention.h"
+
+#include "few_queries.h"
 #include "kernels.h"
-#include "panel.h"
 
 namespace tf::TF_ISA {
 namespace {
 
 constexpr i64 width = panelWidth<float>;
-constexpr i64 keysPerBlock = 256;
 
 // The same as `maxAttentionFeatures` in lib/ops/attention.ts.
 constexpr i64 maxFeatures = 1024;
 
 static_assert((2 * maxFeatures + 2 * keysPerBlock) * width * sizeof(float) <= scratchBytes);
-
-// In the order of `writtenForms` in lib/backend/attention-launch.ts.
-enum class Written { add, fillWhereTrue, fillWhereFalse, no };
-
-template <class T>
-Matrix<T> headOf(const Operand& operand, i64 batch, i64 head, i64 position) {
-  const i64* strides = operand.strides;
-  return {reinterpret_cast<T*>(operand.data) + batch * strides[0] + head * strides[1] + position * strides[2],
-          strides[2], strides[3]};
-}
 
 template <class T>
 Matrix<T> transposed(Matrix<T> matrix) {
@@ -41,7 +32,7 @@ class QueryBlock {
  public:
   QueryBlock(const Call& call, i64 batch, i64 head, i64 first, i64 count, char* scratch)
       : call_(call),
-        written_(call.sizeCount > 2 ? Written(call.sizes[2]) : Written::no),
+        written_(writtenForm(call)),
         batch_(batch),
         head_(head),
         first_(first),
@@ -199,14 +190,19 @@ void kernel::attention(const Call& call) {
   TF_REQUIRE(key.shape[2] == value.shape[2] && key.shape[3] == query.shape[3]);
   TF_REQUIRE(query.shape[3] <= maxFeatures && value.shape[3] <= maxFeatures);
 
-  const i64 perHead = ceilDiv(queries, width), blocks = query.shape[0] * heads * perHead;
-  const double work = double(countOf(query, 3)) * double(key.shape[2]) * double(query.shape[3] / 8 + 8);
+  const bool few = hasFewQueries(call);
+  const i64 perBlock = few ? 1 : width, perHead = ceilDiv(queries, perBlock), blocks = query.shape[0] * heads * perHead;
+  const double work = double(countOf(query, 3)) * double(key.shape[2]) * double(query.shape[3] / (few ? 2 : 8) + 8);
   const i64 wanted = taskCount(call, work);
   const i64 perTask = wanted == 1 ? blocks : ceilDiv(blocks, wanted * 4);
   parallelFor(call, ceilDiv(blocks, perTask), [&](i64 task, char* scratch) {
     for (i64 block = task * perTask; block < smaller(blocks, (task + 1) * perTask); block++) {
-      const i64 first = block % perHead * width, head = block / perHead;
-      runQueries(call, head / heads, head % heads, first, smaller(width, queries - first), scratch);
+      const i64 first = block % perHead * perBlock, head = block / perHead;
+      if (few) {
+        SingleQuery(call, head / heads, head % heads, first, scratch).run();
+      } else {
+        runQueries(call, head / heads, head % heads, first, smaller(width, queries - first), scratch);
+      }
     }
   });
 }

@@ -1,10 +1,11 @@
 // left[..., rows, depth] times one or more right operands [..., depth, columns] that stand side by side. Joined
 // projections so share one launch, with no joined copy of their weights.
 //
-// Operands: left, each right, then the epilogue's. Sizes: the number of right operands, whether they are packed, the
-// columns of each, then the epilogue's.
+// Operands: left, each right, their scales if they have any, then the epilogue's. Sizes: the number of right operands,
+// their `Form`, the columns of each, then the epilogue's.
 #include "blocks.h"
 #include "convolution.h"
+#include "few_rows.h"
 #include "kernels.h"
 #include "panel.h"
 
@@ -17,7 +18,20 @@ constexpr i64 maxBlockRows = 192;
 constexpr i64 maxBlockColumns = 96;
 constexpr i64 maxPanelDepth = 1024;
 
-static_assert((maxBlockRows * maxBlockColumns + 2 * maxPanelDepth * panelWidth<float>)*sizeof(double) <= scratchBytes);
+// Dot products pay for up to this many rows. A smaller matrix is packed in no time, and then rounds as its packed form.
+constexpr i64 maxDotRows = 8;
+constexpr i64 minDotElements = 1 << 16;
+constexpr i64 maxDotColumns = 1024;
+
+// Up to this size a plain matrix stays in the first-level cache, however its rows fall on the cache's sets.
+constexpr i64 inPlaceBytes = 32 << 10;
+
+constexpr i64 maxBlockElements = maxBlockRows * maxBlockColumns;
+static_assert((maxBlockElements + 2 * maxPanelDepth * panelWidth<float>)*sizeof(double) <= scratchBytes);
+static_assert(maxDotRows * maxDotColumns <= maxBlockElements);
+
+// As in lib/backend/tuned.ts. A scaled right operand is one plain int8 matrix, and its scales are [groups, columns].
+enum class Form { plain, packed, scaled, count };
 
 template <class T>
 class Product {
@@ -27,10 +41,13 @@ class Product {
         epilogue_(epilogue),
         left_(call.operands[0]),
         parts_(int(call.sizes[0])),
-        packed_(call.sizes[1]),
+        packed_(Form(call.sizes[1]) == Form::packed),
+        scales_(Form(call.sizes[1]) == Form::scaled ? &call.operands[2] : nullptr),
         batchDims_(left_.rank - 2),
         rows_(left_.shape[batchDims_]),
-        depth_(left_.shape[batchDims_ + 1]) {}
+        depth_(left_.shape[batchDims_ + 1]),
+        rowStride_(left_.strides[batchDims_]),
+        depthStride_(left_.strides[batchDims_ + 1]) {}
 
   void run() {
     const i64 batches = countOf(left_, batchDims_);
@@ -38,9 +55,11 @@ class Product {
     for (int part = 0; part < parts_; part++) columns += columnsOf(part);
     if (batches == 0 || rows_ == 0 || columns == 0) return;
 
-    const double work = double(batches) * double(rows_) * double(columns) * double(depth_ + 8);
+    // However few the rows, the right operands have to be read.
+    const double work = double(batches) * double(larger(rows_, 4)) * double(columns) * double(depth_ + 8);
     const i64 wanted = taskCount(call_, work * workPerTask / multiplyAddsPerTask);
-    chooseBlocks(batches, wanted);
+    reading_ = chooseReading();
+    chooseBlocks(batches, columns, wanted);
     parallelBlocks(call_, batches * rowBlocks_ * columnBlocks_, wanted,
                    [&](i64 block, char* scratch) { runBlock(block, reinterpret_cast<T*>(scratch)); });
   }
@@ -48,59 +67,180 @@ class Product {
  private:
   static constexpr i64 width = panelWidth<T>;
 
-  i64 columnsOf(int part) const { return call_.sizes[2 + part]; }
+  enum class Reading { tiles, streams, dots };
 
-  i64 countColumnBlocks() const {
+  struct Block {
+    const T* left;
+    Panels<T> right;
+    // `column` counts within this right operand.
+    i64 rows, column, columns;
+    T* products;
+  };
+
+  i64 columnsOf(int part) const { return call_.sizes[2 + part]; }
+  i64 groupDepth() const { return depth_ / scales_->shape[0]; }
+
+  Reading chooseReading() const {
+    if (!isSame<T, float> || depth_ == 0 || rows_ > larger(maxDotRows, tileRows)) return Reading::tiles;
+    bool dots = !packed_ && depthStride_ == 1 && (!scales_ || groupDepth() % lanes == 0);
+    bool streams = !scales_ && rows_ <= tileRows;
+    for (int part = 0; part < parts_ && !packed_; part++) {
+      const i64* strides = call_.operands[1 + part].strides + batchDims_;
+      dots &= strides[0] == 1 && depth_ * columnsOf(part) >= minDotElements;
+      streams &= strides[1] == 1;
+    }
+    return dots ? Reading::dots : streams ? Reading::streams : Reading::tiles;
+  }
+
+  i64 countColumnBlocks(i64 blockColumns) const {
     i64 count = 0;
-    for (int part = 0; part < parts_; part++) count += ceilDiv(columnsOf(part), blockColumns_);
+    for (int part = 0; part < parts_; part++) count += ceilDiv(columnsOf(part), blockColumns);
     return count;
   }
 
-  void chooseBlocks(i64 batches, i64 wanted) {
+  // As many as leave no thread waiting for the others' last block.
+  i64 chooseStreams(i64 batches, i64 wanted) const {
+    const auto panelsPerThread = [&](i64 streams) {
+      return ceilDiv(batches * countColumnBlocks(streams * width), call_.threads) * streams;
+    };
+    i64 best = streamsFor(rows_);
+    for (i64 streams = best - 1; streams > 0 && wanted > 1; streams--) {
+      if (8 * panelsPerThread(streams) < 7 * panelsPerThread(best)) best = streams;
+    }
+    return best;
+  }
+
+  void chooseBlocks(i64 batches, i64 columns, i64 wanted) {
     // An operand that is not packed is packed again for each block of rows, so those blocks are as tall as may be.
     const i64 fitting = packed_ ? leftBlockBytes / larger(1, depth_ * sizeof(T)) : maxBlockRows;
     const i64 tallest = smaller(larger(fitting, 6 * tileRows), maxBlockRows);
     blockRows_ = smaller(ceilDiv(ceilDiv(rows_, ceilDiv(rows_, tallest)), tileRows) * tileRows, maxBlockRows);
     rowBlocks_ = ceilDiv(rows_, blockRows_);
-    for (blockColumns_ = maxBlockColumns / width * width;; blockColumns_ -= width) {
-      columnBlocks_ = countColumnBlocks();
-      if (blockColumns_ == width || wanted == 1 || batches * rowBlocks_ * columnBlocks_ >= 2 * wanted) break;
+    if (reading_ == Reading::dots) {
+      blockColumns_ =
+          ceilDiv(evenPart(ceilDiv(columns, ceilDiv(wanted, batches)), maxDotColumns), cutMultiple) * cutMultiple;
+    } else if (reading_ == Reading::streams) {
+      blockColumns_ = chooseStreams(batches, wanted) * width;
+    } else {
+      blockColumns_ = maxBlockColumns / width * width;
+      while (blockColumns_ > width && wanted > 1 &&
+             batches * rowBlocks_ * countColumnBlocks(blockColumns_) < 2 * wanted)
+        blockColumns_ -= width;
     }
+    columnBlocks_ = countColumnBlocks(blockColumns_);
     panelDepth_ = evenPart(depth_, maxPanelDepth);
   }
 
-  void runBlock(i64 block, T* scratch) const {
-    const i64 batch = block / columnBlocks_ / rowBlocks_;
-    const i64 row = block / columnBlocks_ % rowBlocks_ * blockRows_, rows = smaller(blockRows_, rows_ - row);
-    i64 column = block % columnBlocks_ * blockColumns_, columnsBefore = 0;
+  void runBlock(i64 index, T* scratch) const {
+    const i64 batch = index / columnBlocks_ / rowBlocks_;
+    const i64 row = index / columnBlocks_ % rowBlocks_ * blockRows_, rows = smaller(blockRows_, rows_ - row);
+    i64 column = index % columnBlocks_ * blockColumns_, columnsBefore = 0;
     int part = 0;
     for (; column >= columnsOf(part); part++) {
       column -= ceilDiv(columnsOf(part), blockColumns_) * blockColumns_;
       columnsBefore += columnsOf(part);
     }
     const i64 columns = smaller(blockColumns_, columnsOf(part) - column);
-    const i64 rowStride = left_.strides[batchDims_], depthStride = left_.strides[batchDims_ + 1];
     const Operand& operand = call_.operands[1 + part];
+    const T* left = reinterpret_cast<const T*>(left_.data) + offsetOf(left_, batchDims_, batch) + row * rowStride_;
     const Panels<T> right = {operand, packed_, packed_ ? 0 : offsetOf(operand, batchDims_, batch)};
-    T* const products = scratch;
-    T* const staging = scratch + maxBlockRows * maxBlockColumns;
+    const Block block = {left, right, rows, column, columns, scratch};
 
-    if (depth_ == 0) __builtin_memset(products, 0, rows * blockColumns_ * sizeof(T));
-    for (i64 at = 0; at < columns; at += width) {
-      const i64 live = smaller(width, columns - at);
-      for (i64 level = 0; level < depth_; level += panelDepth_) {
-        const i64 depth = smaller(panelDepth_, depth_ - level);
-        const T* left = reinterpret_cast<const T*>(left_.data) + offsetOf(left_, batchDims_, batch) + row * rowStride +
-                        level * depthStride;
-        const T* panel = right.panel(level, depth, column + at, live, staging);
+    if (depth_ == 0) __builtin_memset(scratch, 0, rows * blockColumns_ * sizeof(T));
+    i64 done = 0;
+    if constexpr (isSame<T, float>) {
+      if (reading_ != Reading::tiles) done = reading_ == Reading::dots ? runDots(block) : runStreams(block);
+    }
+    for (; done < columns; done += width) runTiles(block, done, scratch + maxBlockElements);
+    const i64 firstRow = batch * rows_ + row, firstColumn = columnsBefore + column;
+    epilogue_(call_, {scratch, blockColumns_, firstRow, firstRow + rows, firstColumn, firstColumn + columns});
+  }
+
+  // This and the next return how many of the block's columns they have done.
+  i64 runDots(const Block& block) const {
+    const Panels<T>& right = block.right;
+    DotProducts job = {block.left,     rowStride_,   right.addressOf(0, block.column),
+                       right.across(), depth_,       block.columns,
+                       block.products, blockColumns_};
+    if (scales_) {
+      job.scales = reinterpret_cast<const float*>(scales_->data) + block.column * scales_->strides[1];
+      job.groupDepth = groupDepth(), job.groupStride = scales_->strides[0], job.scaleColumnStride = scales_->strides[1];
+      multiplyByDots<DType::int8, true>(job, block.rows);
+    } else {
+      withWeightDType(right.right.dtype,
+                      [&](auto tag) { multiplyByDots<decltype(tag)::dtype, false>(job, block.rows); });
+    }
+    return block.columns;
+  }
+
+  i64 runStreams(const Block& block) const {
+    const Panels<T>& right = block.right;
+    // The tile reads the live part of a last panel, if it can do so in place.
+    const bool padded = packed_ && right.right.dtype != DType::float32;
+    const i64 panels = padded ? ceilDiv(block.columns, width) : block.columns / width;
+    for (i64 level = 0; level < depth_ && panels > 0; level += panelDepth_) {
+      const PanelStreams job = {block.left + level * depthStride_,
+                                rowStride_,
+                                depthStride_,
+                                right.addressOf(level, block.column),
+                                packed_ ? width : right.down(),
+                                packed_ ? depth_ * width : width,
+                                smaller(panelDepth_, depth_ - level),
+                                block.products,
+                                blockColumns_,
+                                level > 0};
+      withWeightDType(right.right.dtype,
+                      [&](auto tag) { multiplyStreams<decltype(tag)::dtype>(job, block.rows, panels); });
+    }
+    return panels * width;
+  }
+
+  // Packing pays only where several tiles of rows would each fetch the operand again.
+  bool readsInPlace(const Block& block, i64 live) const {
+    const Panels<T>& right = block.right;
+    if (packed_ || bytesOf(right.right) != sizeof(T) || right.across() != 1 || right.down() <= 0) return false;
+    return live % registerLanes<T> == 0 &&
+           (block.rows <= tileRows || depth_ * right.down() <= inPlaceBytes / i64(sizeof(T)));
+  }
+
+  // The block's panel from column `at` on.
+  void runTiles(const Block& block, i64 at, T* staging) const {
+    const Panels<T>& right = block.right;
+    const i64 column = block.column + at, live = smaller(width, block.columns - at);
+    for (i64 level = 0; level < depth_; level += panelDepth_) {
+      const i64 depth = smaller(panelDepth_, depth_ - level);
+      Strip<T> strip = {block.left + level * depthStride_,
+                        rowStride_,
+                        depthStride_,
+                        nullptr,
+                        depth,
+                        block.products + at,
+                        blockColumns_,
+                        level > 0};
+      if (readsInPlace(block, live)) {
+        strip.panel = reinterpret_cast<const T*>(right.addressOf(level, column));
+        strip.panelStride = right.down();
+      } else {
+        strip.panel = right.panel(level, depth, column, live, staging);
         // Panels lie in the order of their use, so the next starts where this one ends.
-        const Prefetch next = right.prefetch(level + depth, column + at, rows);
-        multiplyStrip<T>({left, rowStride, depthStride, panel, depth, products + at, blockColumns_, level > 0, next},
-                         rows, int(ceilDiv(live, registerLanes<T>)));
+        strip.prefetch = right.prefetch(level + depth, column, block.rows);
+        if (scales_) scalePanel(staging, level, depth, column, live);
+      }
+      multiplyStrip<T>(strip, block.rows, int(ceilDiv(live, registerLanes<T>)));
+    }
+  }
+
+  void scalePanel(T* panel, i64 first, i64 depth, i64 column, i64 live) const {
+    const Matrix<const T> scales = {reinterpret_cast<const T*>(scales_->data), scales_->strides[0],
+                                    scales_->strides[1]};
+    for (i64 level = first, group = first / groupDepth(); level < first + depth; group++) {
+      T factors[width] = {};
+      for (i64 at = 0; at < live; at++) factors[at] = scales.at(group, column + at);
+      for (const i64 end = smaller((group + 1) * groupDepth(), first + depth); level < end; level++, panel += width) {
+        for (i64 at = 0; at < width; at += registerLanes<T>)
+          storeVector(panel + at, loadVector<Register<T>>(panel + at) * loadVector<Register<T>>(factors + at));
       }
     }
-    const i64 firstRow = batch * rows_ + row, firstColumn = columnsBefore + column;
-    epilogue_(call_, {products, blockColumns_, firstRow, firstRow + rows, firstColumn, firstColumn + columns});
   }
 
   const Call& call_;
@@ -108,14 +248,25 @@ class Product {
   const Operand& left_;
   const int parts_;
   const bool packed_;
+  const Operand* const scales_;
   const int batchDims_;
-  const i64 rows_, depth_;
+  const i64 rows_, depth_, rowStride_, depthStride_;
+  Reading reading_ = Reading::tiles;
   i64 blockRows_ = 0, blockColumns_ = 0, rowBlocks_ = 0, columnBlocks_ = 0, panelDepth_ = 0;
 };
 
+bool scalesFit(const Call& call) {
+  if (call.sizes[0] != 1 || call.operandCount < 3) return false;
+  const Operand &right = call.operands[1], &scales = call.operands[2];
+  return right.rank == 2 && right.dtype == DType::int8 && scales.rank == 2 && scales.dtype == DType::float32 &&
+         scales.shape[0] > 0 && right.shape[0] % scales.shape[0] == 0 && scales.shape[1] == right.shape[1];
+}
+
 // The number of columns of the product, or -1 when the operands do not fit each other.
 i64 checkedColumns(const Call& call) {
-  if (call.sizeCount < 2 || call.sizes[0] < 1) return -1;
+  if (call.sizeCount < 2 || call.sizes[0] < 1 || u64(call.sizes[1]) >= u64(Form::count)) return -1;
+  const Form form = Form(call.sizes[1]);
+  if (form == Form::scaled && !scalesFit(call)) return -1;
   const i64 parts = call.sizes[0];
   if (call.sizeCount < 2 + parts || call.operandCount < 1 + parts) return -1;
   const Operand& left = call.operands[0];
@@ -125,10 +276,11 @@ i64 checkedColumns(const Call& call) {
   for (i64 part = 0; part < parts; part++) {
     const Operand& right = call.operands[1 + part];
     const i64 columns = call.sizes[2 + part];
-    const bool fits = call.sizes[1] ? isPackedForm(right, depth, columns)
-                                    : right.rank == left.rank && sameLeadingDims(left, right, left.rank - 2) &&
-                                          right.shape[left.rank - 2] == depth && right.shape[left.rank - 1] == columns;
-    if (!fits || computeDType(right.dtype) != left.dtype) return -1;
+    const bool fits = form == Form::packed
+                          ? isPackedForm(right, depth, columns)
+                          : right.rank == left.rank && sameLeadingDims(left, right, left.rank - 2) &&
+                                right.shape[left.rank - 2] == depth && right.shape[left.rank - 1] == columns;
+    if (!fits || (left.dtype == DType::float32 ? !widensToFloat(right.dtype) : right.dtype != left.dtype)) return -1;
     total += columns;
   }
   return total;
@@ -163,7 +315,7 @@ void matmulCore(const Call& call, Epilogue epilogue) {
 void kernel::matmul(const Call& call) {
   const i64 columns = checkedColumns(call);
   TF_REQUIRE(columns >= 0);
-  const i64 biases = call.operandCount - call.sizes[0] - 2;
+  const i64 biases = call.operandCount - call.sizes[0] - (Form(call.sizes[1]) == Form::scaled) - 2;
   TF_REQUIRE(biases == 0 || biases == 1);
   const Operand &left = call.operands[0], &output = call.operands[call.operandCount - 1];
   TF_REQUIRE(output.rank == left.rank && sameLeadingDims(output, left, left.rank - 1));

@@ -28,6 +28,7 @@ void move(const Call& call, bool packing) {
   const Operand &plain = call.operands[packing ? 0 : 1], &packed = call.operands[packing ? 1 : 0];
   TF_REQUIRE(plain.rank == 2 && plain.dtype == packed.dtype && isPackedForm(packed, plain.shape[0], plain.shape[1]));
   if (plain.shape[0] == 0) return;
+  if (bytesOf(plain) == 1) return movePanels<i8>(call, plain, packed, packing);
   if (bytesOf(plain) == 2) return movePanels<u16>(call, plain, packed, packing);
   movePanels<float>(call, plain, packed, packing);
 }

@@ -1,7 +1,9 @@
 // Moves matrices into and out of the panels that the register tile reads.
 #pragma once
 
+#include "../kernels/transpose.h"
 #include "tile.h"
+#include "weights.h"
 
 namespace tf::TF_ISA {
 
@@ -61,7 +63,7 @@ void copyMatrix(Matrix<const Word> from, Matrix<Word> to, i64 rows, i64 columns)
 }
 
 inline bool isPackedForm(const Operand& packed, i64 depth, i64 columns) {
-  return packed.rank == 3 && computeDType(packed.dtype) == DType::float32 && isContiguous(packed) && columns >= 0 &&
+  return packed.rank == 3 && widensToFloat(packed.dtype) && isContiguous(packed) && columns >= 0 &&
          packed.shape[0] == ceilDiv(columns, panelWidth<float>) && packed.shape[1] == depth &&
          packed.shape[2] == panelWidth<float>;
 }
@@ -79,6 +81,27 @@ void unpackPanel(const Word* panel, i64 width, i64 depth, i64 columns, Matrix<Wo
   copyMatrix<Word>({panel, 1, width}, {to.data, to.columnStride, to.rowStride}, columns, depth);
 }
 
+// A whole panel in float32, from columns that are each dense and at least a vector deep.
+template <DType D>
+__attribute__((noinline)) void transposePanel(const Stored<D>* corner, i64 columnStride, i64 depth, float* panel) {
+  for (i64 column = 0; column < panelWidth<float>; column += lanes) {
+    for (i64 next = 0; next < depth; next += lanes) {
+      // The last square overlaps the one before it.
+      const i64 level = smaller(next, depth - lanes);
+      const Stored<D>* from = corner + column * columnStride + level;
+      F32 square[lanes];
+#pragma GCC unroll 16
+      for (int at = 0; at < lanes; at++, from += columnStride) {
+        prefetchPast(from, lanes * columnStride * i64(sizeof(Stored<D>)));
+        square[at] = loadWeights<D>(from);
+      }
+      transposeSquare(square);
+#pragma GCC unroll 16
+      for (int at = 0; at < lanes; at++) storeVector(panel + (level + at) * panelWidth<float> + column, square[at]);
+    }
+  }
+}
+
 // A right operand as the tile reads it. A plain one is its last two dimensions, from `offset` on.
 template <class T>
 struct Panels {
@@ -92,14 +115,21 @@ struct Panels {
   const T* panel(i64 level, i64 depth, i64 column, i64 live, T* staging) const {
     const bool wide = bytesOf(right) == sizeof(T);
     if (packed && wide) return reinterpret_cast<const T*>(right.data + packedByte(level, column));
-    if (wide) return packInto(staging, level, depth, column, live);
-    const u16* narrow = packed ? reinterpret_cast<const u16*>(right.data + packedByte(level, column))
-                               : packInto(reinterpret_cast<u16*>(staging + depth * width), level, depth, column, live);
-    for (i64 at = 0; at < depth * width; at += lanes) {
-      storeVector(staging + at, right.dtype == DType::float16 ? load<DType::float16>(narrow + at)
-                                                              : load<DType::bfloat16>(narrow + at));
+    if constexpr (isSame<T, float>) {
+      withWeightDType(right.dtype, [&](auto tag) { stage<decltype(tag)::dtype>(level, depth, column, live, staging); });
+      return staging;
+    } else {
+      return packInto(staging, level, depth, column, live);
     }
-    return staging;
+  }
+
+  i64 down() const { return right.strides[right.rank - 2]; }
+  i64 across() const { return right.strides[right.rank - 1]; }
+
+  // Where an element is. In a packed operand, its column is the first of a panel.
+  const char* addressOf(i64 level, i64 column) const {
+    if (packed) return right.data + packedByte(level, column);
+    return right.data + (offset + level * down() + column * across()) * bytesOf(right);
   }
 
   // Fetches a panel in the time that `rows` rows take to go through another.
@@ -114,10 +144,22 @@ struct Panels {
 
   template <class Word>
   const Word* packInto(Word* to, i64 level, i64 depth, i64 column, i64 live) const {
-    const i64 down = right.strides[right.rank - 2], across = right.strides[right.rank - 1];
-    const Word* corner = reinterpret_cast<const Word*>(right.data) + offset + level * down + column * across;
-    packPanel<Word>({corner, down, across}, depth, live, to, width);
+    packPanel<Word>({reinterpret_cast<const Word*>(addressOf(level, column)), down(), across()}, depth, live, to,
+                    width);
     return to;
+  }
+
+  template <DType D>
+  void stage(i64 level, i64 depth, i64 column, i64 live, float* staging) const {
+    const Stored<D>* from = reinterpret_cast<const Stored<D>*>(addressOf(level, column));
+    if (!packed && down() == 1 && live == width && depth >= lanes)
+      return transposePanel<D>(from, across(), depth, staging);
+    if constexpr (D == DType::float32) {
+      packInto(staging, level, depth, column, live);
+    } else {
+      if (!packed) from = packInto(reinterpret_cast<Stored<D>*>(staging + depth * width), level, depth, column, live);
+      for (i64 at = 0; at < depth * width; at += lanes) storeVector(staging + at, loadWeights<D>(from + at));
+    }
   }
 };
 

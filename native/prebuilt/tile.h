@@ -58,6 +58,8 @@ struct Strip {
   i64 outStride;
   bool accumulate;
   Prefetch prefetch = {};
+  // From a row of the panel to the next. Another positive one reads a plain matrix in place, with no prefetch.
+  i64 panelStride = panelWidth<T>;
 };
 
 template <class T, int Rows, int Vectors, bool Prefetches>
@@ -66,6 +68,7 @@ TF_INLINE void multiplyTile(Strip<T>& strip) {
   constexpr int width = registerLanes<T>;
   const i64 rowStride = strip.rowStride, depthStride = strip.depthStride;
   const i64 outStride = strip.outStride, prefetchStep = strip.prefetch.step;
+  const i64 panelStride = Prefetches ? panelWidth<T> : strip.panelStride;
   const T* left = strip.left;
   const T* panel = strip.panel;
   T* const out = strip.out;
@@ -74,7 +77,7 @@ TF_INLINE void multiplyTile(Strip<T>& strip) {
   R sums[Rows * Vectors] = {};
   // Not unrolled: GCC then spills sums to the stack, which costs a tenth of the speed.
 #pragma GCC unroll 1
-  for (const T* const end = panel + strip.depth * panelWidth<T>; panel < end; panel += panelWidth<T>) {
+  for (const T* const end = panel + strip.depth * panelStride; panel < end; panel += panelStride) {
     if constexpr (Prefetches) __builtin_prefetch(reinterpret_cast<const void*>(prefetchAt += prefetchStep), 0, 2);
     R right[Vectors];
 #pragma GCC unroll 4

@@ -55,7 +55,8 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
   const [first, second] = [pick([0, 1]), pick([0, 1])];
   const floats = (...shape: number[]): Operand => dense('float32', ...shape);
   const indices = (...shape: number[]): Operand => dense(pick(['int64', 'int32'] as const), ...shape);
-  const [plain, packed] = [dense(weightDType, b, c), dense(weightDType, Math.ceil(c / panelWidth), b, panelWidth)];
+  const rightDType = pick([weightDType, weightDType, 'int8'] as const);
+  const [plain, packed] = [dense(rightDType, b, c), dense(rightDType, Math.ceil(c / panelWidth), b, panelWidth)];
   switch (kernel) {
     case 'cast':
       return launchOf([dense(dtype, a, b), dense(pick(dtypes), a, b)]);
@@ -120,6 +121,8 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
     case 'unpack':
       return launchOf([packed, plain]);
     case 'matmul':
+      if (pick([0, 0, 1]))
+        return launchOf([floats(a, 2 * b), dense('int8', 2 * b, c), floats(2, c), floats(a, c)], [1, 2, c]);
       return launchOf(
         [floats(a, b), first ? packed : plain, ...(second ? [floats(c)] : []), floats(a, c)],
         [1, first, c],

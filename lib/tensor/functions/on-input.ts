@@ -5,6 +5,7 @@ export * from './indexing.js';
 export * from './layers.js';
 export * from './masks.js';
 export * from './multinomial.js';
+export * from './quantized.js';
 export * from './rearrange.js';
 export * from './reduce.js';
 export * from './scatter.js';

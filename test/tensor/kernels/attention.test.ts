@@ -107,6 +107,31 @@ describe('the attention kernel', () => {
     check([query, key.slice(2, 1, 258), value.slice(2, 1, 258)]);
   });
 
+  it('takes a few queries over the live part of a cache', () => {
+    for (const [queries, keys, features, valueFeatures] of [
+      [1, 1, 64, 64],
+      [1, 530, 64, 83],
+      [2, 257, 19, 16],
+      [4, 2, 32, 130],
+    ]) {
+      const cache = (size: number, seed: number): Tensor =>
+        where(arange(600).lt(keys).unsqueeze(1), noise([2, 2, 600, size], seed), NaN).slice(2, 0, keys);
+      const query = noise([2, queries, 6, features], 1).transpose(1, 2);
+      check([query, cache(features, 2), cache(valueFeatures, 3)], { enableGqa: true, isCausal: 'lowerRight' });
+    }
+  });
+
+  it('masks and rescales for a single query', () => {
+    const [position, bias] = [arange(600), noise([2, 1, 1, 600], 4)];
+    const steps = position.div(256, { roundingMode: 'floor' }).float();
+    for (const attnMask of [bias, bias.gt(0), position.ge(520), position.lt(0)])
+      check(operandsOf(1, 600), { attnMask });
+    for (const height of [200, -200]) check(operandsOf(1, 600), { attnMask: steps.mul(height), scale: 0 });
+    const [query, key, value] = operandsOf(1, 300);
+    const poisoned = key.maskedFill(arange(300).eq(7).unsqueeze(1), NaN);
+    assert.equal(scaledDotProductAttention(query, poisoned, value).isnan().all().item(), 1);
+  });
+
   it('keeps a NaN in one query out of the others', () => {
     const [query, key, value] = operandsOf(19, 300);
     const poisoned = query.maskedFill(arange(19).eq(7).unsqueeze(1), NaN);
