@@ -24,6 +24,7 @@ Options:
       --top-p <p>          Draw from the fewest that have this share of the probability
       --stop <text>        End before this text; may be repeated
       --seed <n>           The same seed gives the same text
+      --int8               Keep the weights in 8 bits
       --revision <name>    A branch, tag or commit of the model (main)
       --offline            Use only what is cached
   -h, --help               Show this`;
@@ -38,6 +39,7 @@ const options = {
   'top-p': { type: 'string' },
   stop: { type: 'string', multiple: true },
   seed: { type: 'string' },
+  int8: { type: 'boolean' },
   revision: { type: 'string' },
   offline: { type: 'boolean' },
   help: { type: 'boolean', short: 'h' },
@@ -94,7 +96,7 @@ export const generate: Command = {
       throw new UsageError(messageOf(cause), { cause });
     }
     const text = await readPrompt(positionals);
-    const generator = await load(values.model, { revision, offline });
+    const generator = await load(values.model, { quantize: values.int8 ? 'int8' : undefined, revision, offline });
     const isChat = system !== undefined || (generator.takesMessages && !raw);
     for await (const piece of generator.stream(isChat ? chatOf(system, text) : text, settings)) await print(piece);
     await printLine('');

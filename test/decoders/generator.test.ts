@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import { loadSafetensors, ones, saveSafetensors } from '../../lib/index.js';
 import { loadGenerator, QueueFullError } from '../../lib/models/index.js';
@@ -55,6 +55,26 @@ describe('loadGenerator', () => {
     assert.equal(module.lm_head.weight, module.stateDict()['model.wte.weight']);
     assertLogits(module, gpt2Results.greedy.promptIds, gpt2Results.logits);
   });
+
+  for (const [folder, results] of [
+    [gpt2, gpt2Results],
+    [llama, llamaResults],
+  ] as const) {
+    it(`quantises the linear layers of ${basename(folder)}, and a table that is tied to one`, async () => {
+      const generator = await loadGenerator(folder, { quantize: 'int8' });
+      const { module } = generator;
+      const state = module.stateDict();
+      const floatMatrices = Object.keys(state).filter(
+        (key) => key.endsWith('.weight') && state[key].shape.length === 2 && state[key].dtype !== 'int8',
+      );
+      assert.deepEqual(floatMatrices, [folder === gpt2 ? 'model.wpe.weight' : 'model.embed_tokens.weight']);
+      if (folder === gpt2) assert.equal(module.lm_head.weight, state['model.wte.weight']);
+      assertLogits(module, results.greedy.promptIds, results.logits, 0.05);
+      const eager = await generator.generate(prompt, { temperature: 0, maxTokens: 8 });
+      await generator.warmup();
+      assert.deepEqual(await generator.generate(prompt, { temperature: 0, maxTokens: 8 }), eager);
+    });
+  }
 
   it('scales RoPE as transformers does, in the new spelling and the old', async () => {
     assert.equal(llamaResults.scaled?.length, 2);

@@ -1,7 +1,18 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { loadGenerator } from '../../lib/models/index.js';
 import type { TextGenerator } from '../../lib/models/index.js';
-import { agreesWithTransformers, readResults } from '../decoders/fixtures.js';
+import { agreesWithTransformers, fixturePath, idsOf, readResults } from '../decoders/fixtures.js';
 import { orSkip } from './network.js';
+
+/** The first chapter of Ruth, in the King James Version. */
+const passage = readFileSync(fixturePath('passage.txt'), 'utf8');
+
+function perplexity({ module, tokenizer }: TextGenerator): number {
+  const ids = idsOf(tokenizer.encode(passage).ids);
+  const predictions = module.forward(ids.slice(1, 0, -1)).logSoftmax(2);
+  return Math.exp(-predictions.gather(2, ids.slice(1, 1).unsqueeze(2)).mean().item());
+}
 
 for (const model of ['openai-community/gpt2', 'HuggingFaceTB/SmolLM2-135M-Instruct']) {
   describe(model, () => {
@@ -12,5 +23,15 @@ for (const model of ['openai-community/gpt2', 'HuggingFaceTB/SmolLM2-135M-Instru
     after(() => generator?.dispose());
 
     agreesWithTransformers(() => generator, readResults(model.split('/')[1].toLowerCase()));
+
+    it('has a perplexity within 2% with 8-bit weights, which decode as one graph', async () => {
+      const quantized = await loadGenerator(model, { quantize: 'int8' });
+      const ratio = perplexity(quantized) / perplexity(generator);
+      assert.ok(Math.abs(ratio - 1) < 0.02, `the perplexity is ${ratio} times that of float32`);
+      await quantized.warmup();
+      const { eagerRuns } = quantized.stats();
+      await quantized.generate(passage, { temperature: 0, maxTokens: 8 });
+      assert.deepEqual([quantized.stats().compiles, quantized.stats().eagerRuns], [1, eagerRuns]);
+    });
   });
 }

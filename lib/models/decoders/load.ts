@@ -5,9 +5,11 @@ import { readSafetensors } from '../../io/safetensors/load.js';
 import { readTokenizer } from '../../io/tokenizer/read.js';
 import { checkLimit } from '../../serving/scheduler.js';
 import { messageOf } from '../../support/describe.js';
-import { checkOptions } from '../../tensor/arguments.js';
+import { checkFlag, checkOptions } from '../../tensor/arguments.js';
 import { tensor } from '../../tensor/index.js';
 import type { Device, Tensor } from '../../tensor/index.js';
+import { checkQuantization, quantizeWeights } from '../quantize.js';
+import type { Quantization } from '../quantize.js';
 import { decoderArchitecture } from './architectures.js';
 import type { DecoderArchitecture } from './architectures.js';
 import { readChatTemplate } from './chat.js';
@@ -22,6 +24,10 @@ export interface GeneratorOptions extends HubOptions {
   maxBatchTokens?: number;
   /** The most calls that run at once, each with a cache. Further ones fail with a `QueueFullError`. The default is 64. */
   maxQueue?: number;
+  /** Keeps the weights of the linear layers in 8 bits. */
+  quantize?: Quantization;
+  /** As for `loadEmbedder`: by default, the weights of a model from the hub are mapped, and those in a folder read. */
+  mmap?: boolean;
 }
 
 /** One id or several, from the first config that has any. */
@@ -54,10 +60,19 @@ function loadWeights(
 /** Takes the name of a model on the hub, or a folder. */
 export async function loadGenerator(nameOrFolder: string, options?: GeneratorOptions): Promise<TextGenerator> {
   const op = 'loadGenerator';
-  const checked = checkOptions(op, options, ['device', 'maxBatchTokens', 'maxQueue', ...hubOptionNames]);
-  const { device = 'cpu', maxBatchTokens = 128, maxQueue = 64, signal } = checked;
+  const checked = checkOptions(op, options, [
+    'device',
+    'maxBatchTokens',
+    'maxQueue',
+    'quantize',
+    'mmap',
+    ...hubOptionNames,
+  ]);
+  const { device = 'cpu', maxBatchTokens = 128, maxQueue = 64, quantize, mmap, signal } = checked;
   checkLimit(op, 'maxBatchTokens', maxBatchTokens);
   checkLimit(op, 'maxQueue', maxQueue);
+  checkQuantization(op, quantize);
+  if (mmap !== undefined) checkFlag(op, 'mmap', mmap);
   // A device that is not there, like a model that is not supported, is refused before the weights are downloaded.
   tensor([], { device });
 
@@ -73,7 +88,8 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
     const prompts = new PromptReader(tokenizer, await readChatTemplate(files), module.positions, startToken);
 
     const path = await files.weights();
-    loadWeights(module, architecture, path, await readSafetensors(path, device, signal));
+    loadWeights(module, architecture, path, await readSafetensors(path, device, signal, mmap ?? files.cannotChange));
+    if (quantize !== undefined) await quantizeWeights(module, signal);
     return new TextGenerator(module, tokenizer, { prompts, defaults, endTokens, maxBatchTokens, maxQueue });
   });
 }
