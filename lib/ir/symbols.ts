@@ -78,7 +78,8 @@ export class Assumptions {
       // As in heads * headSize = 384. A constant serves the later passes better than a relation that they cannot use.
       const guess = latestFirst(resolved).find((symbol) => symbol.speculative);
       if (guess !== undefined) {
-        this.assumeZero(minus(fromAtom(guess), this.hints[guess.slot]));
+        const twins = this.twinsIn(resolved);
+        this.assumeZero(twins ?? minus(fromAtom(guess), this.hints[guess.slot]));
         this.assumeZero(resolved);
         return;
       }
@@ -98,6 +99,18 @@ export class Assumptions {
       const value = this.solved.get(atom.key);
       return value === undefined ? fromAtom(atom) : this.resolve(value);
     });
+  }
+
+  /** In `a*b = c*d` with the same values on both sides, as where a reshape undoes a flatten, gives `a - c`. */
+  private twinsIn({ terms }: Polynomial): Size | undefined {
+    if (terms.length !== 2 || terms[0].coefficient !== -terms[1].coefficient) return undefined;
+    const hint = ({ slot }: SizeSymbol): number => this.hints[slot];
+    const [left, right] = terms.map(({ factors }) =>
+      (factors as readonly SizeSymbol[]).toSorted((a, b) => hint(a) - hint(b) || a.slot - b.slot),
+    );
+    if (left.length !== right.length || left.some((symbol, at) => hint(symbol) !== hint(right[at]))) return undefined;
+    const at = left.findIndex((symbol, index) => symbol.key !== right[index].key);
+    return minus(fromAtom(left[at]), fromAtom(right[at]));
   }
 
   /** Rewrites `zero = 0` as `symbol = the rest`, for the latest symbol that stands alone in one term. */

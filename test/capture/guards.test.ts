@@ -34,6 +34,12 @@ describe('guards', () => {
   it('make sizes symbolic from the start on request, and the variant then serves a size of 1 too', () =>
     assert.equal(compilesFor(heads, ofShapes([2, 5, 32], [1, 1, 32], [7, 7, 32], [1, 33, 32]), { dynamic: true }), 1));
 
+  it('keep them symbolic through a reshape that undoes a flatten', () =>
+    withoutCompiler(async () => {
+      const rows = (x: Tensor) => x.flatten(0, 1).linear(weight).reshape(x.shape);
+      assert.equal(compilesFor(rows, ofShapes([3, 3, 32], [1, 1, 32], [2, 7, 32]), { dynamic: true }), 1);
+    }));
+
   it('never make them symbolic on request', () =>
     assert.equal(
       compilesFor((x) => x.neg(), ofShapes([2], [3], [4], [2]), { dynamic: false }),
