@@ -28,8 +28,19 @@ export function padWith(input: Node, dim: number, before: Size, after: Size, val
   return parts.length === 0 ? kept : build.cat(parts, dim);
 }
 
-/** `amounts` has a pair for each of the last dimensions, from the very last one back. */
-function paddedType([{ shape, dtype }]: readonly TensorType[], _: unknown, amounts: Shape): TensorType {
+/** What each amount adds, and then what each crops. A size may become a symbol, and no symbol is negative. */
+export function sizesOfAmounts(amounts: readonly number[]): number[] {
+  return [...amounts.map((amount) => Math.max(amount, 0)), ...amounts.map((amount) => Math.max(-amount, 0))];
+}
+
+/** A pair for each of the last dimensions, from the very last one back. */
+function amountsOf(sizes: Shape): Shape {
+  const count = sizes.length / 2;
+  return sizes.slice(0, count).map((added, at) => minus(added, sizes[count + at]));
+}
+
+function paddedType([{ shape, dtype }]: readonly TensorType[], _: unknown, sizes: Shape): TensorType {
+  const amounts = amountsOf(sizes);
   const padded = shape.map((size, dim) => {
     const pair = 2 * (shape.length - 1 - dim);
     return pair < amounts.length ? plus(size, plus(amounts[pair], amounts[pair + 1])) : size;
@@ -41,20 +52,21 @@ type PadAlong = (input: Node, dim: number, before: Size, after: Size) => Node;
 
 function padEach(input: Node, { shape, sizes }: { shape: Shape; sizes: Shape }, padAlong: PadAlong): Node {
   if (shape.includes(0)) return build.expand(build.scalar(0, input.dtype), shape);
+  const amounts = amountsOf(sizes);
   const padFrom = (source: Node, last: number): Node => {
     let padded = source;
-    for (let pair = 0; 2 * pair < sizes.length; pair++) {
-      const [before, after] = sizes.slice(2 * pair);
+    for (let pair = 0; 2 * pair < amounts.length; pair++) {
+      const [before, after] = amounts.slice(2 * pair);
       if (before !== 0 || after !== 0) padded = padAlong(padded, last - pair, before, after);
     }
     return padded;
   };
   const axes = shape.length - 2;
-  if (sizes.length > 2 * axes) return padFrom(input, shape.length - 1);
+  if (amounts.length > 2 * axes) return padFrom(input, shape.length - 1);
   return inStoredOrder(input, (stored, firstAxis) => padFrom(stored, firstAxis + axes - 1));
 }
 
-/** Operands: the input, the value. Sizes: the amounts. */
+/** Operands: the input, the value. Sizes: those of the amounts. */
 export const constantPad = composite('pad', paddedType, ([input, value], node) =>
   padEach(input, node, (source, dim, before, after) =>
     padWith(source, dim, before, after, build.cast(value, input.dtype)),
@@ -77,7 +89,7 @@ function sourcesOf(mode: EdgeMode, length: Size, before: Size, after: Size): Nod
   return build.where(build.lt(positions, 0), build.add(positions, period), wrapped);
 }
 
-/** Sizes: the amounts. */
+/** Sizes: those of the amounts. */
 export const edgePad = composite<{ mode: EdgeMode }>('pad', paddedType, ([input], node) =>
   padEach(input, node, (source, dim, before, after) =>
     takeAlong(source, dim, sourcesOf(node.attrs.mode, source.shape[dim], before, after)),

@@ -75,6 +75,15 @@ describe('guards', () => {
     );
   });
 
+  it('let an amount that crops become a symbol', () => {
+    const shifted = (x: Tensor, crop: number) => {
+      const [constant, edge] = [x.neg().pad([-crop, 2], { value: 1 }), x.pad([1, -crop], { mode: 'replicate' })];
+      return tf.cat([constant, edge, x.sum(1, { keepdim: true })], 1);
+    };
+    const calls = [1, 2, 3, 7].map((crop): [Tensor, number] => [random(1, 24), crop]);
+    assert.equal(compilesFor(shifted, calls), 2);
+  });
+
   it('tell 0 from -0, and turn a scalar that changes into an argument', () =>
     assert.equal(
       compilesFor(

@@ -1,5 +1,5 @@
 import { formatShape } from '../../../ir/shape.js';
-import { constantPad, edgePad } from '../../../ops/padding.js';
+import { constantPad, edgePad, sizesOfAmounts } from '../../../ops/padding.js';
 import type { DType } from '../../../support/dtype.js';
 import { apply } from '../../apply.js';
 import { checkChoice, checkIntegers, checkNumber, checkOptions } from '../../arguments.js';
@@ -50,9 +50,9 @@ export function pad(input: Tensor, amounts: readonly number[], options?: PadOpti
   if (!fits) throw new RangeError(`pad: mode "${mode}" cannot pad ${formatShape(shape)} by ${formatShape(sizes)}`);
   if (!constant) {
     if (fill !== 0) throw new TypeError(`pad: mode "${mode}" takes no value`);
-    return apply(edgePad, [input], { mode }, sizes);
+    return apply(edgePad, [input], { mode }, sizesOfAmounts(sizes));
   }
   const range = valueRanges[input.dtype];
   if (range && !(fill >= range[0] && fill <= range[1])) throw new RangeError(`pad: ${input.dtype} cannot hold ${fill}`);
-  return apply(constantPad, [input, fill], undefined, sizes);
+  return apply(constantPad, [input, fill], undefined, sizesOfAmounts(sizes));
 }
