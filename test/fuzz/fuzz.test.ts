@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { takeoverRule } from '../../lib/backend/takeover.js';
 import { Guards } from '../../lib/capture/guards.js';
+import { Assumptions } from '../../lib/ir/symbols.js';
 import { fuzz } from './fuzzer.js';
 
 async function failureWith<T extends object>(target: T, name: keyof T, faulty: T[keyof T]) {
@@ -36,6 +37,22 @@ describe('the fuzzer of whole programs', () => {
     }
     assert.match(await failureWith(Guards.prototype, 'pass', lenient), /call\(sizes .*Error/s);
   });
+
+  for (const test of ['zero', 'positive']) {
+    it(`finds that a size was assumed to be ${test} without a guard`, async () => {
+      const sound = Object.getOwnPropertyDescriptor(Assumptions.prototype, 'guards') as PropertyDescriptor;
+      function get(this: Assumptions) {
+        return [...this['recorded'].values()].filter((guard) => guard.test !== test);
+      }
+      Object.defineProperty(Assumptions.prototype, 'guards', { get });
+      try {
+        const { failure } = await fuzz({ count: 100, seed: 1, kernels: false, shrinks: 0 });
+        assert.match(failure ?? 'nothing was found', /call\(sizes .*Error/s);
+      } finally {
+        Object.defineProperty(Assumptions.prototype, 'guards', sound);
+      }
+    });
+  }
 
   it('finds an update in place of a buffer that another input shares', async () =>
     assert.match(await failureWith(takeoverRule, 'isShared', () => false), /update\(.*element \d+ of .* is .*, not/s));

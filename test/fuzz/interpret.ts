@@ -78,6 +78,30 @@ function* runSimple(frame: Frame, statement: Simple): Execution {
     case 'combine':
       registers[to] = small(y.add(n % 3 ? x : lastOnly(x)));
       break;
+    case 'broadcast': {
+      // The two lengths are equal in some calls, and in others one of them is 1.
+      const length = 2 + (call.position % 5);
+      const [left, right] = pick(
+        [
+          [length, length],
+          [length, 1],
+          [length, length],
+          [1, length],
+        ],
+        call.position + n,
+      );
+      results.push(
+        world.row
+          .slice(1, 0, left)
+          .add(x.sum())
+          .sub(world.row.slice(1, 1, 1 + right)),
+      );
+      break;
+    }
+    case 'pad':
+      // Each end grows in some calls, and is cut in others.
+      results.push(world.row.add(x.sum()).pad([((call.position + n) % 7) - 2, (call.position % 5) - 2], { value: 1 }));
+      break;
     case 'view':
       registers[to] = view(x, n, call);
       break;

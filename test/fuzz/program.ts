@@ -11,8 +11,7 @@ type Block = Statement[];
 /** `to` and `from` are registers. `n` picks among a statement's forms. */
 export type Simple =
   | {
-      kind:
-        (typeof arithmetic)[number] | (typeof effects)[number] | (typeof cacheWork)[number] | (typeof breaks)[number];
+      kind: (typeof arithmetic | typeof relations | typeof effects | typeof cacheWork | typeof breaks)[number];
       to: number;
       from: number;
       n: number;
@@ -49,6 +48,7 @@ export interface Program {
 }
 
 const arithmetic = ['scale', 'combine', 'view', 'weigh', 'random', 'state'] as const;
+const relations = ['broadcast', 'pad'] as const;
 const effects = ['escape', 'reuse', 'throw', 'lookUp', 'pause'] as const;
 const cacheWork = ['update', 'update', 'readCache', 'keepCache', 'alias', 'rewind'] as const;
 const breaks = ['read', 'graphBreak', 'customOp'] as const;
@@ -64,6 +64,7 @@ const instructions = programArbitrary.map((all) => all.slice(0, 6));
 function blockOf(depth: number, maxLength: number, breakWeight: number): fc.Arbitrary<Block> {
   const choices: fc.WeightedArbitrary<Statement>[] = [
     simple(arithmetic, 12),
+    simple(relations, 5),
     simple(effects, 6),
     simple(cacheWork, 10),
     simple(breaks, breakWeight),
@@ -102,11 +103,24 @@ const callSpec: fc.Arbitrary<CallSpec> = fc
   })
   .map(({ sizes: [a, b, other, last], ...rest }) => ({ sizes: [a, b, other ?? b, last], ...rest }));
 
+/** A call mostly takes the path of the one before it, and so meets a variant whose guards have to decide. */
+const callsOf = (maxLength: number) =>
+  fc.array(fc.tuple(callSpec, mostly(true, false)), { minLength: 2, maxLength }).map((drawn) => {
+    const calls: CallSpec[] = [];
+    for (const [call, follows] of drawn) {
+      const previous = calls.at(-1);
+      if (previous === undefined || !follows) calls.push(call);
+      else
+        calls.push({ ...call, flag: previous.flag, sizes: call.sizes.with(3, previous.sizes[3]) as CallSpec['sizes'] });
+    }
+    return calls;
+  });
+
 const form = fc.constantFrom('sync', 'sync', 'sync', 'async', 'overlapped', 'generator');
 
 export const anyProgram: fc.Arbitrary<Program> = fc.record({
   statements: blockOf(2, 8, 3),
-  calls: fc.array(callSpec, { minLength: 2, maxLength: 6 }),
+  calls: callsOf(6),
   form,
   sharedCaches: fc.boolean(),
   dynamic: fc.constantFrom(undefined, undefined, true, true, false),
@@ -117,7 +131,7 @@ export const anyProgram: fc.Arbitrary<Program> = fc.record({
 /** Each variant costs a run of the C++ compiler, so these break less and have symbolic sizes from the start. */
 export const programForKernels: fc.Arbitrary<Program> = fc.record({
   statements: blockOf(1, 6, 1),
-  calls: fc.array(callSpec, { minLength: 2, maxLength: 3 }),
+  calls: callsOf(3),
   form,
   sharedCaches: fc.boolean(),
   dynamic: mostly<boolean | undefined>(true, undefined),

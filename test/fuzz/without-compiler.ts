@@ -27,6 +27,10 @@ function withNumbers(graph: Graph, views: readonly View[], numbers: readonly num
   graph.inputs.forEach((node, at) => {
     const view = views[at];
     assert.deepEqual([view.dtype, view.shape], [node.dtype, valuesOf(node.shape)], `input ${at} passed the guards`);
+    assert.ok(
+      node.shape.every((size, dim) => typeof size === 'number' || view.shape[dim] > 0),
+      `a symbolic size of input ${at} is 0, which no kernel asks`,
+    );
     if (node.kind === 'input' && node.attrs.strides) assert.deepEqual(view.strides, valuesOf(node.attrs.strides));
     made.set(node, inputFor(view));
   });
