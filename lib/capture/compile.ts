@@ -54,7 +54,10 @@ async function traceAsync(call: Call, work: AnyFunction, self: unknown, args: un
 }
 
 export function compileIn<F extends AnyFunction>(context: Context, fn: F): Compiled<F> {
-  if (typeof fn !== 'function') throw new TypeError(`compile: expected a function, not ${describeValue(fn)}`);
+  if (typeof fn !== 'function') {
+    const hint = typeof fn === 'object' && fn !== null ? '. For a module, pass (x) => module.forward(x)' : '';
+    throw new TypeError(`compile: expected a function, not ${describeValue(fn)}${hint}`);
+  }
   const store = new GraphStore(context);
   const traced = kindOf(fn).isAsync ? traceAsync : trace;
 
@@ -75,10 +78,9 @@ export function compileIn<F extends AnyFunction>(context: Context, fn: F): Compi
   };
   const compiled = standInFor(fn, runner, resumerFor);
   sources.set(compiled, { fn, settings: context.settings });
-  return Object.assign(compiled, {
-    ready: () => context.ready(),
-    stats: () => ({ ...context.stats }),
-  });
+  const methods = { ready: () => context.ready(), stats: () => ({ ...context.stats }) };
+  // Assigning would reach through to `fn`, where that has properties of these names.
+  return Object.defineProperties(compiled, Object.getOwnPropertyDescriptors(methods)) as Compiled<F>;
 }
 
 /**

@@ -10,6 +10,10 @@ const maxVisits = 65_536;
 /** An array that starts with this many other values is data, not a list of tensors. */
 const maxLeadingPrimitives = 32;
 
+/** A container that took this many visits and had no tensor, such as a vocabulary, is not searched again. */
+const visitsWorthRemembering = 1024;
+const barren = new WeakSet<object>();
+
 class Search {
   readonly found: Tensor[] = [];
   private seen: Set<object> | undefined;
@@ -23,6 +27,17 @@ class Search {
   }
 
   private enter(container: object, depth: number): void {
+    if (barren.has(container)) return;
+    const visitsBefore = this.visits;
+    const foundBefore = this.found.length;
+    this.visitItems(container, depth);
+    if (this.visits - visitsBefore < visitsWorthRemembering || this.found.length > foundBefore) return;
+    barren.add(container);
+    // The tensors beside it are then found in this call as they will be in the next.
+    this.visits = visitsBefore;
+  }
+
+  private visitItems(container: object, depth: number): void {
     // Only nested containers are remembered, which is enough to end a cycle and spares the usual call a Set.
     if (depth > 1) (this.seen ??= new Set()).add(container);
     if (Array.isArray(container)) {

@@ -31,7 +31,18 @@ function resumeThrough(runner: Runner, generator: Record<string, AnyFunction>): 
   return generator;
 }
 
-/** A function of the same kind, name and length. `resumerFor` gets the arguments that a generator was made with. */
+function forwardProperties(standIn: object, fn: object): void {
+  for (const key of Object.keys(fn)) {
+    const get = (): unknown => Reflect.get(fn, key);
+    const set = (value: unknown): void => void Object.assign(fn, { [key]: value });
+    Reflect.defineProperty(standIn, key, { get, set, enumerable: true, configurable: true });
+  }
+}
+
+/**
+ * A function of the same kind, name, length and properties. `resumerFor` gets the arguments that a generator was made
+ * with.
+ */
 export function standInFor<F extends AnyFunction>(fn: F, runner: Runner, resumerFor: (args: unknown[]) => Runner): F {
   const kind = kindOf(fn);
   function standIn(this: unknown, ...args: unknown[]): unknown {
@@ -39,5 +50,6 @@ export function standInFor<F extends AnyFunction>(fn: F, runner: Runner, resumer
     return resumeThrough(resumerFor(args), Reflect.apply(fn, this, args) as Record<string, AnyFunction>);
   }
   if (kind !== plain) Object.setPrototypeOf(standIn, Object.getPrototypeOf(fn) as object);
+  forwardProperties(standIn, fn);
   return Object.defineProperties(standIn, { name: { value: fn.name }, length: { value: fn.length } }) as unknown as F;
 }

@@ -38,9 +38,18 @@ function takeFrames(): readonly NodeJS.CallSite[] {
   }
 }
 
+function print(frame: NodeJS.CallSite): unknown {
+  try {
+    return Error.prepareStackTrace?.(new Error(), [frame]);
+  } catch {
+    // The program's own hook, which need not cope with a stack of one frame. Eager mode would not have called it.
+    return undefined;
+  }
+}
+
 /** A test runner or loader that transforms code in memory has the only map, and applies it when it prints a stack. */
 function printedPosition(frame: NodeJS.CallSite): Position | undefined {
-  const printed: unknown = Error.prepareStackTrace?.(new Error(), [frame]);
+  const printed = print(frame);
   const [, location, line, column] = (typeof printed === 'string' && framePattern.exec(printed)) || [];
   return location === undefined ? undefined : { file: pathOf(location), line: Number(line), column: Number(column) };
 }

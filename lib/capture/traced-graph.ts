@@ -73,7 +73,8 @@ export class TracedGraph {
         'recompiles',
         () => `the graph at ${formatSite(this.steps[0].site)} has tensors that escape or are no weights`,
       );
-      variant.successor = this.compile(numbers, variant.freedom);
+      // Not from this call's numbers: a size of 1 among them would give a variant that serves fewer calls.
+      variant.successor = this.compile(variant.numbers, variant.freedom);
       this.nextReplacement = this.runs + this.replacementWait;
       this.replacementWait *= 2;
     }
@@ -82,13 +83,18 @@ export class TracedGraph {
     return (this.variants[at] = successor);
   }
 
-  /** Prefers one that has kernels. */
+  /** Prefers one that has kernels, and then one that has learned more. */
   private findVariant(numbers: readonly number[]): number | undefined {
     let found: number | undefined;
+    let mostLessons = -1;
     for (let at = 0; at < this.variants.length; at++) {
-      if (!this.variants[at].guards.pass(numbers)) continue;
-      if (this.variants[at].executable !== undefined) return at;
+      const { guards, executable, lessons } = this.variants[at];
+      if (!guards.pass(numbers)) continue;
       found ??= at;
+      if (executable === undefined || lessons <= mostLessons) continue;
+      if (lessons === this.lessons) return at;
+      found = at;
+      mostLessons = lessons;
     }
     return found;
   }

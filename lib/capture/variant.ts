@@ -28,6 +28,8 @@ export class Variant {
   /** Until the source is made, these are only the fixed numbers: the passes may still add to them. */
   guards: Guards;
   readonly outputs: readonly number[];
+  /** Of the call that it was made for. */
+  readonly numbers: readonly number[];
   readonly freedom: readonly Freedom[];
   /** Among the graph's inputs, those that something is computed from once and kept. */
   preparedInputs: readonly number[] = [];
@@ -50,6 +52,7 @@ export class Variant {
     onMisfit: (numbers: readonly number[]) => void,
   ) {
     this.outputs = request.outputs;
+    this.numbers = request.numbers;
     this.freedom = request.freedom;
     this.guards = this.guardsWith([]);
 
@@ -87,7 +90,7 @@ export class Variant {
 
   private guardsWith(relations: readonly Guard[]): Guards {
     const fixed = this.freedom.flatMap((kind, slot) => (kind === 'fixed' ? [slot] : []));
-    return new Guards(this.slots, fixed, this.request.numbers, relations);
+    return new Guards(this.slots, fixed, this.numbers, relations);
   }
 
   private *buildInSlices(): Steps<void> {

@@ -29,29 +29,51 @@ export class Tensor {
   readonly serial = created++;
   /** @internal */
   readonly type: TensorType<number>;
-  /** @internal The elements. A tensor has these or a recipe, until it is disposed. */
-  view: View | undefined;
-  /** @internal */
-  recipe: Recipe | undefined;
-  /** @internal Which of its recipe's values it is. Once it has a view, where a trace last took it in. */
-  position: number;
-  /** @internal The number of the compiled function that computed it, or 0. */
-  producer = 0;
   readonly device: Device;
+  // What changes is private, so that a tensor still works once it is frozen with the object that holds it.
+  #view: View | undefined;
+  #recipe: Recipe | undefined;
+  #position: number;
+  #producer = 0;
   #shape: readonly number[] | undefined;
 
   /** @internal */
   constructor(type: TensorType<number>, device: Device, view: View | undefined, recipe?: Recipe, position = 0) {
     this.type = type;
     this.device = device;
-    this.view = view;
-    this.recipe = recipe;
-    this.position = position;
+    this.#view = view;
+    this.#recipe = recipe;
+    this.#position = position;
   }
 
   /** @internal Unlike `instanceof`, this runs no trap of a Proxy. */
   static is(value: unknown): value is Tensor {
     return typeof value === 'object' && value !== null && #shape in value;
+  }
+
+  /** @internal The elements. A tensor has these or a recipe, until it is disposed. */
+  get view(): View | undefined {
+    return this.#view;
+  }
+
+  /** @internal */
+  get recipe(): Recipe | undefined {
+    return this.#recipe;
+  }
+
+  /** @internal Which of its recipe's values it is. Once it has a view, where a trace last took it in. */
+  get position(): number {
+    return this.#position;
+  }
+
+  /** @internal */
+  set position(position: number) {
+    this.#position = position;
+  }
+
+  /** @internal The number of the compiled function that computed it, or 0. */
+  get producer(): number {
+    return this.#producer;
   }
 
   get shape(): readonly number[] {
@@ -99,8 +121,8 @@ export class Tensor {
 
   /** Lets go of the elements now. Never required, and safe while a run still uses them. */
   dispose(): void {
-    this.view = undefined;
-    this.recipe = undefined;
+    this.#view = undefined;
+    this.#recipe = undefined;
   }
 
   [Symbol.dispose](): void {
@@ -108,7 +130,7 @@ export class Tensor {
   }
 
   toString(): string {
-    if (this.view === undefined && this.recipe === undefined) return `tensor(<disposed>, ${formatType(this.type)})`;
+    if (this.#view === undefined && this.#recipe === undefined) return `tensor(<disposed>, ${formatType(this.type)})`;
     return formatTensor(this.device, this.materialise('print'));
   }
 
@@ -128,16 +150,16 @@ export class Tensor {
 
   /** @internal */
   materialise(demand: Demand): View {
-    this.recipe?.resolve(this, demand);
-    if (this.view === undefined) throw new TypeError(`a tensor of ${formatType(this.type)} is used after dispose()`);
-    return this.view;
+    this.#recipe?.resolve(this, demand);
+    if (this.#view === undefined) throw new TypeError(`a tensor of ${formatType(this.type)} is used after dispose()`);
+    return this.#view;
   }
 
   /** @internal */
   fulfil(view: View, producer = 0): void {
-    if (this.recipe === undefined) return;
-    this.view = view;
-    this.producer = producer;
-    this.recipe = undefined;
+    if (this.#recipe === undefined) return;
+    this.#view = view;
+    this.#producer = producer;
+    this.#recipe = undefined;
   }
 }

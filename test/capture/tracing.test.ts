@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
+import { findTensors } from '../../lib/capture/find-tensors.js';
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
+import { withoutCompiler } from '../fuzz/without-compiler.js';
 import { assertClose, compileNow, warningsOf } from '../support/compare.js';
 
 const { tensor } = tf;
@@ -71,6 +73,52 @@ describe('a compiled function', () => {
     assert.deepEqual([touched, result[0].toArray()], [[], [-1]]);
   });
 
+  it('searches a large argument that has no tensors only once, and finds those beside it', () => {
+    const x = tensor([1]);
+    const records: object[] = Array.from({ length: 40_000 }, (_, id) => ({ id }));
+    assert.equal(findTensors([{ records, x }])[0], x);
+    records[0] = x;
+    assert.equal(findTensors([records]).length, 0);
+    assert.equal(findTensors([Array.from({ length: 2000 }, () => x)]).length, 2000);
+  });
+
+  it('works on tensors that are frozen, however deeply', () => {
+    const freeze = <T>(value: T) => {
+      if (typeof value === 'object' && value !== null) Object.values(Object.freeze(value)).forEach(freeze);
+      return value;
+    };
+    const { weight } = freeze({ weight: tensor([1, 2]) });
+    const f = tf.compile((x: Tensor) => freeze({ sum: freeze(x.neg()).add(weight) }), { backend: 'eager' });
+    const { sum } = f(freeze(tensor([5, 5])));
+    assert.deepEqual(sum.toArray(), [-4, -3]);
+    sum.dispose();
+    assert.throws(() => sum.neg(), /after dispose/);
+  });
+
+  it("has its function's properties, as its type says", () => {
+    const counted = Object.assign((): number => ++counted.count, { count: 0 });
+    const inner = tf.compile(counted);
+    const outer = tf.compile(inner);
+    outer.count = 5;
+    assert.deepEqual([outer(), inner(), outer.count, tf.disable(counted).count], [6, 7, 7, 7]);
+    assert.deepEqual([inner.stats().calls, outer.stats().calls], [2, 1]);
+  });
+
+  it("is not stopped by the program's own way of printing stacks", () => {
+    const printer: unknown = Reflect.get(Error, 'prepareStackTrace');
+    Error.prepareStackTrace = (_, frames) => frames[1].getFileName();
+    try {
+      assert.equal(
+        tf
+          .compile((x: Tensor) => x.neg(), { backend: 'eager' })(tensor(1))
+          .item(),
+        -1,
+      );
+    } finally {
+      Reflect.set(Error, 'prepareStackTrace', printer);
+    }
+  });
+
   it('joins the graph of a compiled function that calls it', () => {
     const inner = compileNow((x: Tensor) => x.mul(2));
     const outer = compileNow((x: Tensor) => inner(inner(x).add(1)));
@@ -117,6 +165,7 @@ describe('a compiled function', () => {
 
   it('refuses bad options, and what is no function', () => {
     assert.throws(() => tf.compile(3 as never), /compile: expected a function, not 3/);
+    assert.throws(() => tf.compile(new tf.nn.Linear(1, 1) as never), /For a module, pass/);
     assert.throws(() => tf.compile(() => 0, { fullGraph: true } as never), /no option "fullGraph"/);
     assert.throws(() => tf.compile(() => 0, { recompileLimit: 0 }), RangeError);
   });
@@ -223,4 +272,38 @@ describe('escapes', () => {
     });
     assert.deepEqual([warnings, f.stats().compiles, f.stats().eagerRuns], [[], 2, 0]);
   });
+
+  it('leave a variant as general as it was, when a call with sizes of 1 replaces it', () =>
+    withoutCompiler(async () => {
+      let kept = tensor(0);
+      const f = compileNow((x: Tensor) => (kept = x.transpose(0, 1).reshape([-1, 4]).exp()).sum(0), {
+        dynamic: true,
+        recompileLimit: 1,
+        fullgraph: true,
+      });
+      for (const size of [5, 1, 1, 6]) {
+        assertClose(f(tf.zeros([size, size, 4])), tf.full([4], size * size));
+        assertClose(kept, tf.ones([size * size, 4]));
+      }
+      assert.equal(f.stats().compiles, 2);
+    }));
+
+  it('that are caches settle after one more compile, though the position comes back to the first', () =>
+    withoutCompiler(async () => {
+      const caches = [tf.zeros([512, 8]), tf.zeros([512, 8])];
+      const step = compileNow((x: Tensor, at: number) =>
+        caches.reduce((row, cache, layer) => {
+          caches[layer] = cache.sliceScatter(row, { start: at, end: at + 1 });
+          return caches[layer].slice(0, 0, at + 1).sum(0, { keepdim: true });
+        }, x),
+      );
+      const buffers = () => caches.map(({ view }) => view?.storage.acquire());
+      for (const at of [0, 1]) step(tf.ones([1, 8]), at);
+      const settled = buffers();
+      for (const at of [2, 0, 1, 2]) {
+        assertClose(step(tf.ones([1, 8]), at), tf.full([1, 8], ((at + 1) * (at + 2)) / 2));
+        buffers().forEach((buffer, layer) => assert.ok(buffer !== undefined && buffer === settled[layer]));
+      }
+      assert.equal(step.stats().compiles, 2);
+    }));
 });
