@@ -8,6 +8,8 @@ export interface Case {
   readonly flops?: number;
   /** Whether the inputs are the library's own tensors already, as they are in the middle of a program. */
   readonly held?: boolean;
+  /** The result is complete, but stays the library's own tensor. Only tracefuse copies on a read, so only it differs. */
+  readonly unread?: boolean;
 }
 
 export interface Model {
@@ -83,6 +85,7 @@ function givenAndHeld(given: Case): Case[] {
 }
 
 const miniLm: EncoderSizes = { layers: 6, hidden: 384, intermediate: 1536, vocabulary: 30522 };
+const rows = floatCase([2048, 1024], ['x', 'r']);
 
 export const models: readonly Model[] = [
   {
@@ -95,5 +98,10 @@ export const models: readonly Model[] = [
   },
   { name: 'three-op', kind: 'three-op', cases: givenAndHeld(floatCase([64], ['x'])), callsPerSample: 200, tiny: true },
   { name: 'towers', kind: 'towers', cases: [floatCase([16, 1024], ['x'])], callsPerSample: 20, tiny: true },
-  { name: 'norm-gate', kind: 'norm-gate', cases: givenAndHeld(floatCase([2048, 1024], ['x', 'r'])), callsPerSample: 5 },
+  {
+    name: 'norm-gate',
+    kind: 'norm-gate',
+    cases: [...givenAndHeld(rows), { ...rows, name: `${rows.name}-tensors`, held: true, unread: true }],
+    callsPerSample: 5,
+  },
 ];

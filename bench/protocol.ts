@@ -44,7 +44,7 @@ export interface Operations {
    * Keeps inputs under a name, and times the first call on them, until its kernels are ready. Inputs that are `held`
    * become the library's tensors once; the others do in every call.
    */
-  prepare: { request: { name: string; inputs: Inputs; held: boolean }; reply: { seconds: number } };
+  prepare: { request: { name: string; inputs: Inputs; held: boolean; unread: boolean }; reply: { seconds: number } };
   /** Makes untimed calls for `warmMs`, then timed ones for `timedMs`, and for at least `minSamples`. */
   time: { request: { name: string } & Turn; reply: { ms: number[] } };
   output: { request: { name: string }; reply: Output };

@@ -73,7 +73,7 @@ class Worker:
             )
         return {"version": torch.__version__}
 
-    def prepare(self, name: str, inputs: dict[str, Any], held: bool) -> dict[str, Any]:
+    def prepare(self, name: str, inputs: dict[str, Any], held: bool, unread: bool) -> dict[str, Any]:
         arrays = {
             key: np.frombuffer(base64.b64decode(feed["base64"]), feed["dtype"]).reshape(feed["shape"]).copy()
             for key, feed in inputs.items()

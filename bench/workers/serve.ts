@@ -15,7 +15,7 @@ export type Call = () => Result | Promise<Result>;
 export interface Runner {
   readonly version: string;
   /** Does what may be done once for these inputs, outside the timed call. */
-  bind(inputs: Inputs, held: boolean): Call | Promise<Call>;
+  bind(inputs: Inputs, held: boolean, unread: boolean): Call | Promise<Call>;
   /** Resolves when the kernels for the calls so far are ready. */
   ready?(): Promise<void>;
   /** Runs `calls`, and throws if they did not take the path that is meant to be measured. */
@@ -64,7 +64,7 @@ export async function serve<Settings>(load: (request: LoadRequest<Settings>) => 
         runner = await load(request as LoadRequest<Settings>);
         return { version: runner.version };
       case 'prepare': {
-        const call = await runner.bind(request.inputs, request.held);
+        const call = await runner.bind(request.inputs, request.held, request.unread);
         prepared.set(request.name, call);
         const start = performance.now();
         await call();

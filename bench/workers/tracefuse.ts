@@ -40,9 +40,22 @@ const loaders: Record<ModelKind, (folder: string) => Promise<LoadedModel>> = {
   'norm-gate': async (folder) => ({ inputNames: ['x', 'r'], forward: await withWeights(new NormGate(), folder) }),
 };
 
-function bind({ inputNames, forward, blocks }: LoadedModel, inputs: Inputs, held: boolean): Call {
+function bind({ inputNames, forward, blocks }: LoadedModel, inputs: Inputs, held: boolean, unread: boolean): Call {
   const feeds = inputNames.map((name) => ({ values: typedValues(inputs[name]), shape: [...inputs[name].shape] }));
   const feed = feeder(() => feeds.map(({ values, shape }) => tensor(values, { shape })), held);
+  if (unread) {
+    return async () => {
+      const result = forward(...feed());
+      // One element is there only once the whole run has finished.
+      await result.flatten().slice(0, 0, 1).data();
+      return {
+        shape: result.shape,
+        get data() {
+          return result.dataSync() as Float32Array;
+        },
+      };
+    };
+  }
   if (blocks) {
     return () => {
       const result = forward(...feed());
@@ -58,12 +71,12 @@ function bind({ inputNames, forward, blocks }: LoadedModel, inputs: Inputs, held
 async function load({ kind, path, settings }: LoadRequest<Settings>): Promise<Runner> {
   const { version } = createRequire(import.meta.url)('tracefuse/package.json') as { version: string };
   const model = await loaders[kind](path);
-  if (!settings.compileOptions) return { version, bind: (inputs, held) => bind(model, inputs, held) };
+  if (!settings.compileOptions) return { version, bind: (inputs, held, unread) => bind(model, inputs, held, unread) };
 
   const compiled = compile(model.forward, settings.compileOptions);
   return {
     version,
-    bind: (inputs, held) => bind({ ...model, forward: compiled }, inputs, held),
+    bind: (inputs, held, unread) => bind({ ...model, forward: compiled }, inputs, held, unread),
     ready: () => compiled.ready(),
     async verify(calls) {
       const before = compiled.stats();

@@ -40,6 +40,8 @@ export interface Compilation {
 export interface Backend {
   /** The bytes become the backend's: nobody may write to them any more. */
   adopt(bytes: Uint8Array, type: TensorType<number>): View;
+  /** A copy, made before this returns. */
+  copyIn(bytes: Uint8Array, type: TensorType<number>): View;
   /** The elements of a contiguous view, if that needs no waiting and no copy. They last until the next run. */
   peek(view: View): Uint8Array | undefined;
   /** Likewise, but blocking. Throws the fault of the run that made them. */

@@ -25,6 +25,7 @@ import { cpuExecutable } from './cpu-executable.js';
 import { EagerPlanner } from './eager-planner.js';
 import { prebuiltOps } from './prebuilt-ops.js';
 import type { Launch } from './program.js';
+import { tablesAmong } from './tables.js';
 import { hasAlignedBlocks, productCore, randomLaunch } from './tuned.js';
 
 const isConstant = ({ allocation }: Place): boolean => allocation.constant === true;
@@ -39,9 +40,14 @@ function externalLaunches({ node }: ExternalKernel, placement: Placement): Launc
   return planner.launches;
 }
 
-function fusedLaunch(kernel: FusedKernel, placement: Placement, library: CppLibrary): Launch {
+function fusedLaunch(
+  kernel: FusedKernel,
+  placement: Placement,
+  library: CppLibrary,
+  isWeight: (right: Place) => boolean,
+): Launch {
   const { matmul } = kernel;
-  const core = matmul && productCore(matmul, (operand) => placement.placeOf(operand), isConstant);
+  const core = matmul && productCore(matmul, (operand) => placement.placeOf(operand), isWeight);
   const { body, parameters, work } = printKernel(
     kernel,
     matmul && core && { operands: core.operands.length, sizes: core.sizes.length, aligned: hasAlignedBlocks(matmul) },
@@ -79,6 +85,8 @@ export function* compileForCpu(traced: Graph): Steps<Compilation> {
   const { kernels, placement } = yield* schedule(main, (node) =>
     node.op === tiledAttention ? attentionPlace(node) : freshPlace(node),
   );
+  const tables = tablesAmong(main.inputs, main.nodes);
+  const isWeight = (right: Place): boolean => isConstant(right) && !tables.includes(right.allocation.input ?? -1);
   const library = new CppLibrary();
   const launches: Launch[] = [];
   const reports: KernelReport[] = [];
@@ -86,7 +94,9 @@ export function* compileForCpu(traced: Graph): Steps<Compilation> {
   for (const kernel of kernels) {
     yield;
     const fused = kernel.kind === 'fused';
-    for (const launch of fused ? [fusedLaunch(kernel, placement, library)] : externalLaunches(kernel, placement)) {
+    for (const launch of fused
+      ? [fusedLaunch(kernel, placement, library, isWeight)]
+      : externalLaunches(kernel, placement)) {
       const report = reportOf(kernel, typeof launch.kernel === 'string' ? launch.kernel : library.names[launch.kernel]);
       launches.push({ ...launch, ops: report.ops });
       reports.push(report);

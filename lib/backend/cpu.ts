@@ -1,7 +1,7 @@
 import { byteLengthOf } from '../ir/shape.js';
-import { isFinished, waitFor, whenFinished } from '../runtime/queue.js';
+import { isFinished, isIdle, waitFor, whenFinished } from '../runtime/queue.js';
 import type { Job } from '../runtime/queue.js';
-import { Storage } from '../runtime/storage.js';
+import { allocateBytes, Storage } from '../runtime/storage.js';
 import { bytesPerElement } from '../support/dtype.js';
 import { errorOf } from '../support/fault.js';
 import type { Backend } from './backend.js';
@@ -13,6 +13,9 @@ import type { View } from './view.js';
 
 /** A copy of this size into fresh pages holds the event loop for some milliseconds. */
 const queuedCopyFromBytes = 4 << 20;
+
+/** From here on, a copy is worth waking the pool. */
+const sharedCopyFromBytes = 2 << 20;
 
 function bytesOf(view: View): Uint8Array {
   const bytes = view.storage.acquire();
@@ -51,8 +54,24 @@ async function copyInQueue(view: View): Promise<Uint8Array> {
   return copy;
 }
 
+function copyNow(bytes: Uint8Array): Uint8Array {
+  const copy = allocateBytes(bytes.byteLength);
+  // Behind other jobs, the caller would wait for those too.
+  if (bytes.byteLength < sharedCopyFromBytes || !isIdle()) {
+    copy.set(bytes);
+    return copy;
+  }
+  const copies = new Copies('copy for tensor()');
+  copies.addWhole(bytes, copy);
+  const job = copies.submit();
+  if (job !== undefined) waitFor(job);
+  throwFaultOf(job);
+  return copy;
+}
+
 export const cpu: Backend = {
   adopt: (bytes, type) => wholeView(Storage.adopt(bytes), type),
+  copyIn: (bytes, type) => wholeView(Storage.adopt(copyNow(bytes)), type),
 
   peek(view) {
     const { job, isEvicted } = view.storage;

@@ -1,4 +1,5 @@
 import type { Layout } from '../ir/layout.js';
+import { noteTurnover } from '../runtime/heap.js';
 import type { Job } from '../runtime/queue.js';
 import { Storage } from '../runtime/storage.js';
 import { bytesPerElement } from '../support/dtype.js';
@@ -51,6 +52,7 @@ export function execute(plan: Plan, inputs: readonly View[], numbers: readonly n
   for (const { position, slot } of plan.scalars) table[position] = numbers[slot];
 
   if (kept) bytes = olderBytes = 0;
+  noteTurnover(bytes);
   const job =
     resultBytes.length > 0
       ? dispatcher.submit({ table, buffers, sources, small, bytes, olderBytes }, plan, numbers)

@@ -64,6 +64,8 @@ export interface Addon {
   readonly sanitizers?: string;
   /** Asks for huge pages under the buffer, and returns the distance to its first cache line. */
   prepareBuffer(buffer: Uint8Array): number;
+  /** For the whole process. An idle queue still returns them. */
+  keepFreedPages(): void;
   /** Read-only, and unmapped when it is collected. */
   mapFile(descriptor: number, position: number, byteLength: number): ArrayBuffer;
   totals(): Totals;

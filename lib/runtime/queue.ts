@@ -110,6 +110,11 @@ export function submit({ table, buffers, sources, bytes, olderBytes, small, time
   return job;
 }
 
+export function isIdle(): boolean {
+  settle(native().engine.poll());
+  return settled === submitted;
+}
+
 export function isFinished(job: Job): boolean {
   if (!job.finished) settle(native().engine.poll());
   return job.finished;

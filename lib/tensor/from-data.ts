@@ -1,5 +1,4 @@
 // Tensors from JavaScript's own data, which is always copied.
-import { types } from 'node:util';
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
 import * as build from '../ir/build.js';
@@ -43,6 +42,19 @@ const dtypeOfArray: Readonly<Record<string, DType | undefined>> = {
   Int8Array: 'int8',
   Uint8Array: 'uint8',
   Uint8ClampedArray: 'uint8',
+};
+
+/** Asking a small array for its buffer makes V8 move it off the heap, which costs more than the copy. */
+const copyInFromBytes = 1 << 16;
+
+/** The arrays whose bytes are a dtype's. */
+const storedAsIs: Readonly<Partial<Record<DType, string>>> = {
+  float32: 'Float32Array',
+  float64: 'Float64Array',
+  int64: 'BigInt64Array',
+  int32: 'Int32Array',
+  int8: 'Int8Array',
+  uint8: 'Uint8Array',
 };
 
 /** From the first, up to but not including the second. */
@@ -95,11 +107,17 @@ export async function tensorFromReader(
 
 type Row = TypedArray | readonly TensorSource[];
 
+/** Every request makes its tensors here, and `util.types.isTypedArray` is slower. */
+function isTypedArray(data: unknown): data is TypedArray {
+  return ArrayBuffer.isView(data) && 'BYTES_PER_ELEMENT' in data;
+}
+
 function isRow(data: unknown): data is Row {
-  return Array.isArray(data) || types.isTypedArray(data);
+  return Array.isArray(data) || isTypedArray(data);
 }
 
 function shapeOfNesting(data: TensorSource): number[] {
+  if (isTypedArray(data)) return [data.length];
   const shape: number[] = [];
   for (let row: TensorSource | undefined = data; isRow(row); row = row[0]) checkRank('tensor', shape.push(row.length));
   return shape;
@@ -119,9 +137,10 @@ function collectRows(data: TensorSource, shape: readonly number[], dim: number, 
 }
 
 function naturalDType(rows: readonly Row[]): DType {
+  if (rows.length === 1 && isTypedArray(rows[0])) return dtypeOfArray[rows[0][Symbol.toStringTag]] ?? 'float32';
   const found = new Set<DType>();
   for (const row of rows) {
-    if (types.isTypedArray(row)) found.add(dtypeOfArray[row[Symbol.toStringTag]] ?? 'float32');
+    if (isTypedArray(row)) found.add(dtypeOfArray[row[Symbol.toStringTag]] ?? 'float32');
     else if (row.length === 0 || row.some((value) => typeof value === 'number')) found.add('float32');
     else found.add(row.some((value) => typeof value === 'bigint') ? 'int64' : 'bool');
   }
@@ -132,7 +151,7 @@ function writeRows(rows: readonly Row[], bytes: Uint8Array, dtype: DType): void 
   const elements = elementsIn(bytes, dtype);
   let at = 0;
   for (const row of rows) {
-    if (types.isTypedArray(row) && row[Symbol.toStringTag] === elements[Symbol.toStringTag] && dtype !== 'bool') {
+    if (isTypedArray(row) && row[Symbol.toStringTag] === elements[Symbol.toStringTag] && dtype !== 'bool') {
       (elements as Float32Array).set(row as Float32Array, at);
       at += row.length;
       continue;
@@ -169,6 +188,13 @@ export function tensor(data: TensorSource, options?: TensorOptions): Tensor {
     throw new RangeError(`tensor: data of ${formatShape(nesting)} does not fill ${formatType(type)}`);
   }
 
+  if (isTypedArray(data) && data.byteLength >= copyInFromBytes && storedAsIs[type.dtype] === data[Symbol.toStringTag]) {
+    return new Tensor(
+      type,
+      device,
+      backend.copyIn(new Uint8Array(data.buffer, data.byteOffset, data.byteLength), type),
+    );
+  }
   const staged = { shape: type.shape, dtype: widened(type.dtype) };
   const bytes = allocateBytes(byteLengthOf(staged));
   writeRows(rows, bytes, staged.dtype);

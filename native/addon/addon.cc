@@ -243,6 +243,7 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   exports.Set("sanitizers", TF_SANITIZE);
 #endif
   exports.Set("prepareBuffer", Napi::Function::New<prepareBuffer>(env, "prepareBuffer"));
+  exports.Set("keepFreedPages", Napi::Function::New(env, [](Info) { keepFreedPages(); }));
   exports.Set("mapFile", Napi::Function::New<mapFile>(env, "mapFile"));
   exports.Set("totals", Napi::Function::New<readTotals>(env, "totals"));
   exports.Set("Engine", Engine::define(env));

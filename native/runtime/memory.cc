@@ -73,6 +73,13 @@ Mapping::~Mapping() {
   totals.mappedBytes -= bytes_;
 }
 
+void keepFreedPages() {
+#if defined(__GLIBC__)
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
+#endif
+}
+
 void trimHeap() {
 #if defined(__GLIBC__)
   malloc_trim(0);

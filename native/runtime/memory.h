@@ -39,6 +39,9 @@ class Mapping {
   char* pages_;
 };
 
+// Has malloc keep up to 256 MB of freed pages for reuse, in buffers of up to 32 MB.
+void keepFreedPages();
+
 // Hands the pages that malloc keeps for reuse back to the system.
 void trimHeap();
 

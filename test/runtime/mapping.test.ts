@@ -2,9 +2,9 @@ import assert from 'node:assert/strict';
 import { closeSync, openSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cpu } from '../../lib/backend/cpu.js';
-import { ones, Tensor, tensor } from '../../lib/index.js';
+import { ones, saveSafetensors, Tensor, tensor } from '../../lib/index.js';
 import { mapFile } from '../../lib/runtime/mapping.js';
-import { packageUrl, resultOfChild, scratchFolder } from '../support/child.js';
+import { resultOfChild, scratchFolder } from '../support/child.js';
 import { assertClose, random } from '../support/compare.js';
 
 describe('mapped files', () => {
@@ -50,16 +50,16 @@ describe('mapped files', () => {
   });
 
   it('are unmapped when they are collected', async () => {
+    const file = join(scratchFolder(), 'weights.safetensors');
+    await saveSafetensors(file, { weight: ones([25_000]) });
     const { held, left } = await resultOfChild<{ held: number; left: number }>(`
-      const { mapFile } = await import(${JSON.stringify(new URL('runtime/mapping.js', packageUrl).href)});
-      const descriptor = (await import('node:fs')).openSync(${JSON.stringify(path)});
-      globalThis.bytes = mapFile(descriptor, 8, 100_000);
+      globalThis.weights = await tf.loadSafetensors(${JSON.stringify(file)}, { mmap: true });
       const afterCollecting = async () => {
         for (let i = 0; i < 3; i++) gc(), await new Promise((done) => setTimeout(done, 10));
         return tf.metrics().bytes.mapped;
       };
       const held = await afterCollecting();
-      delete globalThis.bytes;
+      delete globalThis.weights;
       console.log(JSON.stringify({ held, left: await afterCollecting() }));`);
     assert.deepEqual([held, left], [100_000, 0]);
   });

@@ -121,3 +121,17 @@ describe('creating tensors', () => {
     assert.deepEqual(arange(1e20, 3e20, 1e20).dataSync(), Float32Array.of(1e20, 2e20));
   });
 });
+
+describe('a large typed array', () => {
+  it('is copied before tensor() returns, whether or not the queue is idle', () => {
+    const square = ones([600, 600]);
+    for (const busy of [false, true]) {
+      const source = Int8Array.from({ length: (3 << 20) + 3 }, (_, at) => at % 251).subarray(1);
+      const expected = source.slice();
+      if (busy) square.matmul(square);
+      const copy = tensor(source);
+      source.fill(0);
+      assert.deepEqual(copy.dataSync(), expected);
+    }
+  });
+});

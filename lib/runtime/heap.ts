@@ -1,0 +1,24 @@
+// V8 frees tensors in bursts, and glibc then hands their pages back, so that each new tensor starts on fresh ones. Filling
+// those takes longer than most kernels do. A process that keeps making large tensors therefore has malloc keep them.
+import { native } from './addon.js';
+
+const largeBytes = 1 << 20;
+const keepAfterBytes = 128 << 20;
+
+let turnover = 0;
+
+/** Whoever has tuned malloc knows better. */
+function isTuned(): boolean {
+  const { GLIBC_TUNABLES = '', ...others } = process.env;
+  return (
+    /glibc\.malloc\.(trim|mmap)_/.test(GLIBC_TUNABLES) ||
+    Object.keys(others).some((name) => /^MALLOC_(TRIM|MMAP)_/.test(name))
+  );
+}
+
+/** For a call's inputs and results. Weights are made once, and do not count. */
+export function noteTurnover(bytes: number): void {
+  if (bytes < largeBytes || turnover > keepAfterBytes) return;
+  turnover += bytes;
+  if (turnover > keepAfterBytes && !isTuned()) native().addon.keepFreedPages();
+}
