@@ -8,7 +8,7 @@ export interface PackedTokens {
   /** [tokens] */
   readonly ids: Tensor;
   readonly typeIds: Tensor;
-  /** Each token's position in its own text. */
+  /** Each token's position in its own text. It is -1 for the model's `padId`, which is not counted. */
   readonly positions: Tensor;
   /** [texts]: where each text ends. */
   readonly ends: Tensor;
@@ -19,7 +19,7 @@ export interface PackedTokens {
 }
 
 /** Each encoding has a token. */
-export function pack(encodings: readonly Encoding[], device: Device): PackedTokens {
+export function pack(encodings: readonly Encoding[], device: Device, padId?: number): PackedTokens {
   const tokens = encodings.reduce((sum, { ids }) => sum + ids.length, 0);
   const longest = encodings.reduce((most, { ids }) => Math.max(most, ids.length), 0);
   const [ids, typeIds, positions] = [new Int32Array(tokens), new Int32Array(tokens), new Int32Array(tokens)];
@@ -32,8 +32,8 @@ export function pack(encodings: readonly Encoding[], device: Device): PackedToke
     const row = text * longest;
     ids.set(encoding.ids, start);
     typeIds.set(encoding.typeIds, start);
-    for (let at = 0; at < length; at++) {
-      positions[start + at] = at;
+    for (let at = 0, counted = 0; at < length; at++) {
+      positions[start + at] = encoding.ids[at] === padId ? -1 : counted++;
       places[row + at] = start + at;
     }
     places.fill(start, row + length, row + longest);

@@ -9,6 +9,8 @@ export interface TextEncoder extends Module {
   readonly hiddenSize: number;
   /** The most tokens that it takes. */
   readonly positions: number;
+  /** @internal The token that takes no position, if there is one. */
+  readonly padId: number | undefined;
   /** The last hidden state, [batch, length, hiddenSize]. The inputs are [batch, length], padded on the right. */
   forward(ids: Tensor, mask: Tensor, typeIds?: Tensor): Tensor;
   /** @internal The same for texts that lie end to end, [tokens, hiddenSize]. */

@@ -1,4 +1,5 @@
 import { sameItems } from '../support/collections.js';
+import { describeValue } from '../support/describe.js';
 import { checkTensor } from '../tensor/apply.js';
 import type { Tensor } from '../tensor/index.js';
 
@@ -17,4 +18,14 @@ export function checkTokens(ids: Tensor, mask: Tensor, typeIds: Tensor | undefin
   };
   checkLikeIds('the mask', mask);
   if (typeIds !== undefined) checkLikeIds('the token types', typeIds);
+}
+
+/** Returns a copy, which the caller cannot change while the call waits. */
+export function checkTexts(method: string, texts: readonly string[]): string[] {
+  if (!Array.isArray(texts))
+    throw new TypeError(`${method}: expected an array of strings, not ${describeValue(texts)}`);
+  return Array.from(texts, (text: unknown, index) => {
+    if (typeof text === 'string') return text;
+    throw new TypeError(`${method}: text ${index} is ${describeValue(text)}, not a string`);
+  });
 }

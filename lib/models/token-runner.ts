@@ -1,30 +1,21 @@
 // What the models of text share: a compiled forward pass, and the queue that joins concurrent calls into its batches.
 import { compile } from '../capture/index.js';
-import type { Compiled, CompileStats } from '../capture/index.js';
-import { checkSignal, untilAborted } from '../io/signal.js';
+import type { Compiled } from '../capture/index.js';
+import { untilAborted } from '../io/signal.js';
 import type { Encoding } from '../io/tokenizer/template.js';
 import type { Tokenizer, TokenizerInput } from '../io/tokenizer/tokenizer.js';
 import { Scheduler } from '../serving/scheduler.js';
-import type { QueueStats } from '../serving/scheduler.js';
 import type { Steps } from '../support/steps.js';
-import type { Device, Tensor } from '../tensor/index.js';
+import type { Tensor } from '../tensor/index.js';
 import { pack } from './packed-tokens.js';
 import type { PackedTokens } from './packed-tokens.js';
+import { Runner } from './runner.js';
+import type { ModelNames, ModelStats, RunnerSettings } from './runner.js';
 
-/** `calls` counts the batches. */
-export interface ModelStats extends CompileStats, QueueStats {}
-
-export interface RunnerSettings {
-  readonly device: Device;
-  readonly maxBatchTokens: number;
-  readonly maxQueue: number;
-}
-
-export interface TokenModel {
-  /** Its class's main method, and the class, as errors name them. */
-  readonly op: string;
-  readonly name: string;
+export interface TokenModel extends ModelNames {
   readonly tokenizer: Tokenizer;
+  /** The token that takes no position, if the model has one. */
+  readonly padId: number | undefined;
   /** [texts, features] */
   readonly forward: (tokens: PackedTokens) => Tensor;
 }
@@ -43,16 +34,16 @@ const maxBatchTexts = 128;
  */
 const firstCall = { texts: 3, length: 2 };
 
-export class TokenRunner {
+export class TokenRunner extends Runner<TokenizerInput, Encoding, TextResult> {
   private readonly forward: Compiled<TokenModel['forward']>;
-  private readonly scheduler: Scheduler<TokenizerInput, Encoding, TextResult>;
+  protected readonly scheduler: Scheduler<TokenizerInput, Encoding, TextResult>;
   private started = false;
-  private closed = false;
 
   constructor(
     private readonly model: TokenModel,
     private readonly settings: RunnerSettings,
   ) {
+    super(model);
     const { maxBatchTokens, maxQueue } = settings;
     this.forward = compile(model.forward, { dynamic: true });
     this.scheduler = new Scheduler({
@@ -64,11 +55,6 @@ export class TokenRunner {
       joins: () => true,
       run: (encodings) => this.runBatch(encodings),
     });
-  }
-
-  async run(inputs: readonly TokenizerInput[], signal: AbortSignal | undefined): Promise<TextResult[]> {
-    this.checkUsable(this.model.op, signal);
-    return await this.scheduler.submit(inputs, signal);
   }
 
   async warmup(signal: AbortSignal | undefined): Promise<void> {
@@ -83,20 +69,6 @@ export class TokenRunner {
     return { ...this.forward.stats(), ...this.scheduler.stats() };
   }
 
-  close(): void {
-    this.closed = true;
-    this.scheduler.rejectAll(this.usedAfterDispose(this.model.op));
-  }
-
-  private usedAfterDispose(op: string): Error {
-    return new TypeError(`${op}: the ${this.model.name} is used after dispose()`);
-  }
-
-  private checkUsable(op: string, signal: AbortSignal | undefined): void {
-    checkSignal(op, signal);
-    if (this.closed) throw this.usedAfterDispose(op);
-  }
-
   private *tokenize(input: TokenizerInput): Steps<Encoding> {
     const encoding = yield* this.model.tokenizer.encodeInSteps(this.model.op, input);
     if (encoding.ids.length === 0) throw new RangeError(`${this.model.op}: a text has no tokens`);
@@ -105,7 +77,7 @@ export class TokenRunner {
 
   private async runBatch(encodings: readonly Encoding[]): Promise<TextResult[]> {
     this.start();
-    const rows = await this.forward(pack(encodings, this.settings.device)).data('float32');
+    const rows = await this.forwardAll(encodings).data('float32');
     const width = rows.length / encodings.length;
     return encodings.map(({ ids }, at) => ({ row: rows.slice(at * width, (at + 1) * width), tokens: ids.length }));
   }
@@ -118,6 +90,10 @@ export class TokenRunner {
   private runDummy(): Tensor {
     const zeros = Array.from({ length: firstCall.length }, () => 0);
     const encodings = Array.from({ length: firstCall.texts }, () => ({ ids: zeros, typeIds: zeros }));
-    return this.forward(pack(encodings, this.settings.device));
+    return this.forwardAll(encodings);
+  }
+
+  private forwardAll(encodings: readonly Encoding[]): Tensor {
+    return this.forward(pack(encodings, this.settings.device, this.model.padId));
   }
 }

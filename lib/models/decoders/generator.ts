@@ -4,7 +4,7 @@ import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
 import { onAbort } from '../../serving/abort.js';
 import { QueueFullError } from '../../serving/scheduler.js';
 import { checkOptions } from '../../tensor/arguments.js';
-import type { ModelStats } from '../token-runner.js';
+import type { ModelStats } from '../runner.js';
 import type { LanguageModel } from './language-model.js';
 import { checkSettings } from './options.js';
 import type { GenerateOptions, SamplingDefaults, Settings } from './options.js';

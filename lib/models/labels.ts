@@ -1,0 +1,21 @@
+// What a config.json says of a classifier's head.
+import type { Config } from '../io/json.js';
+import { describeValue } from '../support/describe.js';
+
+const maxLabels = 1 << 20;
+
+/** Refuses a checkpoint that was saved with another head, or with none. `suffix` ends the name of transformers' class. */
+export function checkHead(config: Config, suffix: string): void {
+  const classes = [config.get('architectures') ?? []].flat();
+  if (classes.length === 0 || classes.some((name) => typeof name === 'string' && name.endsWith(suffix))) return;
+  throw config.error(`the architecture ${describeValue(classes[0])} is not supported, only one with a head ${suffix}`);
+}
+
+/** In the order of the logits. The defaults are those of transformers. */
+export function readLabels(config: Config): string[] {
+  const names = config.object('id2label');
+  const named = Object.keys(names.fields).length;
+  if (named > maxLabels) throw config.error(`${named} labels are over the limit of ${maxLabels}`);
+  if (named > 0) return Array.from({ length: named }, (_, id) => names.string(String(id)));
+  return Array.from({ length: config.count('num_labels', 2, maxLabels) }, (_, id) => `LABEL_${id}`);
+}

@@ -1,0 +1,56 @@
+// The options and the steps that the loaders share.
+import type { HubOptions } from '../io/hub/snapshot.js';
+import { hubOptionNames } from '../io/model-files.js';
+import type { ModelFiles } from '../io/model-files.js';
+import { readSafetensors } from '../io/safetensors/load.js';
+import type { LoadStateOptions, Module } from '../nn/index.js';
+import { checkLimit, defaultMaxQueue } from '../serving/scheduler.js';
+import { messageOf } from '../support/describe.js';
+import { checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
+import { tensor } from '../tensor/index.js';
+import type { Device } from '../tensor/index.js';
+import type { RunnerSettings } from './runner.js';
+
+export interface ModelOptions extends HubOptions {
+  device?: Device;
+  /**
+   * The most tokens in one run. A longer text runs alone. An image counts one for each 16 x 16 pixels that the model
+   * sees. The default is 2048.
+   */
+  maxBatchTokens?: number;
+  /** The most calls that wait or run. Further ones fail with a `QueueFullError`. The default is 1024. */
+  maxQueue?: number;
+  /**
+   * Maps the weights in place of reading them. They must then not be written to while the model lives. The default is
+   * true for a model from the hub, whose files never change, and false for a folder.
+   */
+  mmap?: boolean;
+}
+
+export function checkModelOptions(op: string, options: ModelOptions | undefined): ModelOptions & RunnerSettings {
+  const checked = checkOptions(op, options, ['device', 'maxBatchTokens', 'maxQueue', 'mmap', ...hubOptionNames]);
+  const { device = 'cpu', maxBatchTokens = 2048, maxQueue = defaultMaxQueue, mmap } = checked;
+  if (checkInteger(op, 'maxBatchTokens', maxBatchTokens) < 1) {
+    throw new RangeError(`${op}: maxBatchTokens must be positive, not ${maxBatchTokens}`);
+  }
+  checkLimit(op, 'maxQueue', maxQueue);
+  if (mmap !== undefined) checkFlag(op, 'mmap', mmap);
+  // A device that is not there, like a model that is not supported, is refused before the weights are downloaded.
+  tensor([], { device });
+  return { ...checked, device, maxBatchTokens, maxQueue };
+}
+
+export async function loadWeights(
+  module: Module,
+  files: ModelFiles,
+  rename: LoadStateOptions['rename'],
+  { device, signal, mmap }: ModelOptions & RunnerSettings,
+): Promise<void> {
+  const path = await files.weights();
+  const weights = await readSafetensors(path, device, signal, mmap ?? files.cannotChange);
+  try {
+    module.loadStateDict(weights, { rename });
+  } catch (cause) {
+    throw new Error(`${path}: is not the model that config.json describes: ${messageOf(cause)}`, { cause });
+  }
+}

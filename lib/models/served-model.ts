@@ -1,0 +1,37 @@
+import type { Module } from '../nn/index.js';
+import { checkOptions } from '../tensor/arguments.js';
+import type { ModelStats, Runner } from './runner.js';
+
+type Lifecycle = Pick<Runner<unknown, unknown, unknown>, 'warmup' | 'stats' | 'close'>;
+
+/** What the embedder, the reranker and the image classifier have in common. */
+export abstract class ServedModel<Network extends Module> {
+  readonly module: Network;
+  readonly #runner: Lifecycle;
+
+  /** @internal */
+  constructor(module: Network, runner: Lifecycle) {
+    this.module = module;
+    this.#runner = runner;
+  }
+
+  /** Compiles the kernels and prepares the weights. After it, no input compiles or falls back to eager kernels. */
+  async warmup(options?: { signal?: AbortSignal }): Promise<void> {
+    await this.#runner.warmup(checkOptions('warmup', options, ['signal']).signal);
+  }
+
+  /** The totals of the compiled forward pass, which is called once a batch, and the state of the queue. */
+  stats(): ModelStats {
+    return this.#runner.stats();
+  }
+
+  /** Lets go of the weights now. Never required. Calls that have not finished then fail. */
+  dispose(): void {
+    this.#runner.close();
+    for (const weight of Object.values(this.module.stateDict())) weight.dispose();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+}
