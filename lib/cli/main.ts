@@ -3,14 +3,16 @@ import { packageVersion } from '../runtime/addon-file.js';
 import { codeOf, messageOf } from '../support/describe.js';
 import { build } from './build.js';
 import { cache } from './cache.js';
+import { classify } from './classify.js';
 import { UsageError } from './command.js';
 import type { Command } from './command.js';
 import { doctor } from './doctor.js';
 import { embed } from './embed.js';
 import { generate } from './generate.js';
 import { printLine } from './output.js';
+import { rerank } from './rerank.js';
 
-const commands = new Map<string, Command>(Object.entries({ embed, generate, doctor, cache, build }));
+const commands = new Map<string, Command>(Object.entries({ embed, rerank, classify, generate, doctor, cache, build }));
 
 const usage = `Usage: tracefuse <command> [options]
 

@@ -10,8 +10,12 @@ export function printLine(line: string): Promise<void> {
 }
 
 /** Nine digits tell any two float32 values apart, where the double's own text has up to 17. */
+export function shortFloat(value: number): number {
+  return Number(value.toPrecision(9));
+}
+
 export function shortFloats(values: Float32Array): number[] {
-  return Array.from(values, (value) => Number(value.toPrecision(9)));
+  return Array.from(values, shortFloat);
 }
 
 export function megabytes(bytes: number): string {
