@@ -9,6 +9,8 @@ import { messageOf } from '../support/describe.js';
 import { checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
 import { tensor } from '../tensor/index.js';
 import type { Device } from '../tensor/index.js';
+import { checkQuantization, quantizeWeights } from './quantize.js';
+import type { Quantization } from './quantize.js';
 import type { RunnerSettings } from './runner.js';
 
 export interface ModelOptions extends HubOptions {
@@ -25,16 +27,26 @@ export interface ModelOptions extends HubOptions {
    * true for a model from the hub, whose files never change, and false for a folder.
    */
   mmap?: boolean;
+  /** Keeps the weights of the linear layers in 8 bits. */
+  quantize?: Quantization;
 }
 
 export function checkModelOptions(op: string, options: ModelOptions | undefined): ModelOptions & RunnerSettings {
-  const checked = checkOptions(op, options, ['device', 'maxBatchTokens', 'maxQueue', 'mmap', ...hubOptionNames]);
+  const checked = checkOptions(op, options, [
+    'device',
+    'maxBatchTokens',
+    'maxQueue',
+    'mmap',
+    'quantize',
+    ...hubOptionNames,
+  ]);
   const { device = 'cpu', maxBatchTokens = 2048, maxQueue = defaultMaxQueue, mmap } = checked;
   if (checkInteger(op, 'maxBatchTokens', maxBatchTokens) < 1) {
     throw new RangeError(`${op}: maxBatchTokens must be positive, not ${maxBatchTokens}`);
   }
   checkLimit(op, 'maxQueue', maxQueue);
   if (mmap !== undefined) checkFlag(op, 'mmap', mmap);
+  checkQuantization(op, checked.quantize);
   // A device that is not there, like a model that is not supported, is refused before the weights are downloaded.
   tensor([], { device });
   return { ...checked, device, maxBatchTokens, maxQueue };
@@ -44,7 +56,7 @@ export async function loadWeights(
   module: Module,
   files: ModelFiles,
   rename: LoadStateOptions['rename'],
-  { device, signal, mmap }: ModelOptions & RunnerSettings,
+  { device, signal, mmap, quantize }: ModelOptions & RunnerSettings,
 ): Promise<void> {
   const path = await files.weights();
   const weights = await readSafetensors(path, device, signal, mmap ?? files.cannotChange);
@@ -53,4 +65,5 @@ export async function loadWeights(
   } catch (cause) {
     throw new Error(`${path}: is not the model that config.json describes: ${messageOf(cause)}`, { cause });
   }
+  if (quantize !== undefined) await quantizeWeights(module, signal);
 }

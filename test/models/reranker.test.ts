@@ -66,6 +66,22 @@ describe('the reranker', () => {
     for (const text of ['', ...passages]) await assertStaysCompiled(reranker, 1, () => reranker.score(text, [text]));
   });
 
+  it("keeps the linear layers in 8 bits with quantize: 'int8', as the embedder does", async () => {
+    const [folder, options] = [fixture('tiny-bert'), { quantize: 'int8' } as const];
+    const [reranker, embedder] = [await loadReranker(folder, options), await loadEmbedder(folder, options)];
+    for (const { module } of [reranker, embedder]) {
+      assert.equal(module.stateDict()['encoder.encoder.layer.1.output.dense.weight'].dtype, 'int8');
+    }
+    assertRowsClose([await reranker.score(query, passages)], logits.map(sigmoid), 0.01);
+    assertAgrees(
+      (await embedder.embed(passages)).flatMap((vector) => [...vector]),
+      stored['tiny-bert'].means,
+      1,
+      0.02,
+    );
+    await assert.rejects(loadReranker(folder, { quantize: 'int4' as never }), /quantize must be .*int8/);
+  });
+
   it('refuses what is not a reranker by name, before it looks for the weights', async () => {
     const refuses = (config: Edit, message: RegExp): Promise<void> =>
       assert.rejects(loadReranker(edited({ 'config.json': config, 'model.safetensors': null })), message);

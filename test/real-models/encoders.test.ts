@@ -29,6 +29,15 @@ describe('real encoders', () => {
     reranker.dispose();
   });
 
+  it(`${crossEncoder} stays within 2% with 8-bit weights`, async function () {
+    const reranker = await orSkip(this, loadReranker(crossEncoder, { quantize: 'int8' }));
+    await reranker.warmup();
+    const scores = await assertStaysCompiled(reranker, 1, () => reranker.score(query, passages));
+    assertAgrees(scores, stored.text[crossEncoder].logits, 1, 0.02);
+    await assertStaysCompiled(reranker, 1, () => reranker.score('', ['']));
+    reranker.dispose();
+  });
+
   for (const [name, results] of Object.entries(stored.image)) {
     it(`${name} gives the logits, pixels and labels of transformers`, async function () {
       const classifier = await orSkip(this, loadImageClassifier(name));
