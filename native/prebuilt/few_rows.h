@@ -9,7 +9,8 @@ namespace tf::TF_ISA {
 
 constexpr int maxStreams = 4;
 constexpr i64 cacheLineBytes = 64;
-constexpr i64 prefetchBytes = 1024;
+// Ahead of all streams together.
+constexpr i64 prefetchBytes = 8192;
 
 // Each stream takes as many sums as a row of the register tile does.
 constexpr int streamsFor(i64 rows) { return tileRows / rows < maxStreams ? int(tileRows / rows) : maxStreams; }
@@ -21,7 +22,8 @@ struct PanelStreams {
   const char* right;
   // In elements: from a level of depth to the next, and from a panel to the next.
   i64 levelStride, panelStride;
-  i64 depth;
+  // This many levels, up to `end`, of the panels' `wholeDepth`.
+  i64 depth, end, wholeDepth;
   float* out;
   i64 outStride;
   bool accumulate;
@@ -39,13 +41,18 @@ __attribute__((noinline)) void multiplyStreams(const PanelStreams& job, i64 rows
   constexpr i64 levelBytes = panelWidth<float> * sizeof(Stored<D>);
   const i64 rowStride = job.rowStride, depthStride = job.depthStride;
   const i64 levelStride = job.levelStride, panelStride = job.panelStride;
-  const i64 ahead = ceilDiv(prefetchBytes, levelBytes) * levelStride * i64(sizeof(Stored<D>));
+  const i64 levelsAhead = ceilDiv(prefetchBytes / Streams, levelBytes);
+  const i64 withinPanel = levelsAhead * levelStride * i64(sizeof(Stored<D>));
+  const i64 toNextBlock = job.end == job.wholeDepth ? Streams * panelStride - job.wholeDepth * levelStride : 0;
+  const i64 pastPanel = withinPanel + toNextBlock * i64(sizeof(Stored<D>));
   const float* left = job.left;
   const Stored<D>* right = reinterpret_cast<const Stored<D>*>(job.right);
 
   F32 sums[Rows * vectors] = {};
 #pragma GCC unroll 1
   for (i64 level = job.depth; level > 0; level--, left += depthStride, right += levelStride) {
+    // Near its end, a stream fetches the panel that takes its place in the next block.
+    const i64 ahead = level > levelsAhead ? withinPanel : pastPanel;
 #pragma GCC unroll 4
     for (int stream = 0; stream < Streams; stream++) {
       const Stored<D>* from = right + stream * panelStride;
@@ -85,42 +92,51 @@ struct DotProducts {
 
 constexpr int dotRows = tileRows * tileVectors >= 24 ? 4 : 2;
 
+// Fewer streams come from memory a little faster, but with short loads their sums would wait for the adder.
+template <DType D>
+constexpr int dotStreams = sizeof(Vector<Stored<D>>) >= 32 ? 2 : maxStreams;
+
 template <DType D, bool Scaled, int Rows = dotRows>
 __attribute__((noinline)) void dotColumns(const DotProducts& job, i64 firstRow, const i64* columns, i64 rows) {
   if constexpr (Rows > 1) {
     if (rows < Rows) return dotColumns<D, Scaled, Rows - 1>(job, firstRow, columns, rows);
   }
+  constexpr int streams = dotStreams<D>;
   const i64 depth = job.depth, rowStride = job.rowStride;
   const float* const left = job.left + firstRow * rowStride;
-  const Stored<D>* right[maxStreams];
+  const Stored<D>* right[streams];
 #pragma GCC unroll 4
-  for (int stream = 0; stream < maxStreams; stream++)
+  for (int stream = 0; stream < streams; stream++)
     right[stream] = reinterpret_cast<const Stored<D>*>(job.right) + columns[stream] * job.columnStride;
 
-  F32 sums[Rows * maxStreams] = {};
-  [[maybe_unused]] F32 scales[maxStreams];
+  F32 sums[Rows * streams] = {};
+  [[maybe_unused]] F32 scales[streams];
   const auto addLevels = [&](i64 level, int count) TF_LAMBDA {
     F32 factors[Rows];
 #pragma GCC unroll 4
     for (int row = 0; row < Rows; row++) factors[row] = loadVector<F32>(left + row * rowStride + level, count);
 #pragma GCC unroll 4
-    for (int stream = 0; stream < maxStreams; stream++) {
+    for (int stream = 0; stream < streams; stream++) {
       const Stored<D>* from = right[stream] + level;
-      if constexpr (!Scaled) prefetchPast(from, prefetchBytes);
+      if constexpr (!Scaled) prefetchPast(from, prefetchBytes / streams);
       F32 weights = count == lanes ? loadWeights<D>(from) : loadSomeWeights<D>(from, count);
       if constexpr (Scaled) weights *= scales[stream];
 #pragma GCC unroll 4
       for (int row = 0; row < Rows; row++)
-        sums[row * maxStreams + stream] = multiplyAdd(factors[row], weights, sums[row * maxStreams + stream]);
+        sums[row * streams + stream] = multiplyAdd(factors[row], weights, sums[row * streams + stream]);
     }
   };
   if constexpr (Scaled) {
     const float* group = job.scales;
+    for (int stream = 0; stream < streams; stream++) {
+      const float* next = group + columns[stream] * job.scaleColumnStride;
+      prefetchPast(next, 4 * cacheLineBytes), prefetchPast(next, 5 * cacheLineBytes);
+    }
     for (i64 level = 0; level < depth; level += job.groupDepth, group += job.groupStride) {
 #pragma GCC unroll 4
-      for (int stream = 0; stream < maxStreams; stream++) {
+      for (int stream = 0; stream < streams; stream++) {
         scales[stream] = splat<F32>(group[columns[stream] * job.scaleColumnStride]);
-        prefetchPast(right[stream] + level, prefetchBytes);
+        prefetchPast(right[stream] + level, prefetchBytes / streams);
       }
       forVectors<false>(level, level + job.groupDepth, addLevels);
     }
@@ -128,8 +144,8 @@ __attribute__((noinline)) void dotColumns(const DotProducts& job, i64 firstRow, 
     forVectors(0, depth, addLevels);
   }
 #pragma GCC unroll 16
-  for (int at = 0; at < Rows * maxStreams; at++) {
-    job.out[(firstRow + at / maxStreams) * job.outStride + columns[at % maxStreams]] =
+  for (int at = 0; at < Rows * streams; at++) {
+    job.out[(firstRow + at / streams) * job.outStride + columns[at % streams]] =
         Total<Sum, F32>{sums[at]}.acrossLanes()[0];
   }
 }
@@ -137,10 +153,11 @@ __attribute__((noinline)) void dotColumns(const DotProducts& job, i64 firstRow, 
 // Each stream takes a run of columns, so that it reads straight on from one to the next.
 template <DType D, bool Scaled>
 void multiplyByDots(const DotProducts& job, i64 rows) {
-  const i64 run = ceilDiv(job.columns, maxStreams);
+  constexpr int streams = dotStreams<D>;
+  const i64 run = ceilDiv(job.columns, streams);
   for (i64 at = 0; at < run; at++) {
-    i64 columns[maxStreams];
-    for (int stream = 0; stream < maxStreams; stream++) columns[stream] = smaller(stream * run + at, job.columns - 1);
+    i64 columns[streams];
+    for (int stream = 0; stream < streams; stream++) columns[stream] = smaller(stream * run + at, job.columns - 1);
     for (i64 row = 0; row < rows; row += dotRows) dotColumns<D, Scaled>(job, row, columns, rows - row);
   }
 }

@@ -23,6 +23,9 @@ constexpr i64 maxDotRows = 8;
 constexpr i64 minDotElements = 1 << 16;
 constexpr i64 maxDotColumns = 1024;
 
+// With few rows, a thread gets several runs of blocks only if they are this long.
+constexpr i64 blocksPerRun = 8;
+
 // Up to this size a plain matrix stays in the first-level cache, however its rows fall on the cache's sets.
 constexpr i64 inPlaceBytes = 32 << 10;
 
@@ -60,8 +63,15 @@ class Product {
     const i64 wanted = taskCount(call_, work * workPerTask / multiplyAddsPerTask);
     reading_ = chooseReading();
     chooseBlocks(batches, columns, wanted);
-    parallelBlocks(call_, batches * rowBlocks_ * columnBlocks_, wanted,
-                   [&](i64 block, char* scratch) { runBlock(block, reinterpret_cast<T*>(scratch)); });
+    const i64 blocks = batches * rowBlocks_ * columnBlocks_;
+    const auto runOne = [&](i64 block, char* scratch) { runBlock(block, reinterpret_cast<T*>(scratch)); };
+    if (reading_ == Reading::tiles) return parallelBlocks(call_, blocks, wanted, runOne);
+    // A block prefetches the next, so a thread takes a run of them.
+    const i64 runs =
+        smaller(smaller(wanted, blocks), call_.threads * larger(1, blocks / (call_.threads * blocksPerRun)));
+    parallelFor(call_, runs, [&](i64 run, char* scratch) {
+      for (i64 block = run * blocks / runs; block < (run + 1) * blocks / runs; block++) runOne(block, scratch);
+    });
   }
 
  private:
@@ -179,13 +189,16 @@ class Product {
     const bool padded = packed_ && right.right.dtype != DType::float32;
     const i64 panels = padded ? ceilDiv(block.columns, width) : block.columns / width;
     for (i64 level = 0; level < depth_ && panels > 0; level += panelDepth_) {
+      const i64 end = smaller(level + panelDepth_, depth_);
       const PanelStreams job = {block.left + level * depthStride_,
                                 rowStride_,
                                 depthStride_,
                                 right.addressOf(level, block.column),
                                 packed_ ? width : right.down(),
                                 packed_ ? depth_ * width : width,
-                                smaller(panelDepth_, depth_ - level),
+                                end - level,
+                                end,
+                                depth_,
                                 block.products,
                                 blockColumns_,
                                 level > 0};
