@@ -16,7 +16,8 @@ function weights(outputs: number, inputs: number, dtype: DType, seed = 2): Tenso
 const scalesOf = (...shape: number[]): Tensor => noise(shape, 3).div(128);
 
 function reference(input: Tensor, weight: Tensor, scales?: Tensor, bias?: Tensor): Float64Array {
-  const [x, w, s, b] = [input, weight, scales, bias].map((operand) => operand?.dataSync('float64'));
+  const [x, w] = [input.dataSync('float64'), weight.dataSync('float64')];
+  const [s, b] = [scales, bias].map((operand) => operand?.dataSync('float64'));
   const [outputs, inputs] = weight.shape;
   const groups = scales?.shape[1] ?? 1;
   return Float64Array.from(range(input.size(0) * outputs), (at) => {
@@ -24,7 +25,7 @@ function reference(input: Tensor, weight: Tensor, scales?: Tensor, bias?: Tensor
     let sum = b?.[output] ?? 0;
     for (let level = 0; level < inputs; level++) {
       const scale = s?.[output * groups + Math.floor((level * groups) / inputs)] ?? 1;
-      sum += x![row * inputs + level] * w![output * inputs + level] * scale;
+      sum += x[row * inputs + level] * w[output * inputs + level] * scale;
     }
     return sum;
   });
@@ -104,7 +105,7 @@ describe('a product with few rows', () => {
     const table = noise([4100, 256], 1);
     const input = embedding(tensor([4099], { dtype: 'int64' }), table);
     check(input, table);
-    assert.equal(hasPackedForm(table.view!.storage), false);
+    assert.equal(table.view && hasPackedForm(table.view.storage), false);
   });
 });
 
