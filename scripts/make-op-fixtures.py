@@ -24,6 +24,7 @@ GROUPS = {
     "masks and classes": indexing.mask_cases,
     "embedding bags": indexing.bag_cases,
     "products": layers.product_cases,
+    "quantized products": layers.quantized_cases,
     "einsum": layers.einsum_cases,
     "pairs of vectors": layers.pairing_cases,
     "norms": layers.norm_cases,

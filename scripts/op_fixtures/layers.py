@@ -59,6 +59,20 @@ def product_cases():
     yield call("matmul", values("float32", [[0, 1], [INF, 1], [NAN, 1]]), values("float32", [[0, INF, 1], [1, 1, 1]]))
 
 
+def quantized_cases():
+    weight = sample("int8", [4, 6], 1, -128, 127)
+    for dtype in ["float32", "float16", "bfloat16"]:
+        for shape in [[4], [4, 1], [4, 3]]:
+            scales = sample(dtype, shape, 2)
+            yield call("quantizedLinear", sample(dtype, [2, 3, 6]), weight, scales, sample(dtype, [4], 3))
+            yield call("quantizedLinear", sample("float32", [6]), weight, scales)
+    for shape in [[4], [4, 2]]:
+        scales = sample("float32", shape, low=1)
+        yield call("quantizedLinear", sample("float32", [0, 6]), weight, scales)
+        yield call("quantizedLinear", sample("float32", [3, 0]), sample("int8", [4, 0]), scales)
+    yield call("quantizedLinear", sample("float32", [3, 6]), weight, sample("float32", [4, 4]))
+
+
 def norm_cases():
     special = [[1, NAN, 3], [1, INF, 2], [-INF] * 3, [-INF, 0, 1], [0, 0, 0], [1000, 1001, 1002], [5, 5, 5]]
     for op, last in [("softmax", -1), ("logSoftmax", -1), ("layerNorm", 5), ("rmsNorm", 5), ("normalize", {})]:

@@ -86,6 +86,13 @@ def linear(x, *parameters):
     return functional.linear(x, *(p.float() if widen and p.dtype in HALVES else p for p in parameters))
 
 
+def quantized_linear(x, weight, scales, bias=None):
+    """PyTorch has no such function. It is `linear` in float32, with the weight that the scales give."""
+    groups = scales.float().reshape(len(weight), -1)
+    wide = weight * groups.repeat_interleave(weight.size(1) // groups.size(1), 1)
+    return functional.linear(x.float(), wide, None if bias is None else bias.float()).to(x.dtype)
+
+
 def attention(query, key, value, is_causal=False, attn_mask=None, **options):
     """PyTorch has 'lowerRight' as a kind of mask, and its math backend takes no mask together with causality."""
     if is_causal == "lowerRight" or (is_causal and attn_mask is not None):
@@ -153,6 +160,7 @@ REFERENCES = {
     "slice": slice_along,
     "embedding": functional.embedding,
     "linear": linear,
+    "quantizedLinear": quantized_linear,
     "layerNorm": norm(functional.layer_norm),
     "rmsNorm": norm(functional.rms_norm),
     "scaledDotProductAttention": attention,

@@ -169,6 +169,15 @@ describe('quantizedLinear', () => {
   });
 });
 
+describe('compiled tied embeddings', () => {
+  it('are not packed', () => {
+    const [table, ids] = [noise([4100, 256], 1), tensor([4099, 0], { dtype: 'int64' })];
+    const logits = compileNow((tokens: Tensor) => linear(embedding(tokens, table), table), { fullgraph: true });
+    assertClose(logits(ids), reference(embedding(ids, table), table), 1e-4);
+    assert.equal(table.view && hasPackedForm(table.view.storage), false);
+  });
+});
+
 describe('compiled quantizedLinear', () => {
   it('joins its siblings, with their scales and biases in the epilogue', () => {
     const layers = [64, 32, 32].map((outputs, at) => [
