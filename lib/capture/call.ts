@@ -10,6 +10,7 @@ import type { Tensor } from '../tensor/tensor.js';
 import type { Fallback } from './fallbacks.js';
 import { findTensors } from './find-tensors.js';
 import type { GraphStore } from './graph-store.js';
+import { isPrecompiling } from './precompile.js';
 import { breakReasons, formatBreak, GraphBreakError } from './reasons.js';
 import type { BreakReason, GraphBreak } from './reasons.js';
 import { Segment } from './segment.js';
@@ -94,7 +95,8 @@ export class Call implements Recorder, Owner {
       if (types.isPromise(result)) result.catch(() => {});
       throw this.violation;
     }
-    if (this.segment !== undefined) this.flush(findTensors([result, ...args.filter((arg) => TensorHolder.is(arg))]));
+    if (this.segment !== undefined)
+      this.flush(findTensors([result, ...args.filter((arg) => TensorHolder.is(arg))]), isPrecompiling());
     return result;
   }
 
@@ -110,9 +112,9 @@ export class Call implements Recorder, Owner {
     this.segment = undefined;
   }
 
-  private flush(needed: readonly Tensor[]): void {
+  private flush(needed: readonly Tensor[], onlyCompile = false): void {
     const { segment } = this;
     this.segment = undefined;
-    segment?.run(needed);
+    segment?.run(needed, onlyCompile);
   }
 }

@@ -82,8 +82,8 @@ export class Segment implements Recipe {
     return result;
   }
 
-  /** Ends the segment, and runs it as one graph. */
-  run(needed: readonly Tensor[]): void {
+  /** Ends the segment, and runs it as one graph. With `onlyCompile`, its tensors are left as `close` leaves them. */
+  run(needed: readonly Tensor[], onlyCompile: boolean): void {
     const { tensors, store } = this;
     const owner = this.owner as Owner;
     this.close();
@@ -97,6 +97,7 @@ export class Segment implements Recipe {
     if (settings.backend !== 'eager') {
       const variant =
         graph?.variantFor(this.numbers, tensors, this.inputs) ?? fallbacks.graphLimit(store.tree.root.children[0].site);
+      if (onlyCompile) return;
       if (variant instanceof Variant) {
         const result = variant.run(this.inputs, this.numbers);
         if (result !== undefined) {

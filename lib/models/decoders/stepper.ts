@@ -2,6 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { compile } from '../../capture/index.js';
 import type { Compiled, CompileStats } from '../../capture/index.js';
+import { precompile } from '../../capture/precompile.js';
 import type { KVCache } from '../../nn/kv-cache.js';
 import { tensor } from '../../tensor/index.js';
 import type { Tensor } from '../../tensor/index.js';
@@ -92,7 +93,7 @@ export class Stepper {
   };
 
   private start(): void {
-    if (!this.started) this.rehearse();
+    if (!this.started) precompile(() => this.rehearse());
     this.started = true;
   }
 

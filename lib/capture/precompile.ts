@@ -1,0 +1,18 @@
+// Compiling ahead of the first real call. Its stand-in's results are not wanted, and on the prebuilt kernels they would
+// cost a plan of their own, and weights packed in forms that the generated kernels do not use.
+let precompiling = false;
+
+/** The compiled functions that `work` calls start to compile. Their results are computed only if they are used. */
+export function precompile(work: () => unknown): void {
+  const before = precompiling;
+  precompiling = true;
+  try {
+    work();
+  } finally {
+    precompiling = before;
+  }
+}
+
+export function isPrecompiling(): boolean {
+  return precompiling;
+}
