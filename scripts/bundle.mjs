@@ -1,10 +1,21 @@
 // Writes the package's JavaScript as a few files. Node takes several times as long to import the sources one by one.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { buildSync } from 'esbuild';
+import { build } from 'esbuild';
 import { root } from './run.mjs';
 
-const { outputFiles } = buildSync({
+/** Importing one of Node's modules reads all its exports, and so loads its lazy parts, such as streams and Web Crypto. */
+const lazyBuiltins = {
+  name: 'lazy-builtins',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^node:/ }, ({ path }) => ({ path, namespace: 'builtin' }));
+    onLoad({ filter: /^/, namespace: 'builtin' }, ({ path }) => ({
+      contents: `module.exports = process.getBuiltinModule(${JSON.stringify(path)});`,
+    }));
+  },
+};
+
+const { outputFiles } = await build({
   absWorkingDir: root,
   // The last is for the benchmark that times the compiler.
   entryPoints: ['lib/index.ts', 'lib/models/index.ts', 'lib/cli/main.ts', 'lib/backend/cpu.ts'],
@@ -21,6 +32,7 @@ const { outputFiles } = buildSync({
   outbase: 'lib',
   outdir: 'dist',
   write: false,
+  plugins: [lazyBuiltins],
 });
 
 for (const { path, text } of outputFiles) {

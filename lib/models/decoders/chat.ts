@@ -1,5 +1,5 @@
 // Turns messages into the text that a model was trained to continue.
-import { Template } from '@huggingface/jinja';
+import type { Template } from '@huggingface/jinja';
 import { withFile } from '../../io/files.js';
 import { isJsonObject } from '../../io/json.js';
 import type { Config } from '../../io/json.js';
@@ -34,7 +34,7 @@ export class ChatTemplate {
   private template: Template | undefined;
 
   constructor(
-    private readonly source: string,
+    private readonly parse: () => Template,
     private readonly specialTokens: Readonly<Record<string, unknown>>,
   ) {}
 
@@ -42,7 +42,7 @@ export class ChatTemplate {
   render(op: string, messages: readonly unknown[]): string {
     const variables = { ...this.specialTokens, messages: checkMessages(op, messages), add_generation_prompt: true };
     try {
-      return (this.template ??= new Template(this.source)).render(variables);
+      return (this.template ??= this.parse()).render(variables);
     } catch (cause) {
       throw new Error(`${op}: the model's chat template failed: ${messageOf(cause)}`, { cause });
     }
@@ -73,5 +73,7 @@ export async function readChatTemplate(files: ModelFiles): Promise<ChatTemplate 
     const token = settings.get(name);
     return token === undefined ? [] : [[name, isJsonObject(token) ? token.content : token] as const];
   });
-  return new ChatTemplate(source, Object.fromEntries(specialTokens));
+  // Late, so that a process with no chat model does not wait for it to load.
+  const jinja = await import('@huggingface/jinja');
+  return new ChatTemplate(() => new jinja.Template(source), Object.fromEntries(specialTokens));
 }
