@@ -3,9 +3,9 @@ import { range } from '../support/collections.js';
 import { describeValue } from '../support/describe.js';
 import type { Steps } from '../support/steps.js';
 import { checkOptions } from '../tensor/arguments.js';
-import { Tensor } from '../tensor/index.js';
+import type { Tensor } from '../tensor/index.js';
 import { withRecorder } from '../tensor/recorder.js';
-import { canJoin, checkResultRows, computed, joinRows, mapRows, rowsOfArguments, splitRows } from './rows.js';
+import { canJoin, checkResultRows, computed, joinRows, mapRows, retain, rowsOfArguments, splitRows } from './rows.js';
 import { checkLimit, defaultMaxQueue, Scheduler } from './scheduler.js';
 import type { QueueStats } from './scheduler.js';
 import { flatten, unflatten } from './tree.js';
@@ -46,11 +46,6 @@ function takeSignal(args: unknown[]): AbortSignal | undefined {
   const { signal } = args.pop() as { signal: unknown };
   if (signal === undefined || signal instanceof AbortSignal) return signal;
   throw new TypeError(`${op}: signal must be an AbortSignal, not ${describeValue(signal)}`);
-}
-
-/** The same elements, which stay when the caller disposes of its tensor while the call waits. */
-function retain(tensor: Tensor): Tensor {
-  return new Tensor(tensor.type, tensor.device, tensor.materialise('eagerUse'));
 }
 
 // oxlint-disable-next-line require-yield

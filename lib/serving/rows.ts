@@ -10,6 +10,11 @@ export function hasRows(leaf: unknown): leaf is Tensor {
   return Tensor.is(leaf) && leaf.shape.length > 0;
 }
 
+/** The same elements, which stay when the owner of the other tensor disposes of it. */
+export function retain(tensor: Tensor): Tensor {
+  return new Tensor(tensor.type, tensor.device, tensor.materialise('eagerUse'));
+}
+
 export function mapRows({ form, leaves }: Tree, change: (rows: Tensor, position: number) => Tensor): Tree {
   return { form, leaves: leaves.map((leaf, position) => (hasRows(leaf) ? change(leaf, position) : leaf)) };
 }
@@ -50,7 +55,7 @@ export function joinRows(trees: readonly Tree[]): Tree {
 
 /** Each part is a copy: a view would keep the whole batch alive. */
 export function splitRows(tree: Tree, counts: readonly number[]): Tree[] {
-  if (counts.length === 1) return [tree];
+  if (counts.length === 1) return [mapRows(tree, retain)];
   let end = 0;
   return counts.map((count) => {
     end += count;

@@ -33,6 +33,13 @@ describe('batched', () => {
     assert.deepEqual([compiled.stats().calls, compiled.stats().compiledRuns], [1, 1]);
   });
 
+  it('shares no tensor object between a lone call and the function, as it shares none in a batch', async () => {
+    const kept = ones([1]);
+    const constant = batched<[Tensor], Tensor>(() => kept);
+    (await constant(zeros([1]))).dispose();
+    assert.deepEqual((await constant(zeros([1]))).toArray(), [1]);
+  });
+
   it('joins only calls whose other sizes, dtypes and values agree', async () => {
     const [scale, runs] = counting((x, { by }: { by: number | Tensor }) => x.mul(by));
     const serve = batched(scale);
