@@ -54,6 +54,16 @@ describe('the hub', () => {
     await loadEmbedder(hubModel, { offline: true });
   });
 
+  it('does not take a file for absent when its commit is not found', async () => {
+    hub.intercept = ({ url }, response) => {
+      if (url?.endsWith('/sentence_bert_config.json') !== true) return false;
+      response.writeHead(404, { 'x-error-code': 'RevisionNotFound' }).end();
+      return true;
+    };
+    await assert.rejects(loadTokenizer(hubModel), /the download of sentence_bert_config\.json .* status 404/);
+    assert.equal(existsSync(join(modelFolder, '.no_exist', commit, 'sentence_bert_config.json')), false);
+  });
+
   it('finds the cache through each variable, the most specific first', async () => {
     const [home, xdg, asked] = [scratchFolder(), scratchFolder(), scratchFolder()];
     Object.assign(process.env, { HF_HOME: home, XDG_CACHE_HOME: xdg });

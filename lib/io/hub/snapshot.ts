@@ -37,6 +37,11 @@ function lookUpPatiently(connection: Connection, address: Address, signal?: Abor
   return new Retries(signal).run(() => lookUp(connection, address, signal));
 }
 
+/** The cache remembers this for good, so a model or a commit that has gone must not count. A mirror may give no reason. */
+function isAbsence(error: unknown): boolean {
+  return error instanceof HubRefusal && error.status === 404 && (error.reason ?? 'EntryNotFound') === 'EntryNotFound';
+}
+
 function explainFailure(error: unknown, { endpoint, proxies }: Connection, revision: string, file: string): string {
   if (!(error instanceof HubRefusal) || ![401, 403, 404].includes(error.status)) {
     return `${endpoint} cannot be reached${proxies ? ' with HTTPS_PROXY, HTTP_PROXY and NO_PROXY as they are' : ''}: ${describeFailure(error)}`;
@@ -112,7 +117,7 @@ export class Snapshot {
     try {
       const facts = await lookUpPatiently(access, address, options.signal).catch(
         (error: unknown): FileFacts | undefined => {
-          if (error instanceof HubRefusal && error.status === 404) return undefined;
+          if (isAbsence(error)) return undefined;
           throw error;
         },
       );
