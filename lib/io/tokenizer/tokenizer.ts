@@ -100,7 +100,7 @@ export class Tokenizer {
 
   readonly #tokenize = (text: string): number[] => {
     // A lone surrogate is read as it would be after a trip through UTF-8.
-    const { ids } = this.#engine.encode(text.replace(/\p{Cs}/gu, '\ufffd'), { add_special_tokens: false });
+    const { ids } = this.#engine.encode(Buffer.from(text).toString(), { add_special_tokens: false });
     return ids.filter((id) => id !== undefined);
   };
 }
