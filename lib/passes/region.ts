@@ -51,12 +51,23 @@ function divideSizes(size: Size, divisor: Size): { quotient: Size; rest: Size } 
   return { quotient: Math.floor(size / divisor), rest: size % divisor };
 }
 
-/** Views that give the region. Nothing unless each stride is a multiple of the next smaller, so that a reshape shows them. */
-export function viewOf({ base, shape, strides, offset }: Region): Node | undefined {
-  const moving = range(shape.length)
+/** From the largest stride down. */
+function movingDims({ shape, strides }: Region): number[] {
+  return range(shape.length)
     .filter((dim) => shape[dim] !== 1 && strides[dim] !== 0)
     .sort((a, b) => hintOf(strides[b]) - hintOf(strides[a]));
-  const cuts: { extent: Size; start: Size; length: Size }[] = [];
+}
+
+/** One dimension of the reshaped base, and the slice of it that a region takes. */
+interface Cut {
+  readonly extent: Size;
+  readonly start: Size;
+  readonly length: Size;
+}
+
+/** Nothing unless each stride is a multiple of the next smaller, so that a reshape shows them. */
+function cutsOf({ base, shape, strides, offset }: Region, moving: readonly number[]): Cut[] | undefined {
+  const cuts: Cut[] = [];
   let [span, position] = [product(base.shape), offset];
   for (const [stride, length] of [...moving.map((dim) => [strides[dim], shape[dim]]), [1, 1]]) {
     if (hintOf(stride) <= 0) return undefined;
@@ -66,6 +77,20 @@ export function viewOf({ base, shape, strides, offset }: Region): Node | undefin
     cuts.push({ extent, start, length });
     [span, position] = [stride, before.rest];
   }
+  return cuts;
+}
+
+/** Adds no guard. */
+export function hasView(region: Region): boolean {
+  return cutsOf(region, movingDims(region)) !== undefined;
+}
+
+/** Views that give the region, if there are any. */
+export function viewOf(region: Region): Node | undefined {
+  const { base, shape } = region;
+  const moving = movingDims(region);
+  const cuts = cutsOf(region, moving);
+  if (cuts === undefined) return undefined;
   // The bounds hold for this call's sizes. Guards make them hold for every call.
   for (const { extent, start, length } of cuts) {
     assumeLess(start, 0);

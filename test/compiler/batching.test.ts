@@ -103,6 +103,23 @@ describe('batch fusion', () => {
     agreesWithEager(bags, [ids], { kernels: 1 });
   });
 
+  it('joins attentions that differ only in their masks', () =>
+    agreesWithEager(
+      (x, masks) => masks.unbind(0).map((attnMask) => tf.scaledDotProductAttention(x, x, x, { attnMask })),
+      [
+        [2, 5, 8],
+        [3, 5, 5],
+      ],
+      { kernels: 1 },
+    ));
+
+  it('makes no copy that saves no launch', async () => {
+    const ends = (x: Tensor) => [x.slice(1, 0, 30), x.slice(1, 80)].map((part) => part.relu().sum(1));
+    assert.equal(await kernelCountOf(ends, random(4, 110)), 1);
+    const norms = (...inputs: Tensor[]) => inputs.map((x) => x.layerNorm(16));
+    assert.equal(await kernelCountOf(norms, ...range(3).map(() => random(4, 16))), 1);
+  });
+
   it('leaves apart the siblings that differ in an attribute, a scalar or a dtype', () => {
     const fn = (x: Tensor) =>
       x

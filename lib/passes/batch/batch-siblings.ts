@@ -25,6 +25,9 @@ const maxCopiedBytes = 64 << 10;
 /** The copy is a launch too, so it takes three siblings to save one. */
 const minCopiedSiblings = 3;
 
+/** Fewer reductions than this fit in one kernel, with no copy. */
+const minCopiedReductions = 8;
+
 /** A batch's results are all live at once. Past this they leave the cache, and a loop over chunks would save no memory. */
 const maxBatchBytes = 8 << 20;
 
@@ -69,7 +72,12 @@ function sideBySide(siblings: readonly Sibling[], dim: number): Node[] {
 }
 
 /** The short runs of heavy siblings are cheaper to copy together than to launch one by one. */
-function withShortRunsCopied(runs: readonly Run[], all: readonly Sibling[], most: number): readonly Run[] {
+function withShortRunsCopied(
+  runs: readonly Run[],
+  all: readonly Sibling[],
+  rule: BatchRule,
+  most: number,
+): readonly Run[] {
   const copiedBytes = all[0].inputs.reduce((bytes, input, position) => {
     const isFree = sharedOperand(all, position) !== undefined || all[0].foldable[position];
     return isFree ? bytes : Math.max(bytes, byteLengthOf(input));
@@ -77,7 +85,7 @@ function withShortRunsCopied(runs: readonly Run[], all: readonly Sibling[], most
   const isShort = ({ siblings }: Run): boolean => siblings.length * copiedBytes <= maxCopiedBytes;
   const short = runs.filter(isShort);
   const copied = new Set(short.flatMap(({ siblings }) => siblings));
-  if (short.length < 2 || copied.size < minCopiedSiblings) return runs;
+  if (short.length < 2 || copied.size < (rule.sharesLaunch ? minCopiedReductions : minCopiedSiblings)) return runs;
   const inOrder = all.filter((sibling) => copied.has(sibling));
   return [
     ...runs.filter((run) => !isShort(run)),
@@ -106,7 +114,7 @@ function batchGroup(group: readonly Sibling[], rule: BatchRule): Map<Node, Node>
   const results = new Map<Node, Node>();
   for (const candidates of group[0].original.op === linear ? spreadOverInputs(group) : [group]) {
     const runs = runsAmong(candidates, !rule.heavy, most);
-    for (const { siblings, dim } of rule.heavy ? withShortRunsCopied(runs, candidates, most) : runs) {
+    for (const { siblings, dim } of rule.heavy ? withShortRunsCopied(runs, candidates, rule, most) : runs) {
       if (siblings.length < 2) continue;
       const parts = dim === undefined ? stacked(siblings, rule) : sideBySide(siblings, dim);
       siblings.forEach(({ original }, at) => results.set(original, parts[at]));

@@ -23,6 +23,8 @@ export interface Operands {
 export interface BatchRule {
   /** It takes a launch of its own, where a light op joins another's. */
   readonly heavy: boolean;
+  /** Its kernel is a loop, and a few small ones share a launch even if they are not batched. */
+  readonly sharesLaunch?: boolean;
   /** `node` is one of the siblings. */
   batch(node: Node, operands: Operands): Node;
 }
@@ -46,6 +48,7 @@ const elementwise: BatchRule = {
 
 const alongDims: BatchRule = {
   heavy: true,
+  sharesLaunch: true,
   batch(node, operands) {
     const { attrs } = node as NodeWith<{ dims: readonly number[] }>;
     return makeNode(node.op, [operands.stacked(0)], { ...attrs, dims: attrs.dims.map((dim) => dim + 1) });
@@ -54,6 +57,7 @@ const alongDims: BatchRule = {
 
 const norms: BatchRule = {
   heavy: true,
+  sharesLaunch: true,
   batch(node, operands) {
     const { attrs } = node as NodeWith<NormAttrs>;
     const wide = (operand: Node): Node => build.cast(operand, widened(node.dtype));
@@ -92,8 +96,10 @@ const matmuls: BatchRule = {
 const attentions: BatchRule = {
   heavy: true,
   batch(node, operands) {
-    const inputs = node.inputs.map((_, position) => broadcasting(node, operands, position));
-    return makeNode(attention, inputs, node.attrs);
+    const [query, ...rest] = node.inputs.map((_, position) => broadcasting(node, operands, position));
+    // A mask does not broadcast the other operands, and it may be all that the siblings differ in.
+    const queries = build.expand(query, [operands.count, ...node.shape.slice(0, -1), ...query.shape.slice(-1)]);
+    return makeNode(attention, [queries, ...rest], node.attrs);
   },
 };
 

@@ -4,7 +4,7 @@ import type { Node } from '../../ir/node.js';
 import type { Shape } from '../../ir/shape.js';
 import { hintOf, knownEqual } from '../../ir/symbols.js';
 import { getOrAdd, range } from '../../support/collections.js';
-import { joinRegions, regionOf } from '../region.js';
+import { hasView, joinRegions, regionOf } from '../region.js';
 import type { Region } from '../region.js';
 
 export interface Sibling {
@@ -43,7 +43,9 @@ function foldsAlong({ original: { shape }, inputs, foldable }: Sibling, at: numb
 function extend(joined: Joined, last: Sibling, next: Sibling, dim: number | undefined): Joined | undefined {
   const regions = regionsOf(next, dim).map((region, at) => {
     const before = joined[at];
-    return before && joinRegions(before, region, dim ?? 0);
+    const both = before && joinRegions(before, region, dim ?? 0);
+    // Any two slices of one shape make a region, but one that no view gives would be copied after all.
+    return both && (next.inputs[at] === last.inputs[at] || hasView(both)) ? both : undefined;
   });
   const rank = next.original.shape.length;
   const fits = next.inputs.every(({ shape }, at) => {
