@@ -9,6 +9,7 @@ import { joinProjections } from './batch/join-projections.js';
 import { isBatchedWhole } from './batch/rules.js';
 import { decomposer } from './decompose.js';
 import { dotProducts } from './dot-products.js';
+import { groupHeads } from './group-heads.js';
 import { rule, runPass } from './pass.js';
 import type { Pass, PassCounts } from './pass.js';
 import { splitPrepare } from './prepare.js';
@@ -19,6 +20,7 @@ import { recogniseLinear } from './recognise/linear.js';
 import { recogniseNorm } from './recognise/norms.js';
 import { recogniseSoftmax } from './recognise/softmax.js';
 import { mergeViews, removeEmpty, shareCommon } from './simplify.js';
+import { sinkIntoCats } from './sink-into-cats.js';
 import { spatialPassesAfterDecomposing, spatialPassesBeforeDecomposing } from './spatial.js';
 import { cancelCat, cancelSplit, mergeCats } from './split-cat.js';
 
@@ -48,11 +50,13 @@ function stagesFor(hasKernel: (node: Node) => boolean): Stage[] {
     ...spatialPassesBeforeDecomposing,
     decomposeAllBut((node) => hasKernel(node) || isBatchedWhole(node)),
     ...splitCat,
+    groupHeads,
     shareCommon,
     [batchBags, batchSiblings, joinProjections, ...splitCat],
     decomposeAllBut(hasKernel),
     removeEmpty,
     dotProducts,
+    sinkIntoCats,
     mergeViews,
     ...spatialPassesAfterDecomposing,
     shareCommon,

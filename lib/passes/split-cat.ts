@@ -6,7 +6,7 @@ import type { Graph } from '../ir/graph.js';
 import type { Node, NodeOf } from '../ir/node.js';
 import { minus, plus, product } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
-import { hintOf } from '../ir/symbols.js';
+import { hintOf, knownEqual } from '../ir/symbols.js';
 import { firstWhere, getOrAdd } from '../support/collections.js';
 import type { Pass } from './pass.js';
 import { joinRegions, regionOf, viewOf } from './region.js';
@@ -14,6 +14,9 @@ import type { Region } from './region.js';
 
 /** A cat that grows by one part at a time would otherwise have its list of parts copied at every step. */
 const maxMergedParts = 64;
+
+/** The reshape costs its reader a division. A cat of fewer parts has little code, and is no slower. */
+const minStackedParts = 3;
 
 const hasCat = (graph: Graph): boolean => graph.nodes.some((node) => node.kind === 'cat');
 const isEmpty = ({ shape }: Node): boolean => hintOf(product(shape)) === 0;
@@ -34,6 +37,20 @@ export const mergeCats: Pass = {
     };
   },
 };
+
+/** Parts of one shape that lie evenly apart are a view when stacked, and their cat is a reshape of that. */
+function asStackedView({ inputs, shape, attrs: { dim } }: NodeOf<'cat'>): Node | undefined {
+  let stack: Region | undefined;
+  for (const part of inputs) {
+    if (!knownEqual(part.shape[dim], inputs[0].shape[dim])) return undefined;
+    const region = regionOf(part);
+    const layer = { ...region, shape: region.shape.toSpliced(dim, 0, 1), strides: region.strides.toSpliced(dim, 0, 0) };
+    stack = stack === undefined ? layer : joinRegions(stack, layer, dim);
+    if (stack === undefined) return undefined;
+  }
+  const view = stack && viewOf(stack);
+  return view && build.reshape(view, shape);
+}
 
 /** In a cat, each run of views that lie side by side in one node becomes one view. If that is all, no cat is left. */
 export const cancelSplit: Pass = {
@@ -56,7 +73,8 @@ export const cancelSplit: Pass = {
         }
       }
       const merged = runs.flatMap(({ region, parts }) => (parts.length > 1 ? (viewOf(region) ?? parts) : parts));
-      return merged.length < node.inputs.length ? build.cat(merged, dim) : undefined;
+      if (merged.length < node.inputs.length) return build.cat(merged, dim);
+      return node.inputs.length >= minStackedParts ? asStackedView(node) : undefined;
     };
   },
 };

@@ -99,6 +99,8 @@ function writtenAttention(choices: Choices) {
     () => scores.add(positions.float()),
     () => scores.maskedFill(later, -Infinity),
     () => tf.where(later, scores, -1e4),
+    () => scores.maskedFill(later, -3).div(2),
+    () => scores.unsqueeze(0).add(positions.float()).add(later.float()).squeeze(0),
   ])();
   return masked.softmax(choices.below(5) === 0 ? -2 : -1).matmul(x);
 }
@@ -111,6 +113,13 @@ export const patterns: Instructions = {
       const { x, dim } = choices;
       const whole = tf.cat([tf.cat([x, x.slice(dim, 1)], dim), x.slice(dim, 0, 2).mul(2)], dim);
       return rejoin(choices, reorder(choices, cutUp(choices, whole)));
+    },
+  ],
+  joinAndMultiply: [
+    'keeps',
+    (choices) => {
+      const whole = rejoin(choices, reorder(choices, cutUp(choices, bounded(choices.x))));
+      return whole.mul(choices.weight(1, whole.size(-1)).select(0, 0)).relu();
     },
   ],
   exactTowers: ['keeps', (choices) => towers(choices, exactLayers(choices))],

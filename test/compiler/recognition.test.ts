@@ -130,11 +130,19 @@ describePattern(
       ),
     'a mask that hides a whole row': (x) => mixed(products(x).maskedFill(notEarlier, -Infinity)),
     'where() with a finite value': (x) => mixed(tf.where(later, products(x.neg()).div(divisor), -1e9)),
+    'numbers that are tensors': (x) => mixed(tf.where(later, products(x.sin()).div(tf.full([], 3)), tf.full([], -1e9))),
+    'a bias and a mask': (x) => mixed(products(x.cos()).add(weight).add(x)),
+    'a scale after the mask': (x) => mixed(products(x.abs()).maskedFill(later, -6).div(3)),
+    'two scales': (x) => mixed(products(x.relu()).div(3).mul(0.5)),
+    'a batch that is reshaped round the mask': (x) =>
+      mixed(products(x.sigmoid()).unsqueeze(1).add(x.unsqueeze(1)).flatten(0, 1)),
     'a softmax that is written out too': (x) => overSum(shifted(products(x.tanh()), -1).exp(), -1).matmul(values),
   },
   {
     'a softmax over the queries': (x) => products(x).softmax(-2).matmul(values),
     'weights that are used again': (x) => mixed(products(x)).add(products(x).softmax(-1).sum()),
+    'a scale after a mask that is added': (x) => mixed(products(x).add(x).div(3)),
+    'scores that are reshaped': (x) => mixed(products(x).reshape([1, 8, 4])),
     'a scale for each key': (x) => mixed(products(x).mul(weight)),
   },
 );
@@ -145,5 +153,30 @@ describe('attention that is written out', () => {
       (q, k, v, hidden) => q.matmul(k.transpose(-1, -2)).div(4).maskedFill(hidden, -1e9).softmax(-1).matmul(v),
       [[2, 3, 50, 16], [2, 1, 300, 16], [2, 1, 300, 8], random(2, 1, 50, 300).gt(0)],
       { kernels: 1 },
+    ));
+
+  it('shares keys and values that are repeated for a group of heads', () => {
+    const repeated = (x: Tensor) => x.unsqueeze(2).expand([2, 2, 3, 7, 8]).flatten(1, 2);
+    const tiled = (x: Tensor) => x.unsqueeze(1).expand([2, 3, 2, 7, 8]).flatten(1, 2);
+    const attend = (q: Tensor, k: Tensor, v: Tensor) => q.matmul(k.transpose(2, 3)).softmax(-1).matmul(v);
+    const shapes = [
+      [2, 6, 5, 8],
+      [2, 2, 7, 8],
+      [2, 2, 7, 8],
+    ];
+    agreesWithEager((q, k, v) => attend(q, repeated(k), repeated(v)), shapes, { kernels: 1 });
+    agreesWithEager((q, k, v) => attend(q, tiled(k), v.repeatInterleave(3, 1)), shapes, { kernels: 2 });
+  });
+
+  it('is found with the heads among the batch', () =>
+    agreesWithEager(
+      (q, k, v, mask) => q.matmul(k.transpose(1, 2)).unflatten(0, [2, 3]).add(mask).flatten(0, 1).softmax(-1).matmul(v),
+      [
+        [6, 5, 16],
+        [6, 7, 16],
+        [1, 7, 8],
+        [2, 1, 5, 7],
+      ],
+      { kernels: 2 },
     ));
 });

@@ -36,6 +36,22 @@ describe('splits and cats', () => {
       { kernels: 0 },
     ));
 
+  it('become a reshaped view where the parts lie evenly apart', () =>
+    agreesWithEager((x) => tf.cat(x.unbind(0), 1).sum(1), [[40, 3, 8]], { kernels: 1 }));
+
+  it('take the ops that follow a swap of halves', () =>
+    agreesWithEager(
+      (x, cos, sin) => {
+        const [low, high] = x.chunk(2, -1);
+        return x
+          .mul(cos)
+          .add(tf.cat([high.neg(), low], -1).mul(sin))
+          .mul(cos.slice(1, 0, 1));
+      },
+      [[2, 5, 32], [5, 32], [32]],
+      { kernels: 1 },
+    ));
+
   it('cancel in runs', async () => {
     const fn = (x: Tensor, y: Tensor) => tf.cat(x.split(1, 1).toSpliced(50, 1, y), 1);
     assert.equal((await rewritesIn(fn, random(2, 101), random(2, 50)))['cancel-split'], 1);

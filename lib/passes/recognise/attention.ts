@@ -5,10 +5,12 @@ import * as build from '../../ir/build.js';
 import { useCounts } from '../../ir/graph.js';
 import { isOp, makeNode } from '../../ir/node.js';
 import type { Node } from '../../ir/node.js';
+import type { Shape } from '../../ir/shape.js';
 import { product } from '../../ir/size.js';
-import { hintOf } from '../../ir/symbols.js';
+import { hintOf, knownEqual } from '../../ir/symbols.js';
 import { attention } from '../../ops/attention.js';
 import type { AttentionAttrs } from '../../ops/attention.js';
+import { full } from '../../ops/create.js';
 import { matmul } from '../../ops/linear.js';
 import { softmax } from '../../ops/norms.js';
 import { eitherWay, literalOf, operandsOf, recogniser, sameShape } from './match.js';
@@ -27,6 +29,32 @@ type IsPrivate = (node: Node) => boolean;
 
 const asScalar = (value: number): Node => build.scalar(value, 'float64');
 
+/** A number, also one that was made a tensor by `full`. */
+function numberIn(node: Node): Node | undefined {
+  const value = node.op === full && node.dtype === 'float32' ? node.inputs[0] : node;
+  return value.kind === 'scalar' ? build.scalar(value.attrs.value, 'float64') : undefined;
+}
+
+/** The inverse of an extreme number, or its product with another, would overflow or vanish. */
+function moderateLiteralOf(node: Node): number | undefined {
+  const literal = literalOf(numberIn(node)) ?? 0;
+  return Math.abs(Math.log2(Math.abs(literal))) < 32 ? literal : undefined;
+}
+
+/** What is under a reshape of the batch dimensions alone, as between [batch * heads] and [batch, heads]. */
+function underRebatching(node: Node, isPrivate: IsPrivate): Node | undefined {
+  if (node.kind !== 'reshape' || !isPrivate(node)) return undefined;
+  const [inner] = node.inputs;
+  const keepsMatrices = [-2, -1].every((dim) => knownEqual(inner.shape.at(dim) ?? -1, node.shape.at(dim) ?? -2));
+  return keepsMatrices ? inner : undefined;
+}
+
+/** Matrices that broadcast against the batch of `from`, laid out as that of `to`. */
+function rebatched(matrices: Node, from: Node, to: Node): Node {
+  const withBatchOf = ({ shape }: Node): Shape => [...shape.slice(0, -2), ...matrices.shape.slice(-2)];
+  return build.reshape(build.expand(matrices, withBatchOf(from)), withBatchOf(to));
+}
+
 function productOf(node: Node | undefined, isPrivate: IsPrivate): Scores | undefined {
   if (node?.op !== matmul || !isPrivate(node) || node.inputs.some(({ shape }) => shape.length < 2)) return undefined;
   return { query: node.inputs[0], keyColumns: node.inputs[1], scale: asScalar(1), written: 'add' };
@@ -34,19 +62,24 @@ function productOf(node: Node | undefined, isPrivate: IsPrivate): Scores | undef
 
 function scaledOf(node: Node, isPrivate: IsPrivate): Scores | undefined {
   if (!isPrivate(node)) return undefined;
+  const inner = underRebatching(node, isPrivate);
+  if (inner !== undefined) {
+    const scores = scaledOf(inner, isPrivate);
+    if (scores === undefined) return undefined;
+    const [query, keyColumns] = [scores.query, scores.keyColumns].map((each) => rebatched(each, inner, node));
+    return { ...scores, query, keyColumns };
+  }
   const multiplied = eitherWay(node, 'mul', (products, factor) => {
     const scores = factor.shape.length === 0 ? productOf(products, isPrivate) : undefined;
     if (scores === undefined) return undefined;
-    return factor.kind === 'scalar'
-      ? { ...scores, scale: build.scalar(factor.attrs.value, 'float64') }
-      : { ...scores, query: build.mul(scores.query, factor) };
+    const scale = numberIn(factor);
+    return scale ? { ...scores, scale } : { ...scores, query: build.mul(scores.query, factor) };
   });
   const [products, divisor] = operandsOf(node, 'div');
   const scores = productOf(products, isPrivate);
   if (scores === undefined || divisor?.shape.length !== 0) return multiplied ?? productOf(node, isPrivate);
-  const literal = literalOf(divisor) ?? 0;
-  // The inverse of an extreme divisor would overflow or vanish.
-  return Math.abs(Math.log2(Math.abs(literal))) < 64
+  const literal = moderateLiteralOf(divisor);
+  return literal !== undefined
     ? { ...scores, scale: asScalar(1 / literal) }
     : { ...scores, query: build.div(scores.query, divisor) };
 }
@@ -57,16 +90,43 @@ function maskedOf(node: Node, isPrivate: IsPrivate): Scores | undefined {
     const scores = scaled && sameShape(scaled, node) ? scaledOf(scaled, isPrivate) : undefined;
     return scores && { ...scores, written, masking };
   };
-  const filled = (scaled: Node, written: Scores['written'], mask: Node, fill: Node): Scores | undefined =>
-    fill.kind === 'scalar' ? masked(scaled, written, [mask, build.scalar(fill.attrs.value, 'float64')]) : undefined;
+  const filled = (scaled: Node, written: Scores['written'], mask: Node, fill: Node): Scores | undefined => {
+    const value = numberIn(fill);
+    return value && masked(scaled, written, [mask, value]);
+  };
 
   const [a, b, c] = node.inputs;
   if (node.op.name === 'maskedFill') return filled(a, 'fillWhereTrue', b, c);
   if (node.op.name === 'where') return filled(a, 'fillWhereFalse', c, b) ?? filled(b, 'fillWhereTrue', c, a);
-  const added = eitherWay(node, 'add', (scaled, mask) =>
-    mask.kind === 'scalar' ? undefined : masked(scaled, 'add', [mask]),
-  );
+  const added = eitherWay(node, 'add', (scaled, mask) => {
+    if (mask.kind === 'scalar') return undefined;
+    const twice = (inner: Node, bias: Node): Scores | undefined =>
+      isPrivate(scaled) ? masked(inner, 'add', [build.add(bias, mask)]) : undefined;
+    return masked(scaled, 'add', [mask]) ?? eitherWay(scaled, 'add', twice);
+  });
   return added ?? scaledOf(node, isPrivate);
+}
+
+/** A scale that comes after another, or after a mask that fills. */
+function rescaledOf(node: Node, isPrivate: IsPrivate): Scores | undefined {
+  const by = (inner: Node | undefined, operand: Node | undefined, power: 1 | -1): Scores | undefined => {
+    const literal = operand && moderateLiteralOf(operand);
+    if (inner === undefined || literal === undefined || !isPrivate(node) || !sameShape(inner, node)) return undefined;
+    const scores = maskedOf(inner, isPrivate);
+    const [scale, factor] = [scores && moderateLiteralOf(scores.scale), literal ** power];
+    if (scores === undefined || scale === undefined) return undefined;
+    const rescaled = { ...scores, scale: asScalar(scale * factor) };
+    if (scores.masking === undefined) return rescaled;
+    const fill = literalOf(scores.masking[1]);
+    if (fill === undefined) return undefined;
+    return { ...rescaled, masking: scores.masking.with(1, asScalar(Math.fround(fill) * factor)) };
+  };
+  const [dividend, divisor] = operandsOf(node, 'div');
+  return by(dividend, divisor, -1) ?? eitherWay(node, 'mul', (inner, factor) => by(inner, factor, 1));
+}
+
+function sameBatch({ shape: a }: Node, { shape: b }: Node): boolean {
+  return a.length === b.length && a.slice(0, -2).every((size, dim) => knownEqual(size, b[dim]));
 }
 
 export const recogniseAttention = recogniser('recognise-attention', ['softmax'], (graph) => {
@@ -80,11 +140,16 @@ export const recogniseAttention = recogniser('recognise-attention', ['softmax'],
     if (!isOp(weights, softmax) || weights.attrs.dims[0] !== weights.shape.length - 1 || !isPrivate(weights as Node)) {
       return undefined;
     }
-    const scores = value.shape.length >= 2 ? maskedOf(weights.inputs[0], isPrivate) : undefined;
+    if (value.shape.length < 2) return undefined;
+    const [logits] = weights.inputs;
+    const inner = sameBatch(logits, node) ? underRebatching(logits, isPrivate) : undefined;
+    const scores = maskedOf(inner ?? logits, isPrivate) ?? rescaledOf(inner ?? logits, isPrivate);
     if (scores === undefined) return undefined;
     const { query, keyColumns, scale, masking = [], written } = scores;
     if ([query, keyColumns, value].some(({ shape }) => hintOf(product(shape)) === 0)) return undefined;
-    const operands = [query, build.transpose(keyColumns), value, scale, ...masking];
-    return makeNode(attention, operands, { causal: 'none', keyGroup: 1, valueGroup: 1, written });
+    const values = inner ? rebatched(value, logits, inner) : value;
+    const operands = [query, build.transpose(keyColumns), values, scale, ...masking];
+    const attrs: AttentionAttrs = { causal: 'none', keyGroup: 1, valueGroup: 1, written };
+    return build.reshape(makeNode(attention, operands, attrs), node.shape);
   };
 });
