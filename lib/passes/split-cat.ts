@@ -4,7 +4,7 @@ import * as build from '../ir/build.js';
 import { useCounts } from '../ir/graph.js';
 import type { Graph } from '../ir/graph.js';
 import type { Node, NodeOf } from '../ir/node.js';
-import { minus, plus, product } from '../ir/size.js';
+import { minus, plus, product, splitMultiple } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { hintOf, knownEqual } from '../ir/symbols.js';
 import { firstWhere, getOrAdd } from '../support/collections.js';
@@ -17,6 +17,9 @@ const maxMergedParts = 64;
 
 /** The reshape costs its reader a division. A cat of fewer parts has little code, and is no slower. */
 const minStackedParts = 3;
+
+/** Through the reshape, a reduction would read lane by lane unless each part's rows are whole vectors. */
+const widestVector = 16;
 
 const hasCat = (graph: Graph): boolean => graph.nodes.some((node) => node.kind === 'cat');
 const isEmpty = ({ shape }: Node): boolean => hintOf(product(shape)) === 0;
@@ -40,6 +43,7 @@ export const mergeCats: Pass = {
 
 /** Parts of one shape that lie evenly apart are a view when stacked, and their cat is a reshape of that. */
 function asStackedView({ inputs, shape, attrs: { dim } }: NodeOf<'cat'>): Node | undefined {
+  if (splitMultiple(product(inputs[0].shape.slice(dim)), widestVector).rest !== 0) return undefined;
   let stack: Region | undefined;
   for (const part of inputs) {
     if (!knownEqual(part.shape[dim], inputs[0].shape[dim])) return undefined;
