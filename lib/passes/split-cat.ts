@@ -4,6 +4,7 @@ import * as build from '../ir/build.js';
 import { useCounts } from '../ir/graph.js';
 import type { Graph } from '../ir/graph.js';
 import type { Node, NodeOf } from '../ir/node.js';
+import { byteLengthOf } from '../ir/shape.js';
 import { minus, plus, product, splitMultiple } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { hintOf, knownEqual } from '../ir/symbols.js';
@@ -20,6 +21,9 @@ const minStackedParts = 3;
 
 /** Through the reshape, a reduction would read lane by lane unless each part's rows are whole vectors. */
 const widestVector = 16;
+
+/** Past this, a launch costs less than reading the parts apart in each walk of a reduction. */
+const maxStackedBytes = 64 << 10;
 
 const hasCat = (graph: Graph): boolean => graph.nodes.some((node) => node.kind === 'cat');
 const isEmpty = ({ shape }: Node): boolean => hintOf(product(shape)) === 0;
@@ -78,7 +82,8 @@ export const cancelSplit: Pass = {
       }
       const merged = runs.flatMap(({ region, parts }) => (parts.length > 1 ? (viewOf(region) ?? parts) : parts));
       if (merged.length < node.inputs.length) return build.cat(merged, dim);
-      return node.inputs.length >= minStackedParts ? asStackedView(node) : undefined;
+      const gains = node.inputs.length >= minStackedParts && byteLengthOf(node) <= maxStackedBytes;
+      return gains ? asStackedView(node) : undefined;
     };
   },
 };

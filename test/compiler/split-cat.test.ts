@@ -36,10 +36,11 @@ describe('splits and cats', () => {
       { kernels: 0 },
     ));
 
-  it('become a reshaped view where the parts lie evenly apart, in whole vectors', async () => {
+  it('become a reshaped view where the parts lie evenly apart, if they are small and whole vectors', async () => {
     const fn = (x: Tensor) => tf.cat(x.unbind(0), 1).sum(1);
     agreesWithEager(fn, [[40, 3, 16]], { kernels: 1 });
     assert.equal((await rewritesIn(fn, random(40, 3, 24)))['cancel-split'], 0);
+    assert.equal((await rewritesIn(fn, random(40, 300, 16)))['cancel-split'], 0);
   });
 
   it('take the ops that follow a swap of halves', () =>
