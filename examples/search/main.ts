@@ -4,7 +4,7 @@ import { loadEmbedder, loadReranker } from 'tracefuse/models';
 import { SearchIndex } from './search-index.js';
 
 const given = process.argv.slice(2);
-const queries = given.length > 0 ? given : ['How do I get my money back?', 'Can someone else collect my parcel?'];
+const queries = given.length > 0 ? given : ['How do I get my money back?', 'Do you ship outside the EU?'];
 
 const [embedder, reranker, passages] = await Promise.all([
   loadEmbedder('sentence-transformers/all-MiniLM-L6-v2'),

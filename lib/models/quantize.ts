@@ -1,9 +1,11 @@
 // `quantize: 'int8'`: 8-bit weights for any model's linear layers. The math stays in float32.
 import { setImmediate } from 'node:timers/promises';
-import { Embedding, Linear, Module } from '../nn/index.js';
+import { Embedding, Linear } from '../nn/index.js';
+import type { Module } from '../nn/index.js';
 import { checkChoice } from '../tensor/arguments.js';
 import { cat, embedding, quantizedLinear } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
+import { fieldsIn } from './submodules.js';
 
 export type Quantization = 'int8';
 
@@ -71,14 +73,6 @@ async function quantizeMatrix(matrix: Tensor, groups: number, signal: AbortSigna
     await Promise.all([scales.data(), setImmediate()]);
   }
   return { weight: cat(blocks.map(({ weight }) => weight)), scales: cat(blocks.map(({ scales }) => scales)) };
-}
-
-function* fieldsIn(owner: Module): Generator<{ owner: Module; field: string; child: Module }> {
-  for (const [field, child] of Object.entries(owner) as [string, unknown][]) {
-    if (!(child instanceof Module)) continue;
-    yield { owner, field, child };
-    yield* fieldsIn(child);
-  }
 }
 
 /** Replaces each `Linear` in a module, and each `Embedding` that is tied to one. The floats are let go as it goes. */

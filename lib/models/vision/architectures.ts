@@ -10,6 +10,8 @@ import { Vit } from './vit.js';
 export interface ImageModule extends Module {
   /** The logits, [batch, labels], of preprocessed pixels, [batch, 3, height, width]. */
   forward(pixels: Tensor): Tensor;
+  /** @internal Puts a checkpoint's weights into the form that it keeps. */
+  afterLoading?(): Promise<void>;
 }
 
 export interface ImageArchitecture {

@@ -19,6 +19,7 @@ export async function loadImageClassifier(nameOrFolder: string, options?: ModelO
     const labels = readLabels(config);
     const module = architecture.create(config, labels.length, preprocessing);
     await loadWeights(module, files, architecture.rename, settings);
+    await module.afterLoading?.();
 
     const areIndependent = labels.length === 1 || config.get('problem_type') === 'multi_label_classification';
     const toScores = (logits: Tensor): Tensor => (areIndependent ? logits.sigmoid() : logits.softmax(1));

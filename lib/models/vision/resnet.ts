@@ -3,6 +3,7 @@ import { BatchNorm2d, Conv2d, Linear, Module, ModuleList, Sequential } from '../
 import { maxPool2d } from '../../tensor/index.js';
 import type { Tensor } from '../../tensor/index.js';
 import type { Activation } from '../layer-config.js';
+import { fieldsIn } from '../submodules.js';
 
 export interface ResNetConfig {
   readonly stemChannels: number;
@@ -19,7 +20,7 @@ const reduction = 4;
 
 class ConvLayer extends Module {
   readonly convolution: Conv2d;
-  readonly normalization: BatchNorm2d;
+  normalization: BatchNorm2d | undefined;
 
   constructor(inputs: number, outputs: number, size: number, stride = 1) {
     super();
@@ -28,7 +29,22 @@ class ConvLayer extends Module {
   }
 
   forward(input: Tensor): Tensor {
-    return this.normalization.forward(this.convolution.forward(input));
+    const convolved = this.convolution.forward(input);
+    return this.normalization?.forward(convolved) ?? convolved;
+  }
+
+  /** `compile` would fold the norm too, but must keep the unfolded weight beside its own. */
+  async foldNorm(): Promise<void> {
+    const { convolution, normalization } = this;
+    if (normalization === undefined) return;
+    const { weight: gain = 1, bias: shift = 0, running_mean: mean, running_var: variance, eps } = normalization;
+    const scale = variance.add(eps).rsqrt().mul(gain);
+    const unfolded = convolution.weight;
+    convolution.weight = unfolded.mul(scale.reshape([-1, 1, 1, 1]));
+    convolution.bias = mean.mul(scale).neg().add(shift);
+    this.normalization = undefined;
+    unfolded.dispose();
+    await convolution.bias.data();
   }
 }
 
@@ -84,5 +100,9 @@ export class ResNet extends Module {
   forward(pixels: Tensor): Tensor {
     const stem = maxPool2d(this.#activation(this.embedder.forward(pixels)), 3, { stride: 2, padding: 1 });
     return this.classifier.forward(this.stages.forward(stem).mean([2, 3]));
+  }
+
+  async afterLoading(): Promise<void> {
+    for (const { child } of fieldsIn(this)) if (child instanceof ConvLayer) await child.foldNorm();
   }
 }
