@@ -1,11 +1,10 @@
-import type { GeneratorOptions, Prompt, TextGenerator } from '../models/index.js';
+import type { Prompt } from '../models/index.js';
 import { messageOf } from '../support/describe.js';
 import { parseCommandLine, UsageError } from './command.js';
 import type { Command } from './command.js';
-import { interruptibly } from './interrupt.js';
 import { readLines } from './lines.js';
+import { loadModel, modelOptions } from './model.js';
 import { print, printLine } from './output.js';
-import { progressDisplay } from './progress.js';
 
 const defaultModel = 'HuggingFaceTB/SmolLM2-135M-Instruct';
 
@@ -40,9 +39,7 @@ const options = {
   stop: { type: 'string', multiple: true },
   seed: { type: 'string' },
   int8: { type: 'boolean' },
-  revision: { type: 'string' },
-  offline: { type: 'boolean' },
-  help: { type: 'boolean', short: 'h' },
+  ...modelOptions,
 } as const;
 
 /** More than any model's length takes. */
@@ -65,15 +62,6 @@ async function readPrompt(words: readonly string[]): Promise<string> {
   return text.slice(0, -1);
 }
 
-async function load(model: string, settings: GeneratorOptions): Promise<TextGenerator> {
-  // Imported late, so that --help is quick, and a failure to load is reported like any other.
-  const { loadGenerator } = await import('../models/index.js');
-  const progress = progressDisplay(process.stderr);
-  return interruptibly((signal) =>
-    loadGenerator(model, { ...settings, signal, onProgress: progress.update }).finally(() => progress.close()),
-  );
-}
-
 function chatOf(system: string | undefined, content: string): Prompt {
   return [...(system === undefined ? [] : [{ role: 'system', content: system }]), { role: 'user', content }];
 }
@@ -83,7 +71,7 @@ export const generate: Command = {
   async run(args) {
     const { values, positionals } = parseCommandLine(args, options);
     if (values.help) return printLine(usage);
-    const { system, raw, stop, revision, offline } = values;
+    const { system, raw, stop } = values;
     if (raw && system !== undefined) throw new UsageError('give --raw or --system, not both');
     const names = ['max-tokens', 'temperature', 'top-k', 'top-p', 'seed'] as const;
     const [maxTokens, temperature, topK, topP, seed] = names.map((name) => numberFrom(name, values[name]));
@@ -96,7 +84,10 @@ export const generate: Command = {
       throw new UsageError(messageOf(cause), { cause });
     }
     const text = await readPrompt(positionals);
-    const generator = await load(values.model, { quantize: values.int8 ? 'int8' : undefined, revision, offline });
+    const generator = await loadModel(
+      values,
+      (models) => (name, hub) => models.loadGenerator(name, { ...hub, quantize: values.int8 ? 'int8' : undefined }),
+    );
     const isChat = system !== undefined || (generator.takesMessages && !raw);
     for await (const piece of generator.stream(isChat ? chatOf(system, text) : text, settings)) await print(piece);
     await printLine('');

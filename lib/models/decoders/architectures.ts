@@ -1,6 +1,7 @@
 // How transformers' files describe each decoder, under the `model_type` of its config.json. The defaults are its own.
 import type { Config } from '../../io/json.js';
 import type { Tensor } from '../../tensor/index.js';
+import { chooseArchitecture, maxHeadSize, maxLayers, readActivation, splitIntoHeads } from '../layer-config.js';
 import { Gpt2 } from './gpt2.js';
 import { LanguageModel } from './language-model.js';
 import { Llama } from './llama.js';
@@ -13,28 +14,8 @@ export interface DecoderArchitecture {
   readonly convert: (key: string, weight: Tensor) => [string, Tensor] | undefined;
 }
 
-const maxLayers = 1024;
-
-/** The most that the attention kernel takes. */
-const maxHeadSize = 1024;
-
 /** As far as float32 counts. */
 const maxPositions = 2 ** 24;
-
-const activations: Readonly<Record<string, (input: Tensor) => Tensor>> = {
-  gelu: (input) => input.gelu(),
-  gelu_new: (input) => input.gelu({ approximate: 'tanh' }),
-  gelu_pytorch_tanh: (input) => input.gelu({ approximate: 'tanh' }),
-  relu: (input) => input.relu(),
-  silu: (input) => input.silu(),
-  swish: (input) => input.silu(),
-};
-
-function splitIntoHeads(config: Config, hiddenSize: number, heads: number): number {
-  if (hiddenSize % heads !== 0) throw config.error(`a hidden size of ${hiddenSize} does not split into ${heads} heads`);
-  if (hiddenSize / heads > maxHeadSize) throw config.error(`heads of over ${maxHeadSize} features are not supported`);
-  return hiddenSize / heads;
-}
 
 const gpt2: DecoderArchitecture = {
   create(config) {
@@ -51,7 +32,7 @@ const gpt2: DecoderArchitecture = {
       heads,
       keyHeads: heads,
       headSize: splitIntoHeads(config, hiddenSize, heads),
-      activation: activations[config.oneOf('activation_function', Object.keys(activations), 'gelu_new')],
+      activation: readActivation(config, 'activation_function', 'gelu_new'),
       eps: config.number('layer_norm_epsilon', 1e-5),
       tied: config.flag('tie_word_embeddings', true),
     };
@@ -85,7 +66,7 @@ const llama: DecoderArchitecture = {
       heads,
       keyHeads,
       headSize,
-      activation: activations[config.oneOf('hidden_act', Object.keys(activations), 'silu')],
+      activation: readActivation(config, 'hidden_act', 'silu'),
       eps: config.number('rms_norm_eps', 1e-6),
       tied: config.flag('tie_word_embeddings', false),
       attentionBias: config.flag('attention_bias', false),
@@ -104,10 +85,7 @@ const llama: DecoderArchitecture = {
 const architectures: Readonly<Record<string, DecoderArchitecture>> = { gpt2, llama };
 
 export function decoderArchitecture(config: Config): DecoderArchitecture {
-  const architecture = architectures[config.oneOf('model_type', Object.keys(architectures))];
-  if (config.object('auto_map').has('AutoModelForCausalLM')) {
-    throw config.error('auto_map is not supported: the model has Python code of its own');
-  }
+  const architecture = chooseArchitecture(config, architectures, 'AutoModelForCausalLM');
   if (config.has('quantization_config')) {
     throw config.error("quantization_config is not supported: load the unquantised model, with quantize: 'int8'");
   }
