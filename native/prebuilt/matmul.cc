@@ -3,6 +3,8 @@
 //
 // Operands: left, each right, their scales if they have any, then the epilogue's. Sizes: the number of right operands,
 // their `Form`, the columns of each, then the epilogue's.
+#include <unistd.h>
+
 #include "blocks.h"
 #include "convolution.h"
 #include "few_rows.h"
@@ -12,8 +14,20 @@
 namespace tf::TF_ISA {
 namespace {
 
-// A block's rows of the left operand stay in the second-level cache while the panels stream past.
-constexpr i64 leftBlockBytes = 128 << 10;
+i64 secondLevelCacheBytes() {
+#if defined(_SC_LEVEL2_CACHE_SIZE)
+  const i64 reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
+  if (reported > 0) return reported;
+#endif
+  return 512 << 10;
+}
+
+// A block's rows of the left operand stay in the second-level cache, beside the panel in use and the one on its way.
+i64 leftBlockBytes() {
+  static const i64 bytes = secondLevelCacheBytes() / 4;
+  return bytes;
+}
+
 constexpr i64 maxBlockRows = 192;
 constexpr i64 maxBlockColumns = 96;
 constexpr i64 maxPanelDepth = 1024;
@@ -122,7 +136,7 @@ class Product {
 
   void chooseBlocks(i64 batches, i64 columns, i64 wanted) {
     // An operand that is not packed is packed again for each block of rows, so those blocks are as tall as may be.
-    const i64 fitting = packed_ ? leftBlockBytes / larger(1, depth_ * sizeof(T)) : maxBlockRows;
+    const i64 fitting = packed_ ? leftBlockBytes() / larger(1, depth_ * sizeof(T)) : maxBlockRows;
     const i64 tallest = smaller(larger(fitting, 6 * tileRows), maxBlockRows);
     blockRows_ = smaller(ceilDiv(ceilDiv(rows_, ceilDiv(rows_, tallest)), tileRows) * tileRows, maxBlockRows);
     rowBlocks_ = ceilDiv(rows_, blockRows_);
