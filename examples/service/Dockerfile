@@ -21,5 +21,8 @@ ARG MODEL=sentence-transformers/all-MiniLM-L6-v2
 ENV MODEL=$MODEL TRACEFUSE_CACHE=/app/kernels HF_HUB_CACHE=/app/models HF_HUB_OFFLINE=1 HOST=0.0.0.0 NODE_ENV=production
 # The image's `node` user, by number, which Kubernetes needs for runAsNonRoot.
 USER 1000:1000
+# Checks that the kernels load here, and keeps V8's bytecode, which only the user who made it finds again.
+ENV NODE_COMPILE_CACHE=/home/node/bytecode
+RUN node dist/warm.js
 EXPOSE 8080
 CMD ["node", "dist/main.js"]

@@ -1,6 +1,7 @@
 // What the models of text share: a compiled forward pass, and the queue that joins concurrent calls into its batches.
 import { compile } from '../capture/index.js';
 import type { Compiled } from '../capture/index.js';
+import { precompile } from '../capture/precompile.js';
 import { untilAborted } from '../io/signal.js';
 import type { Encoding } from '../io/tokenizer/template.js';
 import type { Tokenizer, TokenizerInput } from '../io/tokenizer/tokenizer.js';
@@ -83,7 +84,7 @@ export class TokenRunner extends Runner<TokenizerInput, Encoding, TextResult> {
   }
 
   private start(): void {
-    if (!this.started) this.runDummy();
+    if (!this.started) precompile(() => this.runDummy());
     this.started = true;
   }
 

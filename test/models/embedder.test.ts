@@ -43,6 +43,11 @@ describe('the embedder', () => {
       await embedder.warmup();
     });
 
+    it('warms up with no eager run', () => {
+      const { compiledRuns, eagerRuns } = embedder.stats();
+      assert.deepEqual([compiledRuns > 0, eagerRuns], [true, 0]);
+    });
+
     it('gives them in batches, alone, and to concurrent callers', async () => {
       assertRowsClose(await embedder.embed(texts), expected);
       assertRowsClose((await Promise.all(texts.map((text) => embedder.embed([text])))).flat(), expected);
