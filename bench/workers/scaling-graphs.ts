@@ -1,5 +1,5 @@
 /** Kinds of graph that can be made in any size. */
-import { nn, randn, scaledDotProductAttention, type Tensor } from 'tracefuse';
+import { cat, nn, randn, scaledDotProductAttention, type Tensor } from 'tracefuse';
 import { Towers } from './small-models.js';
 
 export interface GraphKind {
@@ -57,6 +57,18 @@ export const graphKinds: readonly GraphKind[] = [
         return x;
       },
       input: randn([8, width]),
+    }),
+  },
+  {
+    name: 'growing cat',
+    opsPerRepeat: 2,
+    make: (repeats) => ({
+      forward(input) {
+        let rows = input;
+        for (let at = 0; at < repeats; at++) rows = cat([rows, input.mul(at)]);
+        return rows;
+      },
+      input: randn([1, width]),
     }),
   },
   {
