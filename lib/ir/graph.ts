@@ -1,3 +1,4 @@
+import { getKnown } from '../support/collections.js';
 import { makeNode } from './node.js';
 import type { Node } from './node.js';
 
@@ -8,29 +9,38 @@ export interface Graph {
   readonly nodes: readonly Node[];
 }
 
+let walks = 0;
+
 export function makeGraph(inputs: readonly Node[], outputs: readonly Node[]): Graph {
-  const nodes = new Set<Node>();
+  const walk = ++walks;
+  const nodes: Node[] = [];
   // A stack, not recursion: a trace can be thousands of ops deep.
   const path = outputs.toReversed();
   const nextInput = path.map(() => 0);
   while (path.length > 0) {
     const top = path.length - 1;
     const node = path[top];
-    if (nextInput[top] < node.inputs.length && !nodes.has(node)) {
+    if (nextInput[top] < node.inputs.length && node.listedIn !== walk) {
       path.push(node.inputs[nextInput[top]++]);
       nextInput.push(0);
     } else {
-      nodes.add(node);
+      if (node.listedIn !== walk) nodes.push(node);
+      node.listedIn = walk;
       path.pop();
       nextInput.pop();
     }
   }
-  return { inputs, outputs, nodes: [...nodes] };
+  return { inputs, outputs, nodes };
 }
 
 export function usersOf(graph: Graph): ReadonlyMap<Node, readonly Node[]> {
   const users = new Map<Node, Node[]>(graph.nodes.map((node) => [node, []]));
-  for (const node of graph.nodes) for (const input of new Set(node.inputs)) users.get(input)?.push(node);
+  for (const node of graph.nodes) {
+    for (const input of node.inputs) {
+      const known = getKnown(users, input);
+      if (known.at(-1) !== node) known.push(node);
+    }
+  }
   return users;
 }
 
@@ -53,26 +63,27 @@ export interface Rewriter {
   readonly order?: readonly Node[];
 }
 
-/** Replacements are rewritten in turn, so one call reaches a fixed point. */
+/** Replacements are rewritten in turn, so one call reaches a fixed point. The rewriter must not call this itself. */
 export function rewrite(graph: Graph, rewriter: Rewriter): Graph {
+  // Most nodes stay, and only those that do not are in the map.
+  const [stays, replaced] = [++walks, ++walks];
   const results = new Map<Node, Node>();
-  let changed = false;
   const visit = (original: Node): Node => {
-    const known = results.get(original);
-    if (known !== undefined) return known;
-    const inputs = original.inputs.map(visit);
-    const unchanged = inputs.every((input, position) => input === original.inputs[position]);
-    const node = unchanged ? original : makeNode(original.op, inputs, original.attrs, original.sizes);
+    if (original.rewrittenIn === stays) return original;
+    if (original.rewrittenIn === replaced) return getKnown(results, original);
+    let unchanged = true;
+    for (const input of original.inputs) if (visit(input) !== input) unchanged = false;
+    const node = unchanged
+      ? original
+      : makeNode(original.op, original.inputs.map(visit), original.attrs, original.sizes);
     const replacement = rewriter(node, original, visit) ?? node;
     const result = replacement === node ? node : visit(replacement);
-    results.set(original, result);
-    if (result !== original) {
-      results.set(result, result);
-      changed = true;
-    }
+    original.rewrittenIn = replaced;
+    result.rewrittenIn = stays;
+    if (result !== original) results.set(original, result);
     return result;
   };
   // In order, so that the recursion only ever enters nodes that were just made.
   for (const node of rewriter.order ?? graph.nodes) visit(node);
-  return changed ? makeGraph(graph.inputs, graph.outputs.map(visit)) : graph;
+  return results.size > 0 ? makeGraph(graph.inputs, graph.outputs.map(visit)) : graph;
 }

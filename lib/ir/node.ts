@@ -61,6 +61,9 @@ export interface NodeWith<Attrs, K extends Kind = Kind> extends TensorType {
   readonly inputs: readonly Node[];
   readonly attrs: Attrs;
   readonly sizes: readonly Size[];
+  /** The latest walks of graph.ts to come by. A set of all nodes would grow slower to use as graphs grow. */
+  listedIn: number;
+  rewrittenIn: number;
 }
 
 export type NodeOf<K extends Kind> = NodeWith<AttrsByKind[K], K>;
@@ -72,7 +75,7 @@ const noSizes: Shape = [];
 /** The only way to make a node, so that none can exist without its shape and dtype. */
 export function makeNode<Attrs>(op: Op<Attrs>, inputs: readonly Node[], attrs: Attrs, sizes: Shape = noSizes): Node {
   const { shape, dtype } = op.infer(inputs, attrs, sizes);
-  return { kind: op.kind, op, inputs, attrs, sizes, shape, dtype } as Node;
+  return { kind: op.kind, op, inputs, attrs, sizes, shape, dtype, listedIn: 0, rewrittenIn: 0 } as Node;
 }
 
 export function isOp<Attrs>(node: NodeWith<unknown>, op: Op<Attrs>): node is NodeWith<Attrs> {

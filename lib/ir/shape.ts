@@ -86,10 +86,15 @@ export interface DimGroup {
   readonly to: number[];
 }
 
+function lastFirstUnlessOne(shape: Shape): number[] {
+  const dims: number[] = [];
+  for (let dim = shape.length - 1; dim >= 0; dim--) if (shape[dim] !== 1) dims.push(dim);
+  return dims;
+}
+
 /** Pairs up the dimensions of two non-empty shapes as finely as `equal` allows. Sizes of 1 are in no group. */
 export function groupDims(from: Shape, to: Shape, equal: (a: Size, b: Size) => boolean = knownEqual): DimGroup[] {
-  const remaining = (shape: Shape): number[] => shape.flatMap((size, dim) => (size === 1 ? [] : [dim])).toReversed();
-  const [fromLeft, toLeft] = [remaining(from), remaining(to)];
+  const [fromLeft, toLeft] = [lastFirstUnlessOne(from), lastFirstUnlessOne(to)];
   const groups: DimGroup[] = [];
   while (fromLeft.length + toLeft.length > 0) {
     const group: DimGroup = { from: [], to: [] };
@@ -109,6 +114,6 @@ export function groupDims(from: Shape, to: Shape, equal: (a: Size, b: Size) => b
 }
 
 function moveLast(from: number[], to: number[]): number {
-  to.push(...from.splice(-1));
+  to.push(from.pop() as number);
   return to[to.length - 1];
 }

@@ -141,7 +141,9 @@ export function splitMultiple(size: Size, divisor: Size): { quotient: Size; rest
 }
 
 export function atomsOf(size: Size): Atom[] {
-  return typeof size === 'number' ? [] : size.terms.flatMap((term) => term.factors);
+  const atoms: Atom[] = [];
+  if (typeof size !== 'number') for (const { factors } of size.terms) for (const atom of factors) atoms.push(atom);
+  return atoms;
 }
 
 export function substitute(size: Size, valueOf: (atom: Atom) => Size): Size {

@@ -15,7 +15,7 @@ export function verify(graph: Graph, before: Graph = graph): void {
   const defined = new Set<Node>();
   for (const node of graph.nodes) {
     if (node.kind === 'input' && !declared.has(node)) throw new Error('a node reads an input that the graph lacks');
-    if (!node.inputs.every((input) => defined.has(input))) throw new Error(`${node.op.name} comes before its input`);
+    for (const input of node.inputs) if (!defined.has(input)) throw new Error(`${node.op.name} comes before its input`);
     checkType(node.op.name, node, node.op.infer(node.inputs, node.attrs, node.sizes));
     defined.add(node);
   }

@@ -79,13 +79,16 @@ export class ValueTable {
     const key = `${form.kind} ${dtype} ${this.detailOf(form)} ${inputs.map((input) => input.id).join()}`;
     return getOrAdd(this.values, key, () => {
       const position = 'position' in form ? form.position : 0;
-      const operands = [...inputs, ...indirectValuesIn(position)];
-      const phase = Math.max(0, ...operands.map((operand) => operand.phase)) + Number(form.kind === 'reduce');
-      const perPoint = form.kind === 'reduce' || form.kind === 'product';
-      const varying = perPoint
-        ? axes.outer | axes.inner
-        : operands.reduce((all, operand) => all | operand.axes, axesOf(position));
-      return { ...form, id: this.values.size, dtype, operands, axes: varying, phase };
+      const operands = position === 0 ? inputs : inputs.concat(indirectValuesIn(position));
+      let [phase, varying] = [0, axesOf(position)];
+      for (const operand of operands) {
+        phase = Math.max(phase, operand.phase);
+        varying |= operand.axes;
+      }
+      if (form.kind === 'reduce') phase++;
+      if (form.kind === 'reduce' || form.kind === 'product') varying = axes.outer | axes.inner;
+      // Not a spread, which is several times slower for objects of many forms.
+      return Object.assign({ id: this.values.size, dtype, operands, axes: varying, phase }, form);
     });
   }
 
