@@ -11,8 +11,12 @@ import { nodeDir, root, run } from './run.mjs';
 
 const folder = 'build-sanitize';
 
-/** The other folders test JavaScript, and reach no native code that these do not. */
-const nativeTests = ['native', 'tensor', 'compiler', 'runtime', 'nn'].map((name) => `test/${name}/**/*.test.ts`);
+/** The others test JavaScript, and reach no native code that these do not. */
+const nativeTests = [
+  ...['native', 'tensor', 'spatial', 'runtime'].map((name) => `test/${name}/**/*.test.ts`),
+  ...['fusion', 'loops', 'fuzz'].map((name) => `test/compiler/${name}.test.ts`),
+  'test/models/packed-attention.test.ts',
+];
 
 function testThreads() {
   const program = join(root, folder, 'stress');
