@@ -1,5 +1,4 @@
 // Turns messages into the text that a model was trained to continue.
-import type { Template } from '@huggingface/jinja';
 import { withFile } from '../../io/files.js';
 import { isJsonObject } from '../../io/json.js';
 import type { Config } from '../../io/json.js';
@@ -10,6 +9,11 @@ export interface ChatMessage {
   /** Such as `system`, `user` or `assistant`. */
   role: string;
   content: string;
+}
+
+/** Not the engine's own type, whose declarations do not check in a project that resolves modules as Node does. */
+interface Template {
+  render(variables: Record<string, unknown>): string;
 }
 
 const maxTemplateBytes = 1 << 20;
