@@ -60,8 +60,8 @@ export class Body {
 
     this.conflict = false;
     this.stageOps.length = 0;
-    this.lowered.clear();
     const value = copies ? this.valueAt(node, positions) : this.compute(node, positions);
+    this.lowered.clear();
     if (this.conflict) return false;
     for (const op of this.stageOps) this.ops.add(op);
     this.stores.push({ allocation: target.allocation, position, value, reduced: !everywhere });

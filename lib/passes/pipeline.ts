@@ -81,16 +81,18 @@ export function* optimise(
   const stages = stagesFor(hasKernel);
   const skipped = checkSkipped(skippedNames, stages);
   const counts: PassCounts = {};
-  const lastResults = new Map<Pass, Graph>();
+  // The passes that have found nothing to do in the graph as it is now.
+  const idle = new Set<Pass>();
   let graph = traced;
   for (const stage of stages) {
     const passes = [stage].flat().filter(({ name }) => !skipped.includes(name));
     for (let rounds = Array.isArray(stage) ? maxRounds : 1; rounds > 0; rounds--) {
       const before = graph;
       for (const pass of passes) {
-        if (lastResults.get(pass) === graph) continue;
+        if (idle.has(pass)) continue;
         const after = runPass(graph, pass, counts);
-        if (after === graph) lastResults.set(pass, graph);
+        if (after === graph) idle.add(pass);
+        else idle.clear();
         graph = after;
         yield;
       }
