@@ -11,8 +11,13 @@ export interface Graph {
 
 let walks = 0;
 
+/** A mark that no node has yet. */
+export function newWalk(): number {
+  return ++walks;
+}
+
 export function makeGraph(inputs: readonly Node[], outputs: readonly Node[]): Graph {
-  const walk = ++walks;
+  const walk = newWalk();
   const nodes: Node[] = [];
   // A stack, not recursion: a trace can be thousands of ops deep.
   const path = outputs.toReversed();
@@ -65,25 +70,30 @@ export interface Rewriter {
 
 /** Replacements are rewritten in turn, so one call reaches a fixed point. The rewriter must not call this itself. */
 export function rewrite(graph: Graph, rewriter: Rewriter): Graph {
-  // Most nodes stay, and only those that do not are in the map.
-  const [stays, replaced] = [++walks, ++walks];
-  const results = new Map<Node, Node>();
+  const walk = newWalk();
+  const replacements: Node[] = [];
   const visit = (original: Node): Node => {
-    if (original.rewrittenIn === stays) return original;
-    if (original.rewrittenIn === replaced) return getKnown(results, original);
+    if (original.rewrittenIn === walk) return original.replacement < 0 ? original : replacements[original.replacement];
     let unchanged = true;
     for (const input of original.inputs) if (visit(input) !== input) unchanged = false;
     const node = unchanged
       ? original
       : makeNode(original.op, original.inputs.map(visit), original.attrs, original.sizes);
+    return settle(original, node);
+  };
+  const settle = (original: Node, node: Node): Node => {
     const replacement = rewriter(node, original, visit) ?? node;
     const result = replacement === node ? node : visit(replacement);
-    original.rewrittenIn = replaced;
-    result.rewrittenIn = stays;
-    if (result !== original) results.set(original, result);
+    original.rewrittenIn = result.rewrittenIn = walk;
+    result.replacement = -1;
+    if (result !== original) original.replacement = replacements.push(result) - 1;
     return result;
   };
   // In order, so that the recursion only ever enters nodes that were just made.
-  for (const node of rewriter.order ?? graph.nodes) visit(node);
-  return results.size > 0 ? makeGraph(graph.inputs, graph.outputs.map(visit)) : graph;
+  for (const node of rewriter.order ?? graph.nodes) {
+    // Most passes find nothing, and until one does, no node's inputs need a look.
+    if (replacements.length === 0 && node.rewrittenIn !== walk) settle(node, node);
+    else visit(node);
+  }
+  return replacements.length > 0 ? makeGraph(graph.inputs, graph.outputs.map(visit)) : graph;
 }

@@ -56,14 +56,17 @@ export interface Op<Attrs = unknown> {
 }
 
 export interface NodeWith<Attrs, K extends Kind = Kind> extends TensorType {
+  readonly serial: number;
   readonly kind: K;
   readonly op: Op;
   readonly inputs: readonly Node[];
   readonly attrs: Attrs;
   readonly sizes: readonly Size[];
-  /** The latest walks of graph.ts to come by. A set of all nodes would grow slower to use as graphs grow. */
+  /** The latest walks to come by. A set of all nodes would grow slower to use as graphs grow. */
   listedIn: number;
   rewrittenIn: number;
+  /** Its position among that rewrite's replacements, or -1. A reference would keep every later graph alive. */
+  replacement: number;
 }
 
 export type NodeOf<K extends Kind> = NodeWith<AttrsByKind[K], K>;
@@ -72,10 +75,14 @@ export type Node = { [K in Kind]: NodeOf<K> }[Kind];
 
 const noSizes: Shape = [];
 
+let nodesMade = 0;
+
 /** The only way to make a node, so that none can exist without its shape and dtype. */
 export function makeNode<Attrs>(op: Op<Attrs>, inputs: readonly Node[], attrs: Attrs, sizes: Shape = noSizes): Node {
   const { shape, dtype } = op.infer(inputs, attrs, sizes);
-  return { kind: op.kind, op, inputs, attrs, sizes, shape, dtype, listedIn: 0, rewrittenIn: 0 } as Node;
+  const { kind } = op;
+  const serial = nodesMade++;
+  return { serial, kind, op, inputs, attrs, sizes, shape, dtype, listedIn: 0, rewrittenIn: 0, replacement: -1 } as Node;
 }
 
 export function isOp<Attrs>(node: NodeWith<unknown>, op: Op<Attrs>): node is NodeWith<Attrs> {

@@ -61,15 +61,22 @@ export const removeEmpty = rule('remove-empty', (node) => {
 export const shareCommon: Pass = {
   name: 'share-common',
   rewriterFor() {
-    const idOf = numbering<Node | Op>();
-    const first = new Map<string, Node>();
+    const idOf = numbering<Op>();
+    const byKey = new Map<string, Node>();
+    const keyOf = (node: Node): string =>
+      `${idOf(node.op)} ${node.inputs.map(({ serial }) => serial).join()} ${formatArguments(node).join()}`;
+    // Equal nodes have the same latest input. Most are its only user, so few need a key.
+    const firstUsers = new Map<Node, Node | undefined>();
     return (node) => {
       if (node.kind === 'input') return undefined;
-      return getOrAdd(
-        first,
-        [idOf(node.op), ...node.inputs.map(idOf), '|', ...formatArguments(node)].join(),
-        () => node,
-      );
+      if (node.inputs.length > 0) {
+        const latest = node.inputs.reduce((a, b) => (b.serial > a.serial && b.kind !== 'scalar' ? b : a));
+        const [isFirst, first] = [!firstUsers.has(latest), firstUsers.get(latest)];
+        firstUsers.set(latest, isFirst ? node : undefined);
+        if (isFirst) return undefined;
+        if (first !== undefined) byKey.set(keyOf(first), first);
+      }
+      return getOrAdd(byKey, keyOf(node), () => node);
     };
   },
 };
