@@ -7,6 +7,7 @@ import type { Embedder } from '../../lib/models/index.js';
 import { pack } from '../../lib/models/packed-tokens.js';
 import { isMapped } from '../../lib/runtime/mapping.js';
 import { filesIn } from '../io/scratch.js';
+import { withStoppedClock } from '../support/clock.js';
 import { assertFewCompilesByDefault, assertNoLengthCompiles, assertOneGraph } from './compiled-forward.js';
 import { editedModel } from './edited-model.js';
 import type { Edit } from './edited-model.js';
@@ -57,7 +58,9 @@ describe('the embedder', () => {
 
     it('joins concurrent calls of any lengths into one run', async () => {
       const { calls } = embedder.stats();
-      await Promise.all(['', 'the fox', 'fox '.repeat(100)].map((text) => embedder.embed([text, 'a dog'])));
+      await withStoppedClock(() =>
+        Promise.all(['', 'the fox', 'fox '.repeat(100)].map((text) => embedder.embed([text, 'a dog']))),
+      );
       assert.equal(embedder.stats().calls - calls, 1);
     });
 
@@ -102,7 +105,9 @@ describe('the embedder', () => {
       turns++;
       next = setImmediate(count);
     });
-    await embedder.embed(Array.from({ length: 30 }, () => 'fox')).finally(() => clearImmediate(next));
+    await withStoppedClock(() => embedder.embed(Array.from({ length: 30 }, () => 'fox'))).finally(() =>
+      clearImmediate(next),
+    );
     assert.equal(embedder.stats().calls - calls, 10);
     assert.ok(turns >= 10);
   });

@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import { cat, tensor } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import type { ImageClassifier, ModelStats, RawImage, TextEncoder, Tokenizer } from '../../lib/models/index.js';
+import { withStoppedClock } from '../support/clock.js';
 import { assertRowsClose, floats } from './fixtures.js';
 
 /** Floats are in base64, and only each `step`th is there. */
@@ -68,7 +69,7 @@ export async function assertStaysCompiled<T>(
   work: () => Promise<T>,
 ): Promise<T> {
   const before = model.stats();
-  const result = await work();
+  const result = await withStoppedClock(work);
   const { compiles, eagerRuns, graphBreaks, compiledRuns } = model.stats();
   assert.deepEqual(
     { compiles, eagerRuns, graphBreaks, graphs: compiledRuns - before.compiledRuns },

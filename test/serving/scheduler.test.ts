@@ -5,6 +5,7 @@ import { setImmediate } from 'node:timers/promises';
 import fc from 'fast-check';
 import { QueueFullError, Scheduler } from '../../lib/serving/scheduler.js';
 import type { Batching } from '../../lib/serving/scheduler.js';
+import { restartClock, stopClock } from '../support/clock.js';
 
 /** An item is a word, its size is its length, and words join if they start alike. A batch runs until it is released. */
 function wordScheduler(overrides: Partial<Batching<string, string, string>> = {}) {
@@ -51,6 +52,9 @@ async function turns(count: number) {
 const repeat = (word: string, count: number) => Array.from({ length: count }, () => word);
 
 describe('the scheduler', () => {
+  beforeEach(stopClock);
+  afterEach(restartClock);
+
   it('gives each call its results or its own error, in batches that keep to the limits', async () => {
     const word = fc.stringMatching(/^[ab]x{0,9}[xxxx.?!]$/);
     const property = fc.asyncProperty(fc.array(fc.array(word, { maxLength: 4 }), { maxLength: 8 }), async (calls) => {
@@ -113,6 +117,7 @@ describe('the scheduler', () => {
   });
 
   it('serves other calls, and the event loop, while an input is slow to prepare', async () => {
+    restartClock();
     let stuck = true;
     const { submit, batches, drain } = wordScheduler({
       *prepare(word) {
