@@ -1,5 +1,5 @@
-import { getKnown } from '../support/collections.js';
-import { makeNode } from './node.js';
+import { getKnown, getOrAdd } from '../support/collections.js';
+import { withInputs } from './node.js';
 import type { Node } from './node.js';
 
 export interface Graph {
@@ -49,14 +49,20 @@ export function usersOf(graph: Graph): ReadonlyMap<Node, readonly Node[]> {
   return users;
 }
 
+/** Several passes in a row ask about one graph. */
+export function perGraph<Answer>(find: (graph: Graph) => Answer): (graph: Graph) => Answer {
+  const answers = new WeakMap<Graph, Answer>();
+  return (graph) => getOrAdd(answers, graph, () => find(graph));
+}
+
 /** How often each node is an operand or an output. */
-export function useCounts(graph: Graph): ReadonlyMap<Node, number> {
+export const useCounts = perGraph((graph): ReadonlyMap<Node, number> => {
   const counts = new Map<Node, number>();
   const count = (node: Node): unknown => counts.set(node, (counts.get(node) ?? 0) + 1);
   for (const node of graph.nodes) node.inputs.forEach(count);
   graph.outputs.forEach(count);
   return counts;
-}
+});
 
 /**
  * Gives a node's replacement, or nothing. `node` has its rewritten inputs already. `original` is what it was in the
@@ -76,10 +82,7 @@ export function rewrite(graph: Graph, rewriter: Rewriter): Graph {
     if (original.rewrittenIn === walk) return original.replacement < 0 ? original : replacements[original.replacement];
     let unchanged = true;
     for (const input of original.inputs) if (visit(input) !== input) unchanged = false;
-    const node = unchanged
-      ? original
-      : makeNode(original.op, original.inputs.map(visit), original.attrs, original.sizes);
-    return settle(original, node);
+    return settle(original, unchanged ? original : withInputs(original, original.inputs.map(visit)));
   };
   const settle = (original: Node, node: Node): Node => {
     const replacement = rewriter(node, original, visit) ?? node;

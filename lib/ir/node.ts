@@ -1,3 +1,4 @@
+import { sameItems } from '../support/collections.js';
 import type { DType } from '../support/dtype.js';
 import type { IndexingOp } from '../support/fault.js';
 import type { Shape, TensorType } from './shape.js';
@@ -77,12 +78,26 @@ const noSizes: Shape = [];
 
 let nodesMade = 0;
 
-/** The only way to make a node, so that none can exist without its shape and dtype. */
-export function makeNode<Attrs>(op: Op<Attrs>, inputs: readonly Node[], attrs: Attrs, sizes: Shape = noSizes): Node {
-  const { shape, dtype } = op.infer(inputs, attrs, sizes);
+function newNode(op: Op, inputs: readonly Node[], attrs: unknown, sizes: Shape, { shape, dtype }: TensorType): Node {
   const { kind } = op;
   const serial = nodesMade++;
-  return { serial, kind, op, inputs, attrs, sizes, shape, dtype, listedIn: 0, rewrittenIn: 0, replacement: -1 } as Node;
+  // What every walk reads comes first, in one cache line.
+  return { kind, inputs, listedIn: 0, rewrittenIn: 0, replacement: -1, op, shape, dtype, attrs, sizes, serial } as Node;
+}
+
+/** Infers the type, so that no node can exist without its shape and dtype. */
+export function makeNode<Attrs>(op: Op<Attrs>, inputs: readonly Node[], attrs: Attrs, sizes: Shape = noSizes): Node {
+  return newNode(op, inputs, attrs, sizes, op.infer(inputs, attrs, sizes));
+}
+
+/** The same op on other operands. Where they have the types of the old ones, it shares the old node's shape. */
+export function withInputs(node: Node, inputs: readonly Node[]): Node {
+  const { op, attrs, sizes } = node;
+  for (let at = 0; at < inputs.length; at++) {
+    const [now, before] = [inputs[at], node.inputs[at]];
+    if (now.dtype !== before.dtype || !sameItems(now.shape, before.shape)) return makeNode(op, inputs, attrs, sizes);
+  }
+  return newNode(op, inputs, attrs, sizes, node);
 }
 
 export function isOp<Attrs>(node: NodeWith<unknown>, op: Op<Attrs>): node is NodeWith<Attrs> {

@@ -12,8 +12,13 @@ export interface TensorType<S extends Size = Size> {
   readonly dtype: DType;
 }
 
-export function byteLengthOf({ shape, dtype }: TensorType): number {
-  return hintOf(product(shape)) * bytesPerElement[dtype];
+/** In this call, where sizes are symbolic. */
+export function elementsOf({ shape }: { readonly shape: Shape }): number {
+  return hintOf(product(shape));
+}
+
+export function byteLengthOf(type: TensorType): number {
+  return elementsOf(type) * bytesPerElement[type.dtype];
 }
 
 /** The last dimensions as columns, and all before them as rows. */

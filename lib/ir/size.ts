@@ -64,7 +64,8 @@ export function fromTerms(terms: readonly Term[]): Size {
     if (sum.coefficient !== 0) merged.push(sum);
   }
   if (merged.length === 0) return 0;
-  return merged.length === 1 && merged[0].factors.length === 0 ? merged[0].coefficient : new Polynomial(merged);
+  // An array that grew by `push` has room for 17 items, and most polynomials keep one or two for long.
+  return merged.length === 1 && merged[0].factors.length === 0 ? merged[0].coefficient : new Polynomial(merged.slice());
 }
 
 export function fromAtom(atom: Atom): Polynomial {

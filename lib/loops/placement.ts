@@ -1,15 +1,14 @@
 // Decides which nodes get a place in memory. Any other is computed where it is used. A place is only an offer: if all
 // readers fuse into the writer's kernel, nothing is stored.
-import { usersOf } from '../ir/graph.js';
 import type { Graph } from '../ir/graph.js';
 import { contiguousLayout, isContiguous, viewLayout } from '../ir/layout.js';
 import type { Layout } from '../ir/layout.js';
 import { baseOf, isViewNode } from '../ir/node.js';
 import type { Node, NodeOf, ViewNode } from '../ir/node.js';
 import { pointwiseRow } from '../ir/pointwise.js';
-import { groupDims } from '../ir/shape.js';
+import { elementsOf, groupDims } from '../ir/shape.js';
 import { product } from '../ir/size.js';
-import { hintOf, knownEqual } from '../ir/symbols.js';
+import { knownEqual } from '../ir/symbols.js';
 import { getKnown, getOrAdd } from '../support/collections.js';
 import { freshPlace, inputPlace, placeIn } from './place.js';
 import type { Place } from './place.js';
@@ -33,29 +32,30 @@ export function isExternal(node: Node): boolean {
 
 interface Usage {
   /** How often an element is used on average, by ops that compute. Slices that lie apart add up to one use. */
-  readonly uses: number;
-  readonly broadcast: boolean;
+  uses: number;
+  broadcast: boolean;
 }
 
-function elementsOf({ shape }: Node): number {
-  return hintOf(product(shape));
-}
+const unused: Readonly<Usage> = { uses: 0, broadcast: false };
+const usedDirectly: Readonly<Usage> = { uses: 1, broadcast: false };
 
-function usageOf(graph: Graph): ReadonlyMap<Node, Usage> {
-  const users = usersOf(graph);
+/** From the last node back, so that a view's own usage is complete when it is passed on. */
+function usageOf({ nodes }: Graph): ReadonlyMap<Node, Usage> {
   const usage = new Map<Node, Usage>();
-  for (const node of graph.nodes.toReversed()) {
-    let uses = 0;
-    let broadcast = false;
-    for (const user of getKnown(users, node)) {
-      const through = isViewNode(user) ? getKnown(usage, user) : { uses: 1, broadcast: false };
-      const repeats = user.kind === 'expand' || user.kind === 'pointwise';
-      uses += through.uses * (user.kind === 'slice' ? elementsOf(user) / Math.max(elementsOf(node), 1) : 1);
-      broadcast ||= through.broadcast || (repeats && !knownEqual(product(user.shape), product(node.shape)));
+  for (const user of nodes.toReversed()) {
+    const through = isViewNode(user) ? (usage.get(user) ?? unused) : usedDirectly;
+    const repeats = user.kind === 'expand' || user.kind === 'pointwise';
+    for (const node of distinctInputs(user)) {
+      const total = getOrAdd(usage, node, () => ({ ...unused }));
+      total.uses += through.uses * (user.kind === 'slice' ? elementsOf(user) / Math.max(elementsOf(node), 1) : 1);
+      total.broadcast ||= through.broadcast || (repeats && !knownEqual(product(user.shape), product(node.shape)));
     }
-    usage.set(node, { uses, broadcast });
   }
   return usage;
+}
+
+function distinctInputs({ inputs }: Node): Iterable<Node> {
+  return inputs.length < 2 || (inputs.length === 2 && inputs[0] !== inputs[1]) ? inputs : new Set(inputs);
 }
 
 /** The operands that a kernel reads through strides. A tuned one takes its scalars as arguments. */
@@ -155,7 +155,7 @@ export class Placement {
     for (const node of graph.nodes) {
       const ownCost = node.kind === 'pointwise' ? pointwiseRow(node.op.name).cost : 0;
       const total: Inlined = { ops: 1, cost: ownCost, merges: 0, reads: false };
-      for (const input of new Set(node.inputs)) {
+      for (const input of distinctInputs(node)) {
         const { ops, cost, merges, reads } = inlined.get(input) ?? loaded;
         total.ops += ops;
         total.cost += cost;
@@ -163,7 +163,7 @@ export class Placement {
         total.reads ||= reads;
       }
       if (mergesDims(node)) total.merges++;
-      const { uses, broadcast } = getKnown(usage, node);
+      const { uses, broadcast } = usage.get(node) ?? unused;
       const costly = total.cost >= costlyToRepeat;
       const repeats = (uses > usedOnce && (total.reads || costly)) || (broadcast && costly);
       const tooLarge = total.ops > maxInlinedOps || total.merges > maxInlinedMerges;

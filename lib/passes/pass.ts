@@ -40,7 +40,3 @@ export function runPass(before: Graph, pass: Pass, counts: PassCounts): Graph {
     throw new Error(`pass ${pass.name}: ${messageOf(error)}`, { cause: error });
   }
 }
-
-export function runPasses(graph: Graph, passes: readonly Pass[], counts: PassCounts): Graph {
-  return passes.reduce((before, pass) => runPass(before, pass, counts), graph);
-}

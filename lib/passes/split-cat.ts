@@ -4,7 +4,7 @@ import * as build from '../ir/build.js';
 import { useCounts } from '../ir/graph.js';
 import type { Graph } from '../ir/graph.js';
 import type { Node, NodeOf } from '../ir/node.js';
-import { byteLengthOf } from '../ir/shape.js';
+import { byteLengthOf, elementsOf } from '../ir/shape.js';
 import { minus, plus, product, splitMultiple } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { hintOf, knownEqual } from '../ir/symbols.js';
@@ -26,7 +26,7 @@ const widestVector = 16;
 const maxStackedBytes = 64 << 10;
 
 const hasCat = (graph: Graph): boolean => graph.nodes.some((node) => node.kind === 'cat');
-const isEmpty = ({ shape }: Node): boolean => hintOf(product(shape)) === 0;
+const isEmpty = (node: Node): boolean => elementsOf(node) === 0;
 
 /** A cat of cats along the same dimension is one cat. */
 export const mergeCats: Pass = {
@@ -112,10 +112,10 @@ function catsThatDissolve(graph: Graph): ReadonlySet<Node> {
   for (const node of graph.nodes.filter(isSliceAlongCat)) {
     const total = getOrAdd(taken, node.inputs[0], () => ({ slices: 0, length: 0 }));
     total.slices++;
-    total.length += hintOf(product(node.shape));
+    total.length += elementsOf(node);
   }
   const dissolving = [...taken].filter(
-    ([whole, { slices, length }]) => slices === uses.get(whole) && length <= hintOf(product(whole.shape)),
+    ([whole, { slices, length }]) => slices === uses.get(whole) && length <= elementsOf(whole),
   );
   return new Set(dissolving.map(([whole]) => whole));
 }

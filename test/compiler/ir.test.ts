@@ -11,7 +11,7 @@ import { assumeEqual, Assumptions, evaluate, holds, knownEqual } from '../../lib
 import { verify } from '../../lib/ir/verify.js';
 import { planArena } from '../../lib/loops/arena.js';
 import { loopPosition, offsetIn, reshapePositions } from '../../lib/loops/position.js';
-import { rule, runPasses } from '../../lib/passes/pass.js';
+import { rule, runPass } from '../../lib/passes/pass.js';
 import { splitPrepare } from '../../lib/passes/prepare.js';
 
 const seeded = { seed: 1, numRuns: 300 };
@@ -98,7 +98,7 @@ describe('the verifier', () => {
 
   it('runs after every pass, and names the one at fault', () => {
     const faulty = rule('faulty', (node) => (node.op.name === 'exp' ? build.transpose(x) : undefined));
-    assert.throws(() => runPasses(graph, [faulty], {}), /pass faulty: output 0 is float32\[3, 2\]/);
+    assert.throws(() => runPass(graph, faulty, {}), /pass faulty: output 0 is float32\[3, 2\]/);
   });
 });
 
