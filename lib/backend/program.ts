@@ -4,12 +4,21 @@ import { product } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import type { Place } from '../loops/place.js';
 
+/** How a kernel is spread over a GPU. */
+export interface Grid {
+  /** In each block. */
+  readonly threads: number;
+  /** It may depend only on symbols in the launch's operands and sizes. With no blocks, nothing is launched. */
+  readonly blocks: (valueOf: (size: Size) => number) => number;
+}
+
 export interface Launch {
   /** A prebuilt kernel's name, or a generated one's position in its library. */
   readonly kernel: string | number;
   readonly operands: readonly Place[];
   readonly sizes: readonly Size[];
   readonly scalars: readonly Scalar[];
+  readonly grid?: Grid;
   /** Roughly, in simple operations on one element. */
   readonly work: Size;
   /** Multiply-adds in a register tile, which are much cheaper. */
