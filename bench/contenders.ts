@@ -2,21 +2,20 @@
 import { join } from 'node:path';
 import type { Model } from './models.js';
 import { benchFolder } from './paths.js';
-import type { ModelKind } from './protocol.js';
 import { fusedOnnxFile, onnxFile, safetensorsFolder } from './setup/model-files.js';
 import { ensureOnnxRuntime, ensurePython } from './setup/peers.js';
 
 /** The methods install or download what they need, so a run sets up only the contenders that it uses. */
 export interface Contender {
   readonly name: string;
-  /** The subject is compared with the fastest peer; an extra is only shown. */
+  /** The subject and each extra, another way to run tracefuse, are compared with the fastest peer. */
   readonly role: 'subject' | 'peer' | 'extra';
   /** Whether its compile time from an empty cache is measured. */
   readonly coldCompile?: boolean;
   /** Whether it first sees the model's primer, to compile one variant for all sizes. */
   readonly symbolicSizes?: boolean;
-  /** The only kind of model that it is meant for. */
-  readonly onlyFor?: ModelKind;
+  /** The names of the only models that it is meant for. */
+  readonly onlyFor?: readonly string[];
   command(): readonly string[];
   env(threads: number, cacheFolder: string): Record<string, string>;
   modelPath(model: Model): string;
@@ -74,18 +73,33 @@ const pytorch: Library = {
   modelPath: safetensorsFolder,
 };
 
-export const contenders: readonly Contender[] = [
-  {
+const compileOptionsFor = ({ primer }: Model): object => (primer === undefined ? {} : { dynamic: true });
+
+function compiledWith(env: Record<string, string>): Omit<Contender, 'name' | 'role'> {
+  return {
     ...tracefuse,
-    name: 'tracefuse',
-    role: 'subject',
-    coldCompile: true,
     symbolicSizes: true,
-    settings: ({ primer }) => ({ compileOptions: primer === undefined ? {} : { dynamic: true } }),
+    env: (threads, cacheFolder) => ({ ...tracefuse.env(threads, cacheFolder), ...env }),
+    settings: (model) => ({ compileOptions: compileOptionsFor(model) }),
+  };
+}
+
+const transformers = ['minilm', 'bert-base', 'vit-base'];
+
+export const contenders: readonly Contender[] = [
+  { ...compiledWith({}), name: 'tracefuse', role: 'subject', coldCompile: true },
+  ...(process.arch === 'x64'
+    ? [{ ...compiledWith({ TRACEFUSE_ISA: 'avx2' }), name: 'tracefuse-avx2', role: 'extra' } as const]
+    : []),
+  {
+    ...compiledWith({ CXX: 'no-compiler' }),
+    name: 'tracefuse-no-compiler',
+    role: 'extra',
+    settings: (model) => ({ compileOptions: compileOptionsFor(model), prebuiltOnly: true }),
   },
   { ...tracefuse, name: 'tracefuse-eager', role: 'extra', settings: () => ({}) },
   { ...onnxRuntime, name: 'onnxruntime', role: 'peer' },
-  { ...onnxRuntime, name: 'onnxruntime-fused', role: 'peer', onlyFor: 'text-encoder', modelPath: fusedOnnxFile },
+  { ...onnxRuntime, name: 'onnxruntime-fused', role: 'peer', onlyFor: transformers, modelPath: fusedOnnxFile },
   { ...pytorch, name: 'torch-eager', role: 'peer', settings: () => ({}) },
   { ...pytorch, name: 'torch-compile', role: 'peer', coldCompile: true, settings: () => ({ inductorOptions: {} }) },
   {

@@ -4,7 +4,7 @@ import { type Input, type Inputs, type ModelKind, toBase64 } from './protocol.js
 export interface Case {
   readonly name: string;
   readonly inputs: Inputs;
-  /** Floating-point operations in the matmuls and attention of one call; a multiply-add counts as two. */
+  /** Floating-point operations of one call's matmuls, attention and convolutions, each done the plain way. */
   readonly flops?: number;
   /** Whether the inputs are the library's own tensors already, as they are in the middle of a program. */
   readonly held?: boolean;
@@ -15,8 +15,10 @@ export interface Case {
 export interface Model {
   readonly name: string;
   readonly kind: ModelKind;
-  /** The hub repository with the safetensors weights, and the one with their ONNX export. With none, PyTorch makes both. */
-  readonly hub?: { readonly safetensors: string; readonly onnx: string };
+  /** The hub repository with the safetensors weights, and any with their ONNX export. PyTorch makes what is missing. */
+  readonly hub?: { readonly safetensors: string; readonly onnx?: string };
+  /** For a ResNet with seeded weights: its sizes, as transformers' `ResNetConfig` takes them. */
+  readonly resnetConfig?: object;
   /** Inputs with no size of 1, from which a compiler with symbolic sizes can make one variant for all cases. */
   readonly primer?: Inputs;
   readonly cases: readonly Case[];
@@ -44,25 +46,29 @@ function seededIntegers(limit: number): () => number {
   };
 }
 
+/** A multiply-add counts as two. */
+function encoderFlops({ layers, hidden, intermediate }: EncoderSizes, batch: number, length: number): number {
+  const projections = 4 * hidden * hidden;
+  const feedForward = 2 * hidden * intermediate;
+  const attention = 2 * length * hidden;
+  return 2 * layers * batch * length * (projections + feedForward + attention);
+}
+
 function encoderCase(sizes: EncoderSizes, batch: number, length: number): Case {
-  const { layers, hidden, intermediate, vocabulary } = sizes;
   const tokens = batch * length;
   const filled = (next: () => number): Input => ({
     dtype: 'int64',
     shape: [batch, length],
     base64: toBase64(BigInt64Array.from({ length: tokens }, () => BigInt(next()))),
   });
-  const projections = 4 * hidden * hidden;
-  const feedForward = 2 * hidden * intermediate;
-  const attention = 2 * length * hidden;
   return {
     name: `${batch}x${length}`,
     inputs: {
-      input_ids: filled(seededIntegers(vocabulary)),
+      input_ids: filled(seededIntegers(sizes.vocabulary)),
       attention_mask: filled(() => 1),
       token_type_ids: filled(() => 0),
     },
-    flops: 2 * layers * tokens * (projections + feedForward + attention),
+    flops: encoderFlops(sizes, batch, length),
   };
 }
 
@@ -79,12 +85,19 @@ function floatCase(shape: readonly number[], names: readonly string[]): Case {
   return { name: shape.join('x'), inputs: Object.fromEntries(names.map((name) => [name, filled()])) };
 }
 
+function imageCase(flops: number): Case {
+  return { ...floatCase([1, 3, 224, 224], ['pixel_values']), flops };
+}
+
 /** For a model that does so little with its inputs that taking them in is a large part of a call. */
 function givenAndHeld(given: Case): Case[] {
   return [given, { ...given, name: `${given.name}-held`, held: true }];
 }
 
 const miniLm: EncoderSizes = { layers: 6, hidden: 384, intermediate: 1536, vocabulary: 30522 };
+const base: EncoderSizes = { layers: 12, hidden: 768, intermediate: 3072, vocabulary: 30522 };
+const patches = 14 * 14;
+const patchFlops = 2 * patches * 3 * 16 * 16 * base.hidden;
 const rows = floatCase([2048, 1024], ['x', 'r']);
 
 export const models: readonly Model[] = [
@@ -95,6 +108,31 @@ export const models: readonly Model[] = [
     primer: encoderCase(miniLm, 2, 8).inputs,
     cases: [encoderCase(miniLm, 1, 16), encoderCase(miniLm, 1, 128), encoderCase(miniLm, 16, 128)],
     coldCase: encoderCase(miniLm, 1, 128),
+  },
+  {
+    name: 'bert-base',
+    kind: 'text-encoder',
+    hub: { safetensors: 'google-bert/bert-base-uncased' },
+    primer: encoderCase(base, 2, 8).inputs,
+    cases: [encoderCase(base, 1, 128)],
+  },
+  {
+    name: 'vit-base',
+    kind: 'image-classifier',
+    hub: { safetensors: 'google/vit-base-patch16-224' },
+    cases: [imageCase(patchFlops + encoderFlops(base, 1, patches + 1))],
+  },
+  {
+    name: 'resnet-18',
+    kind: 'image-classifier',
+    resnetConfig: { layer_type: 'basic', depths: [2, 2, 2, 2], hidden_sizes: [64, 128, 256, 512], num_labels: 1000 },
+    cases: [imageCase(2 * 1.814e9)],
+  },
+  {
+    name: 'resnet-50',
+    kind: 'image-classifier',
+    hub: { safetensors: 'microsoft/resnet-50' },
+    cases: [imageCase(2 * 4.089e9)],
   },
   { name: 'three-op', kind: 'three-op', cases: givenAndHeld(floatCase([64], ['x'])), callsPerSample: 200, tiny: true },
   { name: 'towers', kind: 'towers', cases: [floatCase([16, 1024], ['x'])], callsPerSample: 20, tiny: true },

@@ -4,7 +4,7 @@
 export const replyDescriptor = 3;
 
 /** The model families. Each worker has one loader for each. */
-export type ModelKind = 'text-encoder' | 'three-op' | 'towers' | 'norm-gate';
+export type ModelKind = 'text-encoder' | 'image-classifier' | 'three-op' | 'towers' | 'norm-gate';
 
 export interface Input {
   readonly dtype: 'int64' | 'float32';

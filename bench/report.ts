@@ -14,7 +14,7 @@ function percent(fraction: number): string {
   return `${(fraction * 100).toFixed(0)}%`;
 }
 
-function fastestPeer<Entry extends Entrant>(
+export function fastestPeer<Entry extends Entrant>(
   entries: readonly Entry[],
   time: (entry: Entry) => number,
 ): Entry | undefined {
@@ -22,13 +22,14 @@ function fastestPeer<Entry extends Entrant>(
   return peers.toSorted((a, b) => time(a) - time(b)).at(0);
 }
 
-/** A line that compares the subject with the fastest peer, or none if either did not run. */
+/** A line for each way to run tracefuse that compares it with the fastest peer, or none if no peer ran. */
 function ratio<Entry extends Entrant>(entries: readonly Entry[], time: (entry: Entry) => number): string[] {
-  const subject = entries.find(({ role }) => role === 'subject');
   const fastest = fastestPeer(entries, time);
-  if (subject === undefined || fastest === undefined) return [];
-  const speed = (time(fastest) / time(subject)).toFixed(2);
-  return [`  ${subject.contender} is ${speed}x as fast as the fastest peer, ${fastest.contender}`];
+  if (fastest === undefined) return [];
+  const speedOf = (entry: Entry): string => (time(fastest) / time(entry)).toFixed(2);
+  return entries
+    .filter(({ role }) => role !== 'peer')
+    .map((entry) => `  ${entry.contender} is ${speedOf(entry)}x as fast as the fastest peer, ${fastest.contender}`);
 }
 
 export function formatMachine({ cpu, node, threads, peakGflops }: Machine): string {

@@ -18,7 +18,7 @@ function paceOf({ callsPerSample }: Model): Pace {
     return {
       pauseMs: 200,
       warmUp: { warmMs: 1500, timedMs: 0, minSamples: 1, callsPerSample: 1 },
-      turn: { warmMs: 50, timedMs: 250, minSamples: 3, callsPerSample: 1 },
+      turn: { warmMs: 50, timedMs: 250, minSamples: 2, callsPerSample: 1 },
     };
   }
   return {

@@ -56,7 +56,7 @@ export async function* measureSteady(
 ): AsyncGenerator<CaseResult> {
   const processes: ContenderProcess[] = [];
   try {
-    for (const contender of contenders.filter(({ onlyFor = model.kind }) => onlyFor === model.kind)) {
+    for (const contender of contenders.filter(({ onlyFor }) => onlyFor?.includes(model.name) ?? true)) {
       for (const count of new Set([threads, model.tiny && contender.role === 'peer' ? 1 : threads])) {
         processes.push(new ContenderProcess(contender, count, join(peersFolder, 'cache', contender.name)));
       }

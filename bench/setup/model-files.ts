@@ -19,33 +19,35 @@ function download(repository: string, weights: string, ...others: string[]): str
   return folder;
 }
 
-/** The folder in which PyTorch has saved a model of small_models.py: its seeded weights, and its ONNX export. */
-function exported({ name, kind }: Model): string {
-  const script = join(benchFolder, 'workers', 'small_models.py');
-  const folder = join(peersFolder, 'small-models', name);
-  const recipe = [script, join(benchFolder, 'requirements.txt')].map((file) => readFileSync(file, 'utf8'));
-  buildOnce(folder, recipe.join('\n'), () => run(ensurePython(), [script, kind, folder]));
+/** Runs a script into a folder among the peers', once for each version of the script, its arguments and the peers. */
+function madeBy(script: string, place: readonly string[], args: (folder: string) => string[]): string {
+  const [path, folder] = [join(benchFolder, script), join(peersFolder, ...place)];
+  const sources = [path, join(benchFolder, 'requirements.txt')].map((file) => readFileSync(file, 'utf8'));
+  buildOnce(folder, [...args(folder), ...sources].join('\n'), () => run(ensurePython(), [path, ...args(folder)]));
   return folder;
 }
 
-export function safetensorsFolder(model: Model): string {
-  if (model.hub === undefined) return exported(model);
-  return download(model.hub.safetensors, 'model.safetensors', '*.json');
+export function safetensorsFolder({ name, kind, hub, resnetConfig }: Model): string {
+  if (hub !== undefined) return download(hub.safetensors, 'model.safetensors', '*.json');
+  if (resnetConfig !== undefined) {
+    return madeBy('setup/seeded_resnet.py', ['seeded', name], (folder) => [JSON.stringify(resnetConfig), folder]);
+  }
+  return madeBy('workers/small_models.py', ['small-models', name], (folder) => [kind, folder]);
 }
 
+const onnxIn = (folder: string): string => join(folder, 'model.onnx');
+
 export function onnxFile(model: Model): string {
-  if (model.hub === undefined) return join(exported(model), 'model.onnx');
-  const weights = 'onnx/model.onnx';
-  return join(download(model.hub.onnx, weights), weights);
+  const { name, kind, hub, resnetConfig } = model;
+  if (hub?.onnx !== undefined) return onnxIn(join(download(hub.onnx, 'onnx/model.onnx'), 'onnx'));
+  const source = safetensorsFolder(model);
+  if (hub === undefined && resnetConfig === undefined) return onnxIn(source);
+  return onnxIn(madeBy('workers/transformers_models.py', ['onnx', name], (folder) => [kind, source, onnxIn(folder)]));
 }
 
 /** The ONNX export after ONNX Runtime's offline optimiser has fused its attention, embeddings and norms. */
 export function fusedOnnxFile(model: Model): string {
   const source = onnxFile(model);
-  const script = join(benchFolder, 'setup', 'fuse_onnx.py');
-  const folder = join(peersFolder, 'fused-onnx', model.name);
-  const target = join(folder, 'model.onnx');
-  const recipe = [source, readFileSync(script, 'utf8'), readFileSync(join(benchFolder, 'requirements.txt'), 'utf8')];
-  buildOnce(folder, recipe.join('\n'), () => run(ensurePython(), [script, source, target]));
-  return target;
+  const config = join(safetensorsFolder(model), 'config.json');
+  return onnxIn(madeBy('setup/fuse_onnx.py', ['fused-onnx', model.name], (folder) => [config, source, onnxIn(folder)]));
 }

@@ -19,20 +19,13 @@ Forward = Callable[..., torch.Tensor]
 Call = Callable[[], np.ndarray]
 
 
-def load_text_encoder(folder: str) -> Forward:
+def load_model(kind: str, folder: str) -> Forward:
+    if kind in small_models.MODELS:
+        return small_models.load(kind, folder)
     # Imported late, because it takes seconds and the other models do without it.
-    import transformers
+    import transformers_models
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    model = transformers.AutoModel.from_pretrained(
-        folder, dtype=torch.float32, attn_implementation="sdpa", add_pooling_layer=False
-    ).eval()
-
-    def forward(input_ids: torch.Tensor, attention_mask: torch.Tensor, token_type_ids: torch.Tensor) -> torch.Tensor:
-        return model(input_ids, attention_mask=attention_mask, token_type_ids=token_type_ids).last_hidden_state
-
-    return forward
+    return transformers_models.load(kind, folder).forward
 
 
 def bind(forward: Forward, arrays: list[np.ndarray], held: bool) -> Call:
@@ -65,7 +58,7 @@ class Worker:
     def load(self, kind: str, path: str, threads: int, settings: dict[str, Any]) -> dict[str, Any]:
         torch.set_num_threads(threads)
         torch.set_num_interop_threads(1)
-        self.forward = load_text_encoder(path) if kind == "text-encoder" else small_models.load(kind, path)
+        self.forward = load_model(kind, path)
         self.input_names = list(inspect.signature(self.forward).parameters)
         if "inductorOptions" in settings:
             self.forward = torch.compile(

@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { compile, type CompileOptions, loadSafetensors, type nn, type Tensor, tensor } from 'tracefuse';
-import { loadEmbedder } from 'tracefuse/models';
+import { loadEmbedder, loadImageClassifier } from 'tracefuse/models';
 import type { Inputs, LoadRequest, ModelKind } from '../protocol.js';
 import { type Call, feeder, type Runner, serve, typedValues } from './serve.js';
 import { NormGate, threeOp, Towers } from './small-models.js';
@@ -10,6 +10,8 @@ import { NormGate, threeOp, Towers } from './small-models.js';
 interface Settings {
   /** None for eager mode. */
   readonly compileOptions?: CompileOptions;
+  /** There is no C++ compiler, so `compile` runs its graphs on the prebuilt kernels. */
+  readonly prebuiltOnly?: boolean;
 }
 
 type Forward = (...inputs: Tensor[]) => Tensor;
@@ -34,6 +36,10 @@ const loaders: Record<ModelKind, (folder: string) => Promise<LoadedModel>> = {
       inputNames: ['input_ids', 'attention_mask', 'token_type_ids'],
       forward: (ids: Tensor, mask: Tensor, types: Tensor) => embedder.module.encoder.forward(ids, mask, types),
     };
+  },
+  'image-classifier': async (folder) => {
+    const { module } = await loadImageClassifier(folder);
+    return { inputNames: ['pixel_values'], forward: (pixels: Tensor) => module.forward(pixels) };
   },
   'three-op': async () => ({ inputNames: ['x'], forward: threeOp, blocks: true }),
   towers: async (folder) => ({ inputNames: ['x'], forward: await withWeights(new Towers(), folder), blocks: true }),
@@ -68,6 +74,8 @@ function bind({ inputNames, forward, blocks }: LoadedModel, inputs: Inputs, held
   };
 }
 
+const runs = ['compiledRuns', 'eagerRuns'] as const;
+
 async function load({ kind, path, settings }: LoadRequest<Settings>): Promise<Runner> {
   const { version } = createRequire(import.meta.url)('tracefuse/package.json') as { version: string };
   const model = await loaders[kind](path);
@@ -82,10 +90,10 @@ async function load({ kind, path, settings }: LoadRequest<Settings>): Promise<Ru
       const before = compiled.stats();
       const result = await calls();
       const after = compiled.stats();
-      const allCompiled = after.compiledRuns - before.compiledRuns >= after.calls - before.calls;
-      if (!allCompiled || after.eagerRuns !== before.eagerRuns) {
+      const [wanted, other] = settings.prebuiltOnly ? runs.toReversed() : runs;
+      if (after[wanted] - before[wanted] < after.calls - before.calls || after[other] !== before[other]) {
         const change = `from ${JSON.stringify(before)} to ${JSON.stringify(after)}`;
-        throw new Error(`not every call ran on generated kernels: stats() went ${change}`);
+        throw new Error(`not every call was one of the ${wanted}: stats() went ${change}`);
       }
       return result;
     },
