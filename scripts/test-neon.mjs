@@ -20,8 +20,7 @@ const tests = [
 ];
 const [hostCompiler, crossCompiler, emulator] = ['g++', 'aarch64-linux-gnu-g++', 'qemu-aarch64'];
 
-function runTests(env) {
-  const args = process.argv.slice(2);
+function runTests(env, args = process.argv.slice(2)) {
   const files = args.some((arg) => arg.endsWith('.ts')) ? [] : tests;
   const options = ['--no-config', '--import=tsx', '--require=test/setup.ts', '--timeout=900000', '--reporter=dot'];
   run('mocha', [...options, '--fail-zero', '--parallel', `--jobs=${availableParallelism()}`, ...files, ...args], {
@@ -94,14 +93,16 @@ async function runEmulated() {
   console.error('Building the NEON kernels...');
   const { server, addon } = await build(folder);
   const libc = resolve(run(crossCompiler, ['-print-file-name=libc.so.6'], { quiet: true }).trim());
-  runTests({
+  const env = {
     TRACEFUSE_ADDON: addon,
     TRACEFUSE_TEST_KERNEL_SERVER: server,
     CXX: crossCompiler,
     QEMU_LD_PREFIX: dirname(dirname(libc)),
-    // ARMv8.0, so that an instruction which older CPUs lack fails here.
-    QEMU_CPU: 'cortex-a72',
-  });
+  };
+  // ARMv8.0, so that an instruction which older CPUs lack fails here.
+  runTests({ ...env, QEMU_CPU: 'cortex-a72' });
+  // The integer matmul has another path for a CPU with dot products.
+  runTests({ ...env, QEMU_CPU: 'neoverse-n1' }, ['test/tensor/kernels/integer-matmul.test.ts']);
 }
 
 if (process.arch === 'arm64') runTests({});

@@ -13,6 +13,7 @@ import type { Placement } from '../loops/placement.js';
 import { schedule } from '../loops/schedule.js';
 import type { ExternalKernel, FusedKernel } from '../loops/schedule.js';
 import { tiledAttention } from '../ops/attention.js';
+import { byteMatmul } from '../ops/integer-matmul.js';
 import { optimise } from '../passes/pipeline.js';
 import { compileInBackground, compileNow, loadCached } from '../runtime/kernel-loader.js';
 import type { LoadedKernels } from '../runtime/kernel-loader.js';
@@ -73,7 +74,7 @@ function reportOf(kernel: FusedKernel | ExternalKernel, name: string): KernelRep
 }
 
 function hasKernel({ op }: Node): boolean {
-  return op === tiledAttention || prebuiltOps.has(op);
+  return op === tiledAttention || op === byteMatmul || prebuiltOps.has(op);
 }
 
 function skippedPasses(): string[] {

@@ -10,6 +10,7 @@ import { freshPlace, partsOf, placeIn } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
 import { gelu, sigmoid } from '../ops/activations.js';
 import { tiledAttention } from '../ops/attention.js';
+import { byteMatmul } from '../ops/integer-matmul.js';
 import { linear } from '../ops/linear.js';
 import { layerNorm, rmsNorm, softmax } from '../ops/norms.js';
 import type { NormAttrs } from '../ops/norms.js';
@@ -89,7 +90,7 @@ const tunedComposites = new Map<Op, Tuned>([
 ]);
 
 export function hasEagerKernel(node: Node): boolean {
-  return tunedComposites.get(node.op)?.applies(node) ?? prebuiltOps.has(node.op);
+  return tunedComposites.get(node.op)?.applies(node) ?? (node.op === byteMatmul || prebuiltOps.has(node.op));
 }
 
 function planComposite(planner: EagerPlanner, node: NodeOf<'composite'>): Place {

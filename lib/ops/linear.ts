@@ -22,25 +22,31 @@ function checkOperandTypes(op: string, left: TensorType, right: TensorType, comp
   }
 }
 
+export function matmulShape(op: string, a: Shape, b: Shape): Shape {
+  const batch = tryBroadcast(a.slice(0, -2), b.slice(0, -2));
+  const fits = a.length > 0 && b.length > 0 && assumeEqual(a[a.length - 1], b[Math.max(b.length - 2, 0)]);
+  if (batch === undefined || !fits)
+    throw new RangeError(`${op}: cannot multiply ${formatShape(a)} by ${formatShape(b)}`);
+  return [...batch, ...a.slice(-2, -1), ...(b.length > 1 ? b.slice(-1) : [])];
+}
+
+/** A matmul's operands as matrices with the same batch dimensions. */
+export function asMatrices(a: Node, b: Node): [Node, Node] {
+  const right = b.shape.length === 1 ? build.reshape(b, [...b.shape, 1]) : b;
+  // One right matrix serves all batches, so they are just more rows.
+  const left = right.shape.length === 2 || a.shape.length === 1 ? build.asMatrix(a) : a;
+  const batch = tryBroadcast(left.shape.slice(0, -2), right.shape.slice(0, -2)) ?? [];
+  const batched = (matrix: Node): Node => build.expand(matrix, [...batch, ...matrix.shape.slice(-2)]);
+  return [batched(left), batched(right)];
+}
+
 export const matmul = composite(
   'matmul',
   ([left, right]) => {
     checkOperandTypes('matmul', left, right, left.dtype === right.dtype);
-    const [a, b] = [left.shape, right.shape];
-    const batch = tryBroadcast(a.slice(0, -2), b.slice(0, -2));
-    const fits = a.length > 0 && b.length > 0 && assumeEqual(a[a.length - 1], b[Math.max(b.length - 2, 0)]);
-    if (batch === undefined || !fits)
-      throw new RangeError(`matmul: cannot multiply ${formatShape(a)} by ${formatShape(b)}`);
-    return { shape: [...batch, ...a.slice(-2, -1), ...(b.length > 1 ? b.slice(-1) : [])], dtype: left.dtype };
+    return { shape: matmulShape('matmul', left.shape, right.shape), dtype: left.dtype };
   },
-  ([a, b], { shape, dtype }) => {
-    const right = b.shape.length === 1 ? build.reshape(b, [...b.shape, 1]) : b;
-    // One right matrix serves all batches, so they are just more rows.
-    const left = right.shape.length === 2 || a.shape.length === 1 ? build.asMatrix(a) : a;
-    const batch = tryBroadcast(left.shape.slice(0, -2), right.shape.slice(0, -2)) ?? [];
-    const batched = (matrix: Node): Node => build.expand(matrix, [...batch, ...matrix.shape.slice(-2)]);
-    return build.cast(build.reshape(multiply(batched(left), batched(right)), shape), dtype);
-  },
+  ([a, b], { shape, dtype }) => build.cast(build.reshape(multiply(...asMatrices(a, b)), shape), dtype),
 );
 
 function fitsInput({ dtype }: TensorType, input: TensorType): boolean {

@@ -7,6 +7,7 @@ export { tensor } from './from-data.js';
 export type { CreateOptions, TensorOptions, TensorSource } from './from-data.js';
 export * from './functions/create.js';
 export * from './functions/einsum.js';
+export * from './functions/integer-matmul.js';
 export * from './functions/join.js';
 export * from './functions/on-input.js';
 export { Generator, manualSeed, rand, randn } from './functions/random.js';

@@ -8,6 +8,7 @@
 #include "blocks.h"
 #include "convolution.h"
 #include "few_rows.h"
+#include "integer_matmul.h"
 #include "kernels.h"
 #include "panel.h"
 
@@ -333,6 +334,7 @@ void storeProducts(const Call& call, const ProductBlock& block) {
 
 void matmulCore(const Call& call, Epilogue epilogue) {
   if (call.sizeCount > 0 && call.sizes[0] <= i64(Method::direct)) return convolutionCore(call, epilogue);
+  if (isIntegerProduct(call)) return integerCore(call, epilogue);
   TF_REQUIRE(checkedColumns(call) >= 0);
   if (call.operands[0].dtype == DType::float32) return Product<float>(call, epilogue).run();
   Product<double>(call, epilogue).run();
@@ -340,6 +342,7 @@ void matmulCore(const Call& call, Epilogue epilogue) {
 
 // The epilogue's operands here: an optional bias, the output.
 void kernel::matmul(const Call& call) {
+  if (isIntegerProduct(call)) return storeIntegerProduct(call);
   const i64 columns = checkedColumns(call);
   TF_REQUIRE(columns >= 0);
   const i64 biases = call.operandCount - call.sizes[0] - (Form(call.sizes[1]) == Form::scaled) - 2;

@@ -121,6 +121,10 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
     case 'unpack':
       return launchOf([packed, plain]);
     case 'matmul':
+      if (pick([0, 0, 0, 1])) {
+        const right = dense('int8', ...(first ? packed : plain).shape);
+        return launchOf([dense('uint8', a, b), right, dense('int32', a, c)], [1, first, c]);
+      }
       if (pick([0, 0, 1]))
         return launchOf([floats(a, 2 * b), dense('int8', 2 * b, c), floats(2, c), floats(a, c)], [1, 2, c]);
       return launchOf(
