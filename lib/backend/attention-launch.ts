@@ -23,13 +23,13 @@ export function attentionLaunch(
   placeOf: (input: Node) => Place,
   output: Place,
 ): Launch {
-  const [query, key, value, scale, mask, fill] = node.inputs;
+  const [query, key, value, scale, mask, fill, bias] = node.inputs;
   const { causal, written } = node.attrs;
   const [batch, heads, queries, valueFeatures] = node.shape;
   const scores = [batch, heads, queries, key.shape[2]];
   // The kernel itself shares keys and values between heads.
   const queryPlace = expandPlace(placeOf(query), query.shape.with(1, heads));
-  const masks = mask ? [expandPlace(placeOf(mask), scores)] : [];
+  const masks = [mask, bias].flatMap((each) => (each ? [expandPlace(placeOf(each), scores)] : []));
   return {
     kernel: 'attention',
     operands: [queryPlace, placeOf(key), placeOf(value), ...masks, output],

@@ -2,7 +2,6 @@
 import { printKernel } from '../codegen/cpp-kernel.js';
 import { CppLibrary } from '../codegen/cpp-library.js';
 import type { Graph } from '../ir/graph.js';
-import { isOp } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
 import { formatShape, formatType } from '../ir/shape.js';
 import { plus, product } from '../ir/size.js';
@@ -12,7 +11,7 @@ import { addressedInputs } from '../loops/placement.js';
 import type { Placement } from '../loops/placement.js';
 import { schedule } from '../loops/schedule.js';
 import type { ExternalKernel, FusedKernel } from '../loops/schedule.js';
-import { tiledAttention } from '../ops/attention.js';
+import { isTiledAttention } from '../ops/attention.js';
 import { byteMatmul } from '../ops/integer-matmul.js';
 import { optimise } from '../passes/pipeline.js';
 import { compileInBackground, compileNow, loadCached } from '../runtime/kernel-loader.js';
@@ -34,7 +33,7 @@ const isConstant = ({ allocation }: Place): boolean => allocation.constant === t
 function externalLaunches({ node }: ExternalKernel, placement: Placement): Launch[] {
   const placeOf = (operand: Node): Place => placement.placeOf(operand);
   if (node.kind === 'random') return [randomLaunch(node, placeOf(node.inputs[0]), placeOf(node))];
-  if (isOp(node, tiledAttention)) return [attentionLaunch(node, placeOf, placeOf(node))];
+  if (isTiledAttention(node)) return [attentionLaunch(node, placeOf, placeOf(node))];
   const planner = new EagerPlanner(isConstant);
   for (const input of addressedInputs(node)) planner.places.set(input, placeOf(input));
   getKnown(prebuiltOps, node.op).plan(planner, node, placeOf(node));
@@ -73,8 +72,9 @@ function reportOf(kernel: FusedKernel | ExternalKernel, name: string): KernelRep
   return { name, ops: ops.map((node) => node.op.name), description: `${shape} ${loops}` };
 }
 
-function hasKernel({ op }: Node): boolean {
-  return op === tiledAttention || op === byteMatmul || prebuiltOps.has(op);
+function hasKernel(node: Node): boolean {
+  const { op } = node;
+  return isTiledAttention(node) || op === byteMatmul || prebuiltOps.has(op);
 }
 
 function skippedPasses(): string[] {
@@ -84,7 +84,7 @@ function skippedPasses(): string[] {
 export function* compileForCpu(traced: Graph): Steps<Compilation> {
   const { main, preparations, counts } = yield* optimise(traced, hasKernel, skippedPasses());
   const { kernels, placement } = yield* schedule(main, (node) =>
-    node.op === tiledAttention ? attentionPlace(node) : freshPlace(node),
+    isTiledAttention(node) ? attentionPlace(node) : freshPlace(node),
   );
   const tables = tablesAmong(main.inputs, main.nodes);
   const isWeight = (right: Place): boolean => isConstant(right) && !tables.includes(right.allocation.input ?? -1);

@@ -20,7 +20,7 @@ export interface AttentionAttrs {
   readonly valueGroup: number;
   /**
    * For attention that was written out by hand, what its mask does. One that fills is followed by the value to fill
-   * with. A query that sees no key then gets a softmax's NaN.
+   * with, and by any bias that is added afterwards. A query that sees no key then gets a softmax's NaN.
    */
   readonly written?: 'add' | 'fillWhereTrue' | 'fillWhereFalse';
 }
@@ -69,7 +69,10 @@ function attentionType([query, key, value, , mask]: readonly TensorType[], attrs
   return { shape: [...batch, q[q.length - 2], v[v.length - 1]], dtype: query.dtype };
 }
 
-function spelledOut([query, key, value, scale, mask, fill]: readonly Node[], node: NodeWith<AttentionAttrs>): Node {
+function spelledOut(
+  [query, key, value, scale, mask, fill, bias]: readonly Node[],
+  node: NodeWith<AttentionAttrs>,
+): Node {
   const batched = (matrices: Node, group: number): Node => {
     const [heads, matrix] = [matrices.shape.slice(0, -2), matrices.shape.slice(-2)];
     const repeated = build.expand(build.reshape(matrices, [...heads, 1, ...matrix]), [...heads, group, ...matrix]);
@@ -83,6 +86,7 @@ function spelledOut([query, key, value, scale, mask, fill]: readonly Node[], nod
   if (written === 'fillWhereTrue') scores = build.where(mask, fill, scores);
   else if (written === 'fillWhereFalse') scores = build.where(mask, scores, fill);
   else if (mask !== undefined) scores = build.add(scores, mask.dtype === 'bool' ? hidden(mask) : mask);
+  if (bias !== undefined) scores = build.add(scores, bias);
   if (node.attrs.causal !== 'none') {
     const [queries, keys] = scores.shape.slice(-2);
     scores = build.where(lowerTriangle(queries, keys, build.count(causalOffset(node), 'int64')), scores, -Infinity);
@@ -100,9 +104,16 @@ function spelledOut([query, key, value, scale, mask, fill]: readonly Node[], nod
 /** Attention as the tuned kernel takes it: float32, with every operand [batch, heads, positions, features]. */
 export const tiledAttention = composite<AttentionAttrs>('tiledAttention', attentionType, spelledOut);
 
+/** The same with a bias after a mask that fills. It is an op of its own, so that a backend may lack a kernel for it. */
+export const tiledBiasedAttention = composite<AttentionAttrs>('tiledBiasedAttention', attentionType, spelledOut);
+
+export function isTiledAttention(node: NodeWith<unknown>): node is NodeWith<AttentionAttrs> {
+  return node.op === tiledAttention || node.op === tiledBiasedAttention;
+}
+
 /** Operands: query, key, value, scale, an optional mask. */
 export const attention = floatComposite<AttentionAttrs>('scaledDotProductAttention', attentionType, (inputs, node) => {
-  const [query, key, value, scale, mask, ...fill] = inputs;
+  const [query, key, value, scale, mask, fill, bias] = inputs;
   const features = [query, value].map(({ shape }) => shape[shape.length - 1]);
   const empty = [query, key, value].some(({ shape }) => hintOf(product(shape)) === 0);
   if (query.dtype !== 'float32' || empty || features.some((size) => assumeLess(maxAttentionFeatures, size))) {
@@ -113,6 +124,14 @@ export const attention = floatComposite<AttentionAttrs>('scaledDotProductAttenti
     const tail = [1, 1, 1, ...operand.shape].slice(-3);
     return build.reshape(build.expand(operand, [...batch, ...tail]), [product(batch), ...tail]);
   };
-  const operands = [asHeads(query), asHeads(key), asHeads(value), scale, ...(mask ? [asHeads(mask)] : []), ...fill];
-  return build.reshape(makeNode(tiledAttention, operands, node.attrs), node.shape);
+  const operands = [
+    asHeads(query),
+    asHeads(key),
+    asHeads(value),
+    scale,
+    mask && asHeads(mask),
+    fill,
+    bias && asHeads(bias),
+  ].filter((operand) => operand !== undefined);
+  return build.reshape(makeNode(bias ? tiledBiasedAttention : tiledAttention, operands, node.attrs), node.shape);
 });

@@ -6,6 +6,7 @@
 // Operands, all [batch, heads, positions, features]: query, key, value, a mask if any, the output.
 // Sizes: whether it is causal, and how many keys past its own position a query then sees. Scalars: the scale.
 // Attention that was written out by hand has one size more, its `Written` form, and one scalar more, a mask's fill.
+// A mask that fills may be followed by a bias, which is added afterwards.
 #include "attention.h"
 
 #include "few_queries.h"
@@ -87,8 +88,7 @@ class QueryBlock {
 
   // Scales the scores, replaces each with masked(score, key, vector), and raises `peak` to the highest.
   template <class Masked>
-  TF_INLINE void maskScores(i64 from, i64 keys, F32* peak, Masked masked) {
-    const F32 scale = splat<F32>(call_.scalars[0]);
+  TF_INLINE void maskScores(i64 from, i64 keys, F32 scale, F32* peak, Masked masked) {
     const i64 diagonal = call_.sizes[0] ? first_ + call_.sizes[1] - from : keys;
     float* const scores = scores_;
     for (i64 key = 0; key < keys; key++) {
@@ -103,9 +103,16 @@ class QueryBlock {
     }
   }
 
-  TF_INLINE void applyMask(i64 from, i64 keys, F32* peak) {
-    if (call_.operandCount == 4) return maskScores(from, keys, peak, [](F32 score, i64, int) { return score; });
-    const Operand& mask = call_.operands[3];
+  TF_INLINE void applyMasks(i64 from, i64 keys, F32* peak) {
+    const F32 scale = splat<F32>(call_.scalars[0]);
+    if (call_.operandCount == 4) return maskScores(from, keys, scale, peak, [](F32 score, i64, int) { return score; });
+    for (int at = 3; at < call_.operandCount - 1; at++) {
+      for (int v = 0; v < Vectors; v++) peak[v] = peak_[v];
+      applyMask(call_.operands[at], at == 3 && fills(written_), from, keys, at == 3 ? scale : splat<F32>(1), peak);
+    }
+  }
+
+  TF_INLINE void applyMask(const Operand& mask, bool filling, i64 from, i64 keys, F32 scale, F32* peak) {
     float* const panel = maskPanel_;
     // A padding mask is the same for every query, and takes one value for each key.
     const bool shared = mask.strides[2] == 0;
@@ -126,20 +133,20 @@ class QueryBlock {
     const auto biasAt = [=](i64 key, int v) TF_LAMBDA {
       return shared ? splat<F32>(panel[key]) : loadVector<F32>(panel + key * width + v * lanes);
     };
-    if (written_ == Written::fillWhereTrue || written_ == Written::fillWhereFalse) {
+    if (filling) {
       const F32 fill = splat<F32>(call_.scalars[1]);
-      return maskScores(from, keys, peak,
+      return maskScores(from, keys, scale, peak,
                         [=](F32 score, i64 key, int v) { return biasAt(key, v) == 0 ? score : fill; });
     }
-    if (shared) return maskScores(from, keys, peak, [=](F32 score, i64 key, int) { return score + panel[key]; });
-    maskScores(from, keys, peak, [=](F32 score, i64 key, int v) { return score + biasAt(key, v); });
+    if (shared) return maskScores(from, keys, scale, peak, [=](F32 score, i64 key, int) { return score + panel[key]; });
+    maskScores(from, keys, scale, peak, [=](F32 score, i64 key, int v) { return score + biasAt(key, v); });
   }
 
   // Turns scores into weights relative to the highest score so far. Earlier blocks' sums need `correction` for that.
   void toWeights(i64 from, i64 keys, F32* correction) {
     F32 peak[Vectors];
     for (int v = 0; v < Vectors; v++) peak[v] = peak_[v];
-    applyMask(from, keys, peak);
+    applyMasks(from, keys, peak);
     for (int v = 0; v < Vectors; v++) {
       const F32 shift = peak[v] == -infinity ? F32{} : peak[v];
       F32 total = {};
@@ -172,13 +179,13 @@ void runQueries(const Call& call, i64 batch, i64 head, i64 first, i64 count, cha
 }  // namespace
 
 void kernel::attention(const Call& call) {
-  TF_REQUIRE((call.operandCount == 4 || call.operandCount == 5) && call.scalarCount == call.sizeCount - 1);
+  TF_REQUIRE(call.operandCount >= 4 && call.operandCount <= 6 && call.scalarCount == call.sizeCount - 1);
   TF_REQUIRE(call.sizeCount == 2 || (call.sizeCount == 3 && u64(call.sizes[2]) < u64(Written::no)));
   const Operand &query = call.operands[0], &key = call.operands[1], &value = call.operands[2];
   const Operand& output = call.operands[call.operandCount - 1];
   for (int i = 0; i < call.operandCount; i++) {
     const Operand& operand = call.operands[i];
-    const bool isMask = i == 3 && call.operandCount == 5;
+    const bool isMask = i >= 3 && i < call.operandCount - 1;
     TF_REQUIRE(operand.rank == 4 && operand.shape[0] == query.shape[0]);
     TF_REQUIRE(operand.dtype == DType::float32 || (isMask && operand.dtype == DType::boolean));
     TF_REQUIRE(!isMask || (sameLeadingDims(operand, query, 3) && operand.shape[3] == key.shape[2]));

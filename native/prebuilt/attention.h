@@ -12,6 +12,10 @@ enum class Written { add, fillWhereTrue, fillWhereFalse, no };
 
 inline Written writtenForm(const Call& call) { return call.sizeCount > 2 ? Written(call.sizes[2]) : Written::no; }
 
+inline bool fills(Written written) { return written == Written::fillWhereTrue || written == Written::fillWhereFalse; }
+
+inline bool hasBiasAfterMask(const Call& call) { return call.operandCount == 6; }
+
 template <class T>
 Matrix<T> headOf(const Operand& operand, i64 batch, i64 head, i64 position) {
   const i64* strides = operand.strides;

@@ -46,7 +46,8 @@ class SingleQuery {
     for (i64 from = 0; from < seen; from += keysPerBlock) {
       const i64 keys = smaller(keysPerBlock, seen - from);
       score(from, keys);
-      if (call_.operandCount == 5) applyMask(from, keys);
+      if (call_.operandCount > 4) applyMask(call_.operands[3], fills(written_), from, keys);
+      if (hasBiasAfterMask(call_)) applyMask(call_.operands[4], false, from, keys);
       const F32 correction = toWeights(keys);
       i64 at = 0;
       for (; at + mixVectors * lanes <= valueFeatures_; at += mixVectors * lanes)
@@ -89,13 +90,11 @@ class SingleQuery {
     }
   }
 
-  void applyMask(i64 from, i64 keys) {
-    const Operand& mask = call_.operands[3];
-    const bool fills = written_ == Written::fillWhereTrue || written_ == Written::fillWhereFalse;
+  void applyMask(const Operand& mask, bool filling, i64 from, i64 keys) {
     const auto apply = [&](auto biasAt) TF_LAMBDA {
       for (i64 key = 0; key < keys; key++) {
         const float bias = biasAt(from + key);
-        scores_[key] = fills && bias != 0 ? float(call_.scalars[1]) : scores_[key] + bias;
+        scores_[key] = filling && bias != 0 ? float(call_.scalars[1]) : scores_[key] + bias;
       }
     };
     if (mask.dtype == DType::boolean) {

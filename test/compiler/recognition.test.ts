@@ -111,6 +111,7 @@ const values = random(4, 5);
 const products = (x: Tensor) => values.slice(1, 1).matmul(x.transpose(-1, -2));
 const mixed = (scores: Tensor) => scores.softmax(-1).matmul(values);
 const divisor = tf.tensor(3);
+const guard = (weights: Tensor, value = 0) => tf.where(weights.isnan(), value, weights);
 
 describePattern(
   'recognise-attention',
@@ -132,6 +133,20 @@ describePattern(
     'where() with a finite value': (x) => mixed(tf.where(later, products(x.neg()).div(divisor), -1e9)),
     'numbers that are tensors': (x) => mixed(tf.where(later, products(x.sin()).div(tf.full([], 3)), tf.full([], -1e9))),
     'a bias and a mask': (x) => mixed(products(x.cos()).add(weight).add(x)),
+    'a bias, then a mask that fills': (x) => mixed(products(x.add(1)).div(2).add(weight).maskedFill(later, -Infinity)),
+    'a bias, then where()': (x) => mixed(tf.where(later, products(x.add(2).tanh()).add(x), -2)),
+    'a mask that fills, then two biases': (x) =>
+      mixed(
+        tf
+          .where(later, products(x.add(3)).div(2), -2)
+          .add(weight)
+          .add(bias),
+      ),
+    'a scale on the query and the key': (x) =>
+      mixed(values.slice(1, 1).mul(0.6).matmul(x.transpose(1, 2).mul(0.7)).div(2)),
+    'a guard against NaN': (x) =>
+      guard(products(x.add(4)).maskedFill(notEarlier, -Infinity).softmax(-1)).matmul(values),
+    'a guard, with values that are not finite': (x) => guard(products(x.sub(1).tanh()).add(x).softmax(-1)).matmul(x),
     'a scale after the mask': (x) => mixed(products(x.abs()).maskedFill(later, -6).div(3)),
     'two scales': (x) => mixed(products(x.relu()).div(3).mul(0.5)),
     'a batch that is reshaped round the mask': (x) =>
@@ -143,6 +158,8 @@ describePattern(
     'weights that are used again': (x) => mixed(products(x)).add(products(x).softmax(-1).sum()),
     'a scale after a mask that is added': (x) => mixed(products(x).add(x).div(3)),
     'scores that are reshaped': (x) => mixed(products(x).reshape([1, 8, 4])),
+    'two masks that fill': (x) => mixed(products(x).maskedFill(later, -1).maskedFill(notEarlier, -2)),
+    'a guard with another value': (x) => guard(products(x).softmax(-1), 1).matmul(values),
     'a scale for each key': (x) => mixed(products(x).mul(weight)),
   },
 );
@@ -154,6 +171,34 @@ describe('attention that is written out', () => {
       [[2, 3, 50, 16], [2, 1, 300, 16], [2, 1, 300, 8], random(2, 1, 50, 300).gt(0)],
       { kernels: 1 },
     ));
+
+  it('is one kernel with a mask that fills and a bias, for many queries and for one', () => {
+    for (const queries of [50, 1]) {
+      agreesWithEager(
+        (q, k, v, shown, bias) =>
+          tf
+            .where(shown, q.matmul(k.transpose(2, 3)).div(4), -1)
+            .add(bias)
+            .softmax(-1)
+            .matmul(v),
+        [[2, 3, queries, 16], [2, 3, 300, 16], [2, 3, 300, 8], random(queries, 300).gt(0), [2, 1, 1, 300]],
+        { kernels: 1 },
+      );
+    }
+  });
+
+  it('reads in place a key that is scaled, and transposed with the heads among the batch', () => {
+    const columns = (k: Tensor) => k.transpose(1, 2).flatten(0, 1).transpose(1, 2).unflatten(0, [2, 3]);
+    agreesWithEager(
+      (q, k, v) => q.mul(0.5).matmul(columns(k).mul(0.5)).softmax(-1).matmul(v),
+      [
+        [2, 3, 5, 16],
+        [2, 7, 3, 16],
+        [2, 3, 7, 8],
+      ],
+      { kernels: 1 },
+    );
+  });
 
   it('shares keys and values that are repeated for a group of heads', () => {
     const repeated = (x: Tensor) => x.unsqueeze(2).expand([2, 2, 3, 7, 8]).flatten(1, 2);

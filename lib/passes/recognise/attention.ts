@@ -13,6 +13,7 @@ import type { AttentionAttrs } from '../../ops/attention.js';
 import { full } from '../../ops/create.js';
 import { matmul } from '../../ops/linear.js';
 import { softmax } from '../../ops/norms.js';
+import { range, sameItems } from '../../support/collections.js';
 import { eitherWay, literalOf, operandsOf, recogniser, sameShape } from './match.js';
 
 interface Scores {
@@ -20,6 +21,7 @@ interface Scores {
   /** As it is multiplied: [features, positions]. */
   readonly keyColumns: Node;
   readonly scale: Node;
+  /** A mask that is added; or one that fills, its value, and any bias that is added afterwards. */
   readonly masking?: readonly Node[];
   readonly written: NonNullable<AttentionAttrs['written']>;
 }
@@ -55,9 +57,39 @@ function rebatched(matrices: Node, from: Node, to: Node): Node {
   return build.reshape(build.expand(matrices, withBatchOf(from)), withBatchOf(to));
 }
 
+/** A matrix, and the number that it is multiplied by. Exporters give the query and the key a root of the scale each. */
+function unscaled(node: Node, isPrivate: IsPrivate): readonly [Node, number] {
+  const scaled = eitherWay(isPrivate(node) ? node : undefined, 'mul', (matrix, operand) => {
+    const factor = moderateLiteralOf(operand);
+    return factor !== undefined && sameShape(matrix, node) ? ([matrix, factor] as const) : undefined;
+  });
+  return scaled ?? [node, 1];
+}
+
+/** A transpose that is done with the heads among the batch would take a copy. */
+function transposedInPlace(node: Node): Node {
+  const swapped = underRebatching(node, () => true);
+  if (swapped?.kind !== 'permute' || !sameItems(swapped.attrs.dims, swappingLast(swapped.shape.length))) return node;
+  const rows = underRebatching(swapped.inputs[0], () => true);
+  return rows && sameBatch(rows, node) ? build.transpose(rows) : node;
+}
+
+function swappingLast(rank: number): number[] {
+  return [...range(rank - 2), rank - 1, rank - 2];
+}
+
 function productOf(node: Node | undefined, isPrivate: IsPrivate): Scores | undefined {
   if (node?.op !== matmul || !isPrivate(node) || node.inputs.some(({ shape }) => shape.length < 2)) return undefined;
-  return { query: node.inputs[0], keyColumns: node.inputs[1], scale: asScalar(1), written: 'add' };
+  const [[query, a], [keyColumns, b]] = node.inputs.map((operand) => unscaled(operand, isPrivate));
+  return { query, keyColumns: transposedInPlace(keyColumns), scale: asScalar(a * b), written: 'add' };
+}
+
+/** `factor` is a float64 scalar, which may differ from call to call. */
+function scaledBy(scores: Scores, factor: Node): Scores {
+  const [before, literal] = [literalOf(scores.scale), moderateLiteralOf(factor)];
+  if (before === 1) return { ...scores, scale: factor };
+  if (before !== undefined && literal !== undefined) return { ...scores, scale: asScalar(before * literal) };
+  return { ...scores, query: build.mul(scores.query, build.cast(factor, 'float32')) };
 }
 
 function scaledOf(node: Node, isPrivate: IsPrivate): Scores | undefined {
@@ -73,36 +105,49 @@ function scaledOf(node: Node, isPrivate: IsPrivate): Scores | undefined {
     const scores = factor.shape.length === 0 ? productOf(products, isPrivate) : undefined;
     if (scores === undefined) return undefined;
     const scale = numberIn(factor);
-    return scale ? { ...scores, scale } : { ...scores, query: build.mul(scores.query, factor) };
+    return scale ? scaledBy(scores, scale) : { ...scores, query: build.mul(scores.query, factor) };
   });
   const [products, divisor] = operandsOf(node, 'div');
   const scores = productOf(products, isPrivate);
   if (scores === undefined || divisor?.shape.length !== 0) return multiplied ?? productOf(node, isPrivate);
   const literal = moderateLiteralOf(divisor);
   return literal !== undefined
-    ? { ...scores, scale: asScalar(1 / literal) }
+    ? scaledBy(scores, asScalar(1 / literal))
     : { ...scores, query: build.div(scores.query, divisor) };
 }
 
-function maskedOf(node: Node, isPrivate: IsPrivate): Scores | undefined {
+function withBias(scores: Scores, bias: Node): Scores {
+  const { masking = [], written } = scores;
+  const at = written === 'add' ? 0 : 2;
+  return { ...scores, masking: [...masking.slice(0, at), at < masking.length ? build.add(masking[at], bias) : bias] };
+}
+
+function withFill(scores: Scores, written: Scores['written'], mask: Node, fill: Node): Scores | undefined {
+  if (scores.masking === undefined) return { ...scores, written, masking: [mask, fill] };
+  if (scores.written !== 'add') return undefined;
+  // The kernel adds the bias last. So it fills with zero, and the bias holds the value there.
+  const [[bias], value] = [scores.masking, build.cast(fill, 'float32')];
+  const filled = written === 'fillWhereTrue' ? build.where(mask, value, bias) : build.where(mask, bias, value);
+  return { ...scores, written, masking: [mask, asScalar(0), filled] };
+}
+
+/** `depth`: how many masks and biases there may still be. */
+function maskedOf(node: Node, isPrivate: IsPrivate, depth = 3): Scores | undefined {
   if (!isPrivate(node)) return undefined;
-  const masked = (scaled: Node | undefined, written: Scores['written'], masking: Node[]): Scores | undefined => {
-    const scores = scaled && sameShape(scaled, node) ? scaledOf(scaled, isPrivate) : undefined;
-    return scores && { ...scores, written, masking };
-  };
-  const filled = (scaled: Node, written: Scores['written'], mask: Node, fill: Node): Scores | undefined => {
+  const under = (inner: Node): Scores | undefined =>
+    depth > 0 && sameShape(inner, node) ? maskedOf(inner, isPrivate, depth - 1) : undefined;
+  const filled = (inner: Node, written: Scores['written'], mask: Node, fill: Node): Scores | undefined => {
     const value = numberIn(fill);
-    return value && masked(scaled, written, [mask, value]);
+    const scores = value && under(inner);
+    return value && scores && withFill(scores, written, mask, value);
   };
 
   const [a, b, c] = node.inputs;
   if (node.op.name === 'maskedFill') return filled(a, 'fillWhereTrue', b, c);
   if (node.op.name === 'where') return filled(a, 'fillWhereFalse', c, b) ?? filled(b, 'fillWhereTrue', c, a);
-  const added = eitherWay(node, 'add', (scaled, mask) => {
-    if (mask.kind === 'scalar') return undefined;
-    const twice = (inner: Node, bias: Node): Scores | undefined =>
-      isPrivate(scaled) ? masked(inner, 'add', [build.add(bias, mask)]) : undefined;
-    return masked(scaled, 'add', [mask]) ?? eitherWay(scaled, 'add', twice);
+  const added = eitherWay(node, 'add', (inner, bias) => {
+    const scores = bias.kind === 'scalar' ? undefined : under(inner);
+    return scores && withBias(scores, bias);
   });
   return added ?? scaledOf(node, isPrivate);
 }
@@ -118,7 +163,7 @@ function rescaledOf(node: Node, isPrivate: IsPrivate): Scores | undefined {
     const rescaled = { ...scores, scale: asScalar(scale * factor) };
     if (scores.masking === undefined) return rescaled;
     const fill = literalOf(scores.masking[1]);
-    if (fill === undefined) return undefined;
+    if (fill === undefined || scores.masking.length > 2) return undefined;
     return { ...rescaled, masking: scores.masking.with(1, asScalar(Math.fround(fill) * factor)) };
   };
   const [dividend, divisor] = operandsOf(node, 'div');
@@ -129,18 +174,37 @@ function sameBatch({ shape: a }: Node, { shape: b }: Node): boolean {
   return a.length === b.length && a.slice(0, -2).every((size, dim) => knownEqual(size, b[dim]));
 }
 
+/** The `x` of `where(isnan(x), 0, x)`, which exporters put after the softmax for a query that sees no key. */
+function underNanGuard(node: Node, isPrivate: IsPrivate): Node | undefined {
+  const [zero, x, condition] = operandsOf(node, 'where');
+  if (zero === undefined || condition === undefined || x === undefined || literalOf(numberIn(zero)) !== 0)
+    return undefined;
+  const guards = operandsOf(condition, 'isnan')[0] === x && isPrivate(node) && isPrivate(condition);
+  return guards && sameShape(x, node) ? x : undefined;
+}
+
+/**
+ * A softmax's row is NaN all over or nowhere. The guard makes it zeros, whose product with a column of the values is NaN
+ * only if that column is not finite. Nothing else gives another row a NaN, so every NaN can be replaced alike.
+ */
+function guarded(result: Node, values: Node): Node {
+  const unweighted = build.reduce('sum', build.mul(values, 0), [values.shape.length - 2]);
+  return build.where(build.ne(result, result), unweighted, result);
+}
+
 export const recogniseAttention = recogniser('recognise-attention', ['softmax'], (graph) => {
   const uses = useCounts(graph);
   const originals = new Map<Node, Node>();
-  const isPrivate: IsPrivate = (node) => uses.get(originals.get(node) ?? node) === 1;
+  const usesOf = (node: Node): number | undefined => uses.get(originals.get(node) ?? node);
+  const isPrivate: IsPrivate = (node) => usesOf(node) === 1;
   return (node, original) => {
     originals.set(node, original);
     if (node.op !== matmul || node.dtype !== 'float32') return undefined;
-    const [weights, value] = node.inputs;
-    if (!isOp(weights, softmax) || weights.attrs.dims[0] !== weights.shape.length - 1 || !isPrivate(weights as Node)) {
-      return undefined;
-    }
-    if (value.shape.length < 2) return undefined;
+    const [left, value] = node.inputs;
+    const unguarded = underNanGuard(left, isPrivate);
+    const weights = unguarded ?? left;
+    if (usesOf(weights) !== (unguarded ? 2 : 1) || value.shape.length < 2) return undefined;
+    if (!isOp(weights, softmax) || weights.attrs.dims[0] !== weights.shape.length - 1) return undefined;
     const [logits] = weights.inputs;
     const inner = sameBatch(logits, node) ? underRebatching(logits, isPrivate) : undefined;
     const scores = maskedOf(inner ?? logits, isPrivate) ?? rescaledOf(inner ?? logits, isPrivate);
@@ -150,6 +214,7 @@ export const recogniseAttention = recogniser('recognise-attention', ['softmax'],
     const values = inner ? rebatched(value, logits, inner) : value;
     const operands = [query, build.transpose(keyColumns), values, scale, ...masking];
     const attrs: AttentionAttrs = { causal: 'none', keyGroup: 1, valueGroup: 1, written };
-    return build.reshape(makeNode(attention, operands, attrs), node.shape);
+    const result = build.reshape(makeNode(attention, operands, attrs), node.shape);
+    return unguarded ? guarded(result, value) : result;
   };
 });
