@@ -1,0 +1,41 @@
+// Runs the tests of test/cuda on the stand-ins. Test files among the arguments replace the usual ones, and the other
+// arguments go to mocha, except:
+//   --quick  Leaves out the real NVRTC.
+//   --gpu    Uses this machine's GPU and libraries, and no stand-in.
+//   --run    Runs the command that follows, in place of mocha.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { join } from 'node:path';
+import { findToolkit, standInEnvironment } from './cuda-stand-ins.mjs';
+import { root } from './run.mjs';
+
+const end = process.argv.includes('--run') ? process.argv.indexOf('--run') : process.argv.length;
+const [given, command] = [process.argv.slice(2, end), process.argv.slice(end + 1)];
+const args = given.filter((arg) => !['--quick', '--gpu'].includes(arg));
+
+let env = {};
+if (!given.includes('--gpu')) {
+  const toolkit = findToolkit();
+  if (!toolkit) {
+    console.log("Skipped: CUDA_HOME has to hold NVRTC and NVIDIA's headers. See docs/testing-cuda.md.");
+    process.exit(0);
+  }
+  env = standInEnvironment(given.includes('--quick') ? { include: toolkit.include } : toolkit);
+}
+
+const options = ['--no-config', '--import=tsx', '--require=test/setup.ts', '--reporter=dot', '--timeout=900000'];
+const files = args.some((arg) => arg.endsWith('.test.ts')) ? [] : ['test/cuda/**/*.test.ts'];
+const mocha = [process.execPath, join('node_modules', 'mocha', 'bin', 'mocha.js'), ...options, ...files, ...args];
+const [program, ...rest] = command.length > 0 ? command : mocha;
+const child = spawn(program, rest, {
+  cwd: root,
+  env: { ...process.env, ...env },
+  stdio: ['inherit', 'inherit', 'pipe'],
+});
+
+// The addon ignores some results, such as that of freeing memory, and falls back after others.
+let errors = '';
+child.stderr.on('data', (chunk) => (errors += chunk)).pipe(process.stderr);
+const [status] = await once(child, 'close');
+if (status === 0 && errors.includes('CUDA stand-in:')) console.error('The tests passed, but a stand-in objected.');
+process.exit(errors.includes('CUDA stand-in:') ? 1 : (status ?? 1));

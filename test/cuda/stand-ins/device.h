@@ -1,0 +1,158 @@
+// CUDA's built-in names, for device code that the host's compiler compiles. The name of a thing that is missing here
+// shows in the compiler's error.
+#include "module.h"
+
+#define __CUDA_ARCH__ 800
+#define __global__
+#define __device__
+#define __forceinline__ inline
+#define __noinline__
+#define __launch_bounds__(...)
+// One block runs at a time, so a module's zero-filled data can be its shared memory.
+#define __shared__ static
+#define STANDIN_UNCHECKED __attribute__((no_sanitize("thread", "undefined"))) inline
+
+// Constant for a thread. The driver changes them when it changes threads.
+extern "C" const standin::Dim3 threadIdx, blockIdx, blockDim, gridDim;
+
+#define __syncthreads() static_cast<void>(standin::SyncBlock(__LINE__, false))
+#define __syncthreads_count(predicate) standin::SyncBlock(__LINE__, predicate)
+#define __syncthreads_or(predicate) (standin::SyncBlock(__LINE__, predicate) != 0)
+inline void __syncwarp(unsigned mask = ~0u) { standin::SyncWarp(mask); }
+inline void __threadfence() {}
+inline unsigned __ballot_sync(unsigned mask, int predicate) { return standin::Ballot(mask, predicate); }
+inline int __any_sync(unsigned mask, int predicate) { return standin::Ballot(mask, predicate) != 0; }
+inline int __all_sync(unsigned mask, int predicate) { return standin::Ballot(mask, !predicate) == 0; }
+
+namespace standin {
+
+template <class T>
+STANDIN_UNCHECKED T Shuffled(Shuffle kind, unsigned mask, T value, int argument, int width) {
+  unsigned long long bits = 0;
+  __builtin_memcpy(&bits, &value, sizeof value);
+  bits = ShuffleBits(kind, mask, bits, argument, width);
+  __builtin_memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+template <unsigned long... At>
+struct Indices {};
+
+template <auto Kernel>
+struct Caller;
+
+template <class... Parameters, void (*Kernel)(Parameters...)>
+struct Caller<Kernel> {
+  static constexpr unsigned sizes[] = {sizeof(Parameters)..., 0};
+
+  template <unsigned long... At>
+  STANDIN_UNCHECKED static void Unpack(void** parameters, Indices<At...>) {
+    Kernel(*static_cast<Parameters*>(parameters[At])...);
+  }
+
+  STANDIN_UNCHECKED static void Call(void** parameters) {
+    Unpack(parameters, Indices<__integer_pack(sizeof...(Parameters))...>());
+  }
+};
+
+/** A GPU's conversions saturate. Of NaN they make `nan`. */
+template <class To, class From>
+STANDIN_UNCHECKED To Saturated(From value, To low, To high, To nan) {
+  return value != value ? nan : value <= From(low) ? low : value >= From(high) ? high : To(value);
+}
+
+}  // namespace standin
+
+// translate.cc ends a module with these.
+#define STANDIN_EXPORT extern "C" __attribute__((visibility("default"))) const
+#define STANDIN_ENTRY(name, threads)                                                                               \
+  STANDIN_EXPORT standin::Entry standin_entry_##name = {standin::Caller<name>::Call, standin::Caller<name>::sizes, \
+                                                        threads};
+#define STANDIN_ARCHITECTURE(number) STANDIN_EXPORT unsigned standin_architecture = number;
+
+#define STANDIN_SHUFFLE(name, kind)                                                  \
+  template <class T>                                                                 \
+  inline auto name(unsigned mask, T value, int argument, int width = 32) {           \
+    return standin::Shuffled(standin::Shuffle::kind, mask, +value, argument, width); \
+  }
+STANDIN_SHUFFLE(__shfl_sync, kIndex)
+STANDIN_SHUFFLE(__shfl_up_sync, kUp)
+STANDIN_SHUFFLE(__shfl_down_sync, kDown)
+STANDIN_SHUFFLE(__shfl_xor_sync, kXor)
+
+#define STANDIN_ATOMIC(name, updated, ...)                                   \
+  template <class T>                                                         \
+  STANDIN_UNCHECKED T name(T* address, ##__VA_ARGS__, decltype(T()) value) { \
+    standin::CheckAtomic(address, sizeof(T));                                \
+    const T old = *address;                                                  \
+    *address = updated;                                                      \
+    return old;                                                              \
+  }
+STANDIN_ATOMIC(atomicAdd, old + value)
+STANDIN_ATOMIC(atomicMax, old > value ? old : value)
+STANDIN_ATOMIC(atomicMin, old < value ? old : value)
+STANDIN_ATOMIC(atomicOr, old | value)
+STANDIN_ATOMIC(atomicAnd, old& value)
+STANDIN_ATOMIC(atomicExch, value)
+STANDIN_ATOMIC(atomicCAS, old == expected ? value : old, decltype(T()) expected)
+
+#define __float_as_uint(x) __builtin_bit_cast(unsigned, static_cast<float>(x))
+#define __float_as_int(x) __builtin_bit_cast(int, static_cast<float>(x))
+#define __uint_as_float(x) __builtin_bit_cast(float, static_cast<unsigned>(x))
+#define __int_as_float(x) __builtin_bit_cast(float, static_cast<int>(x))
+#define __double_as_longlong(x) __builtin_bit_cast(long long, static_cast<double>(x))
+#define __longlong_as_double(x) __builtin_bit_cast(double, static_cast<long long>(x))
+
+inline int __popc(unsigned x) { return __builtin_popcount(x); }
+inline int __ffs(int x) { return __builtin_ffs(x); }
+inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }
+inline int __clzll(long long x) { return x ? __builtin_clzll(x) : 64; }
+inline unsigned __umulhi(unsigned x, unsigned y) { return static_cast<unsigned long long>(x) * y >> 32; }
+inline int __dp4a(int x, int y, int sum) {
+  for (int at = 0; at < 32; at += 8) sum += static_cast<signed char>(x >> at) * static_cast<signed char>(y >> at);
+  return sum;
+}
+
+inline int __float2int_rz(float x) { return standin::Saturated<int>(x, ~0x7fffffff, 0x7fffffff, 0); }
+inline int __double2int_rz(double x) { return standin::Saturated<int>(x, ~0x7fffffff, 0x7fffffff, ~0x7fffffff); }
+inline long long __double2ll_rz(double x) {
+  return standin::Saturated<long long>(x, ~__LONG_LONG_MAX__, __LONG_LONG_MAX__, ~__LONG_LONG_MAX__);
+}
+inline long long __float2ll_rz(float x) { return __double2ll_rz(x); }
+
+#define STANDIN_ROUNDED(name, operator)                                  \
+  inline float __f##name##_rn(float x, float y) { return x operator y; } \
+  inline double __d##name##_rn(double x, double y) { return x operator y; }
+STANDIN_ROUNDED(add, +)
+STANDIN_ROUNDED(sub, -)
+STANDIN_ROUNDED(mul, *)
+STANDIN_ROUNDED(div, /)
+
+// The float overload of each name is the C library's function with an f.
+#define STANDIN_MATH(name, floats, doubles) \
+  extern "C" float name##f floats noexcept; \
+  extern "C" double name doubles noexcept;  \
+  float name floats noexcept __asm__(#name "f");
+#define STANDIN_UNARY(name) STANDIN_MATH(name, (float), (double))
+#define STANDIN_BINARY(name) STANDIN_MATH(name, (float, float), (double, double))
+// clang-format off
+STANDIN_UNARY(exp) STANDIN_UNARY(exp2) STANDIN_UNARY(expm1) STANDIN_UNARY(log) STANDIN_UNARY(log1p)
+STANDIN_UNARY(log2) STANDIN_UNARY(log10) STANDIN_UNARY(erf) STANDIN_UNARY(erfc) STANDIN_UNARY(sinh)
+STANDIN_UNARY(cosh) STANDIN_UNARY(tanh) STANDIN_UNARY(sin) STANDIN_UNARY(cos) STANDIN_UNARY(tan)
+STANDIN_UNARY(asin) STANDIN_UNARY(acos) STANDIN_UNARY(atan) STANDIN_UNARY(sqrt) STANDIN_UNARY(fabs)
+STANDIN_UNARY(rint) STANDIN_UNARY(floor) STANDIN_UNARY(ceil) STANDIN_UNARY(trunc)
+STANDIN_BINARY(atan2) STANDIN_BINARY(pow) STANDIN_BINARY(fmod) STANDIN_BINARY(fmax) STANDIN_BINARY(fmin)
+STANDIN_BINARY(copysign) STANDIN_MATH(fma, (float, float, float), (double, double, double))
+inline float rsqrtf(float x) { return 1 / sqrtf(x); }
+// clang-format on
+
+// An `asm` statement becomes a call of its instruction's name, with its operands in order.
+namespace ptx {
+
+inline void cvt_rn_f16_f32(unsigned short& bits, float value) {
+  bits = __builtin_bit_cast(unsigned short, static_cast<_Float16>(value));
+}
+inline void cvt_f32_f16(float& value, unsigned short bits) { value = __builtin_bit_cast(_Float16, bits); }
+inline void ex2_approx_ftz_f32(float& result, float x) { result = x < -126 ? 0 : exp2f(x); }
+
+}  // namespace ptx
