@@ -1,0 +1,42 @@
+import { range } from '../support/collections.js';
+import type { DType } from '../support/dtype.js';
+import { dtypeName } from './cpp-names.js';
+
+/** Its parameters are `faults`, then `p0`, `p1`... for the pointers, `s0`... for the sizes and `c0`... for the scalars. */
+export interface CudaKernel {
+  /** The file in native/cuda/device that has what it calls. */
+  readonly header: string;
+  readonly threads: number;
+  readonly pointers: readonly DType[];
+  readonly sizes: number;
+  readonly scalars: number;
+  /** What goes between the function's braces. */
+  readonly body: string;
+}
+
+export function parameterNames(pointers: number, sizes: number, scalars: number): string[] {
+  const named = (letter: string, count: number): string[] => range(count).map((at) => letter + at);
+  return ['faults', ...named('p', pointers), ...named('s', sizes), ...named('c', scalars)];
+}
+
+export function kernelName(position: number): string {
+  return `kernel${position}`;
+}
+
+/** Equal kernels give equal text. */
+export function printDefinition({ threads, pointers, sizes, scalars, body }: CudaKernel, name: string): string {
+  const types = [
+    'Faults*',
+    ...pointers.map((dtype) => `Stored<${dtypeName(dtype)}>* __restrict__`),
+    ...range(sizes).map(() => 'i64'),
+    ...range(scalars).map(() => 'double'),
+  ];
+  const parameters = parameterNames(pointers.length, sizes, scalars).map((each, at) => `${types[at]} ${each}`);
+  return `\nextern "C" __global__ void __launch_bounds__(${threads}) ${name}(${parameters.join(', ')}) {\n${body}}\n`;
+}
+
+export function printModule(kernels: readonly CudaKernel[]): { source: string; names: string[] } {
+  const includes = [...new Set(kernels.map(({ header }) => `#include "${header}"\n`))];
+  const names = kernels.map((_, at) => kernelName(at));
+  return { source: [...includes, ...kernels.map((kernel, at) => printDefinition(kernel, names[at]))].join(''), names };
+}
