@@ -11,6 +11,7 @@
 #include "../runtime/queue.h"
 #include "../runtime/totals.h"
 #include "arguments.h"
+#include "gpu.h"
 
 namespace tf {
 namespace {
@@ -36,6 +37,8 @@ class Engine : public Napi::ObjectWrap<Engine> {
                        {
                            InstanceMethod<&Engine::keepAlive>("keepAlive"),
                            InstanceMethod<&Engine::submit>("submit"),
+                           InstanceMethod<&Engine::runOnGpu>("runOnGpu"),
+                           InstanceMethod<&Engine::transfer>("transfer"),
                            InstanceMethod<&Engine::poll>("poll"),
                            InstanceMethod<&Engine::wait>("wait"),
                            InstanceMethod<&Engine::notifyAt>("notifyAt"),
@@ -129,6 +132,17 @@ class Engine : public Napi::ObjectWrap<Engine> {
     return report(info.Env(), finished, failures);
   }
 
+  Napi::Value runOnGpu(Info info) { return submitToDevice(jobForRunOnGpu(info), info); }
+
+  Napi::Value transfer(Info info) { return submitToDevice(jobForTransfer(info), info); }
+
+  // The fourth argument is the host's memory that the job uses, if it uses any.
+  Napi::Value submitToDevice(std::unique_ptr<DeviceJob> work, Info info) {
+    const u64 job = queue().submit(std::move(work));
+    if (info[3].IsObject()) held_.push_back({job, Napi::Persistent(info[3].As<Napi::Object>()), {}});
+    return poll(info);
+  }
+
   Napi::Value poll(Info info) {
     std::vector<Queue::Failure> failures;
     const u64 finished = queue().poll(failures);
@@ -146,6 +160,7 @@ class Engine : public Napi::ObjectWrap<Engine> {
       failure.Set("fault", int(outcome.fault));
       failure.Set("value", Napi::BigInt::New(env, int64_t(outcome.value)));
       failure.Set("limit", double(outcome.limit));
+      if (!outcome.message.empty()) failure.Set("message", outcome.message);
       list.Set(list.Length(), failure);
     }
     Napi::Object progress = Napi::Object::New(env);
@@ -228,6 +243,7 @@ Napi::Value readTotals(Info info) {
   result.Set("runSeconds", double(totals.runNanoseconds) / 1e9);
   result.Set("workingBytes", double(totals.workingBytes));
   result.Set("mappedBytes", double(totals.mappedBytes));
+  result.Set("deviceBytes", double(totals.deviceBytes));
   return result;
 }
 
@@ -247,6 +263,7 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   exports.Set("mapFile", Napi::Function::New<mapFile>(env, "mapFile"));
   exports.Set("totals", Napi::Function::New<readTotals>(env, "totals"));
   exports.Set("Engine", Engine::define(env));
+  exports.Set("cuda", defineCuda(env));
   return exports;
 }
 

@@ -14,11 +14,11 @@ namespace tf {
   throw Napi::TypeError::New(env, std::string(name) + " must be " + expected);
 }
 
+inline bool isCount(double number) { return number >= 0 && number <= 0x1p53 && double(u64(number)) == number; }
+
 inline u64 toCount(Napi::Value value, const char* name) {
   const double number = value.IsNumber() ? value.As<Napi::Number>().DoubleValue() : -1;
-  if (!(number >= 0 && number <= 0x1p53) || double(u64(number)) != number) {
-    refuseArgument(value.Env(), name, "a whole number");
-  }
+  if (!isCount(number)) refuseArgument(value.Env(), name, "a whole number");
   return u64(number);
 }
 

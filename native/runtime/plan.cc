@@ -77,6 +77,11 @@ class Plan::Reader {
 
 void Plan::read(const double* table, size_t length, const std::vector<Span>& buffers,
                 const std::vector<Kernel>& kernels) {
+  read(table, length, buffers, kernels.size());
+  for (Launch& launch : launches_) launch.kernel = kernels[launch.number];
+}
+
+void Plan::read(const double* table, size_t length, const std::vector<Span>& buffers, size_t kernelCount) {
   launches_.clear();
   operands_.clear();
   arenaPlaces_.clear();
@@ -88,8 +93,8 @@ void Plan::read(const double* table, size_t length, const std::vector<Span>& buf
   Reader reader(table, length);
   arenaBytes_ = reader.integer("the arena's size", 0, maxInteger);
   while (!reader.done()) {
-    Launch launch;
-    launch.kernel = kernels[reader.integer("a kernel's number", 0, i64(kernels.size()) - 1)];
+    Launch launch{};
+    launch.number = reader.integer("a kernel's number", 0, i64(kernelCount) - 1);
     launch.operandCount = int(reader.integer("the number of operands", 0, 1 << 16));
     launch.sizeCount = int(reader.integer("the number of sizes", 0, 1 << 16));
     launch.scalarCount = int(reader.integer("the number of scalars", 0, 1 << 16));
@@ -131,9 +136,26 @@ void Plan::readOperand(Reader& reader, const std::vector<Span>& buffers) {
   operands_.push_back(operand);
 }
 
+void Plan::placeArena(Span arena) {
+  if (i64(arena.bytes) < arenaBytes_) refuse("the arena is too small");
+  for (const ArenaPlace& place : arenaPlaces_) operands_[place.operand].data = arena.data + place.offset;
+}
+
+Call Plan::argumentsAt(size_t step) const {
+  const Launch& launch = launches_[step];
+  Call call{};
+  call.operands = operands_.data() + launch.firstOperand;
+  call.sizes = integers_.data() + launch.firstSize;
+  call.scalars = scalars_.data() + launch.firstScalar;
+  call.operandCount = launch.operandCount;
+  call.sizeCount = launch.sizeCount;
+  call.scalarCount = launch.scalarCount;
+  return call;
+}
+
 Outcome Plan::run(Workspace& workspace) {
   if (!workspace.arena.reserve(arenaBytes_)) return {Fault::outOfMemory, arenaBytes_, 0};
-  for (const ArenaPlace& place : arenaPlaces_) operands_[place.operand].data = workspace.arena.data() + place.offset;
+  placeArena({workspace.arena.data(), size_t(arenaBytes_)});
 
   Run run{workspace};
   double* nextTime = times_;
@@ -141,11 +163,14 @@ Outcome Plan::run(Workspace& workspace) {
     if (nextTime != nullptr) *nextTime++ = double(nanosecondsNow()) / 1e6;
   };
   noteTime();
-  for (const Launch& launch : launches_) {
-    if (run.failed || workspace.cancelled) break;
-    launch.kernel({operands_.data() + launch.firstOperand, integers_.data() + launch.firstSize,
-                   scalars_.data() + launch.firstScalar, launch.operandCount, launch.sizeCount, launch.scalarCount,
-                   workspace.pool.threads(), parallelFor, fail, workspace.matmul, &run});
+  for (size_t step = 0; step < steps() && !run.failed && !workspace.cancelled; step++) {
+    Call call = argumentsAt(step);
+    call.threads = workspace.pool.threads();
+    call.parallelFor = parallelFor;
+    call.fail = fail;
+    call.matmul = workspace.matmul;
+    call.run = &run;
+    launches_[step].kernel(call);
     noteTime();
   }
   return run.outcome;

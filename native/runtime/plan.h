@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <new>
+#include <string>
 #include <vector>
 
 #include "../kernels/abi.h"
@@ -20,6 +21,8 @@ struct Span {
 struct Outcome {
   Fault fault = Fault::none;
   i64 value = 0, limit = 0;
+  // What a device's driver said, if the fault is no kernel's.
+  std::string message{};
 };
 
 // What plans run on. One plan uses it at a time.
@@ -46,6 +49,14 @@ class Plan {
   // every operand lies inside its buffer.
   void read(const double* table, size_t length, const std::vector<Span>& buffers, const std::vector<Kernel>& kernels);
 
+  // Likewise for a device, which numbers its kernels itself and goes through the launches with what follows.
+  void read(const double* table, size_t length, const std::vector<Span>& buffers, size_t kernelCount);
+  void placeArena(Span arena);
+  size_t steps() const { return launches_.size(); }
+  size_t kernelAt(size_t step) const { return launches_[step].number; }
+  // Only its operands, sizes and scalars are set.
+  Call argumentsAt(size_t step) const;
+
   // Has the run write the clock here, in milliseconds: at its start, and after each launch.
   void recordTimes(double* times, size_t length);
 
@@ -57,7 +68,7 @@ class Plan {
 
   struct Launch {
     Kernel kernel;
-    size_t firstOperand, firstSize, firstScalar;
+    size_t number, firstOperand, firstSize, firstScalar;
     int operandCount, sizeCount, scalarCount;
   };
 

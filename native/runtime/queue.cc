@@ -25,22 +25,34 @@ Queue::~Queue() {
   workspace_.cancelled = true;
   workArrived_.notify_all();
   if (runner_.joinable()) runner_.join();
-  totals.queuedJobs -= i64(waiting_.size());
+  for (Waiting& job : started_) job.onDevice->finish();
+  totals.queuedJobs -= i64(waiting_.size() + started_.size());
+}
+
+// On submitting, where running out of memory can still be thrown.
+void Queue::makeRoomForFailure() {
+  const size_t mayFail = failures_.size() + (submitted_ - finished_) + 1;
+  if (failures_.capacity() < mayFail) failures_.reserve(2 * mayFail);
 }
 
 u64 Queue::submit(Plan& plan, bool small) {
   std::unique_lock lock(mutex_);
-  const bool inPlace = small && finished_ == submitted_;
-  if (!inPlace && !runner_.joinable()) runner_ = std::thread([this] { serve(); });
-  // Room for the failure is made here, where running out of memory can still be thrown.
-  const size_t mayFail = failures_.size() + waiting_.size() + 2;
-  if (failures_.capacity() < mayFail) failures_.reserve(2 * mayFail);
-  if (inPlace) {
-    const u64 job = ++submitted_;
-    run(plan, lock);
-    return job;
-  }
-  waiting_.push_back({std::move(plan), nanosecondsNow()});
+  if (!small || finished_ != submitted_) return enqueue({std::move(plan), nullptr, nanosecondsNow()}, lock);
+  makeRoomForFailure();
+  const u64 job = ++submitted_;
+  run(plan, lock);
+  return job;
+}
+
+u64 Queue::submit(std::unique_ptr<DeviceJob> job) {
+  std::unique_lock lock(mutex_);
+  return enqueue({Plan(), std::move(job), nanosecondsNow()}, lock);
+}
+
+u64 Queue::enqueue(Waiting waiting, std::unique_lock<std::mutex>& lock) {
+  if (!runner_.joinable()) runner_ = std::thread([this] { serve(); });
+  makeRoomForFailure();
+  waiting_.push_back(std::move(waiting));
   totals.queuedJobs++;
   const u64 job = ++submitted_;
   lock.unlock();
@@ -57,7 +69,7 @@ void Queue::wait(u64 job) {
       runNext(lock);
     }
   }
-  if (!waiting_.empty()) workArrived_.notify_one();
+  if (hasWork()) workArrived_.notify_one();
 }
 
 void Queue::notifyAt(u64 job) {
@@ -78,7 +90,35 @@ u64 Queue::finished() {
   return finished_;
 }
 
+// Starts the next job, so that the device has work ahead of it, or else ends the oldest.
+void Queue::advanceDevice(std::unique_lock<std::mutex>& lock) {
+  const bool mayStart = !waiting_.empty() && waiting_.front().onDevice && started_.size() < DeviceJob::maxStarted;
+  Waiting* const next = mayStart ? &waiting_.front() : nullptr;
+  Waiting* const oldest = started_.empty() ? nullptr : &started_.front();
+  running_ = true;
+  lock.unlock();
+  if (next != nullptr && (oldest == nullptr || !oldest->onDevice->hasEnded())) {
+    const i64 now = nanosecondsNow();
+    totals.waitNanoseconds += now - std::exchange(next->since, now);
+    next->onDevice->start();
+    lock.lock();
+    running_ = false;
+    started_.splice(started_.end(), waiting_, waiting_.begin());
+    return;
+  }
+  Outcome outcome = oldest->onDevice->finish();
+  oldest->onDevice.reset();
+  const i64 began = std::max(oldest->since, deviceBusyUntil_);
+  deviceBusyUntil_ = nanosecondsNow();
+  totals.runNanoseconds += deviceBusyUntil_ - began;
+  totals.queuedJobs--;
+  lock.lock();
+  started_.pop_front();
+  noteFinished(std::move(outcome));
+}
+
 void Queue::runNext(std::unique_lock<std::mutex>& lock) {
+  if (!started_.empty() || waiting_.front().onDevice) return advanceDevice(lock);
   Waiting next = std::move(waiting_.front());
   waiting_.pop_front();
   totals.waitNanoseconds += run(next.plan, lock) - next.since;
@@ -89,19 +129,23 @@ i64 Queue::run(Plan& plan, std::unique_lock<std::mutex>& lock) {
   running_ = true;
   lock.unlock();
   const i64 start = nanosecondsNow();
-  const Outcome outcome = plan.run(workspace_);
+  Outcome outcome = plan.run(workspace_);
   totals.runNanoseconds += nanosecondsNow() - start;
-  totals.finishedJobs++;
   lock.lock();
+  noteFinished(std::move(outcome));
+  return start;
+}
+
+void Queue::noteFinished(Outcome outcome) {
+  totals.finishedJobs++;
   running_ = false;
   finished_++;
-  if (outcome.fault != Fault::none) failures_.push_back({finished_, outcome});
+  if (outcome.fault != Fault::none) failures_.push_back({finished_, std::move(outcome)});
   jobFinished_.notify_all();
   if (awaited_ != 0 && finished_ >= awaited_) {
     awaited_ = 0;
     notify_();
   }
-  return start;
 }
 
 void Queue::trim(std::unique_lock<std::mutex>& lock) {
@@ -117,7 +161,7 @@ void Queue::serve() {
   std::unique_lock lock(mutex_);
   for (u64 trimmedAt = 0; !closing_;) {
     const u64 seen = submitted_;
-    if (!waiting_.empty() && !running_) {
+    if (hasWork() && !running_) {
       runNext(lock);
     } else if (trimmedAt == seen) {
       workArrived_.wait(lock);

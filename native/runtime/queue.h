@@ -2,12 +2,14 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <functional>
+#include <list>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <vector>
 
+#include "device_job.h"
 #include "plan.h"
 
 namespace tf {
@@ -29,6 +31,9 @@ class Queue {
   // is moved from.
   u64 submit(Plan& plan, bool small);
 
+  // A plan after it runs only when it has ended.
+  u64 submit(std::unique_ptr<DeviceJob> job);
+
   // Blocks until the job has finished. The caller runs jobs itself when no other thread does.
   void wait(u64 job);
 
@@ -42,11 +47,18 @@ class Queue {
 
  private:
   struct Waiting {
+    // Unless it is a device's job.
     Plan plan;
+    std::unique_ptr<DeviceJob> onDevice;
     i64 since;
   };
 
+  void makeRoomForFailure();
+  u64 enqueue(Waiting job, std::unique_lock<std::mutex>& lock);
   void serve();
+  bool hasWork() const { return !waiting_.empty() || !started_.empty(); }
+  void noteFinished(Outcome outcome);
+  void advanceDevice(std::unique_lock<std::mutex>& lock);
   // Returns when it began.
   i64 run(Plan& plan, std::unique_lock<std::mutex>& lock);
   void trim(std::unique_lock<std::mutex>& lock);
@@ -56,7 +68,9 @@ class Queue {
   const std::function<void()> notify_;
   std::mutex mutex_;
   std::condition_variable workArrived_, jobFinished_;
-  std::deque<Waiting> waiting_;
+  // Lists, so that a job moves from one to the other with no allocation.
+  std::list<Waiting> waiting_, started_;
+  i64 deviceBusyUntil_ = 0;
   std::vector<Failure> failures_;
   u64 submitted_ = 0, finished_ = 0, awaited_ = 0;
   bool running_ = false, closing_ = false;

@@ -13,7 +13,7 @@ struct Totals {
   std::atomic<i64> queuedJobs{0};
   std::atomic<i64> finishedJobs{0};
   std::atomic<i64> waitNanoseconds{0}, runNanoseconds{0};
-  std::atomic<i64> workingBytes{0}, mappedBytes{0};
+  std::atomic<i64> workingBytes{0}, mappedBytes{0}, deviceBytes{0};
 };
 
 inline Totals totals;

@@ -1,0 +1,122 @@
+#include "device.h"
+
+#include <stdexcept>
+
+#include "../runtime/device_job.h"
+#include "../runtime/totals.h"
+
+namespace tf::cuda {
+namespace {
+
+DeviceFacts factsOf(int ordinal) {
+  DeviceFacts facts{};
+  TF_DRIVER(cuDeviceGet, &facts.handle, ordinal);
+  const auto attribute = [&](int which) {
+    int value = 0;
+    TF_DRIVER(cuDeviceGetAttribute, &value, which, facts.handle);
+    return value;
+  };
+  char name[256] = {};
+  TF_DRIVER(cuDeviceGetName, name, sizeof name - 1, facts.handle);
+  facts.name = name;
+  facts.architecture = attribute(attributeMajor) * 10 + attribute(attributeMinor);
+  facts.multiprocessors = attribute(attributeMultiprocessors);
+  TF_DRIVER(cuDeviceTotalMem, &facts.totalBytes, facts.handle);
+  if (attribute(attributeMemoryPools) == 0)
+    throw std::runtime_error(facts.name + " has no stream-ordered memory pools");
+  return facts;
+}
+
+// It is never released: the last release would end the work of other libraries in the process too.
+Context enterPrimaryContext(int device) {
+  Context context;
+  TF_DRIVER(cuDevicePrimaryCtxRetain, &context, device);
+  TF_DRIVER(cuCtxSetCurrent, context);
+  return context;
+}
+
+// Our own, because the default pool's settings are shared with other libraries.
+Owned<MemoryPool> makePool(int ordinal) {
+  PoolProperties properties{};
+  properties.allocType = allocationPinned;
+  properties.location = {locationDevice, ordinal};
+  Owned<MemoryPool> pool =
+      own(driver().cuMemPoolDestroy, [&](MemoryPool* made) { TF_DRIVER(cuMemPoolCreate, made, &properties); });
+  // At the default of 0, each wait returns all spare memory, and the next run maps it again.
+  uint64_t threshold = UINT64_MAX;
+  TF_DRIVER(cuMemPoolSetAttribute, pool.get(), poolReleaseThreshold, &threshold);
+  return pool;
+}
+
+}  // namespace
+
+Buffer::Buffer(std::shared_ptr<Device> device, DevicePointer start, size_t length)
+    : address(start), bytes(length), device_(std::move(device)) {
+  device_->allocatedBytes_ += bytes;
+  totals.deviceBytes += i64(bytes);
+}
+
+Buffer::~Buffer() {
+  // These fail only in a context that is broken, which the next job reports.
+  driver().cuCtxSetCurrent(device_->context_);
+  driver().cuMemFreeAsync(address, device_->stream());
+  device_->allocatedBytes_ -= bytes;
+  totals.deviceBytes -= i64(bytes);
+}
+
+Device::Device(int ordinal, bool allowTf32)
+    : facts(factsOf(ordinal)),
+      allowTf32_(allowTf32),
+      context_(enterPrimaryContext(facts.handle)),
+      stream_(own(driver().cuStreamDestroy, [](Stream* made) { TF_DRIVER(cuStreamCreate, made, streamNonBlocking); })),
+      pool_(makePool(ordinal)),
+      faults_(makePinned(DeviceJob::maxStarted * sizeof(FaultRecord))),
+      staging_(stream()) {
+  TF_DRIVER(cuMemHostGetDevicePointer, &faultsOnDevice_, faults_.get(), 0);
+}
+
+Device::~Device() {
+  driver().cuCtxSetCurrent(context_);
+  if (workspace_ != 0) driver().cuMemFreeAsync(workspace_, stream());
+  driver().cuStreamSynchronize(stream());
+}
+
+void Device::enter() const { TF_DRIVER(cuCtxSetCurrent, context_); }
+
+std::shared_ptr<Buffer> Device::allocate(size_t bytes) {
+  enter();
+  DevicePointer address;
+  const Status status = driver().cuMemAllocFromPoolAsync(&address, bytes, pool_.get(), stream());
+  if (status == errorOutOfMemory) return nullptr;
+  check(status, "cuMemAllocFromPoolAsync");
+  return std::make_shared<Buffer>(shared_from_this(), address, bytes);
+}
+
+void Device::trim() {
+  enter();
+  TF_DRIVER(cuStreamSynchronize, stream());
+  TF_DRIVER(cuMemPoolTrimTo, pool_.get(), 0);
+}
+
+Slot Device::nextSlot() {
+  const size_t index = slotsTaken_ % DeviceJob::maxStarted;
+  if (index == events_.size()) events_.push_back(makeEvent());
+  slotsTaken_++;
+  FaultRecord* fault = static_cast<FaultRecord*>(faults_.get()) + index;
+  *fault = {};
+  return {events_[index].get(), fault, faultsOnDevice_ + index * sizeof(FaultRecord)};
+}
+
+Multiplier& Device::multiplier() {
+  if (multiplier_) return *multiplier_;
+  // The sizes that NVIDIA recommends.
+  const size_t bytes = facts.architecture >= 90 ? 32 << 20 : 4 << 20;
+  if (workspace_ == 0) {
+    DevicePointer address;
+    TF_DRIVER(cuMemAllocFromPoolAsync, &address, bytes, pool_.get(), stream());
+    workspace_ = address;
+  }
+  return multiplier_.emplace(stream(), workspace_, bytes, allowTf32_);
+}
+
+}  // namespace tf::cuda

@@ -1,0 +1,34 @@
+// The queue's jobs on a GPU. Making one throws std::invalid_argument unless all of it lies inside its buffers.
+#pragma once
+
+#include "../runtime/device_job.h"
+#include "device.h"
+
+namespace tf::cuda {
+
+struct BufferPart {
+  std::shared_ptr<Buffer> buffer;
+  size_t offset, bytes;
+
+  DevicePointer address() const { return buffer ? buffer->address + offset : 0; }
+};
+
+// A plan's first kernel numbers, in the order of `builtInLaunches` in lib/runtime/cuda/gpu.ts. Those of modules follow.
+enum class BuiltIn { cublasLt, memcpy, memset, count };
+
+struct RunRequest {
+  const double* table;
+  size_t length;
+  // The last one is the arena.
+  std::vector<BufferPart> buffers;
+  // As for Plan::recordTimes, or null.
+  double* times;
+  size_t timesLength;
+};
+
+// The first two sizes of a module's kernel are its blocks, and the threads in each.
+std::unique_ptr<DeviceJob> makeRun(std::shared_ptr<Device>, const std::vector<LazyKernel>& kernels, RunRequest);
+
+std::unique_ptr<DeviceJob> makeTransfer(std::shared_ptr<Device>, Span host, BufferPart, bool toDevice);
+
+}  // namespace tf::cuda

@@ -1,0 +1,57 @@
+// Matrix products by cuBLASLt. It is column-major, so it is asked for the transposed product: right^T * left^T.
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "../kernels/abi.h"
+#include "owned.h"
+
+namespace tf::cuda {
+
+// A batch of matrices, as cuBLASLt sees their memory.
+struct Matrices {
+  char* data;
+  i64 rows, columns, leading, batchStride;
+  bool transposed;
+};
+
+// `output = a * b + bias`, with one element of the bias for each row.
+struct Product {
+  // From the operands left, right, an optional bias, and output. Throws std::invalid_argument unless they fit.
+  explicit Product(const Call& call);
+
+  DType dtype;
+  i64 batch;
+  Matrices a, b, output;
+  char* bias;
+};
+
+class Multiplier {
+ public:
+  Multiplier(Stream stream, DevicePointer workspace, size_t workspaceBytes, bool allowTf32);
+
+  void multiply(Product product);
+
+ private:
+  struct Recipe {
+    Owned<MatmulDescription> description;
+    Owned<MatrixLayout> a, b, output;
+    MatmulAlgorithm algorithm;
+    bool found;
+  };
+
+  Recipe choose(const Product& product) const;
+  const Recipe& recipeFor(const Product& product);
+  void multiplyPart(Product product);
+  void fillWithBias(const Product& product) const;
+
+  const Stream stream_;
+  const DevicePointer workspace_;
+  const size_t workspaceBytes_;
+  const bool allowTf32_;
+  const Owned<BlasHandle> handle_;
+  std::map<std::array<i64, 21>, Recipe> recipes_;
+};
+
+}  // namespace tf::cuda
