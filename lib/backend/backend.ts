@@ -7,6 +7,8 @@ import type { Steps } from '../support/steps.js';
 import type { RunResult } from './eager.js';
 import type { View } from './view.js';
 
+export type Device = 'cpu' | 'cuda' | `cuda:${number}`;
+
 export interface KernelReport {
   /** The kernel's name in the source, or the prebuilt one's. Equal kernels share a name. */
   readonly name: string;
@@ -38,16 +40,22 @@ export interface Compilation {
 }
 
 export interface Backend {
+  /** The first GPU's is 'cuda'. */
+  readonly device: Device;
   /** The bytes become the backend's: nobody may write to them any more. */
   adopt(bytes: Uint8Array, type: TensorType<number>): View;
   /** A copy, made before this returns. */
   copyIn(bytes: Uint8Array, type: TensorType<number>): View;
+  /** A contiguous view's elements, on their way from the CPU to this device, or back. */
+  fromHost(view: View): View;
+  toHost(view: View): View;
   /** The elements of a contiguous view, if that needs no waiting and no copy. They last until the next run. */
   peek(view: View): Uint8Array | undefined;
   /** Likewise, but blocking. Throws the fault of the run that made them. */
   readSync(view: View): Uint8Array;
   /** The caller's own copy, made without blocking. */
   read(view: View): Promise<Uint8Array>;
-  runEager(graph: Graph, inputs: readonly View[]): RunResult;
+  /** `kept` is for work on weights, whose results stay for good. */
+  runEager(graph: Graph, inputs: readonly View[], kept?: boolean): RunResult;
   compile(graph: Graph): Steps<Compilation>;
 }

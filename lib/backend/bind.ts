@@ -11,7 +11,7 @@ import { arenaBuffer, PlanWriter, prebuiltKernel } from '../runtime/plan.js';
 import { getKnown } from '../support/collections.js';
 import { bytesPerElement } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
-import type { Launch, Program } from './program.js';
+import type { Grid, Launch, Program } from './program.js';
 
 export interface PlannedOutput {
   readonly layout: Layout<number>;
@@ -46,6 +46,8 @@ export interface Plan {
   readonly launches: readonly Launch[];
   /** Positions in the table that take a scalar of the call. */
   readonly scalars: readonly { readonly position: number; readonly slot: number }[];
+  /** Positions in the table that have a number of blocks. */
+  readonly grids: readonly { readonly position: number; readonly grid: Grid }[];
   readonly resultBytes: readonly number[];
   readonly sources: readonly Allocation[];
   readonly temporaries: readonly Temporary[];
@@ -61,6 +63,18 @@ export interface SymbolicWord {
   readonly scale: number;
   readonly size: Size;
 }
+
+/** How a device numbers a program's kernels, and aligns its intermediate results. */
+export interface Linking {
+  readonly kernelId: (kernel: Launch['kernel']) => number;
+  readonly arenaAlignment?: number;
+}
+
+export function cpuLinking(firstGenerated: number): Linking {
+  return { kernelId: (kernel) => (typeof kernel === 'string' ? prebuiltKernel(kernel) : firstGenerated + kernel) };
+}
+
+const prebuiltOnly = cpuLinking(0);
 
 /** About as long as waking another thread takes. */
 const smallWork = 400_000;
@@ -95,7 +109,12 @@ export function isSmall(launches: readonly Launch[], numbers: readonly number[])
 }
 
 /** If `words` is given, those that come from the program's sizes are added to it. */
-export function bind(program: Program, numbers: readonly number[], firstGenerated = 0, words?: SymbolicWord[]): Plan {
+export function bind(
+  program: Program,
+  numbers: readonly number[],
+  linking = prebuiltOnly,
+  words?: SymbolicWord[],
+): Plan {
   const valueOf = (size: Size): number => evaluate(size, numbers);
   const bytesOf = ({ length, dtype }: Allocation): number => valueOf(length) * bytesPerElement[dtype];
   const layoutOf = ({ shape, strides, offset }: Layout): Layout<number> => ({
@@ -144,14 +163,15 @@ export function bind(program: Program, numbers: readonly number[], firstGenerate
     }
   });
   const temporaries = [...inArena.values()];
-  const arena = planArena(temporaries);
+  const arena = planArena(temporaries, linking.arenaAlignment);
   temporaries.forEach((temporary, index) => (temporary.offset = arena.offsets[index]));
 
   const writer = new PlanWriter(arena.bytes);
   const scalarPositions: { position: number; slot: number }[] = [];
-  for (const { kernel, operands, sizes, scalars } of launches) {
-    const id = typeof kernel === 'string' ? prebuiltKernel(kernel) : firstGenerated + kernel;
-    writer.launch(id, operands.length, sizes.length, scalars.length);
+  const grids: { position: number; grid: Grid }[] = [];
+  for (const { kernel, operands, sizes, scalars, grid } of launches) {
+    // A grid's blocks and threads go ahead of the sizes.
+    writer.launch(linking.kernelId(kernel), operands.length, sizes.length + (grid ? 2 : 0), scalars.length);
     for (const { allocation, shape, strides, offset } of operands) {
       const buffer = buffers.get(allocation) ?? arenaBuffer;
       const base = buffer === arenaBuffer ? getKnown(inArena, allocation).offset : 0;
@@ -162,6 +182,10 @@ export function bind(program: Program, numbers: readonly number[], firstGenerate
         ...lastWords(writer, [...shape, ...strides]),
       );
     }
+    if (grid) {
+      grids.push({ position: writer.number(grid.blocks(valueOf)), grid });
+      writer.number(grid.threads);
+    }
     for (const size of sizes) writer.number(valueOf(size));
     words?.push(...lastWords(writer, sizes));
     for (const scalar of scalars) {
@@ -170,5 +194,16 @@ export function bind(program: Program, numbers: readonly number[], firstGenerate
     }
   }
   const [table, small] = [writer.finish(), isSmall(launches, numbers)];
-  return { table, launches, scalars: scalarPositions, resultBytes, sources, temporaries, outputs, updates, small };
+  return {
+    table,
+    launches,
+    scalars: scalarPositions,
+    grids,
+    resultBytes,
+    sources,
+    temporaries,
+    outputs,
+    updates,
+    small,
+  };
 }

@@ -5,7 +5,7 @@ import type { Size } from '../ir/size.js';
 import { evaluate } from '../ir/symbols.js';
 import type { SizeSymbol } from '../ir/symbols.js';
 import { bind, isSmall } from './bind.js';
-import type { Plan, SymbolicWord } from './bind.js';
+import type { Linking, Plan, SymbolicWord } from './bind.js';
 import type { Program } from './program.js';
 
 const slotsIn = (size: Size): number[] => atomsOf(size).map((symbol) => (symbol as SizeSymbol).slot);
@@ -23,6 +23,7 @@ function decidingSlots({ launches, outputs, updates = [] }: Program): Set<number
 function patched(plan: Plan, words: readonly SymbolicWord[], numbers: readonly number[]): Plan {
   const table = plan.table.slice();
   for (const { position, base, scale, size } of words) table[position] = base + scale * evaluate(size, numbers);
+  for (const { position, grid } of plan.grids) table[position] = grid.blocks((size) => evaluate(size, numbers));
   const updates = plan.updates.map((update) => ({
     ...update,
     slices: update.slices.map(({ shape, strides }, at) => ({
@@ -35,20 +36,20 @@ function patched(plan: Plan, words: readonly SymbolicWord[], numbers: readonly n
 }
 
 /** `bind` for the calls of one program. */
-export function binder(program: Program, firstGenerated: number): (numbers: readonly number[]) => Plan {
+export function binder(program: Program, linking: Linking): (numbers: readonly number[]) => Plan {
   const deciding = decidingSlots(program);
   const slots = [...deciding];
   let last: { readonly plan: Plan; readonly sizes: readonly number[]; words?: SymbolicWord[] } | undefined;
 
   return (numbers) => {
     if (last?.sizes.every((size, at) => numbers[slots[at]] === size) !== true) {
-      last = { plan: bind(program, numbers, firstGenerated), sizes: slots.map((slot) => numbers[slot]) };
+      last = { plan: bind(program, numbers, linking), sizes: slots.map((slot) => numbers[slot]) };
       return last.plan;
     }
     // Found only now, since most programs never come here.
     if (last.words === undefined) {
       const words: SymbolicWord[] = [];
-      bind(program, numbers, firstGenerated, words);
+      bind(program, numbers, linking, words);
       last.words = words.filter(({ size }) => slotsIn(size).some((slot) => !deciding.has(slot)));
     }
     return patched(last.plan, last.words, numbers);

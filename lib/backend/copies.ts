@@ -4,29 +4,33 @@ import type { Layout } from '../ir/layout.js';
 import { placeIn } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
 import type { Job } from '../runtime/queue.js';
+import type { Memory } from '../runtime/storage.js';
 import { bytesPerElement } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
-import { bind } from './bind.js';
 import { dispatcher } from './dispatch.js';
+import type { Processor } from './processor.js';
 import { copyLaunch } from './program.js';
 import type { Launch } from './program.js';
 
 export class Copies {
   private readonly launches: Launch[] = [];
-  private readonly buffers: Uint8Array[] = [];
+  private readonly buffers: Memory[] = [];
   private bytes = 0;
 
   /** `purpose` names the launches in a profile. */
-  constructor(private readonly purpose: string) {}
+  constructor(
+    private readonly processor: Processor,
+    private readonly purpose: string,
+  ) {}
 
   /** A buffer to copy into, which counts towards the queue's limit. */
-  allocate(byteLength: number): Uint8Array {
+  allocate(byteLength: number): Memory {
     this.bytes += byteLength;
-    return dispatcher.allocate(byteLength);
+    return this.processor.allocate(byteLength);
   }
 
   /** All of the buffer, unless a layout is given. */
-  placeIn(bytes: Uint8Array, dtype: DType, layout?: Layout<number>): Place {
+  placeIn(bytes: Memory, dtype: DType, layout?: Layout<number>): Place {
     const length = bytes.byteLength / bytesPerElement[dtype];
     return placeIn({ dtype, length, input: this.buffers.push(bytes) - 1 }, layout ?? contiguousLayout([length]));
   }
@@ -35,17 +39,21 @@ export class Copies {
     this.launches.push({ ...copyLaunch(from, to), ops: [this.purpose] });
   }
 
-  addWhole(from: Uint8Array, to: Uint8Array): void {
+  addWhole(from: Memory, to: Memory): void {
     const dtype = from.byteLength % 4 === 0 && from.byteOffset % 4 === 0 ? 'int32' : 'uint8';
     this.add(this.placeIn(from, dtype), this.placeIn(to, dtype));
   }
 
   /** The job takes the fault of `source`. */
   submit(source?: Job): Job | undefined {
-    const plan = bind({ launches: this.launches, outputs: [] }, []);
+    const plan = this.processor.planCopies(this.launches);
     const buffers = plan.sources.map(({ input = 0 }) => this.buffers[input]);
     const sources = source === undefined ? [] : [source];
     const { table, small } = plan;
-    return dispatcher.submit({ table, buffers, sources, small, bytes: this.bytes, olderBytes: 0 }, plan, []);
+    return dispatcher.submit(
+      { table, gpu: this.processor.gpu, buffers, sources, small, bytes: this.bytes, olderBytes: 0 },
+      plan,
+      [],
+    );
   }
 }

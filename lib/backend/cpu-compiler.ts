@@ -21,8 +21,11 @@ import { log } from '../support/log.js';
 import type { Steps } from '../support/steps.js';
 import { attentionLaunch, attentionPlace } from './attention-launch.js';
 import type { Compilation, Executable, KernelReport } from './backend.js';
-import { cpuExecutable } from './cpu-executable.js';
+import { cpuLinking } from './bind.js';
 import { EagerPlanner } from './eager-planner.js';
+import { runEager } from './eager.js';
+import { makeExecutable } from './executable.js';
+import { packedForm } from './packed.js';
 import { prebuiltOps } from './prebuilt-ops.js';
 import type { Launch } from './program.js';
 import { tablesAmong } from './tables.js';
@@ -115,7 +118,11 @@ export function* compileForCpu(traced: Graph): Steps<Compilation> {
   const packed = launches.flatMap(({ operands }) =>
     operands.flatMap(({ allocation: { packedFrom, input } }) => (packedFrom ? (input ?? []) : [])),
   );
-  const executable = (loaded: LoadedKernels): Executable => cpuExecutable(program, preparations, loaded);
+  const executable = ({ first, fromCache }: LoadedKernels): Executable =>
+    makeExecutable(
+      { program, preparations, runEager, linking: cpuLinking(first), fromCache },
+      { pack: packedForm, kept: false },
+    );
   return {
     source: code.source,
     kernels: reports,

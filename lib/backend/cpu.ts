@@ -1,14 +1,12 @@
 import { byteLengthOf } from '../ir/shape.js';
-import { isFinished, isIdle, waitFor, whenFinished } from '../runtime/queue.js';
-import type { Job } from '../runtime/queue.js';
-import { allocateBytes, Storage } from '../runtime/storage.js';
-import { bytesPerElement } from '../support/dtype.js';
-import { errorOf } from '../support/fault.js';
+import { isFinished, isIdle, throwFaultOf, waitFor, whenFinished } from '../runtime/queue.js';
+import { allocateBytes, allocateUnshared, Storage } from '../runtime/storage.js';
 import type { Backend } from './backend.js';
 import { Copies } from './copies.js';
 import { compileForCpu } from './cpu-compiler.js';
 import { runEager } from './eager.js';
-import { wholeView } from './view.js';
+import { host } from './processor.js';
+import { bytesOf, wholeView } from './view.js';
 import type { View } from './view.js';
 
 /** A copy of this size into fresh pages holds the event loop for some milliseconds. */
@@ -17,20 +15,10 @@ const queuedCopyFromBytes = 4 << 20;
 /** From here on, a copy is worth waking the pool. */
 const sharedCopyFromBytes = 2 << 20;
 
-function bytesOf(view: View): Uint8Array {
-  const bytes = view.storage.acquire();
-  const start = view.offset * bytesPerElement[view.dtype];
-  const length = byteLengthOf(view);
-  if (length === bytes.byteLength) return bytes;
-  return length === 0 ? new Uint8Array() : bytes.subarray(start, start + length);
-}
-
-function throwFaultOf(job: Job | undefined): void {
-  if (job?.fault !== undefined) throw errorOf(job.fault);
-}
+const hostBytesOf = (view: View): Uint8Array => bytesOf(view) as Uint8Array;
 
 async function copyWhenReady(view: View): Promise<Uint8Array> {
-  const bytes = bytesOf(view);
+  const bytes = hostBytesOf(view);
   const { storage } = view;
   const { job } = storage;
   if (job !== undefined && !job.finished) {
@@ -44,9 +32,9 @@ async function copyWhenReady(view: View): Promise<Uint8Array> {
 }
 
 async function copyInQueue(view: View): Promise<Uint8Array> {
-  const bytes = bytesOf(view);
-  const copy = new Uint8Array(Buffer.allocUnsafeSlow(bytes.byteLength).buffer);
-  const copies = new Copies('copy for data()');
+  const bytes = hostBytesOf(view);
+  const copy = allocateUnshared(bytes.byteLength);
+  const copies = new Copies(host, 'copy for data()');
   copies.addWhole(bytes, copy);
   const job = copies.submit(view.storage.job);
   if (job !== undefined) await whenFinished(job);
@@ -61,7 +49,7 @@ function copyNow(bytes: Uint8Array): Uint8Array {
     copy.set(bytes);
     return copy;
   }
-  const copies = new Copies('copy for tensor()');
+  const copies = new Copies(host, 'copy for tensor()');
   copies.addWhole(bytes, copy);
   const job = copies.submit();
   if (job !== undefined) waitFor(job);
@@ -70,17 +58,20 @@ function copyNow(bytes: Uint8Array): Uint8Array {
 }
 
 export const cpu: Backend = {
+  device: 'cpu',
   adopt: (bytes, type) => wholeView(Storage.adopt(bytes), type),
   copyIn: (bytes, type) => wholeView(Storage.adopt(copyNow(bytes)), type),
+  fromHost: (view) => view,
+  toHost: (view) => view,
 
   peek(view) {
     const { job, isEvicted } = view.storage;
     const sound = job === undefined || (isFinished(job) && job.fault === undefined);
-    return sound && !isEvicted ? bytesOf(view) : undefined;
+    return sound && !isEvicted ? hostBytesOf(view) : undefined;
   },
 
   readSync(view) {
-    const bytes = bytesOf(view);
+    const bytes = hostBytesOf(view);
     const { job } = view.storage;
     if (job !== undefined) waitFor(job);
     throwFaultOf(job);

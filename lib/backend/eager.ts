@@ -34,7 +34,6 @@ export function inputFor({ shape, dtype, strides, contiguous }: View): Node {
   return build.input({ shape, dtype, strides: contiguous ? undefined : strides });
 }
 
-/** `kept` is for work on weights, whose results stay for good. */
 export function runEager(graph: Graph, inputs: readonly View[], kept = false): RunResult {
   const isWeight = ({ allocation: { input = 0 } }: Place): boolean => {
     const { storage } = inputs[input];

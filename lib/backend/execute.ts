@@ -2,13 +2,18 @@ import type { Layout } from '../ir/layout.js';
 import { noteTurnover } from '../runtime/heap.js';
 import type { Job } from '../runtime/queue.js';
 import { Storage } from '../runtime/storage.js';
+import type { Memory } from '../runtime/storage.js';
 import { bytesPerElement } from '../support/dtype.js';
 import type { Plan } from './bind.js';
 import { dispatcher } from './dispatch.js';
+import { host } from './processor.js';
+import type { Processor } from './processor.js';
 import { prepareUpdates } from './takeover.js';
 import type { View } from './view.js';
 
 export interface RunOptions {
+  /** By default, the CPU. */
+  readonly processor?: Processor;
   /** Gives the packed form of a matrix in a view. */
   readonly pack?: (view: View, matrix: Layout<number>) => View;
   /** It works on weights, and its results stay for good, so waiting for it would free nothing. */
@@ -22,9 +27,10 @@ function noteSource({ job }: Storage, sources: Job[]): void {
 /** Queues one run. Its results can be used at once: whatever reads them is queued behind it, or waits. */
 export function execute(plan: Plan, inputs: readonly View[], numbers: readonly number[], options: RunOptions): View[] {
   const { table, resultBytes, small, updates } = plan;
-  const { pack, kept = false } = options;
+  const { processor = host, pack, kept = false } = options;
+  const { gpu } = processor;
   // oxlint-disable-next-line unicorn/no-new-array -- the argument is the length
-  const buffers = new Array<Uint8Array>(resultBytes.length + plan.sources.length);
+  const buffers = new Array<Memory>(resultBytes.length + plan.sources.length);
   const sources: Job[] = [];
   let bytes = 0;
   let olderBytes = 0;
@@ -42,20 +48,20 @@ export function execute(plan: Plan, inputs: readonly View[], numbers: readonly n
     else olderBytes += storage.byteLength;
   }
 
-  const finishUpdates = updates.length > 0 ? prepareUpdates(plan, inputs, buffers) : undefined;
+  const finishUpdates = updates.length > 0 ? prepareUpdates(processor, plan, inputs, buffers) : undefined;
   for (const { input } of updates) noteSource(inputs[input].storage, sources);
   for (let result = 0; result < resultBytes.length; result++) {
     if (buffers[result] !== undefined) continue;
-    buffers[result] = dispatcher.allocate(resultBytes[result]);
+    buffers[result] = processor.allocate(resultBytes[result]);
     bytes += resultBytes[result];
   }
   for (const { position, slot } of plan.scalars) table[position] = numbers[slot];
 
   if (kept) bytes = olderBytes = 0;
-  noteTurnover(bytes);
+  if (gpu === undefined) noteTurnover(bytes);
   const job =
     resultBytes.length > 0
-      ? dispatcher.submit({ table, buffers, sources, small, bytes, olderBytes }, plan, numbers)
+      ? dispatcher.submit({ table, gpu, buffers, sources, small, bytes, olderBytes }, plan, numbers)
       : undefined;
   const results = resultBytes.map((_, result) => new Storage(buffers[result], job));
   finishUpdates?.(results);

@@ -4,7 +4,7 @@ import { printGraph } from '../ir/print.js';
 import type { Preparation } from '../passes/prepare.js';
 import type { Storage } from '../runtime/storage.js';
 import { getOrAdd } from '../support/collections.js';
-import { runEager } from './eager.js';
+import type { Backend } from './backend.js';
 import type { View } from './view.js';
 
 /** One level for each input of a preparation. */
@@ -18,13 +18,14 @@ const maxResultsPerStorage = 1024;
 
 const root = new Derived();
 
-/** Unlike an error in the data, this one may not happen again. */
-function ranOutOfMemory(result: View | undefined): boolean {
-  return result?.storage.job?.fault?.kind === 'outOfMemory';
+/** Unlike an error in the data, a lack of memory or a GPU's failure may not happen again. */
+function failedByChance(result: View | undefined): boolean {
+  const fault = result?.storage.job?.fault;
+  return fault !== undefined && (fault.kind === 'outOfMemory' || fault.message !== undefined);
 }
 
 /** `recipe` has the shapes and strides in it, so variants and functions that do the same to a weight share the result. */
-function resultOf(graph: Graph, recipe: string, sources: readonly View[]): View {
+function resultOf(graph: Graph, recipe: string, sources: readonly View[], runEager: Backend['runEager']): View {
   const { results } = sources.reduce(
     (level, { storage }) => getOrAdd(level.byStorage, storage, () => new Derived()),
     root,
@@ -32,7 +33,7 @@ function resultOf(graph: Graph, recipe: string, sources: readonly View[]): View 
   const key = sources.every(({ offset }) => offset === 0)
     ? recipe
     : `${sources.map(({ offset }) => offset).join()} ${recipe}`;
-  if (ranOutOfMemory(results.get(key))) results.delete(key);
+  if (failedByChance(results.get(key))) results.delete(key);
   return getOrAdd(results, key, () => {
     if (results.size >= maxResultsPerStorage) results.clear();
     const [result] = runEager(graph, sources, true).outputs;
@@ -54,11 +55,14 @@ function isCurrent({ serials, offsets, result }: Latest, inputs: readonly number
     const { storage, offset } = views[inputs[at]];
     if (storage.serial !== serials[at] || offset !== offsets[at]) return false;
   }
-  return !ranOutOfMemory(result);
+  return !failedByChance(result);
 }
 
 /** Returns a function from a graph's inputs, followed by the results of earlier preparations, to this one's result. */
-export function preparer({ graph, inputs }: Preparation): (views: readonly View[]) => View {
+export function preparer(
+  { graph, inputs }: Preparation,
+  runEager: Backend['runEager'],
+): (views: readonly View[]) => View {
   const recipe = printGraph(graph);
   // By the first source. Stacked weights have dozens, and this spares a look-up for each of them on every run.
   const latestResults = new WeakMap<Storage, Latest>();
@@ -67,7 +71,7 @@ export function preparer({ graph, inputs }: Preparation): (views: readonly View[
     const latest = latestResults.get(first);
     if (latest !== undefined && isCurrent(latest, inputs, views)) return latest.result;
     const sources = inputs.map((position) => views[position]);
-    const result = resultOf(graph, recipe, sources);
+    const result = resultOf(graph, recipe, sources, runEager);
     const [serials, offsets] = [sources.map(({ storage }) => storage.serial), sources.map(({ offset }) => offset)];
     latestResults.set(first, { serials, offsets, result });
     return result;

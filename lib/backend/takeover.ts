@@ -4,21 +4,23 @@ import { contiguousLayout } from '../ir/layout.js';
 import type { Layout } from '../ir/layout.js';
 import { product } from '../ir/size.js';
 import { Storage } from '../runtime/storage.js';
-import type { Restorer } from '../runtime/storage.js';
+import type { Memory, Restorer } from '../runtime/storage.js';
 import { bytesPerElement } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import type { Plan, PlannedUpdate } from './bind.js';
 import { Copies } from './copies.js';
+import type { Processor } from './processor.js';
 import type { View } from './view.js';
 
 interface SavedSlice {
   readonly layout: Layout<number>;
   readonly dtype: DType;
-  readonly bytes: Uint8Array;
+  readonly bytes: Memory;
 }
 
 class Superseded implements Restorer {
   constructor(
+    private readonly processor: Processor,
     readonly successor: Storage,
     readonly saved: readonly SavedSlice[],
   ) {}
@@ -29,7 +31,7 @@ class Superseded implements Restorer {
     let newest = old;
     for (; newest.restorer instanceof Superseded; newest = newest.restorer.successor) chain.push(newest.restorer);
 
-    const copies = new Copies('rebuild an updated tensor');
+    const copies = new Copies(this.processor, 'rebuild an updated tensor');
     const rebuilt = copies.allocate(old.byteLength);
     copies.addWhole(newest.acquire(), rebuilt);
     for (const { layout, dtype, bytes } of chain.reverse().flatMap(({ saved }) => saved)) {
@@ -61,11 +63,12 @@ function mayTakeOver({ input, undoBytes }: PlannedUpdate, inputs: readonly View[
  * which may fail at any point. Returns what to call once the run is queued.
  */
 export function prepareUpdates(
+  processor: Processor,
   { updates, resultBytes }: Plan,
   inputs: readonly View[],
-  buffers: Uint8Array[],
+  buffers: Memory[],
 ): (results: readonly Storage[]) => void {
-  const copies = new Copies('keep the value before an update');
+  const copies = new Copies(processor, 'keep the value before an update');
   const taken: { update: PlannedUpdate; saved: SavedSlice[] }[] = [];
   for (const update of updates) {
     const { storage, dtype, offset } = inputs[update.input];
@@ -89,7 +92,7 @@ export function prepareUpdates(
     for (const { update, saved } of taken) {
       const [{ storage }, successor] = [inputs[update.input], results[update.result]];
       successor.undoBytes = storage.undoBytes + update.undoBytes;
-      storage.evict(new Superseded(successor, saved));
+      storage.evict(new Superseded(processor, successor, saved));
     }
   };
 }

@@ -1,5 +1,6 @@
 // One call of a compiled function: the recorder that its ops go to.
 import { types } from 'node:util';
+import type { Device } from '../backend/devices.js';
 import type { Op } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import { log } from '../support/log.js';
@@ -48,10 +49,13 @@ export class Call implements Recorder, Owner {
     attrs: unknown,
     sizes: readonly number[],
     type: TensorType<number>,
+    device: Device,
   ): Tensor {
-    if (this.segment?.opCount === maxOpsPerSegment)
+    const { segment } = this;
+    if (segment !== undefined && segment.device !== device) this.interrupt(breakReasons.otherDevice, []);
+    else if (segment?.opCount === maxOpsPerSegment)
       this.flush(operands.filter((operand) => typeof operand !== 'number'));
-    return (this.segment ??= new Segment(this.store, this)).record(op, operands, attrs, sizes, type);
+    return (this.segment ??= new Segment(this.store, this, device)).record(op, operands, attrs, sizes, type);
   }
 
   isCaptured(tensor: Tensor): boolean {

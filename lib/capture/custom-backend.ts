@@ -1,5 +1,5 @@
 // The `backend` option as a function: the user's code turns each variant's graph into something that runs it.
-import type { Backend, Executable } from '../backend/backend.js';
+import type { Backend, Device, Executable } from '../backend/backend.js';
 import type { View } from '../backend/view.js';
 import type { Graph } from '../ir/graph.js';
 import { printGraph } from '../ir/print.js';
@@ -26,8 +26,8 @@ export interface BackendGraph {
 
 export type CustomBackend = (graph: BackendGraph) => (inputs: Tensor[]) => readonly Tensor[];
 
-function tensorOf(view: View): Tensor {
-  return new Tensor({ shape: view.shape, dtype: view.dtype }, 'cpu', view);
+function tensorsOf(views: readonly View[], device: Device): Tensor[] {
+  return views.map((view) => new Tensor({ shape: view.shape, dtype: view.dtype }, device, view));
 }
 
 function checkTensors(what: string, values: readonly Tensor[], count: number): void {
@@ -40,7 +40,8 @@ function checkTensors(what: string, values: readonly Tensor[], count: number): v
   }
 }
 
-function viewOfType(what: string, value: Tensor, type: TensorType): View {
+function viewOfType(what: string, value: Tensor, type: TensorType, device: Device): View {
+  if (value.device !== device) throw new TypeError(`${what} is on "${value.device}", not "${device}"`);
   if (formatType(value.type) !== formatType(type)) {
     throw new TypeError(`${what} is ${formatType(value.type)}, not ${formatType(type)}`);
   }
@@ -73,7 +74,7 @@ class ExposedGraph implements BackendGraph {
 
   static inputsOf(graph: ExposedGraph, views: readonly View[], numbers: readonly number[]): Tensor[] {
     const open = Float64Array.from(graph.#open, (slot) => numbers[slot]);
-    return [...views.map(tensorOf), ...(open.length > 0 ? [tensor(open)] : [])];
+    return [...tensorsOf(views, graph.#backend.device), ...(open.length > 0 ? [tensor(open)] : [])];
   }
 
   toString(): string {
@@ -89,16 +90,17 @@ class ExposedGraph implements BackendGraph {
       inputs[at].shape.slice(0, rank).forEach((size, dim) => (numbers[firstSlot + dim] = size));
     });
     if (open.length > 0) {
-      viewOfType('the last input', inputs[entries.length], { shape: [open.length], dtype: 'float64' });
+      viewOfType('the last input', inputs[entries.length], { shape: [open.length], dtype: 'float64' }, 'cpu');
       inputs[entries.length].dataSync('float64').forEach((value, at) => (numbers[open[at]] = value));
     }
     if (!this.#guards.pass(numbers)) throw new RangeError(`run: ${this.#guards.describeFailure(numbers)}`);
 
+    const { device } = this.#backend;
     const values: View[] = [];
     entries.forEach(({ position }, at) => {
-      values[position] = viewOfType(`input ${at}`, inputs[at], typeUnder(numbers, this.#graph.inputs[at]));
+      values[position] = viewOfType(`input ${at}`, inputs[at], typeUnder(numbers, this.#graph.inputs[at]), device);
     });
-    return evaluateEagerly(this.#backend, { steps, numbers, values }, outputs).outputs.map(tensorOf);
+    return tensorsOf(evaluateEagerly(this.#backend, { steps, numbers, values }, outputs).outputs, device);
   }
 }
 
@@ -119,7 +121,7 @@ export function customExecutable(
       const results = withoutRecorder(() => run(ExposedGraph.inputsOf(exposed, inputs, numbers)));
       checkTensors('output', results, graph.outputs.length);
       const outputs = graph.outputs.map((node, at) =>
-        viewOfType(`output ${at}`, results[at], typeUnder(numbers, node)),
+        viewOfType(`output ${at}`, results[at], typeUnder(numbers, node), backend.device),
       );
       return { outputs, launches: 0 };
     },

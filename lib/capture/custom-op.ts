@@ -2,7 +2,7 @@ import { formatShape, formatType } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import { describeValue } from '../support/describe.js';
 import type { DType } from '../support/dtype.js';
-import { checkFits, checkTensor } from '../tensor/apply.js';
+import { checkFits, checkTensor, mixedDevices } from '../tensor/apply.js';
 import { checkDType, checkOptions, checkShape } from '../tensor/arguments.js';
 import { tensor } from '../tensor/from-data.js';
 import { arrayNameOf } from '../tensor/host.js';
@@ -71,11 +71,13 @@ export function customOp<Arrays extends Elements[] = Float32Array[]>(
   const op = (...tensors: Tensor[]): Tensor => {
     const inputs = tensors.map((input) => ({ shape: checkTensor(name, input).shape, dtype: input.dtype }));
     const output = checkMeta(name, meta(...inputs));
+    const device = tensors[0]?.device;
+    for (const input of tensors) if (input.device !== device) throw mixedDevices(name, device, input.device);
     const call = activeCall();
     if (call?.isComputing(tensors)) call.interrupt(reason, tensors);
     const arrays = tensors.map((input) => input.dataSync());
     const elements = withoutRecorder<unknown>(() => Reflect.apply(run, { inputs, output }, arrays));
-    return tensor(checkElements(name, elements, output), output);
+    return tensor(checkElements(name, elements, output), { ...output, device });
   };
   return Object.defineProperty(op, 'name', { value: name });
 }

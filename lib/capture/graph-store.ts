@@ -56,7 +56,11 @@ export class GraphStore {
     if (isFull) return undefined;
 
     const { steps } = ending;
-    if (this.count > 0) log('recompiles', () => `another graph: ${describeFork(steps)}`);
+    if (this.count > 0)
+      log(
+        'recompiles',
+        () => `another graph${backend.device === 'cpu' ? '' : ` on ${backend.device}`}: ${describeFork(steps)}`,
+      );
     if (++this.count === maxGraphs) this.tree.close();
     const origin = { producer: this.id, firstSerial };
     const graph = new TracedGraph(this.context, backend, steps, initialOutputs(steps, asked), origin);

@@ -10,7 +10,7 @@ export interface BreakReason {
 
 export interface GraphBreak extends BreakReason, Site {}
 
-export const breakReasons: Readonly<Record<Demand | 'requested' | 'disabled', BreakReason>> = {
+export const breakReasons: Readonly<Record<Demand | 'requested' | 'disabled' | 'otherDevice', BreakReason>> = {
   hostRead: { reason: "JavaScript read a tensor's value", hint: 'use where(), or read it after the call' },
   print: { reason: 'a tensor was printed', hint: 'print its shape instead, or print it after the call' },
   dataShape: {
@@ -20,6 +20,14 @@ export const breakReasons: Readonly<Record<Demand | 'requested' | 'disabled', Br
   eagerUse: {
     reason: 'code outside the call used one of its tensors',
     hint: 'return the tensor, and use it once the call has ended',
+  },
+  transfer: {
+    reason: 'a tensor was moved to another device',
+    hint: 'move it before or after the call, or make it there',
+  },
+  otherDevice: {
+    reason: 'an op runs on another device than those before it',
+    hint: 'give every tensor that the function makes the device of its inputs',
   },
   requested: { reason: 'graphBreak() was called', hint: 'remove the call' },
   disabled: { reason: 'a function made by disable() was called', hint: 'call it before or after the compiled one' },

@@ -42,7 +42,6 @@ export class Segment implements Recipe {
   opCount = 0;
   private readonly id = ++segments;
   private last: Step;
-  private device: Device = 'cpu';
   private readonly numbers: number[] = [];
   private readonly inputs: View[] = [];
   /** One for each step. Closing lets go of these and of the owner, so that an escape holds neither. */
@@ -53,8 +52,10 @@ export class Segment implements Recipe {
   constructor(
     private readonly store: GraphStore,
     private owner: Owner | undefined,
+    /** Of all its tensors. */
+    readonly device: Device,
   ) {
-    this.last = store.tree.root;
+    this.last = store.tree.rootFor(device);
   }
 
   record(
@@ -96,7 +97,7 @@ export class Segment implements Recipe {
 
     if (settings.backend !== 'eager') {
       const variant =
-        graph?.variantFor(this.numbers, tensors, this.inputs) ?? fallbacks.graphLimit(store.tree.root.children[0].site);
+        graph?.variantFor(this.numbers, tensors, this.inputs) ?? fallbacks.graphLimit(store.tree.firstSite);
       if (onlyCompile) return;
       if (variant instanceof Variant) {
         const result = variant.run(this.inputs, this.numbers);
@@ -165,7 +166,6 @@ export class Segment implements Recipe {
     this.last = this.store.tree.enter(this.last, dtype, shape.length, !contiguous, captured);
     for (let dim = 0; dim < shape.length; dim++) numbers.push(shape[dim]);
     if (!contiguous) for (const stride of strides) numbers.push(stride);
-    this.device = tensor.device;
     this.inputs.push(view);
     tensor.position = tensors.push(tensor) - 1;
   }

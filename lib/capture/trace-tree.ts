@@ -1,8 +1,9 @@
 // The structure of every trace that a function has made, as a tree. Recording an op walks one step down it, so a warm
 // call builds no graph and no key. Numbers are not part of the structure: they go into the trace's flat vector.
+import type { Device } from '../backend/devices.js';
 import type { Op } from '../ir/node.js';
 import { input } from '../ir/primitives.js';
-import { sameItems } from '../support/collections.js';
+import { getOrAdd, sameItems } from '../support/collections.js';
 import type { DType } from '../support/dtype.js';
 import type { Operand } from '../tensor/recorder.js';
 import { formatSite, unknownSite, userSite } from './site.js';
@@ -77,10 +78,20 @@ function sameAttrs(a: unknown, b: unknown): boolean {
   return true;
 }
 
+const newRoot = (): Step => new Step(undefined, input, [], undefined, 0, unknownSite, true);
+
 export class TraceTree {
-  readonly root = new Step(undefined, input, [], undefined, 0, unknownSite, true);
+  /** Of the first step that was recorded. */
+  firstSite = unknownSite;
+  private readonly cpuRoot = newRoot();
+  private readonly gpuRoots = new Map<Device, Step>();
   private size = 0;
   private closed = false;
+
+  /** A trace stays on one device, and each device has traces of its own. */
+  rootFor(device: Device): Step {
+    return device === 'cpu' ? this.cpuRoot : getOrAdd(this.gpuRoots, device, newRoot);
+  }
 
   /** From now on nothing is added. */
   close(): void {
@@ -120,7 +131,7 @@ export class TraceTree {
     const step = new Step(from, op, operands, attrs, sizeCount, kept ? userSite() : from.site, kept);
     if (kept) {
       from.children.push(step);
-      this.size++;
+      if (this.size++ === 0) this.firstSite = step.site;
     }
     return step;
   }

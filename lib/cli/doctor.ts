@@ -3,11 +3,16 @@ import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { loadAddonFile, packageVersion } from '../runtime/addon-file.js';
 import { native } from '../runtime/addon.js';
 import { attempt, doInBackground } from '../runtime/chores.js';
+import { describeGpu } from '../runtime/cuda/gpu.js';
+import { formatVersion, openCublasLt, openDriver, openNvrtc } from '../runtime/cuda/libraries.js';
+import type { Driver } from '../runtime/cuda/libraries.js';
 import { cacheLimit, checkPrivate, describeCacheFailure, openForWriting } from '../runtime/kernel-cache.js';
 import { cpuQuota, threadCount } from '../runtime/settings.js';
 import { findCompiler, NoCompilerError, usableInstructionSets } from '../runtime/toolchain.js';
 import { buildLibrary, onWorkbench } from '../runtime/workbench.js';
+import { range } from '../support/collections.js';
 import { messageOf } from '../support/describe.js';
+import { ones } from '../tensor/index.js';
 import { describeEntries, readCacheState } from './cache.js';
 import { parseCommandLine, UsageError } from './command.js';
 import type { Command } from './command.js';
@@ -108,8 +113,23 @@ async function checkCompiler(): Promise<Finding> {
   }
 }
 
-function checkCuda(): Finding {
-  return { verdict: 'note', facts: 'this version has no CUDA backend', advice: 'Use the device "cpu".' };
+/** A machine with no GPU fails nothing. One with a GPU that cannot be used does. */
+async function checkCuda(): Promise<Finding> {
+  if (!runtimeStarts()) return unchecked;
+  let driver: Driver;
+  try {
+    driver = openDriver();
+  } catch (error) {
+    return { verdict: 'note', facts: messageOf(error), advice: 'Until then, only the device "cpu" can be used.' };
+  }
+  const libraries = `driver for CUDA ${formatVersion(driver.version)}, NVRTC ${formatVersion(openNvrtc())}`;
+  const blas = openCublasLt();
+  const gpus = range(driver.devices).map((ordinal) => `cuda:${ordinal} is ${describeGpu(ordinal)}`);
+  const square = ones([2, 2], { device: 'cuda' });
+  const [trial] = await square.matmul(square).add(1).data();
+  if (trial !== 3) throw new Error(`a trial on cuda:0 gave ${trial} in place of 3`);
+  const version = `${Math.floor(blas / 10000)}.${Math.floor(blas / 100) % 100}`;
+  return { verdict: 'ok', facts: [`${libraries}, cuBLASLt ${version}`, ...gpus].join(`\n${' '.repeat(16)}`) };
 }
 
 export const doctor: Command = {

@@ -5,10 +5,8 @@ export interface Lifetime {
   readonly last: number;
 }
 
-const alignment = 64;
-
 /** Places each lifetime in the lowest gap that fits. They must be in the order of `first`. */
-export function planArena(lifetimes: readonly Lifetime[]): { offsets: number[]; bytes: number } {
+export function planArena(lifetimes: readonly Lifetime[], alignment = 64): { offsets: number[]; bytes: number } {
   let live: { start: number; end: number; last: number }[] = [];
   let bytes = 0;
   const offsets = lifetimes.map((lifetime) => {

@@ -6,8 +6,7 @@ import { readSafetensors } from '../io/safetensors/load.js';
 import type { LoadStateOptions, Module } from '../nn/index.js';
 import { checkLimit, defaultMaxQueue } from '../serving/scheduler.js';
 import { messageOf } from '../support/describe.js';
-import { checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
-import { tensor } from '../tensor/index.js';
+import { checkDevice, checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
 import type { Device } from '../tensor/index.js';
 import { checkQuantization, quantizeWeights } from './quantize.js';
 import type { Quantization } from './quantize.js';
@@ -48,8 +47,7 @@ export function checkModelOptions(op: string, options: ModelOptions | undefined)
   if (mmap !== undefined) checkFlag(op, 'mmap', mmap);
   checkQuantization(op, checked.quantize);
   // A device that is not there, like a model that is not supported, is refused before the weights are downloaded.
-  tensor([], { device });
-  return { ...checked, device, maxBatchTokens, maxQueue };
+  return { ...checked, device: checkDevice(device), maxBatchTokens, maxQueue };
 }
 
 export async function loadWeights(
@@ -65,5 +63,6 @@ export async function loadWeights(
   } catch (cause) {
     throw new Error(`${path}: is not the model that config.json describes: ${messageOf(cause)}`, { cause });
   }
+  module.to(device);
   if (quantize !== undefined) await quantizeWeights(module, signal);
 }

@@ -1,7 +1,9 @@
 import { widened } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
+import { checkDevice } from '../tensor/arguments.js';
 import { Tensor } from '../tensor/index.js';
-import { loadState } from './state.js';
+import type { Device } from '../tensor/index.js';
+import { loadState, moveState } from './state.js';
 import type { LoadStateOptions, LoadStateResult, Slot } from './state.js';
 
 const maxDepth = 64;
@@ -38,6 +40,14 @@ export class Module {
   /** Puts the tensors into their fields, with no copy. If any does not fit, it throws and changes nothing. */
   loadStateDict(weights: Readonly<Record<string, Tensor>>, options?: LoadStateOptions): LoadStateResult {
     return loadState(collectSlots(this, [], []), weights, options);
+  }
+
+  /** Moves the state to a device, and returns this module. One with tensors in `#private` fields overrides it. */
+  to(device: Device): this {
+    moveState(collectSlots(this, [], []), checkDevice(device));
+    // Their state has moved. This is for what overrides do.
+    for (const child of Object.values(this)) if (child instanceof Module) child.to(device);
+    return this;
   }
 
   /** @internal Whether `forward` takes this field in 16 bits where it computes in float32. */

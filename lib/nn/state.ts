@@ -1,11 +1,12 @@
 // Matches a checkpoint's tensors to a module's fields.
 import { types } from 'node:util';
-import { sameItems } from '../support/collections.js';
+import { getOrAdd, sameItems } from '../support/collections.js';
 import { describeValue } from '../support/describe.js';
 import { categoryOf } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { checkFlag, checkOptions } from '../tensor/arguments.js';
 import { Tensor } from '../tensor/index.js';
+import type { Device } from '../tensor/index.js';
 import { castTo } from '../tensor/promotion.js';
 
 export interface LoadStateOptions {
@@ -56,12 +57,37 @@ function describeTensor({ dtype, shape }: Tensor): string {
   return `${dtype}[${shape.join(', ')}]`;
 }
 
-function misfitsOf({ key, owner, field, value }: Slot, offered: Tensor): string[] {
+function isWritable({ owner, field }: Slot): boolean {
+  return Object.getOwnPropertyDescriptor(owner, field)?.writable === true;
+}
+
+function misfitsOf(slot: Slot, offered: Tensor): string[] {
+  const { key, value } = slot;
   // Integers in place of floats are quantised weights, which mean nothing without their scales.
   if (!sameItems(offered.shape, value.shape) || categoryOf(offered.dtype) !== categoryOf(value.dtype)) {
     return [`${key} is ${describeTensor(offered)}, where the module has ${describeTensor(value)}`];
   }
-  return Object.getOwnPropertyDescriptor(owner, field)?.writable === true ? [] : [`${key} is read-only in the module`];
+  return isWritable(slot) ? [] : [`${key} is read-only in the module`];
+}
+
+/** Moves each tensor once, so that tied weights stay tied. */
+function mover(): (value: Tensor, device: Device) => Tensor {
+  const moved = new Map<Device, Map<Tensor, Tensor>>();
+  return (value, device) => {
+    if (value.device === device) return value;
+    const copies = getOrAdd(moved, device, () => new Map<Tensor, Tensor>());
+    return getOrAdd(copies, value, () => value.to(device));
+  };
+}
+
+export function moveState(slots: readonly Slot[], device: Device): void {
+  const move = mover();
+  const moving = slots.filter(({ value }) => value.device !== device);
+  const fixed = moving.find((slot) => !isWritable(slot));
+  if (fixed !== undefined) throw new TypeError(`to: ${fixed.key} is read-only in the module`);
+  // The device can run out of memory, so all move before the first change.
+  const moved = moving.map(({ value }) => move(value, device));
+  moving.forEach(({ owner, field }, index) => Reflect.set(owner, field, moved[index]));
 }
 
 export function loadState(
@@ -91,8 +117,11 @@ export function loadState(
   if (strict && missingKeys.length > 0) problems.unshift(`missing keys: ${missingKeys.join(', ')}`);
   if (problems.length > 0) throw new RangeError(`${op}: the weights do not fit:\n  ${problems.join('\n  ')}`);
 
+  const move = mover();
+  // A module that is on a GPU stays there. One on the CPU takes the weights where they are.
+  const onDeviceOf = ({ device }: Tensor, match: Tensor): Tensor => (device === 'cpu' ? match : move(match, device));
   // A conversion can throw, so all come before the first change.
-  const converted = matches.map(([slot, match]) => castTo(match, slot.dtypeFor(match.dtype)));
+  const converted = matches.map(([slot, match]) => castTo(onDeviceOf(slot.value, match), slot.dtypeFor(match.dtype)));
   matches.forEach(([{ owner, field }], index) => Reflect.set(owner, field, converted[index]));
   return { missingKeys, unexpectedKeys };
 }

@@ -24,6 +24,8 @@ export interface Metrics {
     readonly working: number;
     /** The process's mapped weights. */
     readonly mapped: number;
+    /** The process's tensors and intermediate results on GPUs, with those that are not collected yet. */
+    readonly device: number;
   };
   /** How many graphs this thread has run on the prebuilt kernels, by the reason. */
   readonly fallbacks: Readonly<FallbackCounts>;
@@ -33,11 +35,17 @@ export interface Metrics {
 export function metrics(): Metrics {
   const { addon, engine } = native();
   const queued = bytesInQueue();
-  const { queuedJobs, finishedJobs, waitSeconds, runSeconds, workingBytes, mappedBytes } = addon.totals();
+  const { queuedJobs, finishedJobs, waitSeconds, runSeconds, workingBytes, mappedBytes, deviceBytes } = addon.totals();
   return {
     threads: engine.threads,
     queue: { depth: queuedJobs, jobs: finishedJobs, waitSeconds, runSeconds },
-    bytes: { buffers: process.memoryUsage().arrayBuffers, queued, working: workingBytes, mapped: mappedBytes },
+    bytes: {
+      buffers: process.memoryUsage().arrayBuffers,
+      queued,
+      working: workingBytes,
+      mapped: mappedBytes,
+      device: deviceBytes,
+    },
     fallbacks: fallbackCounts(),
   };
 }

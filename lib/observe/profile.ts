@@ -3,10 +3,9 @@ import type { Plan } from '../backend/bind.js';
 import { dispatcher, wrapDispatcher } from '../backend/dispatch.js';
 import type { Wrapper } from '../backend/dispatch.js';
 import { costOf } from '../backend/launch-cost.js';
-import { whenFinished } from '../runtime/queue.js';
+import { throwFaultOf, whenFinished } from '../runtime/queue.js';
 import type { Job, Submission } from '../runtime/queue.js';
 import { describeValue } from '../support/describe.js';
-import { errorOf } from '../support/fault.js';
 import { Profile } from './profile-report.js';
 import type { TimedLaunch } from './profile-report.js';
 
@@ -49,7 +48,7 @@ class Stopwatch implements Wrapper {
     }
     for (const { job } of this.runs) {
       if (job !== undefined) await whenFinished(job);
-      if (job?.fault !== undefined) throw errorOf(job.fault);
+      throwFaultOf(job);
     }
     return this.runs;
   }

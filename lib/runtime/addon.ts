@@ -1,5 +1,6 @@
 // The functions of native/addon/addon.cc.
 import { loadAddonFile } from './addon-file.js';
+import type { CudaAddon, NativeGpu } from './cuda/addon.js';
 import { instructionSet, threadCount } from './settings.js';
 
 export { packageRoot } from './addon-file.js';
@@ -9,6 +10,8 @@ export interface NativeFailure {
   readonly fault: number;
   readonly value: bigint;
   readonly limit: number;
+  /** What a GPU's libraries said, if the fault is no kernel's. */
+  readonly message?: string;
 }
 
 /** How many jobs have finished, with those that failed since the last report if any did. */
@@ -33,6 +36,9 @@ export interface Engine {
    * the clock, in milliseconds, at the run's start and after each launch.
    */
   submit(table: Float64Array, buffers: readonly Uint8Array[], small: boolean, times?: Float64Array): Progress;
+  /** Likewise on a GPU. Each of `parts` is three numbers: a block, an offset and a length. The last is the arena. */
+  runOnGpu(gpu: NativeGpu, table: Float64Array, parts: Float64Array, times?: Float64Array): Progress;
+  transfer(gpu: NativeGpu, toDevice: boolean, part: Float64Array, host: Uint8Array): Progress;
   poll(): Progress;
   wait(job: number): void;
   /** Has the listener called once the job has finished. */
@@ -55,6 +61,7 @@ export interface Totals {
   readonly runSeconds: number;
   readonly workingBytes: number;
   readonly mappedBytes: number;
+  readonly deviceBytes: number;
 }
 
 export interface Addon {
@@ -69,6 +76,7 @@ export interface Addon {
   /** Read-only, and unmapped when it is collected. */
   mapFile(descriptor: number, position: number, byteLength: number): ArrayBuffer;
   totals(): Totals;
+  readonly cuda: CudaAddon;
   readonly Engine: new (instructionSet: string, threads: number, listener: () => void) => Engine;
 }
 

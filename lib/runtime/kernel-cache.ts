@@ -8,6 +8,7 @@ import { codeOf, messageOf } from '../support/describe.js';
 import { warnOnce } from '../support/log.js';
 import { attempt, disk } from './chores.js';
 import type { Chore } from './chores.js';
+import { parseSize } from './settings.js';
 
 const digestBytes = 32;
 const defaultLimit = 256e6;
@@ -15,7 +16,7 @@ const defaultLimit = 256e6;
 /** A file's time is that of its last use, to within this. So a start-up rarely writes. */
 const useRecordedAfterMs = 60 * 60 * 1000;
 
-const entryPattern = /^([a-z0-9]+)-[0-9a-f]{40}\.so$/;
+const entryPattern = /^([a-z0-9]+)-[0-9a-f]{40}\.(?:so|cubin)$/;
 
 export interface CacheEntry {
   readonly path: string;
@@ -32,13 +33,7 @@ export function cacheFolder(): string {
 
 /** In bytes. */
 export function cacheLimit(): number {
-  const asked = process.env.TRACEFUSE_CACHE_SIZE?.trim();
-  if (!asked) return defaultLimit;
-  const [, amount, prefix, binary] = /^(\d+(?:\.\d+)?) *(?:([kmg])(i)?)?b?$/i.exec(asked) ?? [];
-  if (amount === undefined) {
-    throw new RangeError(`TRACEFUSE_CACHE_SIZE must be a size such as 500MB or 2GiB, not "${asked}"`);
-  }
-  return Math.round(Number(amount) * (binary ? 1024 : 1000) ** (prefix ? 'kmg'.indexOf(prefix.toLowerCase()) + 1 : 0));
+  return parseSize('TRACEFUSE_CACHE_SIZE') ?? defaultLimit;
 }
 
 /** Whoever can write here can run code in this process. Root may own it, for a cache that is shipped in an image. */
@@ -68,8 +63,17 @@ export function describeCacheFailure(error: unknown): string {
   return path === undefined ? messageOf(error) : `${cacheFolder()}: ${messageOf(error).split(`, ${syscall}`)[0]}`;
 }
 
-export function warnOfCache(error: unknown): void {
+function warnOfCache(error: unknown): void {
   warnOnce(`The kernel cache cannot be used (${describeCacheFailure(error)}). TRACEFUSE_CACHE names its folder.`);
+}
+
+export function* orWarnOfCache<T>(chore: Chore<T>): Chore<T | undefined> {
+  try {
+    return yield* chore;
+  } catch (error) {
+    warnOfCache(error);
+    return undefined;
+  }
 }
 
 /** Covers the key, so that a file under the wrong name fails too. */
@@ -77,8 +81,9 @@ function digestOf(key: string, library: Uint8Array): Buffer {
   return createHash('sha256').update(key).update(library).digest();
 }
 
+/** A key starts with the instruction set, which for a GPU is its architecture. */
 function pathOf(folder: string, key: string): string {
-  return join(folder, `${key}.so`);
+  return join(folder, `${key}.${/^sm\d/.test(key) ? 'cubin' : 'so'}`);
 }
 
 function recordUse(path: string): void {
@@ -90,8 +95,8 @@ function recordUse(path: string): void {
   }
 }
 
-/** The path of a library that is whole. The loader would crash the process on a truncated one. */
-export function findCached(key: string): string | undefined {
+/** A library that is whole. The loader would crash the process on a truncated one. */
+export function findCached(key: string): { path: string; bytes: Uint8Array } | undefined {
   try {
     const folder = cacheFolder();
     const ofFolder = statSync(folder);
@@ -99,10 +104,11 @@ export function findCached(key: string): string | undefined {
     const path = pathOf(folder, key);
     const ofFile = statSync(path);
     checkPrivate(`a file in ${folder}`, ofFile);
-    const bytes = readFileSync(path);
-    if (!digestOf(key, bytes.subarray(0, -digestBytes)).equals(bytes.subarray(-digestBytes))) return undefined;
+    const file = readFileSync(path);
+    const bytes = file.subarray(0, -digestBytes);
+    if (!digestOf(key, bytes).equals(file.subarray(-digestBytes))) return undefined;
     if (Date.now() - ofFile.mtimeMs > useRecordedAfterMs && isWritable(folder, ofFolder)) recordUse(path);
-    return path;
+    return { path, bytes };
   } catch (error) {
     if (codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR') warnOfCache(error);
     return undefined;

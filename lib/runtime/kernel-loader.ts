@@ -5,8 +5,9 @@ import { warnOnce } from '../support/log.js';
 import { native } from './addon.js';
 import { doInBackground, doNow } from './chores.js';
 import type { Chore } from './chores.js';
-import { addToCache, findCached, openForWriting, warnOfCache } from './kernel-cache.js';
+import { addToCache, findCached, openForWriting, orWarnOfCache } from './kernel-cache.js';
 import { cacheKey, findCompiler, hasCompiler, usableInstructionSets } from './toolchain.js';
+import { Turns } from './turns.js';
 import { buildLibrary, onWorkbench } from './workbench.js';
 
 export interface KernelSource {
@@ -22,8 +23,7 @@ export interface LoadedKernels {
 
 const loaded = new Map<string, number>();
 const inBackground = new Map<string, Promise<LoadedKernels>>();
-const waitingForTurn: (() => void)[] = [];
-let compilersRunning = 0;
+const compilers = new Turns(() => native().engine.threads);
 
 function load(key: string, path: string, { names }: KernelSource, fromCache: boolean): LoadedKernels {
   const first = native().engine.loadKernels(path, names);
@@ -35,7 +35,7 @@ function loadFor(instructionSet: string, kernels: KernelSource): LoadedKernels |
   const key = cacheKey(kernels.source, instructionSet);
   const first = loaded.get(key);
   if (first !== undefined) return { first, fromCache: true };
-  const path = findCached(key);
+  const path = findCached(key)?.path;
   if (path === undefined) return undefined;
   try {
     return load(key, path, kernels, true);
@@ -64,15 +64,6 @@ export function loadCached(kernels: KernelSource): LoadedKernels | undefined {
   return loadFor(native().instructionSet, kernels) ?? (hasCompiler() ? undefined : loadLower(kernels));
 }
 
-function* orWarnOfCache<T>(chore: Chore<T>): Chore<T | undefined> {
-  try {
-    return yield* chore;
-  } catch (error) {
-    warnOfCache(error);
-    return undefined;
-  }
-}
-
 function* compile(kernels: KernelSource): Chore<LoadedKernels> {
   try {
     const compiler = findCompiler();
@@ -98,23 +89,11 @@ export function compileNow(kernels: KernelSource): LoadedKernels {
   return doNow(compile(kernels));
 }
 
-async function compileInTurn(kernels: KernelSource): Promise<LoadedKernels> {
-  if (compilersRunning < native().engine.threads) compilersRunning++;
-  else await new Promise<void>((resolve) => waitingForTurn.push(resolve));
-  try {
-    return await doInBackground(compile(kernels));
-  } finally {
-    const next = waitingForTurn.shift();
-    if (next) next();
-    else compilersRunning--;
-  }
-}
-
 export function compileInBackground(kernels: KernelSource): Promise<LoadedKernels> {
   const key = cacheKey(kernels.source);
   let compiling = inBackground.get(key);
   if (compiling === undefined) {
-    compiling = compileInTurn(kernels).finally(() => inBackground.delete(key));
+    compiling = compilers.take(() => doInBackground(compile(kernels))).finally(() => inBackground.delete(key));
     inBackground.set(key, compiling);
   }
   return compiling;

@@ -1,9 +1,11 @@
 // The JavaScript side of the in-order queue: which jobs are pending, who waits for them, and whose results are faulty.
-import { faultKinds } from '../support/fault.js';
+import { errorOf, faultKinds } from '../support/fault.js';
 import type { Fault } from '../support/fault.js';
 import { native, watch } from './addon.js';
 import type { Progress } from './addon.js';
+import type { Gpu } from './cuda/gpu.js';
 import { memoryLimit } from './settings.js';
+import type { Memory } from './storage.js';
 
 /** A loop that never reads a result is held back here, so that it cannot queue up all memory. */
 const maxUnawaitedBytes = 256 << 20;
@@ -38,9 +40,9 @@ let unawaitedBytes = 0;
 
 function settle(progress: Progress): void {
   if (typeof progress !== 'number') {
-    for (const { job, fault, value, limit } of progress.failures) {
+    for (const { job, fault, value, limit, message } of progress.failures) {
       const failed = pending.get(job);
-      if (failed) failed.fault = { kind: faultKinds[fault], value, limit };
+      if (failed) failed.fault = { kind: faultKinds[fault], value, limit, message };
     }
   }
   const finished = typeof progress === 'number' ? progress : progress.finished;
@@ -66,15 +68,21 @@ function waitUntil(id: number): void {
   settle(engine.poll());
 }
 
-export interface Submission {
-  readonly table: Float64Array;
-  readonly buffers: readonly Uint8Array[];
+/** What the queue keeps of a job. */
+export interface Charge {
   /** The jobs behind the inputs that are unfinished or faulty. */
   readonly sources: readonly Job[];
   /** The memory that only its waiting holds: its results, and inputs that were just made. */
   readonly bytes: number;
   /** Other inputs that no job has read before. They are likely to be weights, which are held anyway. */
   readonly olderBytes: number;
+}
+
+export interface Submission extends Charge {
+  readonly table: Float64Array;
+  /** The one that runs it and has its buffers, unless the CPU does. */
+  readonly gpu: Gpu | undefined;
+  readonly buffers: readonly Memory[];
   readonly small: boolean;
   /** Gets the clock, in milliseconds, at the run's start and after each launch. */
   readonly times?: Float64Array;
@@ -95,10 +103,13 @@ export function bytesInQueue(): number {
   return queuedBytes;
 }
 
-/** Returns no job when the work is done already and its results are sound. */
-export function submit({ table, buffers, sources, bytes, olderBytes, small, times }: Submission): Job | undefined {
+/** Comes before a job is handed to the addon. */
+export function makeRoom(): void {
   while (settled < submitted && isFull()) waitUntil(settled + 1);
-  const progress = native().engine.submit(table, buffers, small, times);
+}
+
+/** Comes after, with the addon's answer. */
+export function noteSubmitted(progress: Progress, { sources, bytes, olderBytes }: Charge): Job | undefined {
   const id = ++submitted;
   let job: Job | undefined;
   if (progress !== id || sources.length > 0) {
@@ -108,6 +119,14 @@ export function submit({ table, buffers, sources, bytes, olderBytes, small, time
   }
   settle(progress);
   return job;
+}
+
+/** Returns no job when the work is done already and its results are sound. */
+export function submit(submission: Submission): Job | undefined {
+  const { table, gpu, buffers, small, times } = submission;
+  if (gpu !== undefined) return gpu.submit(submission);
+  makeRoom();
+  return noteSubmitted(native().engine.submit(table, buffers as readonly Uint8Array[], small, times), submission);
 }
 
 export function isIdle(): boolean {
@@ -122,6 +141,14 @@ export function isFinished(job: Job): boolean {
 
 export function waitFor(job: Job): void {
   if (!job.finished) waitUntil(job.id);
+}
+
+export function waitForAll(): void {
+  if (settled < submitted) waitUntil(submitted);
+}
+
+export function throwFaultOf(job: Job | undefined): void {
+  if (job?.fault !== undefined) throw errorOf(job.fault);
 }
 
 function notifyAtNextAwaited(): boolean {

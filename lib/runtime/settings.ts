@@ -44,6 +44,15 @@ export function threadCount(): number {
   return Number(asked);
 }
 
+/** A variable's value in bytes, if it is set. */
+export function parseSize(variable: string): number | undefined {
+  const asked = process.env[variable]?.trim();
+  if (!asked) return undefined;
+  const [, amount, prefix, binary] = /^(\d+(?:\.\d+)?) *(?:([kmg])(i)?)?b?$/i.exec(asked) ?? [];
+  if (amount === undefined) throw new RangeError(`${variable} must be a size such as 500MB or 2GiB, not "${asked}"`);
+  return Math.round(Number(amount) * (binary ? 1024 : 1000) ** (prefix ? 'kmg'.indexOf(prefix.toLowerCase()) + 1 : 0));
+}
+
 /** The machine's memory, or the container's if that is less. */
 export function memoryLimit(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Infinity);

@@ -1,7 +1,10 @@
 import { maxTensorBytes } from '../support/limits.js';
 import { native } from './addon.js';
+import type { DeviceBytes } from './cuda/memory.js';
 import { isMapped } from './mapping.js';
 import type { Job } from './queue.js';
+
+export type Memory = Uint8Array | DeviceBytes;
 
 const cacheLine = 64;
 
@@ -28,18 +31,27 @@ function cutFromSlab(byteLength: number): Uint8Array {
   return bytes;
 }
 
+export function checkTensorBytes(byteLength: number): void {
+  if (byteLength > maxTensorBytes) {
+    throw new RangeError(`a tensor of ${byteLength} bytes is over the limit of ${maxTensorBytes}`);
+  }
+}
+
 /**
  * Uninitialised memory that V8 owns. It frees such buffers under pressure even in a synchronous loop, where external
  * ones wait for a turn of the event loop.
  */
 export function allocateBytes(byteLength: number): Uint8Array {
   if (byteLength <= maxBytesFromSlab) return cutFromSlab(byteLength);
-  if (byteLength > maxTensorBytes) {
-    throw new RangeError(`a tensor of ${byteLength} bytes is over the limit of ${maxTensorBytes}`);
-  }
+  checkTensorBytes(byteLength);
   if (byteLength < alignedFromBytes) return new Uint8Array(new ArrayBuffer(byteLength));
   const padded = Buffer.allocUnsafeSlow(byteLength + cacheLine);
   return new Uint8Array(padded.buffer, native().addon.prepareBuffer(padded), byteLength);
+}
+
+/** Uninitialised, and the whole of its ArrayBuffer, so that it can be handed to the user. */
+export function allocateUnshared(byteLength: number): Uint8Array {
+  return new Uint8Array(Buffer.allocUnsafeSlow(byteLength).buffer);
 }
 
 /** Makes an evicted storage's bytes again, from another form. */
@@ -78,11 +90,11 @@ export class Storage {
   undoBytes = 0;
   /** While it is evicted. */
   restorer: Restorer | undefined = undefined;
-  private bytes: Uint8Array | undefined;
+  private bytes: Memory | undefined;
   private adoptedIn = -1;
 
   constructor(
-    bytes: Uint8Array,
+    bytes: Memory,
     /** The job that fills it. It stays, finished, to carry its fault. */
     public job: Job | undefined,
   ) {
@@ -108,7 +120,7 @@ export class Storage {
   }
 
   /** May queue a job to bring the bytes back, so look at `job` afterwards. */
-  acquire(): Uint8Array {
+  acquire(): Memory {
     if (this.bytes !== undefined) return this.bytes;
     const restored = (this.restorer as Restorer).restore(this);
     this.bytes = restored.acquire();

@@ -30,9 +30,19 @@ export interface Fault {
   readonly kind: FaultKind;
   readonly value: bigint | number;
   readonly limit: number;
+  /** What a GPU's libraries said, if the fault is no kernel's. */
+  readonly message?: string;
 }
 
-export function errorOf({ kind, value, limit }: Fault): Error {
+function gpuError(message: string): Error {
+  if (message.includes('CUDA_ERROR_OUT_OF_MEMORY')) {
+    return new RangeError(`out of memory on the GPU: ${message}. Let go of tensors, or lower TRACEFUSE_CUDA_MEMORY`);
+  }
+  return new Error(`a run on the GPU failed: ${message}\n"npx tracefuse doctor" checks the driver and its libraries`);
+}
+
+export function errorOf({ kind, value, limit, message }: Fault): Error {
+  if (message !== undefined) return gpuError(message);
   switch (kind) {
     case 'embedding':
     case 'indexSelect':

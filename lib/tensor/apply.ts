@@ -40,6 +40,22 @@ function firstTensorOf(operands: readonly Operand[]): Tensor | undefined {
   return undefined;
 }
 
+/** Nothing is moved between devices unasked. */
+function deviceOf(op: Op, operands: readonly Operand[]): Device | undefined {
+  let device: Device | undefined;
+  for (let at = 0; at < operands.length; at++) {
+    const operand = operands[at];
+    if (typeof operand === 'number' || operand.device === device) continue;
+    if (device !== undefined) throw mixedDevices(op.name, device, operand.device);
+    device = operand.device;
+  }
+  return device;
+}
+
+export function mixedDevices(op: string, one: Device, other: Device): TypeError {
+  return new TypeError(`${op}: the tensors are on different devices, "${one}" and "${other}". Move one with to()`);
+}
+
 function runNow(op: Op, operands: readonly Operand[], attrs: unknown, sizes: readonly number[], device: Device): View {
   const dtype = scalarDType(op, firstTensorOf(operands)?.dtype);
   const views: View[] = [];
@@ -74,16 +90,22 @@ function isPlainlyWithinLimits(shape: readonly number[]): boolean {
   return bytes <= maxTensorBytes && shape.length <= maxRank;
 }
 
-/** `attrs` and `sizes` are kept, so they must not be the user's own objects. */
-export function apply<Attrs>(op: Op<Attrs>, operands: readonly Operand[], attrs: Attrs, sizes = noSizes): Tensor {
+/** `attrs` and `sizes` are kept, so they must not be the user's own objects. `on` is for an op that takes no tensor. */
+export function apply<Attrs>(
+  op: Op<Attrs>,
+  operands: readonly Operand[],
+  attrs: Attrs,
+  sizes = noSizes,
+  on: Device = 'cpu',
+): Tensor {
   const type = op.infer(typesOf(op, operands), attrs, sizes) as TensorType<number>;
   if (!isPlainlyWithinLimits(type.shape)) {
     checkRank(op.name, type.shape.length);
     if (!op.isView) checkFits(op.name, type);
   }
 
+  const device = deviceOf(op, operands) ?? on;
   const recorder = activeRecorder();
-  if (recorder !== undefined) return recorder.record(op, operands, attrs, sizes, type);
-  const device = firstTensorOf(operands)?.device ?? 'cpu';
+  if (recorder !== undefined) return recorder.record(op, operands, attrs, sizes, type, device);
   return new Tensor(type, device, runNow(op, operands, attrs, sizes, device));
 }

@@ -5,6 +5,8 @@ import { dtypes, isDType } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { maxRank } from '../support/limits.js';
 
+export { checkDevice } from '../backend/devices.js';
+
 export function checkInteger(op: string, name: string, value: number): number {
   if (!Number.isSafeInteger(value))
     throw new TypeError(`${op}: ${name} must be an integer, not ${describeValue(value)}`);

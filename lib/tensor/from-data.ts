@@ -102,7 +102,7 @@ export async function tensorFromReader(
   const backend = backendOf(device);
   const bytes = allocateBytes(byteLengthOf(type));
   await fill(bytes);
-  return new Tensor(type, device, backend.adopt(bytes, type));
+  return new Tensor(type, backend.device, backend.adopt(bytes, type));
 }
 
 type Row = TypedArray | readonly TensorSource[];
@@ -191,15 +191,15 @@ export function tensor(data: TensorSource, options?: TensorOptions): Tensor {
   if (isTypedArray(data) && data.byteLength >= copyInFromBytes && storedAsIs[type.dtype] === data[Symbol.toStringTag]) {
     return new Tensor(
       type,
-      device,
+      backend.device,
       backend.copyIn(new Uint8Array(data.buffer, data.byteOffset, data.byteLength), type),
     );
   }
   const staged = { shape: type.shape, dtype: widened(type.dtype) };
   const bytes = allocateBytes(byteLengthOf(staged));
   writeRows(rows, bytes, staged.dtype);
-  const view = backend.adopt(bytes, staged);
+  const view = backendOf('cpu').adopt(bytes, staged);
   const narrowed =
-    staged.dtype === type.dtype ? view : transform(device, view, (input) => build.cast(input, type.dtype));
-  return new Tensor(type, device, narrowed);
+    staged.dtype === type.dtype ? view : transform('cpu', view, (input) => build.cast(input, type.dtype));
+  return new Tensor(type, backend.device, backend.fromHost(narrowed));
 }

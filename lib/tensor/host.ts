@@ -39,11 +39,13 @@ export function transform(device: Device, view: View, ops: (input: Node) => Node
   return backendOf(device).runEager(makeGraph([input], [ops(input)]), [view]).outputs[0];
 }
 
+export function contiguousForm(device: Device, view: View): View {
+  return view.contiguous ? view : transform(device, view, build.copy);
+}
+
 /** A contiguous view whose bytes are those of `ArrayOf<dtype>`. */
 export function readableForm(device: Device, view: View, dtype: DType): View {
-  if (view.dtype === dtype && dtype === widened(dtype)) {
-    return view.contiguous ? view : transform(device, view, build.copy);
-  }
+  if (view.dtype === dtype && dtype === widened(dtype)) return contiguousForm(device, view);
   return transform(device, view, (input) => build.cast(build.cast(input, dtype), widened(dtype)));
 }
 

@@ -6,6 +6,7 @@ import type { DType } from '../support/dtype.js';
 import { apply } from './apply.js';
 import { checkDType } from './arguments.js';
 import * as functions from './functions/on-input.js';
+import { contiguousForm } from './host.js';
 import { castTo } from './promotion.js';
 import { Tensor } from './tensor.js';
 
@@ -24,8 +25,10 @@ function convert(input: Tensor, dtype: DType): Tensor {
 const conversions: Conversions = {
   to(input, target) {
     if (!isDevice(target)) return convert(input, checkDType('to', target));
-    backendOf(target);
-    return convert(input, input.dtype);
+    const to = backendOf(target);
+    if (to.device === input.device) return convert(input, input.dtype);
+    const view = contiguousForm(input.device, input.materialise('transfer'));
+    return new Tensor(input.type, to.device, to.fromHost(backendOf(input.device).toHost(view)));
   },
   float: (input) => convert(input, 'float32'),
 };

@@ -1,4 +1,5 @@
 // PyTorch's type promotion. Ops in a graph have operands of one dtype, so the casts are made here.
+import type { Device } from '../backend/devices.js';
 import { cast } from '../ir/primitives.js';
 import { describeValue } from '../support/describe.js';
 import { categoryOf, isFloat, promoteTypes } from '../support/dtype.js';
@@ -49,16 +50,17 @@ export function toFloat(op: string, input: Tensor): Tensor {
   return castTo(checkTensor(op, input), floatOf(input.dtype));
 }
 
-export function toOperand(value: TensorOrScalar, dtype: DType): Operand {
+export function toOperand(value: TensorOrScalar, dtype: DType, device: Device): Operand {
   if (typeof value === 'number') return value;
   if (typeof value === 'object') return castTo(value, dtype);
   const number = Number(value);
-  return Number.isSafeInteger(number) || isFloat(dtype) ? number : castTo(tensor(value), dtype);
+  return Number.isSafeInteger(number) || isFloat(dtype) ? number : castTo(tensor(value, { device }), dtype);
 }
 
-/** Both in `dtype`, and at least one of them a tensor. */
-export function toOperands(a: TensorOrScalar, b: TensorOrScalar, dtype: DType): Operand[] {
-  const [first, second] = [toOperand(a, dtype), toOperand(b, dtype)];
+/** Both in `dtype`, and at least one of them a tensor. `otherwise` is the device if neither is a tensor yet. */
+export function toOperands(a: TensorOrScalar, b: TensorOrScalar, dtype: DType, otherwise: Device = 'cpu'): Operand[] {
+  const device = typeof a === 'object' ? a.device : typeof b === 'object' ? b.device : otherwise;
+  const [first, second] = [toOperand(a, dtype, device), toOperand(b, dtype, device)];
   const bothNumbers = typeof first === 'number' && typeof second === 'number';
-  return [bothNumbers ? tensor(first, { dtype }) : first, second];
+  return [bothNumbers ? tensor(first, { dtype, device }) : first, second];
 }

@@ -1,5 +1,6 @@
 // The seam between tensors and `compile`: while a recorder is active, ops are handed to it instead of being run.
 import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Device } from '../backend/devices.js';
 import type { Op } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import type { Tensor } from './tensor.js';
@@ -7,7 +8,7 @@ import type { Tensor } from './tensor.js';
 export type Operand = Tensor | number;
 
 /** Why a tensor's elements are needed now. */
-export type Demand = 'hostRead' | 'print' | 'eagerUse' | 'dataShape';
+export type Demand = 'hostRead' | 'print' | 'eagerUse' | 'dataShape' | 'transfer';
 
 /** Stands in for the elements of a tensor that has none yet. */
 export interface Recipe {
@@ -24,6 +25,7 @@ export interface Recorder {
     attrs: unknown,
     sizes: readonly number[],
     type: TensorType<number>,
+    device: Device,
   ): Tensor;
 }
 

@@ -42,6 +42,20 @@ Napi::Value produceCubin(Napi::Env env, bool inBackground, std::function<std::st
   return deferred.Promise();
 }
 
+int toOrdinal(Napi::Value value) {
+  const u64 ordinal = toCount(value, "the ordinal");
+  if (ordinal > INT_MAX) refuseArgument(value.Env(), "the ordinal", "that of a GPU");
+  return int(ordinal);
+}
+
+Napi::Object describe(Napi::Object target, const cuda::DeviceFacts& facts) {
+  target.Set("name", facts.name);
+  target.Set("architecture", facts.architecture);
+  target.Set("multiprocessors", facts.multiprocessors);
+  target.Set("totalBytes", double(facts.totalBytes));
+  return target;
+}
+
 class Gpu : public Napi::ObjectWrap<Gpu> {
  public:
   static Napi::Function define(Napi::Env env) {
@@ -64,15 +78,8 @@ class Gpu : public Napi::ObjectWrap<Gpu> {
   }
 
   explicit Gpu(Info info) : ObjectWrap(info) {
-    const u64 ordinal = toCount(info[0], "the ordinal");
-    if (ordinal > INT_MAX) refuseArgument(info.Env(), "the ordinal", "that of a GPU");
-    device_ = std::make_shared<cuda::Device>(int(ordinal), toFlag(info[1], "tf32"));
-    Napi::Object self = info.This().As<Napi::Object>();
-    self.TypeTag(&gpuTag);
-    self.Set("name", device_->facts.name);
-    self.Set("architecture", device_->facts.architecture);
-    self.Set("multiprocessors", device_->facts.multiprocessors);
-    self.Set("totalBytes", double(device_->facts.totalBytes));
+    device_ = std::make_shared<cuda::Device>(toOrdinal(info[0]), toFlag(info[1], "tf32"));
+    describe(info.This().As<Napi::Object>(), device_->facts).TypeTag(&gpuTag);
     Ref();
     napi_add_env_cleanup_hook(info.Env(), [](void* gpu) { static_cast<Gpu*>(gpu)->close(); }, this);
   }
@@ -189,6 +196,8 @@ Napi::Value openCublasLt(Info info) {
   return Napi::Number::New(info.Env(), double(cuda::openCublasLt(toText(info[0], "the path"))));
 }
 
+Napi::Value factsOf(Info info) { return describe(Napi::Object::New(info.Env()), cuda::factsOf(toOrdinal(info[0]))); }
+
 Napi::Value compile(Info info) {
   return produceCubin(info.Env(), toFlag(info[2], "inBackground"),
                       [source = toText(info[0], "the source"), options = toList(info[1], "each option", toText)] {
@@ -220,6 +229,7 @@ Napi::Object defineCuda(Napi::Env env) {
   exports.Set("openNvrtc", Napi::Function::New<openNvrtc>(env, "openNvrtc"));
   exports.Set("openCublasLt", Napi::Function::New<openCublasLt>(env, "openCublasLt"));
   exports.Set("compile", Napi::Function::New<compile>(env, "compile"));
+  exports.Set("factsOf", Napi::Function::New<factsOf>(env, "factsOf"));
   exports.Set("Gpu", Gpu::define(env));
   return exports;
 }

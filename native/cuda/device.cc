@@ -6,7 +6,6 @@
 #include "../runtime/totals.h"
 
 namespace tf::cuda {
-namespace {
 
 DeviceFacts factsOf(int ordinal) {
   DeviceFacts facts{};
@@ -22,15 +21,21 @@ DeviceFacts factsOf(int ordinal) {
   facts.architecture = attribute(attributeMajor) * 10 + attribute(attributeMinor);
   facts.multiprocessors = attribute(attributeMultiprocessors);
   TF_DRIVER(cuDeviceTotalMem, &facts.totalBytes, facts.handle);
-  if (attribute(attributeMemoryPools) == 0)
-    throw std::runtime_error(facts.name + " has no stream-ordered memory pools");
+  facts.hasMemoryPools = attribute(attributeMemoryPools) != 0;
   return facts;
 }
 
+namespace {
+
 // It is never released: the last release would end the work of other libraries in the process too.
-Context enterPrimaryContext(int device) {
+Context enterPrimaryContext(const DeviceFacts& facts) {
+  if (!facts.hasMemoryPools) {
+    throw std::runtime_error(
+        facts.name +
+        " has no stream-ordered memory pools, which tracefuse needs. On a virtual GPU, turn unified memory on");
+  }
   Context context;
-  TF_DRIVER(cuDevicePrimaryCtxRetain, &context, device);
+  TF_DRIVER(cuDevicePrimaryCtxRetain, &context, facts.handle);
   TF_DRIVER(cuCtxSetCurrent, context);
   return context;
 }
@@ -67,7 +72,7 @@ Buffer::~Buffer() {
 Device::Device(int ordinal, bool allowTf32)
     : facts(factsOf(ordinal)),
       allowTf32_(allowTf32),
-      context_(enterPrimaryContext(facts.handle)),
+      context_(enterPrimaryContext(facts)),
       stream_(own(driver().cuStreamDestroy, [](Stream* made) { TF_DRIVER(cuStreamCreate, made, streamNonBlocking); })),
       pool_(makePool(ordinal)),
       faults_(makePinned(DeviceJob::maxStarted * sizeof(FaultRecord))),

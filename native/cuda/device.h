@@ -35,7 +35,10 @@ struct DeviceFacts {
   int architecture;
   int multiprocessors;
   size_t totalBytes;
+  bool hasMemoryPools;
 };
+
+DeviceFacts factsOf(int ordinal);
 
 class Device;
 

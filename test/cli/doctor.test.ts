@@ -23,7 +23,7 @@ describe('tracefuse doctor', () => {
     const TRACEFUSE_CACHE = scratchFolder();
     const { status, stdout, stderr } = tracefuse(['doctor'], { TRACEFUSE_CACHE });
     assert.deepEqual([status, stderr, readdirSync(TRACEFUSE_CACHE)], [0, '', []]);
-    assert.match(stdout, /Addon[^]+Threads[^]+CPU[^]+ok +Compiler .* built a kernel[^]+Cache[^]+no CUDA backend/);
+    assert.match(stdout, /Addon[^]+Threads[^]+CPU[^]+ok +Compiler .* built a kernel[^]+Cache[^]+CUDA/);
   });
 
   it('accepts no compiler only beside a cache for this CPU', () => {

@@ -47,6 +47,7 @@ class Sentinels implements Wrapper {
   }
 
   submit(submission: Submission, plan: Plan, numbers: readonly number[]) {
+    if (submission.gpu !== undefined) return this.inner.submit(submission, plan, numbers);
     const job = this.inner.submit(this.withoutArena(submission, plan), plan, numbers);
     this.lastJob = job ?? this.lastJob;
     if (this.uncheckedBytes > maxUncheckedBytes) this.check();

@@ -1,7 +1,7 @@
 // Llama. The fields are named as in transformers, which gives the weights their keys.
 import { Embedding, Linear, Module, ModuleList, RMSNorm } from '../../nn/index.js';
 import { arange, tensor } from '../../tensor/index.js';
-import type { Tensor } from '../../tensor/index.js';
+import type { Device, Tensor } from '../../tensor/index.js';
 import type { Attend, Decoder, DecoderConfig } from './language-model.js';
 
 export interface LlamaConfig extends DecoderConfig {
@@ -85,9 +85,9 @@ export class Llama extends Module implements Decoder {
   readonly layers: ModuleList<Layer>;
   readonly norm: RMSNorm;
   /** [positions, 1, 1] */
-  readonly #positions: Tensor;
+  #positions: Tensor;
   /** [2, features / 2]. The first half's are negative, which gives its sines their sign. */
-  readonly #frequencies: Tensor;
+  #frequencies: Tensor;
 
   constructor(config: LlamaConfig) {
     super();
@@ -97,6 +97,12 @@ export class Llama extends Module implements Decoder {
     this.norm = new RMSNorm(hiddenSize, { eps });
     this.#positions = arange(positions, { dtype: 'float32' }).reshape([-1, 1, 1]);
     this.#frequencies = tensor([frequencies.map((frequency) => -frequency), [...frequencies]]);
+  }
+
+  override to(device: Device): this {
+    super.to(device);
+    [this.#positions, this.#frequencies] = [this.#positions.to(device), this.#frequencies.to(device)];
+    return this;
   }
 
   forward(ids: Tensor, start: number, attendAt: (layer: number) => Attend): Tensor {

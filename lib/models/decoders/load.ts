@@ -5,8 +5,7 @@ import { readSafetensors } from '../../io/safetensors/load.js';
 import { readTokenizer } from '../../io/tokenizer/read.js';
 import { checkLimit } from '../../serving/scheduler.js';
 import { messageOf } from '../../support/describe.js';
-import { checkFlag, checkOptions } from '../../tensor/arguments.js';
-import { tensor } from '../../tensor/index.js';
+import { checkDevice, checkFlag, checkOptions } from '../../tensor/arguments.js';
 import type { Device, Tensor } from '../../tensor/index.js';
 import { checkQuantization, quantizeWeights } from '../quantize.js';
 import type { Quantization } from '../quantize.js';
@@ -74,7 +73,7 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
   checkQuantization(op, quantize);
   if (mmap !== undefined) checkFlag(op, 'mmap', mmap);
   // A device that is not there, like a model that is not supported, is refused before the weights are downloaded.
-  tensor([], { device });
+  checkDevice(device);
 
   return await withModelFiles(op, { nameOrFolder, probe: 'config.json' }, checked, async (files) => {
     const config = await files.config('config.json');
@@ -89,6 +88,7 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
 
     const path = await files.weights();
     loadWeights(module, architecture, path, await readSafetensors(path, device, signal, mmap ?? files.cannotChange));
+    module.to(device);
     if (quantize !== undefined) await quantizeWeights(module, signal);
     return new TextGenerator(module, tokenizer, { prompts, defaults, endTokens, maxBatchTokens, maxQueue });
   });

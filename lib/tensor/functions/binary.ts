@@ -147,7 +147,8 @@ export function pow(input: TensorOrScalar, other: TensorOrScalar): Tensor {
 export function where(condition: Tensor, input: TensorOrScalar, other: TensorOrScalar): Tensor {
   const dtype = commonDType('where', input, other);
   if (!isFloat(dtype)) for (const value of [input, other]) if (!Tensor.is(value)) checkFill('where', value, dtype);
-  return apply(pointwise.where, [...toOperands(input, other, dtype), checkTensor('where', condition)], undefined);
+  const { device } = checkTensor('where', condition);
+  return apply(pointwise.where, [...toOperands(input, other, dtype, device), condition], undefined);
 }
 
 /** `value` where the bool mask is true, and `input` elsewhere. A tensor as the value has no dimensions. */
@@ -157,7 +158,11 @@ export function maskedFill(input: Tensor, mask: Tensor, value: TensorOrScalar): 
     dtypeOfScalar('maskedFill', value);
     checkFill('maskedFill', value, dtype);
   }
-  return apply(elementwise.maskedFill, [input, checkTensor('maskedFill', mask), toOperand(value, dtype)], undefined);
+  return apply(
+    elementwise.maskedFill,
+    [input, checkTensor('maskedFill', mask), toOperand(value, dtype, input.device)],
+    undefined,
+  );
 }
 
 /** Raises elements to `min`, and then lowers them to `max`. */

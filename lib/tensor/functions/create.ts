@@ -1,4 +1,5 @@
-import { backendOf } from '../../backend/devices.js';
+import { checkDevice } from '../../backend/devices.js';
+import type { Device } from '../../backend/devices.js';
 import * as ops from '../../ops/create.js';
 import { isFloat } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
@@ -10,44 +11,63 @@ import { dtypeOfScalar } from '../promotion.js';
 import type { Scalar } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
 
-function dtypeFrom(op: string, options: CreateOptions | undefined, byDefault: DType): DType {
-  const { dtype = byDefault, device = 'cpu' } = checkOptions(op, options, ['dtype', 'device']);
-  backendOf(device);
-  return checkDType(op, dtype);
+function settingsFrom(
+  op: string,
+  options: CreateOptions | undefined,
+  byDefault: DType,
+  on: Device = 'cpu',
+): Required<CreateOptions> {
+  const { dtype = byDefault, device = on } = checkOptions(op, options, ['dtype', 'device']);
+  return { device: checkDevice(device), dtype: checkDType(op, dtype) };
 }
 
-function filled(op: string, shape: readonly number[], value: Scalar, dtype: DType): Tensor {
+function filled(
+  op: string,
+  shape: readonly number[],
+  value: Scalar,
+  { dtype, device }: Required<CreateOptions>,
+): Tensor {
   const sizes = checkShape(op, shape);
   checkFits(op, { shape: sizes, dtype });
   checkFill(op, value, dtype);
   const exact = typeof value !== 'bigint' || dtype !== 'int64' || Number.isSafeInteger(Number(value));
-  return apply(ops.full, [exact ? Number(value) : tensor(value)], { dtype }, sizes);
+  return apply(ops.full, [exact ? Number(value) : tensor(value, { device })], { dtype }, sizes, device);
 }
 
 /** One value everywhere. A number makes float32, unless a dtype is given. */
 export function full(shape: readonly number[], value: Scalar, options?: CreateOptions): Tensor {
   const byDefault = typeof value === 'number' ? 'float32' : dtypeOfScalar('full', value);
-  return filled('full', shape, value, dtypeFrom('full', options, byDefault));
+  return filled('full', shape, value, settingsFrom('full', options, byDefault));
 }
 
 /** Zeros, in float32 unless a dtype is given. */
 export function zeros(shape: readonly number[], options?: CreateOptions): Tensor {
-  return filled('zeros', shape, 0, dtypeFrom('zeros', options, 'float32'));
+  return filled('zeros', shape, 0, settingsFrom('zeros', options, 'float32'));
 }
 
 /** Ones, in float32 unless a dtype is given. */
 export function ones(shape: readonly number[], options?: CreateOptions): Tensor {
-  return filled('ones', shape, 1, dtypeFrom('ones', options, 'float32'));
+  return filled('ones', shape, 1, settingsFrom('ones', options, 'float32'));
 }
 
-/** Zeros with the shape of `input`, and by default its dtype. */
+/** Zeros with the shape of `input`, and by default its dtype and device. */
 export function zerosLike(input: Tensor, options?: CreateOptions): Tensor {
-  return filled('zerosLike', checkTensor('zerosLike', input).shape, 0, dtypeFrom('zerosLike', options, input.dtype));
+  return filled(
+    'zerosLike',
+    checkTensor('zerosLike', input).shape,
+    0,
+    settingsFrom('zerosLike', options, input.dtype, input.device),
+  );
 }
 
-/** Ones with the shape of `input`, and by default its dtype. */
+/** Ones with the shape of `input`, and by default its dtype and device. */
 export function onesLike(input: Tensor, options?: CreateOptions): Tensor {
-  return filled('onesLike', checkTensor('onesLike', input).shape, 1, dtypeFrom('onesLike', options, input.dtype));
+  return filled(
+    'onesLike',
+    checkTensor('onesLike', input).shape,
+    1,
+    settingsFrom('onesLike', options, input.dtype, input.device),
+  );
 }
 
 /** From `start` up to but not including `end`. Whole numbers make int64. */
@@ -63,9 +83,9 @@ export function arange(first: number, ...rest: (number | CreateOptions | undefin
   if (!bounds.every(Number.isFinite) || step === 0 || (end - start) / step < 0) {
     throw new RangeError(`arange: cannot go from ${start} to ${end} in steps of ${step}`);
   }
-  const dtype = dtypeFrom('arange', options, bounds.every(Number.isSafeInteger) ? 'int64' : 'float32');
+  const { dtype, device } = settingsFrom('arange', options, bounds.every(Number.isSafeInteger) ? 'int64' : 'float32');
   if (dtype === 'bool' || (!isFloat(dtype) && !(Number.isSafeInteger(start) && Number.isSafeInteger(step)))) {
     throw new TypeError(`arange: cannot count from ${start} in steps of ${step} in ${dtype}`);
   }
-  return apply(ops.arange, [start, step], { dtype }, [length + 0]);
+  return apply(ops.arange, [start, step], { dtype }, [length + 0], device);
 }

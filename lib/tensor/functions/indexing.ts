@@ -48,7 +48,7 @@ export function gather(input: Tensor, dim: number, index: Tensor): Tensor {
   if (shape.length === 0) return gather(input.unsqueeze(0), 0, index);
   if (indexShape.length === 0) return gather(input, at, index.unsqueeze(0)).reshape([]);
   // PyTorch asks nothing of an empty index.
-  if (indexShape.includes(0)) return zeros(indexShape, { dtype: input.dtype });
+  if (indexShape.includes(0)) return zeros(indexShape, { dtype: input.dtype, device: input.device });
   const fits =
     shape.length === indexShape.length && shape.every((size, other) => other === at || size >= indexShape[other]);
   if (!fits) {

@@ -35,7 +35,10 @@ export function multinomial(probs: Tensor, count: number, options?: MultinomialO
   }
   checkFits(op, { shape: shape.with(-1, count), dtype: 'int64' });
   // One draw is the same either way, and much cheaper with replacement.
-  return apply(ops.multinomial, [probs, checkGenerator(op, generator).nextKey()], { replacement: needed === 1 }, [
-    count,
-  ]);
+  return apply(
+    ops.multinomial,
+    [probs, checkGenerator(op, generator).nextKey(probs.device)],
+    { replacement: needed === 1 },
+    [count],
+  );
 }

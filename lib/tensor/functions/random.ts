@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { backendOf } from '../../backend/devices.js';
+import { checkDevice } from '../../backend/devices.js';
+import type { Device } from '../../backend/devices.js';
 import { random } from '../../ir/primitives.js';
 import { describeValue } from '../../support/describe.js';
 import { isFloat, widened } from '../../support/dtype.js';
@@ -27,8 +28,8 @@ export class Generator {
   }
 
   /** @internal The key of the next draw. It is an input of the graph, so a new one compiles nothing. */
-  nextKey(): Tensor {
-    return tensor(new Int32Array(BigInt64Array.of(this.seed, this.draws++).buffer));
+  nextKey(device: Device): Tensor {
+    return tensor(new Int32Array(BigInt64Array.of(this.seed, this.draws++).buffer), { device });
   }
 
   /** @internal A generator for a draw that is made later. */
@@ -59,11 +60,11 @@ export function checkGenerator(op: string, generator = defaultGenerator): Genera
 
 function draw(op: 'rand' | 'randn', shape: readonly number[], options: RandomOptions | undefined): Tensor {
   const { dtype = 'float32', device = 'cpu', generator } = checkOptions(op, options, ['dtype', 'device', 'generator']);
-  backendOf(device);
+  checkDevice(device);
   if (!isFloat(checkDType(op, dtype))) throw new TypeError(`${op}: makes floating-point tensors, not ${dtype}`);
   const sizes = checkShape(op, shape);
   checkFits(op, { shape: sizes, dtype: widened(dtype) });
-  const values = apply(random, [checkGenerator(op, generator).nextKey()], { normal: op === 'randn' }, sizes);
+  const values = apply(random, [checkGenerator(op, generator).nextKey(device)], { normal: op === 'randn' }, sizes);
   if (op === 'randn' || dtype === 'float32' || dtype === 'float64') return castTo(values, dtype);
   // Rounding to fewer bits could reach 1.
   const steps = dtype === 'float16' ? 2 ** 11 : 2 ** 8;

@@ -24,7 +24,7 @@ function checkSourceType(op: Name, input: Tensor, source: Tensor): void {
 function put(name: Name, input: Tensor, dim: number, index: Tensor, source: TensorOrScalar): Tensor {
   const target = atLeastVector(input);
   checkIndices(name, index, target.type.shape[dim]);
-  const values = Tensor.is(source) ? atLeastVector(source) : toOperand(source, input.dtype);
+  const values = Tensor.is(source) ? atLeastVector(source) : toOperand(source, input.dtype, input.device);
   const result = apply(opsByName[name], [target, atLeastVector(index), values], { dim });
   return target === input ? result : result.squeeze(0);
 }

@@ -31,7 +31,9 @@ function wholeSortAttrs(op: string, input: Tensor, options: SortOptions | undefi
 }
 
 function indicesBy(op: typeof ops.topk, input: Tensor, attrs: ops.SortAttrs, sizes?: readonly number[]): Tensor {
-  return input.type.shape.length === 0 ? zeros([], { dtype: 'int64' }) : apply(op, [input], attrs, sizes);
+  return input.type.shape.length === 0
+    ? zeros([], { dtype: 'int64', device: input.device })
+    : apply(op, [input], attrs, sizes);
 }
 
 function withValues(input: Tensor, dim: number, indices: Tensor): Extremes {

@@ -1,21 +1,18 @@
 import { atomsOf } from '../ir/size.js';
 import type { SizeSymbol } from '../ir/symbols.js';
 import type { Preparation } from '../passes/prepare.js';
-import type { LoadedKernels } from '../runtime/kernel-loader.js';
-import type { Executable } from './backend.js';
-import type { Plan } from './bind.js';
+import type { Backend, Executable } from './backend.js';
+import type { Linking, Plan } from './bind.js';
 import { binder } from './binder.js';
 import { execute } from './execute.js';
+import type { RunOptions } from './execute.js';
 import { updatingInPlace } from './in-place.js';
-import { packedForm } from './packed.js';
 import { preparer } from './prepared.js';
 import type { Program } from './program.js';
 import type { View } from './view.js';
 
 /** Binding takes a few microseconds for each launch, so the plans of recent sizes are kept. */
 const maxPlans = 64;
-
-const runOptions = { pack: packedForm, kept: false };
 
 function slotsOf({ launches, outputs }: Program): number[] {
   const places = [...outputs, ...launches.flatMap(({ operands }) => operands)];
@@ -26,14 +23,20 @@ function slotsOf({ launches, outputs }: Program): number[] {
   return [...new Set(sizes.flatMap(atomsOf).map((symbol) => (symbol as SizeSymbol).slot))];
 }
 
-export function cpuExecutable(
-  program: Program,
-  preparations: readonly Preparation[],
-  kernels: LoadedKernels,
-): Executable {
-  const preparers = preparations.map(preparer);
+export interface LoadedProgram {
+  readonly program: Program;
+  readonly preparations: readonly Preparation[];
+  /** Runs the preparations. */
+  readonly runEager: Backend['runEager'];
+  readonly linking: Linking;
+  readonly fromCache: boolean;
+}
+
+export function makeExecutable(loaded: LoadedProgram, runOptions: RunOptions): Executable {
+  const { program, preparations, runEager, linking, fromCache } = loaded;
+  const preparers = preparations.map((preparation) => preparer(preparation, runEager));
   const slots = slotsOf(program);
-  const bind = binder(updatingInPlace(program), kernels.first);
+  const bind = binder(updatingInPlace(program), linking);
   const plans = new Map<string, Plan>();
   let latest: { readonly plan: Plan; readonly sizes: readonly number[] } | undefined;
 
@@ -57,7 +60,7 @@ export function cpuExecutable(
   };
 
   return {
-    fromCache: kernels.fromCache,
+    fromCache,
     run(inputs, numbers) {
       const all = preparers.length === 0 ? inputs : withPrepared(inputs);
       return { outputs: execute(planFor(numbers), all, numbers, runOptions), launches: program.launches.length };

@@ -1,0 +1,38 @@
+// The functions of native/addon/gpu.cc.
+
+export interface GpuFacts {
+  readonly name: string;
+  /** 90 for compute capability 9.0. */
+  readonly architecture: number;
+  readonly multiprocessors: number;
+  readonly totalBytes: number;
+}
+
+/** One JavaScript thread's stream on a GPU, with the memory and the kernels that are used on it. */
+export interface NativeGpu extends GpuFacts {
+  /** The number of a new block, or 0 if there is no room. It lasts until a sweep finds its owner collected. */
+  allocate(owner: object, byteLength: number): number;
+  /** Returns the bytes of the blocks that still have an owner. */
+  sweep(): number;
+  /** Those, and the blocks that only jobs still hold. */
+  allocatedBytes(): number;
+  /** Waits for the stream, and returns spare memory to the driver. */
+  trim(): void;
+  /** Returns the number of the first kernel. The others follow it. The first run that needs one compiles and loads it. */
+  addModule(names: readonly string[], sourceOrCubin: string | Uint8Array, options?: readonly string[]): number;
+  /** Does that ahead of any run, and gives the cubin. */
+  loadModule(kernel: number, inBackground: false): Uint8Array;
+  loadModule(kernel: number, inBackground: true): Promise<Uint8Array>;
+}
+
+/** Each library is opened once for the process. The versions of the driver and of NVRTC are 12040 for 12.4. */
+export interface CudaAddon {
+  /** A driver that is too old has no devices. */
+  openDriver(path: string): { readonly version: number; readonly devices: number };
+  openNvrtc(path: string): number;
+  openCublasLt(path: string): number;
+  compile(source: string, options: readonly string[], inBackground: false): Uint8Array;
+  compile(source: string, options: readonly string[], inBackground: true): Promise<Uint8Array>;
+  factsOf(ordinal: number): GpuFacts;
+  readonly Gpu: new (ordinal: number, allowTf32: boolean) => NativeGpu;
+}

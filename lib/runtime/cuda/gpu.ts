@@ -1,0 +1,77 @@
+// This thread's share of one GPU. Its jobs go through the same queue as those of the CPU, and on to one stream.
+import { native } from '../addon.js';
+import { makeRoom, noteSubmitted, waitForAll } from '../queue.js';
+import type { Charge, Job, Submission } from '../queue.js';
+import type { NativeGpu } from './addon.js';
+import { CudaUnavailableError, openCublasLt, openDriver, openNvrtc } from './libraries.js';
+import { DeviceMemory } from './memory.js';
+import type { DeviceBytes } from './memory.js';
+import { GpuModules } from './modules.js';
+
+/** In the order of `BuiltIn` in native/cuda/job.h. */
+const builtInLaunches = ['cublasLt', 'memcpy', 'memset'];
+
+export function builtInLaunch(name: string): number {
+  const id = builtInLaunches.indexOf(name);
+  if (id < 0) throw new Error(`a GPU has no built-in launch named ${name}`);
+  if (name === 'cublasLt') openCublasLt();
+  return id;
+}
+
+function allowsTf32(): boolean {
+  const asked = process.env.TRACEFUSE_TF32?.trim() || '0';
+  if (asked !== '0' && asked !== '1') throw new RangeError(`TRACEFUSE_TF32 must be 0 or 1, not "${asked}"`);
+  return asked === '1';
+}
+
+function describeParts(parts: readonly DeviceBytes[]): Float64Array {
+  const numbers = new Float64Array(3 * parts.length);
+  parts.forEach(({ block, byteOffset, byteLength }, at) => {
+    numbers[3 * at] = block.id;
+    numbers[3 * at + 1] = byteOffset;
+    numbers[3 * at + 2] = byteLength;
+  });
+  return numbers;
+}
+
+/** It makes no context, which would take some hundred MB of that GPU. */
+export function describeGpu(ordinal: number): string {
+  const { name, architecture, totalBytes } = native().addon.cuda.factsOf(ordinal);
+  return `${name} (sm_${architecture}, ${Math.round(totalBytes / 2 ** 30)} GiB)`;
+}
+
+export class Gpu {
+  readonly facts: NativeGpu;
+  readonly memory: DeviceMemory;
+  readonly modules: GpuModules;
+
+  constructor(ordinal: number) {
+    const { devices } = openDriver();
+    if (ordinal >= devices) {
+      const found = devices === 1 ? 'only "cuda:0"' : `"cuda:0" to "cuda:${devices - 1}"`;
+      throw new CudaUnavailableError(`the CUDA driver finds ${found}. Check CUDA_VISIBLE_DEVICES`);
+    }
+    openNvrtc();
+    this.facts = new (native().addon.cuda.Gpu)(ordinal, allowsTf32());
+    this.memory = new DeviceMemory(this.facts);
+    this.modules = new GpuModules(this.facts);
+    // NVIDIA's libraries take themselves apart as the process exits, and the queue's thread must have left them by then.
+    if (!process.listeners('exit').includes(waitForAll)) process.on('exit', waitForAll);
+  }
+
+  submit(submission: Submission): Job | undefined {
+    const { table, buffers, times } = submission;
+    makeRoom();
+    // The table's first word is the size of the arena.
+    const parts = [...(buffers as readonly DeviceBytes[]), this.memory.arenaOf(table[0])];
+    return noteSubmitted(native().engine.runOnGpu(this.facts, table, describeParts(parts), times), submission);
+  }
+
+  /** The job takes the fault of `source`. */
+  transfer(direction: 'upload' | 'download', host: Uint8Array, bytes: DeviceBytes, source?: Job): Job | undefined {
+    makeRoom();
+    const charge: Charge = { sources: source === undefined ? [] : [source], bytes: host.byteLength, olderBytes: 0 };
+    const toDevice = direction === 'upload';
+    return noteSubmitted(native().engine.transfer(this.facts, toDevice, describeParts([bytes]), host), charge);
+  }
+}

@@ -1,0 +1,93 @@
+// Finds NVIDIA's libraries, and says what to do about one that is missing.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../../support/describe.js';
+import { native } from '../addon.js';
+
+/** As `driverVersion` in native/cuda/api.h. */
+const oldestDriver = 12000;
+
+/** Newest first. */
+const toolkitMajors = [13, 12];
+
+/** CUDA cannot be used on this machine as it is set up. */
+export class CudaUnavailableError extends Error {
+  override readonly name = 'CudaUnavailableError';
+}
+
+export interface Driver {
+  readonly version: number;
+  readonly devices: number;
+}
+
+let driver: Driver | undefined;
+let nvrtcVersion: number | undefined;
+let cublasLtVersion: number | undefined;
+
+export function formatVersion(version: number): string {
+  return `${Math.floor(version / 1000)}.${Math.floor((version % 1000) / 10)}`;
+}
+
+/** The variable, where it is set, is the only place that is tried. */
+function openFirst<T>(what: string, variable: string, paths: string[], advice: string, open: (path: string) => T): T {
+  const asked = process.env[variable]?.trim();
+  let cause: unknown;
+  for (const path of asked ? [asked] : paths) {
+    try {
+      return open(path);
+    } catch (error) {
+      cause ??= error;
+    }
+  }
+  const cure = asked ? `Correct or unset ${variable}` : `${advice}, or set ${variable} to its path`;
+  throw new CudaUnavailableError(`${what} cannot be opened (${messageOf(cause)}). ${cure}`, { cause });
+}
+
+/** A toolkit of a later major version than the driver's makes code that the driver cannot load. */
+function toolkitPaths(library: string): string[] {
+  const { CUDA_HOME, CUDA_PATH, CONDA_PREFIX } = process.env;
+  const folders = [CUDA_HOME, CUDA_PATH, CONDA_PREFIX, '/usr/local/cuda'].flatMap((root) =>
+    root ? [join(root, 'lib64'), join(root, 'lib')] : [],
+  );
+  return toolkitMajors
+    .filter((major) => driver === undefined || major * 1000 <= driver.version)
+    .flatMap((major) => {
+      const name = `${library}.so.${major}`;
+      return [...folders.map((folder) => join(folder, name)).filter(existsSync), name];
+    });
+}
+
+/** Throws unless it is new enough, and has a GPU. */
+export function openDriver(): Driver {
+  if (driver !== undefined) return driver;
+  const advice = "Install NVIDIA's driver, give a container --gpus all";
+  const found = openFirst('the CUDA driver', 'TRACEFUSE_CUDA_DRIVER', ['libcuda.so.1'], advice, (path) =>
+    native().addon.cuda.openDriver(path),
+  );
+  if (found.version < oldestDriver) {
+    throw new CudaUnavailableError(
+      `the driver is for CUDA ${formatVersion(found.version)}, and ${formatVersion(oldestDriver)} is needed. ` +
+        "Update NVIDIA's driver to release 525 or later",
+    );
+  }
+  if (found.devices === 0) {
+    throw new CudaUnavailableError('the CUDA driver finds no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES');
+  }
+  return (driver = found);
+}
+
+/** Returns its version. It needs no driver. */
+export function openNvrtc(): number {
+  const advice = "Install it with the CUDA toolkit or as conda-forge's cuda-nvrtc";
+  return (nvrtcVersion ??= openFirst('NVRTC', 'TRACEFUSE_NVRTC', toolkitPaths('libnvrtc'), advice, (path) =>
+    native().addon.cuda.openNvrtc(path),
+  ));
+}
+
+/** Returns its version, which is 120405 for 12.4.5. */
+export function openCublasLt(): number {
+  const advice = "Matmul on a GPU needs it. Install it with the CUDA toolkit or as conda-forge's libcublas";
+  return (cublasLtVersion ??= openFirst('cuBLASLt', 'TRACEFUSE_CUBLASLT', toolkitPaths('libcublasLt'), advice, (path) =>
+    native().addon.cuda.openCublasLt(path),
+  ));
+}

@@ -1,0 +1,112 @@
+// Memory on a GPU, which is freed once JavaScript has let go of it, even in a synchronous loop.
+import { waitForAll } from '../queue.js';
+import { parseSize } from '../settings.js';
+import { checkTensorBytes } from '../storage.js';
+import type { NativeGpu } from './addon.js';
+import { collectAll, collectYoung } from './collect.js';
+
+/** Young garbage is collected after this much has been allocated. */
+const youngBudget = 128 << 20;
+
+/** So that many small blocks lead to a collection too. */
+const minChargedBytes = 16 << 10;
+
+/** Garbage that outlives young collections may grow to this, or to half of what is alive if that is more. */
+const minOldSlack = 256 << 20;
+
+/** The addon holds it weakly. */
+interface Block {
+  id: number;
+}
+
+/** A range of a block. It has the members of a Uint8Array that do not touch the bytes. */
+export class DeviceBytes {
+  constructor(
+    readonly block: Readonly<Block>,
+    readonly byteOffset: number,
+    readonly byteLength: number,
+  ) {}
+
+  subarray(start: number, end = this.byteLength): DeviceBytes {
+    const length = Math.max(0, Math.min(end, this.byteLength) - start);
+    return new DeviceBytes(this.block, this.byteOffset + start, length);
+  }
+}
+
+const noBytes = new DeviceBytes({ id: 0 }, 0, 0);
+
+const megabytes = (bytes: number): string => `${Number((bytes / 1e6).toPrecision(4))} MB`;
+
+export class DeviceMemory {
+  private readonly limit = parseSize('TRACEFUSE_CUDA_MEMORY') ?? Infinity;
+  private chargedBytes = 0;
+  private fullCollectionAt = minOldSlack;
+  private arena = noBytes;
+
+  constructor(private readonly gpu: NativeGpu) {}
+
+  /** Uninitialised. */
+  allocate(byteLength: number): DeviceBytes {
+    checkTensorBytes(byteLength);
+    return this.allocateBlock(byteLength);
+  }
+
+  /** For a run's intermediate results. The stream is in order, so all runs share it. */
+  arenaOf(byteLength: number): DeviceBytes {
+    if (byteLength > this.arena.byteLength) {
+      this.arena = noBytes;
+      this.arena = this.allocateBlock(byteLength);
+    }
+    return this.arena;
+  }
+
+  private allocateBlock(byteLength: number): DeviceBytes {
+    if (byteLength === 0) return noBytes;
+    if (this.chargedBytes >= youngBudget) this.collect();
+    this.chargedBytes += Math.max(byteLength, minChargedBytes);
+    const block = { id: 0 };
+    if (!this.tryToFill(block, byteLength)) {
+      this.reclaimAll();
+      if (!this.tryToFill(block, byteLength)) throw this.exhaustion(byteLength);
+    }
+    return new DeviceBytes(block, 0, byteLength);
+  }
+
+  private tryToFill(block: Block, byteLength: number): boolean {
+    if (this.limit < Infinity && this.gpu.allocatedBytes() + byteLength > this.limit) return false;
+    block.id = this.gpu.allocate(block, byteLength);
+    return block.id !== 0;
+  }
+
+  private collect(): void {
+    this.chargedBytes = 0;
+    collectYoung();
+    if (this.gpu.sweep() > this.fullCollectionAt) this.collectFully();
+  }
+
+  private collectFully(): void {
+    this.chargedBytes = 0;
+    collectAll();
+    const alive = this.gpu.sweep();
+    this.fullCollectionAt = alive + Math.max(minOldSlack, alive / 2);
+  }
+
+  private reclaimAll(): void {
+    this.arena = noBytes;
+    waitForAll();
+    this.collectFully();
+    this.gpu.trim();
+  }
+
+  private exhaustion(byteLength: number): RangeError {
+    const { gpu, limit } = this;
+    const room =
+      limit < gpu.totalBytes
+        ? `the ${megabytes(limit)} that TRACEFUSE_CUDA_MEMORY allows`
+        : `its ${megabytes(gpu.totalBytes)}`;
+    return new RangeError(
+      `out of memory on ${gpu.name}: ${megabytes(byteLength)} more is needed, and this thread's tensors hold ` +
+        `${megabytes(gpu.allocatedBytes())} of ${room}. Let go of tensors, or use smaller batches or 16-bit floats`,
+    );
+  }
+}

@@ -1,0 +1,85 @@
+// Turns CUDA source into kernels that plans can launch. A plan may be queued while they compile: the queue waits for
+// them, and the event loop does not.
+import { createHash } from 'node:crypto';
+import { join } from 'node:path';
+import { log } from '../../support/log.js';
+import { disk, doInBackground, doNow } from '../chores.js';
+import type { Chore } from '../chores.js';
+import { addToCache, findCached, openForWriting, orWarnOfCache } from '../kernel-cache.js';
+import type { KernelSource } from '../kernel-loader.js';
+import { Turns } from '../turns.js';
+import { onWorkbench } from '../workbench.js';
+import type { NativeGpu } from './addon.js';
+import { openNvrtc } from './libraries.js';
+import { nvrtcOptions } from './nvrtc.js';
+
+/** Half of Node's thread pool, which files and DNS need too. */
+const compilers = new Turns(() => 2);
+
+function* store(key: string, cubin: Uint8Array): Chore {
+  const cache = yield* openForWriting();
+  yield* onWorkbench(cache, function* (folder) {
+    const path = join(folder, 'kernels.cubin');
+    yield* disk.append(path, cubin);
+    yield* addToCache(cache, key, path);
+  });
+}
+
+export class GpuModule {
+  /** The number of the first kernel. The others follow it. */
+  readonly first: number;
+  /** It came from the cache, or has been compiled. */
+  isReady: boolean;
+  private compiling: Promise<void> | undefined;
+
+  constructor(
+    private readonly gpu: NativeGpu,
+    private readonly key: string,
+    { source, names }: KernelSource,
+  ) {
+    const cubin = findCached(key)?.bytes;
+    this.first = gpu.addModule(names, cubin ?? source, nvrtcOptions(gpu.architecture));
+    this.isReady = cubin !== undefined;
+  }
+
+  compileNow(): void {
+    if (!this.isReady) doNow(this.accept(this.gpu.loadModule(this.first, false)));
+  }
+
+  async compileInBackground(): Promise<void> {
+    if (this.isReady) return;
+    this.compiling ??= compilers
+      .take(async () => doInBackground(this.accept(await this.gpu.loadModule(this.first, true))))
+      .finally(() => (this.compiling = undefined));
+    await this.compiling;
+  }
+
+  /** Of two that ask for the cubin, the second gets none. */
+  private *accept(cubin: Uint8Array): Chore {
+    this.isReady = true;
+    if (cubin.byteLength > 0) yield* orWarnOfCache(store(this.key, cubin));
+  }
+}
+
+export class GpuModules {
+  private readonly bySource = new Map<string, GpuModule>();
+
+  constructor(private readonly gpu: NativeGpu) {}
+
+  find(kernels: KernelSource): GpuModule {
+    const { source } = kernels;
+    let found = this.bySource.get(source);
+    if (found === undefined) {
+      log('code', () => `\n${source}`);
+      this.bySource.set(source, (found = new GpuModule(this.gpu, this.cacheKey(source), kernels)));
+    }
+    return found;
+  }
+
+  /** NVRTC's version is part of it, because that decides which drivers load the result. */
+  private cacheKey(source: string): string {
+    const { architecture } = this.gpu;
+    const hash = createHash('sha256').update(JSON.stringify([openNvrtc(), nvrtcOptions(architecture)]));
+    return `sm${architecture}-${hash.update(source).digest('hex').slice(0, 40)}`;
+  }
+}

@@ -1,0 +1,19 @@
+/** Lets only so many pieces of work go on at once. The others wait, in order. */
+export class Turns {
+  private readonly waiting: (() => void)[] = [];
+  private running = 0;
+
+  constructor(private readonly limit: () => number) {}
+
+  async take<T>(work: () => Promise<T>): Promise<T> {
+    if (this.running < this.limit()) this.running++;
+    else await new Promise<void>((resolve) => this.waiting.push(resolve));
+    try {
+      return await work();
+    } finally {
+      const next = this.waiting.shift();
+      if (next) next();
+      else this.running--;
+    }
+  }
+}
