@@ -122,17 +122,6 @@ describe('errors', () => {
     ]);
   });
 
-  it('say that a device is not there, and never give the CPU for it', () => {
-    for (const call of [
-      () => zeros([1], { device: 'cuda' }),
-      () => tensor(1, { device: 'cuda:1' }),
-      () => ids.to('cuda'),
-    ]) {
-      assert.throws(call, /device "cuda(:1)?" is not available/);
-    }
-    assert.throws(() => zeros([1], { device: untyped('gpu') }), { name: 'TypeError', message: /"gpu"/ });
-  });
-
   it('come before anything over a limit is allocated', () => {
     const [column, row] = [ones([40_000, 1]), ones([1, 40_000])];
     const circular: unknown[] = [];

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { mapFile } from '../../runtime/mapping.js';
 import { describeValue } from '../../support/describe.js';
 import { bytesPerElement } from '../../support/dtype.js';
-import { checkFlag, checkOptions } from '../../tensor/arguments.js';
+import { checkDevice, checkFlag, checkOptions } from '../../tensor/arguments.js';
 import { tensorFromReader } from '../../tensor/from-data.js';
 import type { Device, Tensor } from '../../tensor/index.js';
 import { tensorOver } from '../../tensor/raw-bytes.js';
@@ -123,5 +123,5 @@ export async function loadSafetensors(path: string, options?: LoadSafetensorsOpt
   if (typeof path !== 'string' || path === '') {
     throw new TypeError(`loadSafetensors: expected a path, not ${describeValue(path)}`);
   }
-  return await readSafetensors(path, device, undefined, mmap);
+  return await readSafetensors(path, checkDevice(device), undefined, mmap);
 }
