@@ -110,7 +110,7 @@ function convolutionCore(
     ],
     scalars: [],
     work: plus(product(weight.shape), product(image.shape)),
-    multiplyAdds: times(product(node.shape), node.attrs.winograd ? times(image.shape[3], 4) : weight.shape[0]),
+    multiplyAdds: times(product(node.shape), weight.shape[0]),
   };
 }
 

@@ -12,7 +12,7 @@ import type { Window } from './window.js';
 
 export interface ConvolutionAttrs extends Window {
   readonly groups: number;
-  /** The weight is in the form that lib/passes/winograd.ts gives it. */
+  /** It may take Winograd's form, which rounds differently. */
   readonly winograd?: boolean;
 }
 

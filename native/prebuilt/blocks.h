@@ -10,6 +10,12 @@ constexpr i64 multiplyAddsPerTask = 1 << 18;
 // The length of the parts when `length` is cut evenly into as few as are at most `most` long.
 inline i64 evenPart(i64 length, i64 most) { return ceilDiv(length, larger(1, ceilDiv(length, larger(1, most)))); }
 
+// One of `parts` ranges that cover `length`, and whose lengths differ by at most one.
+inline Range evenShare(i64 length, i64 parts, i64 index) {
+  const auto start = [&](i64 part) { return part * (length / parts) + smaller(part, length % parts); };
+  return {start(index), start(index + 1)};
+}
+
 // A size or a position in a batch of images.
 struct Box {
   i64 images, rows, columns;

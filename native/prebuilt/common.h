@@ -10,6 +10,10 @@
 
 namespace tf::TF_ISA {
 
+struct Range {
+  i64 begin, end;
+};
+
 template <DType D>
 struct DTypeTag {
   static constexpr DType dtype = D;

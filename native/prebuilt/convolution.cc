@@ -159,12 +159,6 @@ class Direct {
   i64 blockOutputs_ = 0, patchChannels_ = 0;
 };
 
-bool fitsWinograd(const Convolution& c) {
-  const auto fits = [](Window window) { return window.taps == 3 && window.stride == 1 && window.dilation == 1; };
-  return c.method == Method::winograd && c.image.dtype == DType::float32 && c.groups == 1 && fits(c.down) &&
-         fits(c.across);
-}
-
 bool isWellFormed(const Call& call) {
   if (call.operandCount < 2 || call.sizeCount < Convolution::sizeCount) return false;
   const Convolution c(call);
@@ -174,8 +168,8 @@ bool isWellFormed(const Call& call) {
   if (c.rows < 0 || c.rows > maxWindowSize || c.columns < 0 || c.columns > maxWindowSize) return false;
   if (c.channels() < 1 || c.channels() > maxWindowSize || c.outputs < 0) return false;
   if (c.groups < 1 || c.channels() % c.groups != 0 || c.outputs % c.groups != 0) return false;
-  if (c.method != Method::direct && !fitsWinograd(c)) return false;
-  const i64 depth = c.channels() / c.groups * (c.method == Method::direct ? c.taps() : winogradPoints);
+  if (c.method != Method::direct && c.method != Method::winograd) return false;
+  const i64 depth = c.channels() / c.groups * c.taps();
   const bool fits = c.packed ? isPackedForm(c.weight, depth, c.outputs)
                              : c.weight.rank == 2 && c.weight.shape[0] == depth && c.weight.shape[1] == c.outputs;
   return fits && computeDType(c.weight.dtype) == dtype;
@@ -197,7 +191,7 @@ void convolutionCore(const Call& call, Epilogue epilogue) {
   TF_REQUIRE(isWellFormed(call));
   const Convolution c(call);
   if (c.batch() == 0 || c.rows == 0 || c.columns == 0 || c.outputs == 0) return;
-  if (c.method == Method::winograd) return winogradCore(call, c, epilogue);
+  if (c.method == Method::winograd && winogradGains(c)) return winogradCore(call, c, epilogue);
   if (c.image.dtype == DType::float32) return Direct<float>(call, c, epilogue).run();
   if (c.image.dtype == DType::float64) return Direct<double>(call, c, epilogue).run();
   Direct<i64>(call, c, epilogue).run();

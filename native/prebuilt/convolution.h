@@ -1,7 +1,8 @@
 // A launch of a convolution. Its result is [batch, rows, columns, outputs], and an epilogue sees a row for each pixel.
 //
 // Operands: the image [batch, height, width, channels] with any strides, the weight [depth, outputs], then the
-// epilogue's. Sizes: the method, whether the weight is packed, the outputs, the groups, the rows and the columns, pairs
+// epilogue's. The weight's depth is [channels of a group, taps down, taps across], as PyTorch stores it.
+// Sizes: the method, whether the weight is packed, the outputs, the groups, the rows and the columns, pairs
 // of taps, strides, paddings and dilations, then the epilogue's.
 #pragma once
 
@@ -11,13 +12,10 @@ namespace tf::TF_ISA {
 
 // The first size of a matmul is positive, so one core serves both.
 enum class Method : i64 {
-  // The weight's depth is [channels of a group, taps down, taps across], as PyTorch stores it.
   direct = 0,
-  // The weight's depth is [points, channels].
+  // Where it is the faster of the two.
   winograd = -1,
 };
-
-constexpr i64 winogradPoints = 16;
 
 // The pixels under one window fit a thread's scratch memory. lib/ops/window.ts has the same limit.
 constexpr i64 maxTaps = 1 << 16;
@@ -49,6 +47,7 @@ struct Convolution {
 };
 
 void convolutionCore(const Call& call, Epilogue epilogue);
+bool winogradGains(const Convolution& convolution);
 void winogradCore(const Call& call, const Convolution& convolution, Epilogue epilogue);
 
 }  // namespace tf::TF_ISA

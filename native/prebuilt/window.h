@@ -25,10 +25,6 @@ struct Window {
   i64 start(i64 output) const { return output * stride - padding; }
 };
 
-struct Range {
-  i64 begin, end;
-};
-
 // The `i` below `count` for which `start + i * step` is at least 0 and less than `length`.
 inline Range stepsInside(i64 start, i64 step, i64 count, i64 length) {
   const i64 begin = start >= 0 ? 0 : smaller(count, ceilDiv(-start, step));

@@ -1,69 +1,49 @@
-// Winograd's F(2x2, 3x3): a square of four outputs takes 16 products for each channel, where the direct way takes 36.
-// The 4x4 pixels under each square are transformed, each of the 16 points is a matmul over the channels, and the sums
-// are transformed back. lib/passes/winograd.ts transforms the weight.
+// Winograd's F(4x4, 3x3): a square of 16 outputs takes 36 products for each channel, where the direct way takes 144.
+// The 6x6 pixels under each square are transformed, each of the 36 points is a matmul over the channels, and the sums
+// are transformed back. The weight is transformed as it is used: that form is four times as large, and to read it from
+// memory takes longer than to make it.
 #include "blocks.h"
+#include "caches.h"
 #include "convolution.h"
 #include "panel.h"
+#include "winograd_transforms.h"
 
 namespace tf::TF_ISA {
 namespace {
 
+using winograd::points, winograd::side, winograd::span;
+
 constexpr i64 width = panelWidth<float>;
-constexpr i64 maxSquares = 56;
-constexpr i64 maxBlockOutputs = 96;
-constexpr i64 maxChannels = 128;
-// Keeps the points of one square out of each other's sets of the cache.
-constexpr i64 skew = 16;
+constexpr i64 taps = 9;
+constexpr i64 channelsAtOnce = 32;
+// This many squares reach the epilogue together, in the first-level cache.
+constexpr i64 squaresAtOnce = 2;
 
-struct Scratch {
-  float inputs[winogradPoints * (maxSquares * maxChannels + skew)];
-  float sums[winogradPoints * (maxSquares * maxBlockOutputs + skew)];
-  float staging[2 * maxChannels * width];
-  float lines[2][2 * maxSquares * maxBlockOutputs];
-};
-static_assert(sizeof(Scratch) <= scratchBytes && maxBlockOutputs % width == 0);
+// The time to transform a vector, in multiply-adds of vectors.
+constexpr i64 weightCost = 100, inputCost = 150;
 
-// A row of floats for each point of each square.
+// A matrix for each point.
 struct Points {
   float* data;
-  i64 squareStride, pointStride;
+  i64 rowStride, pointStride;
 
-  Points(float* start, i64 squares, i64 length)
-      : data(start), squareStride(ceilDiv(length, lanes) * lanes), pointStride(squares * squareStride + skew) {}
+  // An odd number of cache lines keeps the points out of each other's sets.
+  static constexpr i64 strideFor(i64 rows, i64 columns) { return ((rows * columns + 15) / 16 | 1) * 16; }
 
-  float* at(i64 point, i64 square) const { return data + point * pointStride + square * squareStride; }
+  Points(float* start, i64 rows, i64 columns) : data(start), rowStride(columns), pointStride(strideFor(rows, columns)) {}
+
+  float* at(i64 point, i64 row) const { return data + point * pointStride + row * rowStride; }
+  float* end() const { return at(points, 0); }
 };
 
-// `read` gives the pixel at a row and a column of the 4x4.
-template <class Read>
-TF_INLINE void transformInput(Read read, float* to, i64 pointStride) {
-  F32 across[4][4];
-#pragma GCC unroll 4
-  for (int y = 0; y < 4; y++) {
-    const F32 a = read(y, 0), b = read(y, 1), c = read(y, 2), d = read(y, 3);
-    across[y][0] = a - c, across[y][1] = b + c, across[y][2] = c - b, across[y][3] = b - d;
-  }
-#pragma GCC unroll 4
-  for (int x = 0; x < 4; x++) {
-    storeVector(to + x * pointStride, across[0][x] - across[2][x]);
-    storeVector(to + (4 + x) * pointStride, across[1][x] + across[2][x]);
-    storeVector(to + (8 + x) * pointStride, across[2][x] - across[1][x]);
-    storeVector(to + (12 + x) * pointStride, across[1][x] - across[3][x]);
-  }
-}
+constexpr i64 weightStride = Points::strideFor(channelsAtOnce, width);
 
-TF_INLINE void transformOutput(const float* from, i64 pointStride, float* upper, float* lower, i64 pixelStride) {
-  F32 across[4][2];
-#pragma GCC unroll 4
-  for (int y = 0; y < 4; y++) {
-    const auto read = [&](int x) TF_LAMBDA { return loadVector<F32>(from + (4 * y + x) * pointStride); };
-    across[y][0] = read(0) + read(1) + read(2), across[y][1] = read(1) - read(2) - read(3);
-  }
-#pragma GCC unroll 2
-  for (int x = 0; x < 2; x++) {
-    storeVector(upper + x * pixelStride, across[0][x] + across[1][x] + across[2][x]);
-    storeVector(lower + x * pixelStride, across[1][x] - across[2][x] - across[3][x]);
-  }
+// Before the epilogue, the lines of pixels take the weights' place.
+constexpr i64 maxBlockOutputs = points * weightStride / (squaresAtOnce * side * side) / cutMultiple * cutMultiple;
+
+i64 bytesFor(i64 squares, i64 outputs) {
+  return points * (weightStride + Points::strideFor(squares, channelsAtOnce) + Points::strideFor(squares, outputs)) *
+         i64(sizeof(float));
 }
 
 class Winograd {
@@ -72,96 +52,131 @@ class Winograd {
       : call_(call),
         convolution_(convolution),
         epilogue_(epilogue),
-        whole_{convolution.batch(), ceilDiv(convolution.rows, 2), ceilDiv(convolution.columns, 2)},
-        weight_{convolution.weight, convolution.packed} {}
+        whole_{convolution.batch(), ceilDiv(convolution.rows, side), ceilDiv(convolution.columns, side)},
+        weight_{convolution.weight, true} {}
 
   void run() {
     const Convolution& c = convolution_;
-    const double work =
-        double(whole_.images) * double(c.rows) * double(c.columns) * double(c.outputs) * double(4 * c.channels());
+    const double work = double(whole_.count()) * double(c.outputs) * double(points * c.channels());
     const i64 wanted = taskCount(call_, work * workPerTask / multiplyAddsPerTask);
-    box_ = whole_.partOf(maxSquares);
-    const auto countBlocks = [&] { return whole_.countParts(box_) * ceilDiv(c.outputs, blockOutputs_); };
-    while (blockOutputs_ > width && countBlocks() < wanted / 2) blockOutputs_ -= width;
-    parallelBlocks(call_, countBlocks(), wanted,
-                   [&](i64 block, char* scratch) { runBlock(block, *reinterpret_cast<Scratch*>(scratch)); });
+    chooseBlocks(smaller(wanted, call_.threads));
+    parallelBlocks(call_, squareBlocks_ * ceilDiv(c.outputs, blockOutputs_), wanted,
+                   [&](i64 block, char* scratch) { runBlock(block, reinterpret_cast<float*>(scratch)); });
   }
 
  private:
-  void runBlock(i64 block, Scratch& scratch) const {
+  // Each block of squares transforms the weights again, and each block of outputs the inputs.
+  void chooseBlocks(i64 threads) {
+    const i64 squares = whole_.count(), outputs = convolution_.outputs;
+    const i64 room = smaller(scratchBytes, larger(secondLevelCacheBytes() * 7 / 8, 512 << 10));
+    double least = __builtin_inf();
+    for (i64 most = smaller(maxBlockOutputs, ceilDiv(outputs, cutMultiple) * cutMultiple); most > 0; most -= cutMultiple) {
+      // Two cache lines a point cover the rounding of the strides.
+      const i64 fitting = (room - bytesFor(2, most)) / (points * (channelsAtOnce + most) * i64(sizeof(float))) + 1;
+      if (fitting < 1 || bytesFor(fitting, most) > room) continue;
+      const i64 fewest = ceilDiv(squares, fitting);
+      for (i64 blocks = fewest; blocks <= smaller(squares, fewest + threads); blocks++) {
+        const i64 each = ceilDiv(squares, blocks);
+        const double time = double(ceilDiv(blocks * ceilDiv(outputs, most), threads)) *
+                            double(most * (points * each + weightCost) + each * inputCost);
+        if (time < least) least = time, squareBlocks_ = blocks, blockOutputs_ = most;
+      }
+    }
+  }
+
+  void runBlock(i64 block, float* scratch) const {
     const Convolution& c = convolution_;
     const i64 outputBlocks = ceilDiv(c.outputs, blockOutputs_), first = block % outputBlocks * blockOutputs_;
-    const i64 outputs = smaller(blockOutputs_, c.outputs - first);
-    const Box corner = whole_.cornerOf(box_, block / outputBlocks), size = whole_.clip(box_, corner);
-    const i64 squares = size.count();
-    const Points sums(scratch.sums, squares, outputs);
+    const Range outputs = {first, smaller(first + blockOutputs_, c.outputs)};
+    const Range squares = evenShare(whole_.count(), squareBlocks_, block / outputBlocks);
+    const i64 count = squares.end - squares.begin;
+    const Points weights(scratch, channelsAtOnce, width), inputs(weights.end(), count, channelsAtOnce);
+    const Points sums(inputs.end(), count, blockOutputs_);
 
-    for (i64 channel = 0; channel < c.channels(); channel += maxChannels) {
-      const i64 depth = smaller(maxChannels, c.channels() - channel);
-      const Points inputs(scratch.inputs, squares, depth);
-      transformInputs(corner, size, channel, depth, inputs);
-      for (i64 point = 0; point < winogradPoints; point++) {
-        const i64 level = point * c.channels() + channel;
-        for (i64 at = 0; at < outputs; at += width) {
-          const i64 live = smaller(width, outputs - at);
-          const Prefetch next = at + width < outputs ? weight_.prefetch(level, first + at + width, squares)
-                                                     : weight_.prefetch(level + c.channels(), first, squares);
-          multiplyStrip<float>({inputs.at(point, 0), inputs.squareStride, 1,
-                                weight_.panel(level, depth, first + at, live, scratch.staging), depth,
-                                sums.at(point, 0) + at, sums.squareStride, channel > 0, next},
-                               squares, int(ceilDiv(live, lanes)));
+    for (i64 channel = 0; channel < c.channels(); channel += channelsAtOnce) {
+      const i64 depth = smaller(channelsAtOnce, c.channels() - channel);
+      transformInputs(squares, channel, depth, inputs);
+      for (i64 column = outputs.begin, end; column < outputs.end; column = end) {
+        const i64 panel = column / width * width;
+        end = smaller(panel + width, outputs.end);
+        const int vectors = int(ceilDiv(end - column, lanes));
+        const float* from = reinterpret_cast<const float*>(weight_.addressOf(channel * taps, panel));
+        transformWeights(from + (column - panel), depth, vectors, weights);
+
+        Prefetch next = end < outputs.end ? weight_.prefetch(channel * taps, end, count)
+                                          : weight_.prefetch((channel + depth) * taps, first / width * width, count);
+        constexpr i64 bytesPerLevel = taps * width * sizeof(float) / points;
+        next.step = ceilDiv(bytesPerLevel, ceilDiv(count, tileRows));
+        for (i64 point = 0; point < points; point++, next.at += depth * bytesPerLevel) {
+          multiplyStrip<float>({inputs.at(point, 0), inputs.rowStride, 1, weights.at(point, 0), depth,
+                                sums.at(point, 0) + (column - first), sums.rowStride, channel > 0, next},
+                               count, vectors);
         }
       }
     }
-    finish(corner, size, {first, first + outputs}, sums, scratch);
+    finish(squares, outputs, sums, scratch);
   }
 
-  void transformInputs(Box corner, Box size, i64 firstChannel, i64 channels, Points inputs) const {
+  static void transformWeights(const float* from, i64 channels, int vectors, Points weights) {
+    for (i64 channel = 0; channel < channels; channel++, from += taps * width) {
+      for (i64 at = 0; at < vectors * lanes; at += lanes)
+        winograd::transformWeight(from + at, width, weights.at(0, channel) + at, weightStride);
+    }
+  }
+
+  // The first pixel of a square's outputs.
+  Box cornerOf(i64 square) const {
+    const Box at = whole_.cornerOf({1, 1, 1}, square);
+    return {at.images, side * at.rows, side * at.columns};
+  }
+
+  void transformInputs(Range squares, i64 firstChannel, i64 channels, Points inputs) const {
     const Operand& image = convolution_.image;
     const i64 lineStride = image.strides[1], pixelStride = image.strides[2], channelStride = image.strides[3];
-    for (i64 line = 0; line < size.images * size.rows; line++) {
-      const float* plane = reinterpret_cast<const float*>(image.data) +
-                           (corner.images + line / size.rows) * image.strides[0] + firstChannel * channelStride;
-      const i64 top = convolution_.down.start(2 * (corner.rows + line % size.rows));
-      for (i64 column = 0; column < size.columns; column++) {
-        const i64 left = convolution_.across.start(2 * (corner.columns + column));
-        float* const to = inputs.at(0, line * size.columns + column);
-        const auto transform = [&](auto readPixel) TF_LAMBDA {
-          forVectors(0, channels, [&](i64 at, int count) TF_LAMBDA {
-            const auto read = [&](int y, int x) TF_LAMBDA {
-              if (u64(top + y) >= u64(image.shape[1]) || u64(left + x) >= u64(image.shape[2])) return F32{};
-              return readPixel(plane + (top + y) * lineStride + (left + x) * pixelStride + at * channelStride, count);
-            };
-            transformInput(read, to + at, inputs.pointStride);
-          });
+    const i64 height = image.shape[1], breadth = image.shape[2];
+    for (i64 square = squares.begin; square < squares.end; square++) {
+      const Box corner = cornerOf(square);
+      const i64 top = convolution_.down.start(corner.rows), left = convolution_.across.start(corner.columns);
+      const bool inside = top >= 0 && top + span <= height && left >= 0 && left + span <= breadth;
+      for (i64 at = 0; at < channels; at += lanes) {
+        const float* plane = reinterpret_cast<const float*>(image.data) + corner.images * image.strides[0] +
+                             (firstChannel + at) * channelStride;
+        const auto pixel = [&](int y, int x) TF_LAMBDA { return plane + (top + y) * lineStride + (left + x) * pixelStride; };
+        const auto exists = [&](int y, int x) TF_LAMBDA { return u64(top + y) < u64(height) && u64(left + x) < u64(breadth); };
+        const auto transform = [&](auto read) TF_LAMBDA {
+          winograd::transformInput(read, inputs.at(0, square - squares.begin) + at, inputs.pointStride);
         };
-        if (channelStride == 1) {
-          transform([](const float* from, int count) TF_LAMBDA { return loadVector<F32>(from, count); });
-        } else {
-          transform([&](const float* from, int count) __attribute__((noinline)) {
-            return fromLanes<F32>(count, [&](int lane) TF_LAMBDA { return from[lane * channelStride]; });
+        const int count = int(smaller(lanes, channels - at));
+        if (channelStride != 1 || count < lanes) {
+          transform([&](int y, int x) __attribute__((noinline)) {
+            if (!exists(y, x)) return F32{};
+            return fromLanes<F32>(count, [&](int lane) TF_LAMBDA { return pixel(y, x)[lane * channelStride]; });
           });
+        } else if (inside) {
+          transform([&](int y, int x) TF_LAMBDA { return loadVector<F32>(pixel(y, x)); });
+        } else {
+          transform([&](int y, int x) TF_LAMBDA { return exists(y, x) ? loadVector<F32>(pixel(y, x)) : F32{}; });
         }
       }
     }
   }
 
-  // Two lines of pixels at a time, which reach the epilogue in the first-level cache.
-  void finish(Box corner, Box size, Range outputs, Points sums, Scratch& scratch) const {
+  void finish(Range squares, Range outputs, Points sums, float* lines) const {
     const Convolution& c = convolution_;
-    const i64 stride = sums.squareStride, pixels = smaller(2 * size.columns, c.columns - 2 * corner.columns);
-    for (i64 line = 0; line < size.images * size.rows; line++) {
-      for (i64 column = 0; column < size.columns; column++) {
-        for (i64 at = 0; at < stride; at += lanes) {
-          const i64 to = 2 * column * stride + at;
-          transformOutput(sums.at(0, line * size.columns + column) + at, sums.pointStride, scratch.lines[0] + to,
-                          scratch.lines[1] + to, stride);
+    const i64 stride = sums.rowStride, lineStride = squaresAtOnce * side * stride;
+    for (i64 square = squares.begin, run; square < squares.end; square += run) {
+      const Box corner = cornerOf(square);
+      run = smaller(smaller(squaresAtOnce, squares.end - square), whole_.columns - corner.columns / side);
+      for (i64 index = 0; index < run; index++) {
+        for (i64 at = 0; at < outputs.end - outputs.begin; at += lanes) {
+          winograd::transformOutput(sums.at(0, square - squares.begin + index) + at, sums.pointStride,
+                                    lines + index * side * stride + at, lineStride, stride);
         }
       }
-      const i64 image = corner.images + line / size.rows, top = 2 * (corner.rows + line % size.rows);
-      for (i64 row = top; row < smaller(top + 2, c.rows); row++) {
-        const i64 first = (image * c.rows + row) * c.columns + 2 * corner.columns;
-        epilogue_(call_, {scratch.lines[row - top], stride, first, first + pixels, outputs.begin, outputs.end});
+      const i64 pixels = smaller(run * side, c.columns - corner.columns);
+      for (i64 line = 0; line < smaller(side, c.rows - corner.rows); line++) {
+        const i64 first = (corner.images * c.rows + corner.rows + line) * c.columns + corner.columns;
+        epilogue_(call_, {lines + line * lineStride, stride, first, first + pixels, outputs.begin, outputs.end});
       }
     }
   }
@@ -172,11 +187,17 @@ class Winograd {
   // Counted in squares.
   const Box whole_;
   const Panels<float> weight_;
-  Box box_ = {};
-  i64 blockOutputs_ = maxBlockOutputs;
+  i64 squareBlocks_ = 0, blockOutputs_ = 0;
 };
 
 }  // namespace
+
+// By one image's size, so that an image's result does not depend on its batch.
+bool winogradGains(const Convolution& c) {
+  const auto fits = [](Window window) { return window.taps == 3 && window.stride == 1 && window.dilation == 1; };
+  if (!c.packed || c.weight.dtype != DType::float32 || c.groups != 1 || !fits(c.down) || !fits(c.across)) return false;
+  return ceilDiv(c.rows, side) * ceilDiv(c.columns, side) * points / taps + 2 * weightCost / taps < c.rows * c.columns;
+}
 
 void winogradCore(const Call& call, const Convolution& convolution, Epilogue epilogue) {
   Winograd(call, convolution, epilogue).run();

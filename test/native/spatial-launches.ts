@@ -16,11 +16,12 @@ export function spatialLaunch({ panelWidth }: Engine, kernel: string, pick: Pick
       if (pick([false, false, true])) {
         const outputs = pick(smallSizes);
         const [image, output] = [
-          dense('float32', batch, height, width, channels),
-          dense('float32', batch, rows, columns, outputs),
+          dense('float32', batch, height + 6, width + 6, channels),
+          dense('float32', batch, rows + 6, columns + 6, outputs),
         ];
-        const winograd = [-1, 0, outputs, 1, rows, columns, 3, 3, 1, 1, ...padding, 1, 1];
-        return { operands: [image, dense('float32', 16 * channels, outputs), output], sizes: winograd, scalars: [] };
+        const winograd = [-1, 1, outputs, 1, rows + 6, columns + 6, 3, 3, 1, 1, ...padding, 1, 1];
+        const weight = dense('float32', Math.ceil(outputs / panelWidth), 9 * channels, panelWidth);
+        return { operands: [image, weight, output], sizes: winograd, scalars: [] };
       }
       const [groups, perGroup] = pick([pair([1, 2, 3]), [1, channels], [channels, 1]]);
       const [outputs, depth] = [groups * pick([1, 1, 17]), perGroup * taps[0] * taps[1]];
