@@ -9,8 +9,6 @@
 
 namespace tf::TF_ISA {
 
-constexpr i64 lineBytes = 64;
-
 // Linux writes it as "1024K". sysconf knows it only with glibc on x64.
 inline i64 listedCacheBytes(const char* path) {
   char text[8] = {};

@@ -2,6 +2,7 @@
 #include "convolution.h"
 
 #include "blocks.h"
+#include "caches.h"
 #include "kernels.h"
 #include "patch.h"
 #include "patch_tile.h"
@@ -12,8 +13,6 @@ namespace {
 constexpr i64 maxBlockPixels = 256;
 constexpr i64 maxBlockOutputs = 96;
 constexpr i64 maxDepth = 576;
-// A patch of this size stays in the second-level cache, beside the panels.
-constexpr i64 wantedPatchBytes = 192 << 10;
 
 template <class T>
 struct Scratch {
@@ -72,7 +71,9 @@ class Direct {
       return Patch<T>::slotsFor(convolution_, whole_.partOf(pixels)) * Patch<T>::slotLength(patchChannels_) *
              i64(sizeof(T));
     };
-    while (pixels > 1 && patchBytes() > wantedPatchBytes) pixels /= 2;
+    // A patch stays in the second-level cache, beside the panels.
+    const i64 room = smaller(secondLevelCacheBytes() / 4, sizeof(Scratch<T>::patch));
+    while (pixels > 1 && patchBytes() > room) pixels /= 2;
     box_ = whole_.partOf(pixels);
     if (wanted == 1) return;
     // Narrower blocks copy the patch more often, and shorter ones read the weights more often.

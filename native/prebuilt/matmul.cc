@@ -3,9 +3,8 @@
 //
 // Operands: left, each right, their scales if they have any, then the epilogue's. Sizes: the number of right operands,
 // their `Form`, the columns of each, then the epilogue's.
-#include <unistd.h>
-
 #include "blocks.h"
+#include "caches.h"
 #include "convolution.h"
 #include "few_rows.h"
 #include "integer_matmul.h"
@@ -15,19 +14,12 @@
 namespace tf::TF_ISA {
 namespace {
 
-i64 secondLevelCacheBytes() {
-#if defined(_SC_LEVEL2_CACHE_SIZE)
-  const i64 reported = sysconf(_SC_LEVEL2_CACHE_SIZE);
-  if (reported > 0) return reported;
-#endif
-  return 512 << 10;
-}
-
 // A block's rows of the left operand stay in the second-level cache, beside the panel in use and the one on its way.
-i64 leftBlockBytes() {
-  static const i64 bytes = secondLevelCacheBytes() / 4;
-  return bytes;
-}
+i64 leftBlockBytes() { return secondLevelCacheBytes() / 4; }
+
+// A right operand that stays there as a whole is no reason for tall blocks. Short and wide ones write whole rows.
+i64 residentRightBytes() { return secondLevelCacheBytes() / 4; }
+constexpr i64 shortBlockRows = 4 * tileRows;
 
 constexpr i64 maxBlockRows = 192;
 constexpr i64 maxBlockColumns = 96;
@@ -40,9 +32,6 @@ constexpr i64 maxDotColumns = 1024;
 
 // With few rows, a thread gets several runs of blocks only if they are this long.
 constexpr i64 blocksPerRun = 8;
-
-// Up to this size a plain matrix stays in the first-level cache, however its rows fall on the cache's sets.
-constexpr i64 inPlaceBytes = 32 << 10;
 
 constexpr i64 maxBlockElements = maxBlockRows * maxBlockColumns;
 static_assert((maxBlockElements + 2 * maxPanelDepth * panelWidth<float>)*sizeof(double) <= scratchBytes);
@@ -138,7 +127,9 @@ class Product {
   void chooseBlocks(i64 batches, i64 columns, i64 wanted) {
     // An operand that is not packed is packed again for each block of rows, so those blocks are as tall as may be.
     const i64 fitting = packed_ ? leftBlockBytes() / larger(1, depth_ * sizeof(T)) : maxBlockRows;
-    const i64 tallest = smaller(larger(fitting, 6 * tileRows), maxBlockRows);
+    const bool resident = packed_ && bytesOf(call_.operands[1]) == sizeof(T) && rows_ > maxBlockRows &&
+                          depth_ * columns <= residentRightBytes() / i64(sizeof(T));
+    const i64 tallest = resident ? shortBlockRows : smaller(larger(fitting, 6 * tileRows), maxBlockRows);
     blockRows_ = smaller(ceilDiv(ceilDiv(rows_, ceilDiv(rows_, tallest)), tileRows) * tileRows, maxBlockRows);
     rowBlocks_ = ceilDiv(rows_, blockRows_);
     if (reading_ == Reading::dots) {
@@ -147,7 +138,8 @@ class Product {
     } else if (reading_ == Reading::streams) {
       blockColumns_ = chooseStreams(batches, wanted) * width;
     } else {
-      blockColumns_ = maxBlockColumns / width * width;
+      const i64 widest = resident ? smaller(maxBlockElements / blockRows_, columns + width - 1) : maxBlockColumns;
+      blockColumns_ = widest / width * width;
       while (blockColumns_ > width && wanted > 1 &&
              batches * rowBlocks_ * countColumnBlocks(blockColumns_) < 2 * wanted)
         blockColumns_ -= width;
@@ -227,8 +219,9 @@ class Product {
   bool readsInPlace(const Block& block, i64 live) const {
     const Panels<T>& right = block.right;
     if (packed_ || bytesOf(right.right) != sizeof(T) || right.across() != 1 || right.down() <= 0) return false;
-    return live % registerLanes<T> == 0 &&
-           (block.rows <= tileRows || depth_ * right.down() <= inPlaceBytes / i64(sizeof(T)));
+    // Such a matrix stays in the first-level cache, however its rows fall on the cache's sets.
+    const bool small = depth_ * right.down() <= firstLevelCacheBytes() / i64(sizeof(T));
+    return live % registerLanes<T> == 0 && (block.rows <= tileRows || small);
   }
 
   // The block's panel from column `at` on.

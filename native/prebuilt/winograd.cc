@@ -30,7 +30,8 @@ struct Points {
   // An odd number of cache lines keeps the points out of each other's sets.
   static constexpr i64 strideFor(i64 rows, i64 columns) { return ((rows * columns + 15) / 16 | 1) * 16; }
 
-  Points(float* start, i64 rows, i64 columns) : data(start), rowStride(columns), pointStride(strideFor(rows, columns)) {}
+  Points(float* start, i64 rows, i64 columns)
+      : data(start), rowStride(columns), pointStride(strideFor(rows, columns)) {}
 
   float* at(i64 point, i64 row) const { return data + point * pointStride + row * rowStride; }
   float* end() const { return at(points, 0); }
@@ -70,7 +71,8 @@ class Winograd {
     const i64 squares = whole_.count(), outputs = convolution_.outputs;
     const i64 room = smaller(scratchBytes, larger(secondLevelCacheBytes() * 7 / 8, 512 << 10));
     double least = __builtin_inf();
-    for (i64 most = smaller(maxBlockOutputs, ceilDiv(outputs, cutMultiple) * cutMultiple); most > 0; most -= cutMultiple) {
+    for (i64 most = smaller(maxBlockOutputs, ceilDiv(outputs, cutMultiple) * cutMultiple); most > 0;
+         most -= cutMultiple) {
       // Two cache lines a point cover the rounding of the strides.
       const i64 fitting = (room - bytesFor(2, most)) / (points * (channelsAtOnce + most) * i64(sizeof(float))) + 1;
       if (fitting < 1 || bytesFor(fitting, most) > room) continue;
@@ -141,8 +143,10 @@ class Winograd {
       for (i64 at = 0; at < channels; at += lanes) {
         const float* plane = reinterpret_cast<const float*>(image.data) + corner.images * image.strides[0] +
                              (firstChannel + at) * channelStride;
-        const auto pixel = [&](int y, int x) TF_LAMBDA { return plane + (top + y) * lineStride + (left + x) * pixelStride; };
-        const auto exists = [&](int y, int x) TF_LAMBDA { return u64(top + y) < u64(height) && u64(left + x) < u64(breadth); };
+        const auto pixel = [&](int y, int x)
+                               TF_LAMBDA { return plane + (top + y) * lineStride + (left + x) * pixelStride; };
+        const auto exists = [&](int y, int x)
+                                TF_LAMBDA { return u64(top + y) < u64(height) && u64(left + x) < u64(breadth); };
         const auto transform = [&](auto read) TF_LAMBDA {
           winograd::transformInput(read, inputs.at(0, square - squares.begin) + at, inputs.pointStride);
         };

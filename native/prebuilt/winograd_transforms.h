@@ -84,10 +84,10 @@ TF_INLINE void transformInput(Read read, float* to, i64 pointStride) {
 }
 
 TF_INLINE void transformOutput(const float* from, i64 pointStride, float* to, i64 lineStride, i64 pixelStride) {
-  onBothAxes<span, side>(
-      [](auto& sums, auto write) TF_LAMBDA { gatherSums(sums, write); },
-      [=](int y, int x) TF_LAMBDA { return loadVector<F32>(from + (y * span + x) * pointStride); },
-      [=](int y, int x, F32 value) TF_LAMBDA { storeVector(to + y * lineStride + x * pixelStride, value); });
+  onBothAxes<span, side>([](auto& sums, auto write) TF_LAMBDA { gatherSums(sums, write); },
+                         [=](int y, int x) TF_LAMBDA { return loadVector<F32>(from + (y * span + x) * pointStride); },
+                         [=](int y, int x, F32 value)
+                             TF_LAMBDA { storeVector(to + y * lineStride + x * pixelStride, value); });
 }
 
 }  // namespace tf::TF_ISA::winograd

@@ -117,6 +117,19 @@ describe("Winograd's form", () => {
     agreesWithEager(all, images, { kernels: 3 });
   });
 
+  it('gives an image the same bits in any batch, from the packed weight alone', () => {
+    const weight = random(200, 70, 3, 3);
+    const layer = (x: Tensor) => conv2d(x, weight, undefined, { padding: 1 });
+    const compiled = compileNow(layer, { dynamic: true });
+    for (const side of [2, 7, 18]) {
+      const batch = random(3, side, side + 1, 70).permute([0, 3, 1, 2]);
+      const together = compiled(batch);
+      assertClose(together, layer(batch));
+      assertClose(compiled(batch.slice(0, 1, 3)), together.slice(0, 1, 3), 0);
+    }
+    assert.notEqual(weight.view?.storage.restorer, undefined);
+  });
+
   it('is not for a weight that is an argument', async () =>
     assert.equal(
       await rewritesOf('use-winograd', (x, weight) => conv2d(x, weight), random(1, 32, 16, 16), random(32, 32, 3, 3)),
