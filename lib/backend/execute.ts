@@ -14,8 +14,8 @@ import type { View } from './view.js';
 export interface RunOptions {
   /** By default, the CPU. */
   readonly processor?: Processor;
-  /** Gives the packed form of a matrix in a view. */
-  readonly pack?: (view: View, matrix: Layout<number>) => View;
+  /** Gives the packed form of a matrix in a view, which is among a plan's inputs. */
+  readonly pack?: (view: View, matrix: Layout<number>, plan: Plan, inputs: readonly View[]) => View;
   /** It works on weights, and its results stay for good, so waiting for it would free nothing. */
   readonly kept?: boolean;
 }
@@ -36,7 +36,8 @@ export function execute(plan: Plan, inputs: readonly View[], numbers: readonly n
   let olderBytes = 0;
   let next = resultBytes.length;
   for (const { input = 0, packedFrom, constant } of plan.sources) {
-    const { storage, offset, dtype } = packedFrom && pack ? pack(inputs[input], packedFrom) : inputs[input];
+    const { storage, offset, dtype } =
+      packedFrom && pack ? pack(inputs[input], packedFrom, plan, inputs) : inputs[input];
     const whole = storage.acquire();
     buffers[next++] = offset === 0 ? whole : whole.subarray(offset * bytesPerElement[dtype]);
     noteSource(storage, sources);
