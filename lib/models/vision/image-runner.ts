@@ -1,6 +1,7 @@
 // Each image is preprocessed alone, since their sizes differ. The results then share a forward pass.
 import { compile } from '../../capture/index.js';
 import type { Compiled, CompileStats } from '../../capture/index.js';
+import { precompile } from '../../capture/precompile.js';
 import { untilAborted } from '../../io/signal.js';
 import { Scheduler } from '../../serving/scheduler.js';
 import type { Steps } from '../../support/steps.js';
@@ -46,15 +47,20 @@ export class ImageRunner extends Runner<Tensor, Tensor, Float32Array> {
   }
 
   async warmup(signal: AbortSignal | undefined): Promise<void> {
-    // The first round compiles, and the second prepares the weights.
-    for (let round = 0; round < 2; round++) {
-      for (const length of warmupBatches.filter((size) => size <= this.maxBatch)) {
-        this.checkUsable('warmup', signal);
-        const blank = this.processor.processBlank();
-        await untilAborted(this.runBatch(Array.from({ length }, () => blank)), signal);
-      }
-      await untilAborted(Promise.all([this.processor.compiled.ready(), this.forward.ready()]), signal);
+    this.checkUsable('warmup', signal);
+    const blanksFor = (length: number): Tensor[] => Array.from({ length }, () => this.processor.processBlank());
+    const lengths = warmupBatches.filter((length) => length <= this.maxBatch);
+    for (const length of lengths) {
+      const pixels = cat(blanksFor(length));
+      precompile(() => this.forward(pixels));
     }
+    await untilAborted(Promise.all([this.processor.compiled.ready(), this.forward.ready()]), signal);
+    // This prepares the weights, and checks each batch against the complete guards.
+    for (const length of lengths) {
+      this.checkUsable('warmup', signal);
+      await untilAborted(this.runBatch(blanksFor(length)), signal);
+    }
+    await untilAborted(this.forward.ready(), signal);
   }
 
   stats(): ModelStats {
