@@ -10,6 +10,7 @@ import { isBatchedWhole } from './batch/rules.js';
 import { decomposer } from './decompose.js';
 import { dotProducts } from './dot-products.js';
 import { groupHeads } from './group-heads.js';
+import { narrowRows } from './narrow-rows.js';
 import { rule, runPass } from './pass.js';
 import type { Pass, PassCounts } from './pass.js';
 import { splitPrepare } from './prepare.js';
@@ -52,6 +53,7 @@ function stagesFor(hasKernel: (node: Node) => boolean): Stage[] {
     ...splitCat,
     groupHeads,
     shareCommon,
+    narrowRows,
     [batchBags, batchSiblings, joinProjections, ...splitCat],
     decomposeAllBut(hasKernel),
     removeEmpty,
