@@ -1,6 +1,7 @@
 import { byteLengthOf } from '../ir/shape.js';
 import { isFinished, isIdle, throwFaultOf, waitFor, whenFinished } from '../runtime/queue.js';
-import { allocateBytes, allocateUnshared, Storage } from '../runtime/storage.js';
+import { allocateForCall } from '../runtime/recycling.js';
+import { allocateUnshared, Storage } from '../runtime/storage.js';
 import type { Backend } from './backend.js';
 import { Copies } from './copies.js';
 import { compileForCpu } from './cpu-compiler.js';
@@ -43,7 +44,7 @@ async function copyInQueue(view: View): Promise<Uint8Array> {
 }
 
 function copyNow(bytes: Uint8Array): Uint8Array {
-  const copy = allocateBytes(bytes.byteLength);
+  const copy = allocateForCall(bytes.byteLength);
   // Behind other jobs, the caller would wait for those too.
   if (bytes.byteLength < sharedCopyFromBytes || !isIdle()) {
     copy.set(bytes);

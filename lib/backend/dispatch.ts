@@ -1,7 +1,7 @@
 // The way from plans to memory and the queue. A profile wraps it to time the launches, and tests to guard the buffers.
 import { submit } from '../runtime/queue.js';
 import type { Job, Submission } from '../runtime/queue.js';
-import { allocateBytes } from '../runtime/storage.js';
+import { allocateForCall } from '../runtime/recycling.js';
 import type { Plan } from './bind.js';
 
 export interface Dispatcher {
@@ -15,7 +15,7 @@ export interface Wrapper extends Dispatcher {
   inner: Dispatcher;
 }
 
-const direct: Dispatcher = { allocate: allocateBytes, submit };
+const direct: Dispatcher = { allocate: allocateForCall, submit };
 const wrappers = new Set<Wrapper>();
 
 export let dispatcher = direct;

@@ -64,6 +64,12 @@ export interface Totals {
   readonly deviceBytes: number;
 }
 
+/** Sees an object go without a turn of the event loop. */
+export interface WeakHold {
+  hold(object: object): void;
+  isEmpty(): boolean;
+}
+
 export interface Addon {
   /** Those that this CPU has, best first. */
   readonly instructionSets: readonly string[];
@@ -77,6 +83,7 @@ export interface Addon {
   mapFile(descriptor: number, position: number, byteLength: number): ArrayBuffer;
   totals(): Totals;
   readonly cuda: CudaAddon;
+  readonly WeakHold: new () => WeakHold;
   readonly Engine: new (instructionSet: string, threads: number, listener: () => void) => Engine;
 }
 

@@ -2,7 +2,7 @@
 // those takes longer than most kernels do. A process that keeps making large tensors therefore has malloc keep them.
 import { native } from './addon.js';
 
-const largeBytes = 1 << 20;
+export const largeBytes = 1 << 20;
 const keepAfterBytes = 128 << 20;
 
 let turnover = 0;
@@ -16,9 +16,13 @@ function isTuned(): boolean {
   );
 }
 
+export function hasLargeTurnover(): boolean {
+  return turnover > keepAfterBytes;
+}
+
 /** For a call's inputs and results. Weights are made once, and do not count. */
 export function noteTurnover(bytes: number): void {
-  if (bytes < largeBytes || turnover > keepAfterBytes) return;
+  if (bytes < largeBytes || hasLargeTurnover()) return;
   turnover += bytes;
-  if (turnover > keepAfterBytes && !isTuned()) native().addon.keepFreedPages();
+  if (hasLargeTurnover() && !isTuned()) native().addon.keepFreedPages();
 }

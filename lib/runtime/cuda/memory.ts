@@ -1,9 +1,9 @@
 // Memory on a GPU, which is freed once JavaScript has let go of it, even in a synchronous loop.
+import { collectAll, collectYoung } from '../collect.js';
 import { waitForAll } from '../queue.js';
 import { parseSize } from '../settings.js';
 import { checkTensorBytes } from '../storage.js';
 import type { NativeGpu } from './addon.js';
-import { collectAll, collectYoung } from './collect.js';
 
 /** Young garbage is collected after this much has been allocated. */
 const youngBudget = 128 << 20;

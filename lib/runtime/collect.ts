@@ -1,16 +1,16 @@
-// V8 cannot see what a tensor holds on a GPU, so it has to be told when to collect.
+// Runs V8's garbage collector, for memory whose pressure V8 does not see.
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
 type Collector = (options?: { type: 'minor' }) => void;
 
-let collector: Collector | undefined;
+let collector: Collector | null | undefined;
 
 function collectorOfNewContext(): Collector | undefined {
   return runInNewContext('globalThis.gc') as Collector | undefined;
 }
 
-function findCollector(): Collector {
+function findCollector(): Collector | null {
   let found = collectorOfNewContext();
   // The flag is the process's, and another thread may put it back in between.
   for (let attempt = 0; found === undefined && attempt < 16; attempt++) {
@@ -18,15 +18,24 @@ function findCollector(): Collector {
     found = collectorOfNewContext();
     setFlagsFromString('--no-expose-gc');
   }
-  if (found === undefined) throw new Error('freeing GPU memory needs the garbage collector: run node with --expose-gc');
-  return found;
+  return found ?? null;
 }
 
-/** Takes about a millisecond, and finds what was made and dropped lately. */
+export function canCollect(): boolean {
+  if (collector === undefined) collector = findCollector();
+  return collector !== null;
+}
+
+function neededCollector(): Collector {
+  if (!canCollect()) throw new Error('freeing GPU memory needs the garbage collector: run node with --expose-gc');
+  return collector as Collector;
+}
+
+/** Takes up to a millisecond, and finds what was made and dropped lately. */
 export function collectYoung(): void {
-  (collector ??= findCollector())({ type: 'minor' });
+  neededCollector()({ type: 'minor' });
 }
 
 export function collectAll(): void {
-  (collector ??= findCollector())();
+  neededCollector()();
 }

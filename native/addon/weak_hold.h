@@ -1,0 +1,32 @@
+// Unlike a WeakRef or a finaliser, this sees its object go without a turn of the event loop.
+#pragma once
+
+#include <napi.h>
+
+#include "arguments.h"
+
+namespace tf {
+
+class WeakHold : public Napi::ObjectWrap<WeakHold> {
+ public:
+  static Napi::Function define(Napi::Env env) {
+    return DefineClass(env, "WeakHold",
+                       {InstanceMethod<&WeakHold::hold>("hold"), InstanceMethod<&WeakHold::isEmpty>("isEmpty")});
+  }
+
+  using ObjectWrap::ObjectWrap;
+
+ private:
+  void hold(const Napi::CallbackInfo& info) {
+    if (!info[0].IsObject()) refuseArgument(info.Env(), "what is held", "an object");
+    held_ = Napi::Weak(info[0].As<Napi::Object>());
+  }
+
+  Napi::Value isEmpty(const Napi::CallbackInfo& info) {
+    return Napi::Boolean::New(info.Env(), held_.Value().IsEmpty());
+  }
+
+  Napi::ObjectReference held_;
+};
+
+}  // namespace tf
