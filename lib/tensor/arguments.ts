@@ -37,6 +37,10 @@ export function checkDType(op: string, dtype: DType): DType {
 
 const noOptions = {};
 
+function notOptions(op: string, names: readonly string[], given: string): TypeError {
+  return new TypeError(`${op}: expected options such as { ${names.join(', ')} }, not ${given}`);
+}
+
 /** A misspelt option, or PyTorch's positional form of one, would otherwise be ignored. */
 export function checkOptions<T extends object>(
   op: string,
@@ -45,10 +49,12 @@ export function checkOptions<T extends object>(
 ): Partial<T> {
   if (options === undefined) return noOptions;
   if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-    throw new TypeError(`${op}: expected options such as { ${names.join(', ')} }, not ${describeValue(options)}`);
+    throw notOptions(op, names, describeValue(options));
   }
   for (const name in options) {
-    if (!names.includes(name)) throw new TypeError(`${op}: has no option "${name}", only ${names.join(', ')}`);
+    if (names.includes(name)) continue;
+    if ('materialise' in options) throw notOptions(op, names, 'a tensor');
+    throw new TypeError(`${op}: has no option "${name}", only ${names.join(', ')}`);
   }
   return options;
 }

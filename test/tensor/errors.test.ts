@@ -114,6 +114,7 @@ describe('errors', () => {
       [() => matrix.sum(0.5), 'sum', '0.5'],
       [() => matrix.sum(0, untyped(true)), 'sum', '{ keepdim }'],
       [() => matrix.sum(0, untyped({ keepDim: true })), 'sum', '"keepDim"', 'keepdim'],
+      [() => matrix.layerNorm([3], untyped(matrix)), 'layerNorm', 'weight', 'not a tensor'],
       [() => matrix.gelu({ approximate: untyped('fast') }), 'gelu', '"fast"', '"tanh"'],
       [() => matrix.softmax(untyped(undefined)), 'softmax', 'undefined'],
       [() => cat(untyped(matrix)), 'cat', 'array'],
