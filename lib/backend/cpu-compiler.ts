@@ -3,7 +3,6 @@ import { printKernel } from '../codegen/cpp-kernel.js';
 import { CppLibrary } from '../codegen/cpp-library.js';
 import type { Graph } from '../ir/graph.js';
 import type { Node } from '../ir/node.js';
-import { formatShape, formatType } from '../ir/shape.js';
 import { plus, product } from '../ir/size.js';
 import { freshPlace } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
@@ -22,6 +21,7 @@ import type { Steps } from '../support/steps.js';
 import { attentionLaunch, attentionPlace } from './attention-launch.js';
 import type { Compilation, Executable, KernelReport } from './backend.js';
 import { cpuLinking } from './bind.js';
+import { logFusion, reportOf, skippedPasses } from './diagnostics.js';
 import { EagerPlanner } from './eager-planner.js';
 import { runEager } from './eager.js';
 import { makeExecutable } from './executable.js';
@@ -66,22 +66,9 @@ function fusedLaunch(
   };
 }
 
-function reportOf(kernel: FusedKernel | ExternalKernel, name: string): KernelReport {
-  if (kernel.kind === 'external') return { name, ops: [kernel.node.op.name], description: formatType(kernel.node) };
-  const { domain, tiled, matmul, ops } = kernel;
-  const loops = formatShape([domain.outer, domain.reduced, domain.inner].filter((size) => size !== 1));
-  const walk = tiled ? 'tiles over' : domain.reduced === 1 ? 'loop over' : 'reduction over';
-  const shape = matmul ? `${matmul.op.name} of depth ${matmul.inputs[1].shape.at(-2)?.toString()} into` : walk;
-  return { name, ops: ops.map((node) => node.op.name), description: `${shape} ${loops}` };
-}
-
 function hasKernel(node: Node): boolean {
   const { op } = node;
   return isTiledAttention(node) || op === byteMatmul || prebuiltOps.has(op);
-}
-
-function skippedPasses(): string[] {
-  return (process.env.TRACEFUSE_SKIP_PASSES ?? '').split(/[\s,]+/).filter(Boolean);
 }
 
 export function* compileForCpu(traced: Graph): Steps<Compilation> {
@@ -110,9 +97,7 @@ export function* compileForCpu(traced: Graph): Steps<Compilation> {
   const program = { launches, outputs: main.outputs.map((output) => placement.placeOf(output)) };
 
   const code = { source: library.source, names: library.names };
-  log('fusion', () =>
-    reports.map(({ name, description, ops }) => `\n  ${name}: ${description}: ${ops.join(' ')}`).join(''),
-  );
+  logFusion(reports);
   log('code', () => `\n${code.source}`);
 
   const packed = launches.flatMap(({ operands }) =>

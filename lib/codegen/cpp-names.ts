@@ -1,20 +1,26 @@
 // How the IR's names and numbers are spelt in C++. Nothing else gets into the source: no text of the user's does.
+import { isFloat } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 
-const vectorTypes: Readonly<Record<DType, string>> = {
-  float32: 'F32',
-  float64: 'F64',
-  float16: 'F32',
-  bfloat16: 'F32',
-  int64: 'I64',
-  int32: 'I32',
-  int8: 'I32',
-  uint8: 'I32',
-  bool: 'I32',
-};
+const types = {
+  float32: { vector: 'F32', scalar: 'float' },
+  float64: { vector: 'F64', scalar: 'double' },
+  int64: { vector: 'I64', scalar: 'i64' },
+  int32: { vector: 'I32', scalar: 'i32' },
+} as const;
+
+/** What a dtype is while it is in registers. */
+export function computedDType(dtype: DType): keyof typeof types {
+  if (dtype === 'float64' || dtype === 'int64') return dtype;
+  return isFloat(dtype) ? 'float32' : 'int32';
+}
 
 export function vectorType(dtype: DType): string {
-  return vectorTypes[dtype];
+  return types[computedDType(dtype)].vector;
+}
+
+export function scalarType(dtype: DType): string {
+  return types[computedDType(dtype)].scalar;
 }
 
 export function dtypeName(dtype: DType): string {
@@ -23,8 +29,7 @@ export function dtypeName(dtype: DType): string {
 
 /** Brings a result back into the range of a dtype that computes in a wider one. */
 export function rounded(dtype: DType, expression: string): string {
-  const native = dtype === 'float32' || dtype === 'float64' || dtype === 'int64' || dtype === 'int32';
-  return native ? expression : `roundTo<${dtypeName(dtype)}>(${expression})`;
+  return computedDType(dtype) === dtype ? expression : `roundTo<${dtypeName(dtype)}>(${expression})`;
 }
 
 /** A double with the very same bits. */

@@ -1,19 +1,17 @@
-// The reduced loop is walked once for each phase of reductions, and once more for the results that lie along it.
+// Prints the walks of a kernel's reduced loop for a CPU.
 import type { Store } from '../loops/body.js';
 import { axes } from '../loops/position.js';
 import type { FusedKernel } from '../loops/schedule.js';
-import { valuesUnder } from '../loops/value.js';
-import type { Value } from '../loops/value.js';
-import { range } from '../support/collections.js';
 import { bytesPerElement } from '../support/dtype.js';
 import { rounded, vectorType } from './cpp-names.js';
 import type { ValuePrinter } from './cpp-values.js';
+import { reductionType } from './expressions.js';
 import type { Parameters } from './parameters.js';
 import { chooseParking } from './parking.js';
 import type { Parking } from './parking.js';
 import { Scope } from './scope.js';
-
-type Reduction = Extract<Value, { kind: 'reduce' }>;
+import { walksOf } from './walks.js';
+import type { Reduction } from './walks.js';
 
 /** The totals of a block of columns are on the stack, several times over. */
 const maxTotalsBytes = 2048;
@@ -23,26 +21,20 @@ const columnWalk = '[=, &call](i64 inner, int count, i64 begin, i64 end) TF_LAMB
 
 export class ReductionPrinter {
   private readonly phases: readonly (readonly Reduction[])[];
-  /** The stores that are written at each step of the reduced loop, and those that are written once. */
   private readonly spread: readonly Store[];
   private readonly final: readonly Store[];
   private readonly parking: Parking | undefined;
   private readonly length: string;
 
   constructor(
-    { domain, stores }: FusedKernel,
+    kernel: FusedKernel,
     private readonly printer: ValuePrinter,
     parameters: Parameters,
   ) {
-    const reductions = valuesUnder(stores.map((store) => store.value)).filter((value) => value.kind === 'reduce');
-    this.phases = range(Math.max(0, ...reductions.map((value) => value.phase)), 1).map((phase) =>
-      reductions.filter((value) => value.phase === phase),
-    );
-    this.spread = stores.filter((store) => !store.reduced && domain.reduced !== 1);
-    this.final = stores.filter((store) => !this.spread.includes(store));
-    const walks = this.phases.map((values) => values.map((value) => value.operands[0]));
-    this.parking = chooseParking([...walks, this.spread.map((store) => store.value)], this.spread);
-    this.length = parameters.size(domain.reduced);
+    const { phases, spread, final, roots } = walksOf(kernel);
+    [this.phases, this.spread, this.final] = [phases, spread, final];
+    this.parking = chooseParking(roots, spread);
+    this.length = parameters.size(kernel.domain.reduced);
   }
 
   get isNeeded(): boolean {
@@ -137,7 +129,7 @@ export class ReductionPrinter {
 
   private declareTotals(phase: number, scope: Scope): void {
     const fields = this.phases[phase].map(
-      ({ name, dtype }, index) => `Total<${name[0].toUpperCase()}${name.slice(1)}, ${vectorType(dtype)}> t${index};`,
+      ({ name, dtype }, index) => `Total<${reductionType(name)}, ${vectorType(dtype)}> t${index};`,
     );
     const merges = fields.map((_, index) => `t${index}.merge(other.t${index});`);
     const merge = `void merge(const Totals${phase}& other) { ${merges.join(' ')} }`;

@@ -1,7 +1,6 @@
 // Prints values as C++ vectors, each once and outside the loops that it does not depend on.
-import { pointwiseRow } from '../ir/pointwise.js';
-import { formatTerms, fromAtom, substitute, termsOf } from '../ir/size.js';
-import { accessOf, fillsVectors, transposedStride } from '../loops/access.js';
+import { formatTerms, termsOf } from '../ir/size.js';
+import { accessOf, fillsVectors, tileOrigin, transposedStride } from '../loops/access.js';
 import type { Store } from '../loops/body.js';
 import type { Domain } from '../loops/domain.js';
 import { vectorAxisOf } from '../loops/loops.js';
@@ -11,7 +10,8 @@ import type { Axis, Position } from '../loops/position.js';
 import { Indirect } from '../loops/value.js';
 import type { Value } from '../loops/value.js';
 import { getOrAdd } from '../support/collections.js';
-import { dtypeName, rounded, vectorType } from './cpp-names.js';
+import { dtypeName, vectorType } from './cpp-names.js';
+import { printOperation } from './expressions.js';
 import type { Parameters } from './parameters.js';
 import type { Scope } from './scope.js';
 
@@ -89,9 +89,7 @@ export class ValuePrinter {
     const stride = tile && this.tilesLeft > 0 ? transposedStride(position) : undefined;
     if (tile === undefined || stride === undefined) return undefined;
     this.tilesLeft--;
-    const origin = substitute(position, (atom) =>
-      atom instanceof LoopVariable && atom.axis !== 'outer' ? 0 : fromAtom(atom),
-    );
+    const origin = tileOrigin(position);
     const step = `(${this.position(stride, tile)})`;
     const corner = `${pointer} + (${this.position(origin, tile)} + firstRow + firstColumn * ${step})`;
     const name = `t${this.variables++}`;
@@ -120,14 +118,8 @@ export class ValuePrinter {
       case 'product':
         return `load<${dtypeName(value.dtype)}>(products + (inner - firstColumn), count)`;
       case 'cast':
-        return value.operands[0].dtype === value.dtype
-          ? operands[0]
-          : `cast<${dtypeName(value.dtype)}>(${operands[0]})`;
-      case 'pointwise': {
-        const { checked, gives } = pointwiseRow(value.name);
-        const call = `op::${value.name}(${[...(checked ? ['call', count] : []), ...operands].join(', ')})`;
-        return gives ? call : rounded(value.dtype, call);
-      }
+      case 'pointwise':
+        return printOperation(value, operands, `call, ${count}`);
       case 'checkedIndex': {
         const check = (lane: string): string =>
           `op::checkedIndex(call, Fault::${value.origin}, ${operands[0]}[${lane}], ${this.parameters.size(value.limit)})`;

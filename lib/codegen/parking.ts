@@ -1,9 +1,9 @@
 // A row with reductions is walked several times. A costly value that a later walk needs again, such as softmax's
 // exponentials, waits in the row's output buffer meanwhile, which costs no memory and is in cache.
 import type { Store } from '../loops/body.js';
-import { axes } from '../loops/position.js';
 import { costOf, valuesUnder } from '../loops/value.js';
 import type { Value } from '../loops/value.js';
+import { alongRow } from './walks.js';
 
 /** A store and a load. */
 const parkingCost = 4;
@@ -14,8 +14,6 @@ export interface Parking {
   /** The walk that computes it. */
   readonly walk: number;
 }
-
-const alongRow = (value: Value): boolean => (value.axes & axes.reduced) !== 0;
 
 /** `walks` holds what each walk computes. The last is the one that does `stores`. */
 export function chooseParking(walks: readonly (readonly Value[])[], stores: readonly Store[]): Parking | undefined {

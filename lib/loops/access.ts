@@ -1,5 +1,5 @@
 // How a position moves from one lane of a vector to the next, which decides how it is loaded and stored.
-import { fromAtom, fromTerms, minus, plus, termsOf, times } from '../ir/size.js';
+import { fromAtom, fromTerms, minus, plus, substitute, termsOf, times } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { axes, Division, LoopVariable, Varying } from './position.js';
 import type { Axis, Position } from './position.js';
@@ -51,4 +51,9 @@ export function accessOf(position: Position, axis: Axis, aligned: boolean): Acce
 /** The step along the lanes, of a position that is contiguous along the middle loop instead. A tile can transpose it. */
 export function transposedStride(position: Position): Size | undefined {
   return stepOf(position, 'reduced', false) === 1 ? stepOf(position, 'inner', false) : undefined;
+}
+
+/** Where such a position is when the middle and inner loops start. */
+export function tileOrigin(position: Position): Position {
+  return substitute(position, (atom) => (atom instanceof LoopVariable && atom.axis !== 'outer' ? 0 : fromAtom(atom)));
 }

@@ -74,11 +74,15 @@ function checkSkipped(skipped: readonly string[], stages: readonly Stage[]): str
   return skipped.filter((name) => names.has(name));
 }
 
-/** From a traced graph to one of primitives and of the composites that `hasKernel` accepts. */
+/**
+ * From a traced graph to one of primitives and of the composites that `hasKernel` accepts. The passes `ofDevice` come
+ * last, but before the work on weights is split off.
+ */
 export function* optimise(
   traced: Graph,
   hasKernel: (node: Node) => boolean,
   skippedNames: readonly string[] = [],
+  ofDevice: readonly Pass[] = [],
 ): Steps<Split & { counts: PassCounts }> {
   const stages = stagesFor(hasKernel);
   const skipped = checkSkipped(skippedNames, stages);
@@ -101,6 +105,7 @@ export function* optimise(
       if (graph === before) break;
     }
   }
+  for (const pass of ofDevice) graph = runPass(graph, pass, counts);
   if (skipped.includes(prepareName)) return { main: graph, preparations: [], counts };
   const split = splitPrepare(graph);
   verify(split.main, traced);

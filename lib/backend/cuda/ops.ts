@@ -1,7 +1,10 @@
 import type { Op } from '../../ir/node.js';
 import { updateOps } from '../update-ops.js';
+import { attentionOps } from './attention.js';
+import { blasOp } from './blas.js';
+import { convolutionOps } from './convolution.js';
 import type { CudaOp } from './planner.js';
 
-const lists: readonly (readonly CudaOp[])[] = [updateOps];
+const lists: readonly (readonly CudaOp[])[] = [attentionOps, [blasOp], convolutionOps, updateOps];
 
 export const cudaOps: ReadonlyMap<Op, CudaOp> = new Map(lists.flat().map((entry) => [entry.op, entry]));

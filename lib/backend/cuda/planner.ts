@@ -33,7 +33,11 @@ export class CudaPlanner extends EagerPlanner {
   readonly kernels: CudaKernel[] = [];
   private readonly positions = new Map<string, number>();
 
-  constructor(readonly target: CudaTarget) {
+  /** `general` kernels are to serve other sizes too, as those of eager ops are. */
+  constructor(
+    readonly target: CudaTarget,
+    readonly general: boolean,
+  ) {
     super(() => false);
   }
 

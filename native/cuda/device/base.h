@@ -111,7 +111,6 @@ TF_DEVICE auto ceilDiv(A a, B b) {
 TF_DEVICE i64 firstThread() { return i64(blockIdx.x) * blockDim.x + threadIdx.x; }
 TF_DEVICE i64 allThreads() { return i64(gridDim.x) * blockDim.x; }
 
-#ifdef __CUDA_ARCH__
 TF_DEVICE float fromHalf(u16 bits) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
@@ -123,11 +122,6 @@ TF_DEVICE u16 toHalf(float value) {
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
   return bits;
 }
-#else
-// For a host compiler, as when the tests run these kernels with no GPU.
-TF_DEVICE float fromHalf(u16 bits) { return __builtin_bit_cast(_Float16, bits); }
-TF_DEVICE u16 toHalf(float value) { return __builtin_bit_cast(u16, _Float16(value)); }
-#endif
 
 template <DType D>
 TF_DEVICE Computed<D> widen(Stored<D> stored) {

@@ -134,3 +134,12 @@ TF_DEVICE T floorDiv(Faults* faults, T a, T b) {
 }
 
 }  // namespace tf::op
+
+namespace tf {
+
+// Modules are compiled with no contraction, so that fusion changes no result. Sums of products ask for it here.
+TF_DEVICE void addProduct(float& sum, float a, float b) { sum = ::fmaf(a, b, sum); }
+TF_DEVICE void addProduct(double& sum, double a, double b) { sum = ::fma(a, b, sum); }
+TF_DEVICE void addProduct(i64& sum, i64 a, i64 b) { sum = op::add(sum, op::mul(a, b)); }
+
+}  // namespace tf

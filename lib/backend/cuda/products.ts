@@ -1,0 +1,140 @@
+// The passes that hand products to cuBLASLt, with their biases and in their narrowest dtype.
+import * as build from '../../ir/build.js';
+import { useCounts } from '../../ir/graph.js';
+import { isOp, isViewNode, makeNode, withInputs } from '../../ir/node.js';
+import type { Node, NodeWith } from '../../ir/node.js';
+import { matmul } from '../../ir/primitives.js';
+import { byteLengthOf } from '../../ir/shape.js';
+import { product } from '../../ir/size.js';
+import { assumeLess, hintOf, knownEqual } from '../../ir/symbols.js';
+import { scaledMatmul } from '../../ops/quantized.js';
+import { constantNodes } from '../../passes/constants.js';
+import { rule } from '../../passes/pass.js';
+import type { Pass } from '../../passes/pass.js';
+import { isHalf } from '../../support/dtype.js';
+import type { DType } from '../../support/dtype.js';
+import { blasOperands, blasProduct } from './blas.js';
+import type { BlasAttrs } from './blas.js';
+
+/** Small products are bound by their launches, which is worth a joined copy of their weights. */
+const maxJoinedBytes = 8 << 20;
+
+/** Up to here a product is bound by reading its weight. */
+const fewRows = 8;
+
+function blas(left: Node, rights: readonly Node[], bias?: Node): Node {
+  return makeNode(blasProduct, [left, ...rights, ...(bias ? [bias] : [])], { hasBias: bias !== undefined });
+}
+
+const useBlas: Pass = {
+  name: 'use-cublas',
+  rewriterFor: (graph) => (node, original) => {
+    if (node.op !== matmul) return undefined;
+    const [left, ...all] = node.inputs;
+    const rights = all.filter(({ shape }) => !shape.includes(0));
+    const joins =
+      rights.length > 1 &&
+      original.inputs.slice(1).every((right) => constantNodes(graph).has(right) && right.dtype === rights[0].dtype) &&
+      rights.reduce((bytes, right) => bytes + byteLengthOf(right), 0) <= maxJoinedBytes;
+    const join = (): Node => build.transpose(build.cat(rights.map(build.transpose), left.shape.length - 2));
+    return blas(left, joins ? [join()] : rights);
+  },
+};
+
+/** A pass over the nodes that are all that uses a product, perhaps under reshapes. `absorb` gives the new product. */
+function absorbing(
+  name: string,
+  absorb: (user: Node, productAt: number, operands: ReturnType<typeof blasOperands<Node>>) => Node | undefined,
+): Pass {
+  return {
+    name,
+    rewriterFor: (graph) => (node, original, rewritten) => {
+      if (node.kind !== 'pointwise' && node.kind !== 'cast') return undefined;
+      for (const [at, input] of original.inputs.entries()) {
+        let under: NodeWith<unknown> = input;
+        const isSole = (): boolean => useCounts(graph).get(under as Node) === 1;
+        while (under.kind === 'reshape' && isSole()) [under] = under.inputs;
+        if (!isOp(under, blasProduct) || !isSole()) continue;
+        const absorbed = absorb(node, at, blasOperands(under.inputs.map(rewritten), under.attrs));
+        if (absorbed !== undefined) return build.reshape(absorbed, node.shape);
+      }
+      return undefined;
+    },
+  };
+}
+
+const absorbBiases = absorbing('absorb-biases', ({ op, inputs, shape }, at, { left, rights, bias }) => {
+  if (op.name !== 'add' || bias !== undefined) return undefined;
+  const [vector, sums] = [inputs[1 - at], blas(left, rights)];
+  const columns = sums.shape[sums.shape.length - 1];
+  const isRow = [vector.shape.at(-1), product(vector.shape), inputs[at].shape.at(-1)].every(
+    (size) => size !== undefined && knownEqual(size, columns),
+  );
+  return isRow && knownEqual(product(shape), product(sums.shape))
+    ? blas(left, rights, build.reshape(vector, [columns]))
+    : undefined;
+});
+
+/** The node before it was widened from `dtype`, if it was. */
+function unwidened(node: Node, dtype: DType): Node | undefined {
+  if (node.dtype === dtype) return node;
+  if (node.kind === 'cast') return node.inputs[0].dtype === dtype ? node.inputs[0] : undefined;
+  if (!isViewNode(node) && node.kind !== 'cat') return undefined;
+  const inputs = node.inputs.map((input) => unwidened(input, dtype));
+  return inputs.every((input) => input !== undefined) ? withInputs(node, inputs) : undefined;
+}
+
+/** cuBLASLt too sums 16-bit floats in float32 and rounds once, and does it on tensor cores. */
+const keepHalves = absorbing('keep-halves', ({ kind, dtype }, _, { left, rights, bias }) => {
+  if (kind !== 'cast' || !isHalf(dtype) || left.dtype !== 'float32') return undefined;
+  const inputs = [left, ...rights, ...(bias ? [bias] : [])].map((operand) => unwidened(operand, dtype));
+  const attrs: BlasAttrs = { hasBias: bias !== undefined };
+  return inputs.every((input) => input !== undefined) ? makeNode(blasProduct, inputs, attrs) : undefined;
+});
+
+export const productPasses: readonly Pass[] = [useBlas, absorbBiases, keepHalves];
+
+/** Sums along the rows of a weight, which is widened in registers. All of `left`'s rows meet each while it is in cache. */
+function dotProducts(left: Node, right: Node): Node {
+  const [depth, columns] = right.shape;
+  const weights = build.reshape(build.transpose(right), [columns, 1, depth]);
+  return build.copy(build.transpose(build.reduce('sum', build.mul(left, weights), [2], false)));
+}
+
+/** `rights` have just been widened. */
+function multiplyWidened(left: Node, rights: readonly Node[], bias?: Node): Node {
+  const isFew = left.shape.length === 2 && assumeLess(left.shape[0], fewRows + 1);
+  if (!isFew) return blas(left, rights, bias);
+  const sums = build.cat(
+    rights.map((right) => dotProducts(left, right)),
+    1,
+  );
+  return bias ? build.add(sums, bias) : sums;
+}
+
+/** Widens a weight in the order that a linear's is stored in. */
+function widen(right: Node, dtype: DType): Node {
+  return right.dtype === dtype ? right : build.transpose(build.cast(build.transpose(right), dtype));
+}
+
+function dequantised(levels: Node, scales: Node): Node {
+  const [[depth, columns], [groups]] = [levels.shape, scales.shape];
+  const grouped = build.reshape(build.transpose(levels), [columns, groups, hintOf(depth) / hintOf(groups)]);
+  const factors = build.reshape(build.transpose(scales), [columns, groups, 1]);
+  return build.transpose(build.reshape(build.mul(build.cast(grouped, scales.dtype), factors), [columns, depth]));
+}
+
+/** It runs after the work on weights has been split off, so that no wide copy of a weight is kept. */
+export const widenWeights = rule('widen-weights', (node: NodeWith<unknown>) => {
+  if (node.op === scaledMatmul) return multiplyWidened(node.inputs[0], [dequantised(node.inputs[1], node.inputs[2])]);
+  if (node.op === matmul) return blas(node.inputs[0], node.inputs.slice(1));
+  if (node.kind === 'matmul') return node.op.decompose?.(node);
+  if (!isOp(node, blasProduct)) return undefined;
+  const { left, rights, bias } = blasOperands(node.inputs, node.attrs);
+  if (rights.every(({ dtype }) => dtype === left.dtype)) return undefined;
+  return multiplyWidened(
+    left,
+    rights.map((right) => widen(right, left.dtype)),
+    bias,
+  );
+});

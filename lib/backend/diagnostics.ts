@@ -1,0 +1,24 @@
+// What the compilers of all devices tell about their kernels, and the setting that turns passes off.
+import { formatShape, formatType } from '../ir/shape.js';
+import type { ExternalKernel, FusedKernel } from '../loops/schedule.js';
+import { log } from '../support/log.js';
+import type { KernelReport } from './backend.js';
+
+export function reportOf(kernel: FusedKernel | ExternalKernel, name: string): KernelReport {
+  if (kernel.kind === 'external') return { name, ops: [kernel.node.op.name], description: formatType(kernel.node) };
+  const { domain, tiled, matmul, ops } = kernel;
+  const loops = formatShape([domain.outer, domain.reduced, domain.inner].filter((size) => size !== 1));
+  const walk = tiled ? 'tiles over' : domain.reduced === 1 ? 'loop over' : 'reduction over';
+  const shape = matmul ? `${matmul.op.name} of depth ${matmul.inputs[1].shape.at(-2)?.toString()} into` : walk;
+  return { name, ops: ops.map((node) => node.op.name), description: `${shape} ${loops}` };
+}
+
+export function logFusion(reports: readonly KernelReport[]): void {
+  log('fusion', () =>
+    reports.map(({ name, description, ops }) => `\n  ${name}: ${description}: ${ops.join(' ')}`).join(''),
+  );
+}
+
+export function skippedPasses(): string[] {
+  return (process.env.TRACEFUSE_SKIP_PASSES ?? '').split(/[\s,]+/).filter(Boolean);
+}

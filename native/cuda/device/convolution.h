@@ -1,0 +1,69 @@
+// Convolutions of channels-last images. lib/backend/cuda/convolution.ts describes the launches.
+#pragma once
+
+#include "pointwise.h"
+
+namespace tf {
+
+// An image of any strides, and the window that slides over it. Each pair is down, then across.
+template <class T>
+struct SlidImage {
+  const T* data;
+  i64 height, width, channels, strides[4];
+  // Of the result.
+  i64 pixels, rows, columns;
+  i64 taps[2], stride[2], padding[2], dilation[2];
+
+  struct Corner {
+    const T* image;
+    i64 top, left;
+  };
+
+  // A result has fewer than 2^32 elements.
+  TF_DEVICE Corner cornerOf(u32 pixel) const {
+    const u32 line = pixel / u32(columns), column = pixel % u32(columns);
+    return {data + line / u32(rows) * strides[0], line % u32(rows) * stride[0] - padding[0],
+            column * stride[1] - padding[1]};
+  }
+
+  // Null in the padding.
+  TF_DEVICE const T* pixelAt(Corner corner, u32 tap) const {
+    const i64 y = corner.top + tap / u32(taps[1]) * dilation[0], x = corner.left + tap % u32(taps[1]) * dilation[1];
+    return u64(y) < u64(height) && u64(x) < u64(width) ? corner.image + y * strides[1] + x * strides[2] : nullptr;
+  }
+};
+
+// Writes what is under each window as a row of [taps, channels], with a warp for each.
+template <class T>
+TF_DEVICE void gatherPatches(const SlidImage<T>& image, T* patches) {
+  const u32 channels = u32(image.channels), depth = u32(image.taps[0] * image.taps[1]) * channels;
+  for (i64 pixel = firstThread() / warpThreads; pixel < image.pixels; pixel += allThreads() / warpThreads) {
+    const auto corner = image.cornerOf(u32(pixel));
+#pragma unroll 4
+    for (u32 at = threadIdx.x % warpThreads; at < depth; at += warpThreads) {
+      const T* const under = image.pixelAt(corner, at / channels);
+      patches[pixel * depth + at] = under != nullptr ? under[at % channels * image.strides[3]] : T(0);
+    }
+  }
+}
+
+// A thread for each element of the result. The weight is [taps, channels of a group, outputs].
+template <class T>
+TF_DEVICE void convolveDirectly(const SlidImage<T>& image, const T* weight, T* result, i64 outputs, i64 groups) {
+  const u32 depth = u32(image.channels) / u32(groups), taps = u32(image.taps[0] * image.taps[1]);
+  for (i64 at = firstThread(); at < image.pixels * outputs; at += allThreads()) {
+    const u32 output = u32(at) % u32(outputs), firstChannel = output / (u32(outputs) / u32(groups)) * depth;
+    const auto corner = image.cornerOf(u32(at) / u32(outputs));
+    const T* factor = weight + output;
+    T sum = 0;
+    for (u32 tap = 0; tap < taps; tap++) {
+      const T* const under = image.pixelAt(corner, tap);
+      for (u32 channel = firstChannel; channel < firstChannel + depth; channel++, factor += outputs) {
+        addProduct(sum, under != nullptr ? under[channel * image.strides[3]] : T(0), *factor);
+      }
+    }
+    result[at] = sum;
+  }
+}
+
+}  // namespace tf

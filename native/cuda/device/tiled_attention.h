@@ -1,0 +1,144 @@
+// Attention for many queries, with an online softmax over tiles of keys in shared memory. Eight neighbouring threads
+// share a few queries: each takes every eighth key of the scores, and every eighth run of four features of the result.
+#pragma once
+
+#include "attention.h"
+#include "generated.h"
+
+namespace tf {
+
+constexpr int tiledAttentionThreads = 128;
+
+// Has room for `Width` features. Each thread holds the scores of `Rows` queries by `Columns` keys.
+template <int Width, int Rows, int Columns>
+struct AttentionTile {
+  static constexpr int team = 8, teamsInWarp = warpThreads / team, run = 4;
+  static constexpr int queries = tiledAttentionThreads / team * Rows, keys = team * Columns;
+  static constexpr int runs = Width / run, ownRuns = runs / team;
+  using Run = Pack<float, run>;
+
+  // Rows are padded, so that those that a warp reads at once lie in different banks.
+  struct Shared {
+    Run query[queries][runs + 1], key[keys][runs + 1], value[keys][runs], weights[queries][keys / run + 2];
+  };
+
+  float peak[Rows], total[Rows];
+  Run mixed[Rows][ownRuns];
+
+  static TF_DEVICE int member() { return threadIdx.x % team; }
+  static TF_DEVICE int firstOfWarp() { return threadIdx.x / warpThreads * teamsInWarp * Rows; }
+  static TF_DEVICE int rowAt(int i) { return firstOfWarp() + i * teamsInWarp + threadIdx.x % warpThreads / team; }
+
+  // Zeros stand for what lies past the matrix's edges.
+  template <int Count, int Stride>
+  static TF_DEVICE void stage(Run (&to)[Count][Stride], Heads<const float> from, i64 first, i64 end, i64 width) {
+    constexpr int rowsAtOnce = tiledAttentionThreads / Width;
+    const int column = threadIdx.x % Width, top = threadIdx.x / Width;
+    const int rows = column < width ? int(smaller(end - first, Count)) : 0;
+    from.data += (first + top) * from.rowStride + column * from.columnStride;
+#pragma unroll 8
+    for (int down = 0; down < Count; down += rowsAtOnce) {
+      to[top + down][column / run].at[column % run] = top + down < rows ? from.at(down, 0) : 0.0f;
+    }
+  }
+
+  static TF_DEVICE void multiply(const Shared& shared, float (&scores)[Rows][Columns]) {
+#pragma unroll 4
+    for (int at = 0; at < runs; at++) {
+      Run ofKeys[Columns];
+#pragma unroll
+      for (int j = 0; j < Columns; j++) ofKeys[j] = shared.key[j * team + member()][at];
+#pragma unroll
+      for (int i = 0; i < Rows; i++) {
+        const Run ofQuery = shared.query[rowAt(i)][at];
+#pragma unroll
+        for (int k = 0; k < Columns * run; k++) {
+          addProduct(scores[i][k / run], ofQuery.at[k % run], ofKeys[k / run].at[k % run]);
+        }
+      }
+    }
+  }
+
+  // Turns one query's products into weights, and rescales what it has summed so far.
+  template <class Problem>
+  TF_DEVICE void weigh(const Problem& problem, Shared& shared, int i, float (&scores)[Columns], i64 row, i64 firstKey) {
+    float highest = peak[i];
+#pragma unroll
+    for (int j = 0; j < Columns; j++) {
+      scores[j] = problem.scoreOf(scores[j], row, firstKey + j * team + member());
+      highest = ::fmaxf(highest, scores[j]);
+    }
+#pragma unroll
+    for (int distance = 1; distance < team; distance *= 2) {
+      highest = ::fmaxf(highest, __shfl_xor_sync(wholeWarp, highest, distance));
+    }
+    const float correction = weightOf(peak[i], highest);
+    peak[i] = highest;
+    total[i] *= correction;
+#pragma unroll
+    for (int k = 0; k < ownRuns * run; k++) mixed[i][k / run].at[k % run] *= correction;
+#pragma unroll
+    for (int j = 0; j < Columns; j++) {
+      const float weight = weightOf(scores[j], highest);
+      const int column = j * team + member();
+      total[i] += weight;
+      shared.weights[rowAt(i)][column / run].at[column % run] = weight;
+    }
+  }
+
+  TF_DEVICE void mix(const Shared& shared) {
+#pragma unroll 2
+    for (int at = 0; at < keys / run; at++) {
+      Run weights[Rows];
+#pragma unroll
+      for (int i = 0; i < Rows; i++) weights[i] = shared.weights[rowAt(i)][at];
+#pragma unroll
+      for (int step = 0; step < run * ownRuns; step++) {
+        const int key = step / ownRuns, own = step % ownRuns;
+        const Run values = shared.value[at * run + key][own * team + member()];
+#pragma unroll
+        for (int k = 0; k < Rows * run; k++) {
+          addProduct(mixed[k / run][own].at[k % run], weights[k / run].at[key], values.at[k % run]);
+        }
+      }
+    }
+  }
+
+  // For the queries of one head from `first` on.
+  template <class Problem>
+  static TF_DEVICE void attend(const Problem& problem, i64 first) {
+    __shared__ Shared shared;
+    AttentionTile tile = {};
+#pragma unroll
+    for (int i = 0; i < Rows; i++) tile.peak[i] = -infinity();
+    const i64 last = smaller(first + queries, problem.queries) - 1, seen = problem.keysSeenBy(last);
+    stage(shared.query, problem.query, first, problem.queries, problem.features);
+    for (i64 firstKey = 0; firstKey < seen; firstKey += keys) {
+      stage(shared.key, problem.key, firstKey, seen, problem.features);
+      stage(shared.value, problem.value, firstKey, seen, problem.valueFeatures);
+      __syncthreads();
+      if (first + firstOfWarp() <= last) {
+        float scores[Rows][Columns] = {};
+        multiply(shared, scores);
+#pragma unroll
+        for (int i = 0; i < Rows; i++)
+          tile.weigh(problem, shared, i, scores[i], smaller(first + rowAt(i), last), firstKey);
+        __syncwarp();
+        tile.mix(shared);
+      }
+      __syncthreads();
+    }
+#pragma unroll
+    for (int i = 0; i < Rows; i++) {
+      const float inverse = Problem::inverseOf(acrossThreads<Sum, team, tiledAttentionThreads>(tile.total[i]));
+#pragma unroll
+      for (int k = 0; k < ownRuns * run; k++) {
+        const int feature = (k / run * team + member()) * run + k % run;
+        if (first + rowAt(i) > last || feature >= problem.valueFeatures) continue;
+        problem.output.at(first + rowAt(i), feature) = tile.mixed[i][k / run].at[k % run] * inverse;
+      }
+    }
+  }
+};
+
+}  // namespace tf
