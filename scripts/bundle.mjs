@@ -18,7 +18,7 @@ const lazyBuiltins = {
 const { outputFiles } = await build({
   absWorkingDir: root,
   // The last is for the benchmark that times the compiler.
-  entryPoints: ['lib/index.ts', 'lib/models/index.ts', 'lib/cli/main.ts', 'lib/backend/cpu.ts'],
+  entryPoints: ['lib/index.ts', 'lib/models/index.ts', 'lib/onnx/index.ts', 'lib/cli/main.ts', 'lib/backend/cpu.ts'],
   // lib/capture/site.ts takes the stack frames in its own folder for the library's. A second way into the main entry
   // makes all of that shared code, which goes there. At that depth `packageRoot` is right too.
   stdin: { contents: "export * from './lib/index.ts';", resolveDir: root },

@@ -22,7 +22,8 @@ const allowed: Record<string, string[]> = {
   serving: ['capture', 'tensor'],
   observe: ['capture', 'tensor', 'backend', 'runtime'],
   models: ['serving', 'nn', 'io', 'capture', 'tensor'],
-  cli: ['models', 'io', 'capture', 'tensor', 'runtime'],
+  onnx: ['io', 'capture', 'tensor'],
+  cli: ['models', 'onnx', 'io', 'capture', 'tensor', 'runtime'],
 };
 
 const pure = ['ir', 'ops', 'passes', 'loops', 'codegen'];

@@ -46,6 +46,20 @@ export async function withFile<T>(path: string, read: (file: FileHandle, size: n
   }
 }
 
+/** Node takes a length of 31 bits. */
+const maxBytesOfRead = 1 << 30;
+
+export async function readFully(path: string, file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
+  for (let done = 0; done < bytes.length;) {
+    const length = Math.min(bytes.length - done, maxBytesOfRead);
+    const { bytesRead } = await file.read(bytes, done, length, position + done).catch((error: unknown) => {
+      throw fileError(path, error);
+    });
+    if (bytesRead === 0) throw new Error(`${path}: was cut short while it was being read`);
+    done += bytesRead;
+  }
+}
+
 /** Room for `temporaryName`'s part within the 255 bytes of a name. */
 const maxStemLength = 64;
 

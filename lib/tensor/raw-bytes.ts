@@ -1,6 +1,7 @@
 // A tensor's elements as files hold them: row by row, in its own dtype.
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
+import { wholeView } from '../backend/view.js';
 import type { TensorType } from '../ir/shape.js';
 import { contiguousForm } from './host.js';
 import { Tensor } from './tensor.js';
@@ -16,4 +17,15 @@ export function bytesReader(tensor: Tensor): () => Promise<Uint8Array> {
   const { device } = tensor;
   const view = tensor.materialise('hostRead');
   return () => backendOf(device).read(contiguousForm(device, view));
+}
+
+/** Any byte but 0 is true, and kernels rely on true being 1. */
+export function normaliseBools(bytes: Uint8Array): void {
+  for (let at = 0; at < bytes.length; at++) if (bytes[at] > 1) bytes[at] = 1;
+}
+
+/** Waits without blocking, and with no copy. Rejects with the fault of the run that made the tensor. */
+export async function whenComputed(tensor: Tensor): Promise<void> {
+  const { storage, dtype } = tensor.materialise('hostRead');
+  await backendOf(tensor.device).read(wholeView(storage, { shape: [0], dtype }));
 }

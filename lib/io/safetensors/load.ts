@@ -6,8 +6,8 @@ import { bytesPerElement } from '../../support/dtype.js';
 import { checkDevice, checkFlag, checkOptions } from '../../tensor/arguments.js';
 import { tensorFromReader } from '../../tensor/from-data.js';
 import type { Device, Tensor } from '../../tensor/index.js';
-import { tensorOver } from '../../tensor/raw-bytes.js';
-import { fileError, withFile } from '../files.js';
+import { normaliseBools, tensorOver } from '../../tensor/raw-bytes.js';
+import { readFully, withFile } from '../files.js';
 import { headerLength, lengthBytes, parseHeader } from './header.js';
 import type { Entry } from './header.js';
 import { readShardIndex } from './shards.js';
@@ -32,21 +32,6 @@ const chunkBytes = 2 << 20;
 
 /** A process has only some 65,000 mappings. */
 const mappedFromBytes = 64 << 10;
-
-async function readFully(path: string, file: FileHandle, bytes: Uint8Array, position: number): Promise<void> {
-  for (let done = 0; done < bytes.length;) {
-    const { bytesRead } = await file.read(bytes, done, bytes.length - done, position + done).catch((error: unknown) => {
-      throw fileError(path, error);
-    });
-    if (bytesRead === 0) throw new Error(`${path}: was cut short while it was being read`);
-    done += bytesRead;
-  }
-}
-
-/** Any byte but 0 is true, and kernels rely on true being 1. */
-function normaliseBools(bytes: Uint8Array): void {
-  for (let at = 0; at < bytes.length; at++) if (bytes[at] > 1) bytes[at] = 1;
-}
 
 /** Mapped pages cannot be changed, so neither aligned nor normalised. */
 function canBeMapped({ dtype, begin, end }: Entry, position: number): boolean {

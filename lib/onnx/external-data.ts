@@ -1,0 +1,50 @@
+// Weights in files beside the model's.
+import { realpath } from 'node:fs/promises';
+import { dirname, join, posix, sep } from 'node:path';
+import { fileError, isPathWithin, readFully, withFile } from '../io/files.js';
+import { quote } from './errors.js';
+
+function resolveLinks(path: string): Promise<string> {
+  return realpath(path).catch((error: unknown) => {
+    throw fileError(path, error);
+  });
+}
+
+/** The model's own file may be a link too, as in a hub's cache. Its data may then lie beside what it links to. */
+async function locate(modelPath: string, location: string): Promise<string> {
+  const outside = new Error(`the external data ${quote(location)} is outside the model's folder`);
+  const relative = posix.normalize(location);
+  if (!isPathWithin(relative)) throw outside;
+  const path = await resolveLinks(join(dirname(modelPath), relative));
+  const folders = [await resolveLinks(dirname(modelPath)), dirname(await resolveLinks(modelPath))];
+  if (!folders.some((folder) => path.startsWith(join(folder, sep)))) throw outside;
+  return path;
+}
+
+function byteCount(entries: ReadonlyMap<string, string>, key: string, byDefault: number): number {
+  const text = entries.get(key);
+  if (text === undefined) return byDefault;
+  if (!/^\d{1,15}$/.test(text)) throw new RangeError(`the ${key} of its external data is ${quote(text)}`);
+  return Number(text);
+}
+
+/** `make` gets a function that fills a buffer. It is called only once the file is known to hold that many bytes. */
+export async function readExternal<T>(
+  modelPath: string | undefined,
+  entries: ReadonlyMap<string, string>,
+  byteLength: number,
+  make: (fill: (target: Uint8Array) => Promise<void>) => Promise<T>,
+): Promise<T> {
+  const location = entries.get('location');
+  if (location === undefined || location === '') throw new Error('its external data has no location');
+  if (modelPath === undefined)
+    throw new Error(`its data is in the file ${quote(location)}: give loadOnnx the model's path, not its bytes`);
+  const [offset, length] = [byteCount(entries, 'offset', 0), byteCount(entries, 'length', byteLength)];
+  if (length !== byteLength) throw new RangeError(`it takes ${byteLength} bytes, and its external data has ${length}`);
+  const path = await locate(modelPath, location);
+  return await withFile(path, (file, size) => {
+    if (offset + length > size)
+      throw new RangeError(`${quote(location)} is cut short: it has ${size} bytes, and needs ${offset + length}`);
+    return make((target) => readFully(path, file, target, offset));
+  });
+}

@@ -1,0 +1,52 @@
+// A node whose inputs are all constant runs once, when the model is loaded. Large work is left to the compiler, which
+// does it once too, and may do without it: a kernel widens 16-bit weights as it reads them.
+import { apply } from '../tensor/apply.js';
+import { Tensor } from '../tensor/index.js';
+import type { Device } from '../tensor/index.js';
+import { withRecorder } from '../tensor/recorder.js';
+import type { Recorder } from '../tensor/recorder.js';
+import { countOf, Known, maxKnownElements } from './values.js';
+import type { Value } from './values.js';
+
+const maxElementsOfResult = 2 ** 18;
+const maxElementsOfModel = 2 ** 25;
+
+/** What an op costs at least, so that the number of ops has a limit too. */
+const elementsPerOp = 2 ** 8;
+
+class TooLarge extends Error {}
+
+/** Sees each op before it runs. */
+export class Folder implements Recorder {
+  readonly active = true;
+  private elementsLeft = maxElementsOfModel;
+
+  constructor(private readonly device: Device) {}
+
+  record(...[op, operands, attrs, sizes, { shape }, device]: Parameters<Recorder['record']>): Tensor {
+    const count = countOf(shape);
+    const [first] = operands;
+    const isFree = op.isView && Tensor.is(first) && count <= countOf(first.type.shape);
+    const cost = isFree ? elementsPerOp : count + elementsPerOp;
+    if (cost > Math.min(maxElementsOfResult + elementsPerOp, this.elementsLeft)) throw new TooLarge();
+    this.elementsLeft -= cost;
+    return withRecorder(null, () => apply(op, operands, attrs, sizes, device));
+  }
+
+  /** Undefined leaves the node for run time. So does an error, because the node may be in a branch that never runs. */
+  evaluate(compute: () => readonly (Value | undefined)[]): (Value | undefined)[] | undefined {
+    try {
+      const results = withRecorder(this, compute);
+      return withRecorder(null, () => results.map((result) => result && this.settle(result)));
+    } catch (error) {
+      if (error instanceof TooLarge || error instanceof RangeError || error instanceof TypeError) return undefined;
+      throw error;
+    }
+  }
+
+  /** A constant has its tensor before any call, so that `compile` takes it for a weight. */
+  private settle(value: Value): Value {
+    if (value instanceof Known) return value.stored();
+    return Tensor.is(value) && countOf(value.shape) <= maxKnownElements ? Known.of(value, this.device) : value;
+  }
+}

@@ -1,0 +1,123 @@
+// A graph with its names resolved, and its nodes in an order in which they can run.
+import { getKnown } from '../support/collections.js';
+import type { Constants } from './constants.js';
+import { plain, quote } from './errors.js';
+import type { Operator } from './operators/operator.js';
+import type { AttributeProto, GraphProto, NodeProto, ValueInfoProto } from './proto.js';
+import type { Value } from './values.js';
+
+export class Variable {
+  producer: GraphNode | undefined;
+  constant: Value | undefined;
+  /** An output depends on it. */
+  isUsed = false;
+  /** JavaScript reads its elements, as a shape or the like. */
+  isRead = false;
+
+  constructor(readonly name: string) {}
+}
+
+export interface GraphNode {
+  readonly op: string;
+  readonly name: string;
+  /** For a node that stands for several of the file's, and so has no row in the table. */
+  readonly operator?: Operator;
+  /** Undefined for an optional one that is left out. */
+  readonly inputs: readonly (Variable | undefined)[];
+  readonly outputs: readonly Variable[];
+  readonly attributes: ReadonlyMap<string, AttributeProto>;
+  /** By their attributes' names. */
+  readonly subgraphs: ReadonlyMap<string, Graph>;
+}
+
+export interface Graph {
+  readonly inputs: readonly Variable[];
+  readonly outputs: readonly Variable[];
+  readonly outputTypes: readonly ValueInfoProto[];
+  nodes: readonly GraphNode[];
+  /** What it takes from the graphs around it. */
+  readonly captures: ReadonlySet<Variable>;
+}
+
+export function describeNode({ op, name }: GraphNode): string {
+  return `${plain(op)} ${quote(name)}`;
+}
+
+export function dependenciesOf({ inputs, subgraphs }: GraphNode): Variable[] {
+  const given = inputs.filter((input) => input !== undefined);
+  return subgraphs.size === 0 ? given : given.concat(...[...subgraphs.values()].map(({ captures }) => [...captures]));
+}
+
+/** An initializer may be listed as an input too, and is then no input here. */
+export function trueInputsOf({ inputs, initializers }: GraphProto): ValueInfoProto[] {
+  const constant = new Set(initializers.map(({ name }) => name));
+  return inputs.filter(({ name }) => !constant.has(name));
+}
+
+class Scope {
+  readonly captures = new Set<Variable>();
+  private readonly variables = new Map<string, Variable>();
+
+  constructor(private readonly outer: Scope | undefined) {}
+
+  define(name: string): Variable {
+    const variable = new Variable(name);
+    if (this.variables.has(name)) throw new Error(`the value ${quote(name)} is defined twice`);
+    if (name !== '') this.variables.set(name, variable);
+    return variable;
+  }
+
+  find(name: string): Variable {
+    const own = this.variables.get(name);
+    if (own !== undefined) return own;
+    if (this.outer === undefined) throw new Error(`the value ${quote(name)} is used, and nothing defines it`);
+    const captured = this.outer.find(name);
+    this.captures.add(captured);
+    return captured;
+  }
+}
+
+/** Keeps the file's order where that is sound. It does not recurse, because a chain may be long. */
+function sorted(nodes: readonly GraphNode[]): GraphNode[] {
+  const states = new Map<GraphNode, 'waiting' | 'open' | 'placed'>(nodes.map((node) => [node, 'waiting']));
+  const order: GraphNode[] = [];
+  const stack = nodes.toReversed();
+  for (let node = stack.at(-1); node !== undefined; node = stack.at(-1)) {
+    const state = states.get(node);
+    if (state !== 'waiting') {
+      if (state === 'open') order.push(node);
+      states.set(node, 'placed');
+      stack.pop();
+      continue;
+    }
+    states.set(node, 'open');
+    for (const { producer, name } of dependenciesOf(node)) {
+      if (producer === undefined) continue;
+      if (states.get(producer) === 'open') throw new Error(`the graph has a cycle: ${quote(name)} depends on itself`);
+      if (states.get(producer) === 'waiting') stack.push(producer);
+    }
+  }
+  return order;
+}
+
+function resolveNode(proto: NodeProto, outputs: Variable[], scope: Scope, constants: Constants): GraphNode {
+  const { op, attributes } = proto;
+  const subgraphs = new Map<string, Graph>();
+  for (const [name, { kind, value }] of attributes) {
+    if (kind === 'graph') subgraphs.set(name, resolveGraph(value, constants, scope));
+  }
+  const inputs = proto.inputs.map((name) => (name === '' ? undefined : scope.find(name)));
+  const node = { op, name: proto.name || (proto.outputs[0] ?? ''), inputs, outputs, attributes, subgraphs };
+  for (const output of outputs) output.producer = node;
+  return node;
+}
+
+export function resolveGraph(proto: GraphProto, constants: Constants, outer?: Scope): Graph {
+  const scope = new Scope(outer);
+  for (const tensor of proto.initializers) scope.define(tensor.name).constant = getKnown(constants, tensor);
+  const inputs = trueInputsOf(proto).map(({ name }) => scope.define(name));
+  const results = proto.nodes.map((node) => node.outputs.map((name) => scope.define(name)));
+  const nodes = sorted(proto.nodes.map((node, at) => resolveNode(node, results[at], scope, constants)));
+  const outputs = proto.outputs.map(({ name }) => scope.find(name));
+  return { inputs, outputs, outputTypes: proto.outputs, nodes, captures: scope.captures };
+}

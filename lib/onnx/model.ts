@@ -1,0 +1,112 @@
+import { compile } from '../capture/index.js';
+import type { Compiled, CompileStats } from '../capture/index.js';
+import { precompile } from '../capture/precompile.js';
+import { checkSignal, untilAborted } from '../io/signal.js';
+import { messageOf } from '../support/describe.js';
+import { checkOptions } from '../tensor/arguments.js';
+import type { Device, Tensor } from '../tensor/index.js';
+import { whenComputed } from '../tensor/raw-bytes.js';
+import { located, quote } from './errors.js';
+import { exampleFeeds } from './examples.js';
+import type { Program } from './program.js';
+import { checkFeeds, findClash } from './signature.js';
+import type { NamedTensors, OnnxValue } from './signature.js';
+import { toTensor } from './values.js';
+import type { Value } from './values.js';
+
+export interface OnnxWarmupOptions {
+  /** Feeds like those to come. A size that differs between two of them becomes symbolic. */
+  examples?: readonly Readonly<NamedTensors>[];
+  signal?: AbortSignal;
+}
+
+/** What is not being traced may be a feed or a constant, which the caller must be free to dispose of. */
+function ownHandle(name: string, value: Value): Tensor {
+  try {
+    const result = toTensor(value);
+    return result.recipe === undefined ? result.to(result.dtype) : result;
+  } catch (error) {
+    throw located(`the output ${quote(name)}`, error);
+  }
+}
+
+/** An ONNX graph as plain tensor code. Get one from `loadOnnx`. */
+export class OnnxModel {
+  readonly inputs: readonly OnnxValue[];
+  readonly outputs: readonly OnnxValue[];
+  readonly device: Device;
+  readonly #compiled: Compiled<OnnxModel['forward']>;
+  #program: Program | undefined;
+
+  /** @internal */
+  constructor(inputs: OnnxValue[], outputs: OnnxValue[], device: Device, program: Program) {
+    this.inputs = Object.freeze(inputs);
+    this.outputs = Object.freeze(outputs);
+    this.device = device;
+    this.#program = program;
+    // So that `compile(model.forward)` works.
+    this.forward = this.forward.bind(this);
+    this.#compiled = compile((feeds) => this.forward(feeds));
+  }
+
+  /** Calls the model's ops. That is eager, unless the caller is compiled: they then join its graph. */
+  forward(feeds: Readonly<NamedTensors>): NamedTensors {
+    if (this.#program === undefined) throw new TypeError('the ONNX model is used after dispose()');
+    const given = checkFeeds(this.inputs, feeds, this.device);
+    let results: Value[];
+    try {
+      results = this.#program(given);
+    } catch (cause) {
+      const clash = cause instanceof RangeError && findClash(this.inputs, given);
+      throw clash ? new RangeError(`${clash}: ${messageOf(cause)}`, { cause }) : cause;
+    }
+    return Object.fromEntries(this.outputs.map(({ name }, at) => [name, ownHandle(name, results[at])]));
+  }
+
+  /** `forward`, compiled. It resolves when the outputs are computed, and leaves the event loop free meanwhile. */
+  async run(feeds: Readonly<NamedTensors>): Promise<NamedTensors> {
+    const results = this.#compiled(feeds);
+    for (const result of Object.values(results)) await whenComputed(result);
+    return results;
+  }
+
+  /** Compiles `run` and prepares the weights. By default it makes up examples that vary every symbolic size. */
+  async warmup(options?: OnnxWarmupOptions): Promise<void> {
+    const { examples, signal } = checkOptions('warmup', options, ['examples', 'signal']);
+    checkSignal('warmup', signal);
+    if (examples !== undefined && !Array.isArray(examples))
+      throw new TypeError('warmup: examples must be an array of feeds');
+    const traced = examples === undefined ? this.#traceMadeUp() : this.#trace(examples);
+    await untilAborted(this.#compiled.ready(), signal);
+    for (const feeds of traced) await untilAborted(this.run(feeds), signal);
+  }
+
+  /** The totals of `run`. */
+  stats(): CompileStats {
+    return this.#compiled.stats();
+  }
+
+  /** Lets go of the weights now. Never required. */
+  dispose(): void {
+    this.#program = undefined;
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+
+  #trace(examples: readonly Readonly<NamedTensors>[]): readonly Readonly<NamedTensors>[] {
+    for (const feeds of examples) precompile(() => this.#compiled(feeds));
+    return examples;
+  }
+
+  #traceMadeUp(byAxis = false): readonly Readonly<NamedTensors>[] {
+    try {
+      return this.#trace([0, 1].map((round) => exampleFeeds(this.inputs, this.device, round, byAxis)));
+    } catch (error) {
+      if (!(error instanceof RangeError)) throw error;
+      if (byAxis) throw located('warmup: the model refuses made-up sizes, so give it examples', error);
+      return this.#traceMadeUp(true);
+    }
+  }
+}

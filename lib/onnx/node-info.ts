@@ -1,0 +1,128 @@
+// A node as its operator sees it when the model is loaded.
+import { getKnown } from '../support/collections.js';
+import type { DType } from '../support/dtype.js';
+import type { Device } from '../tensor/index.js';
+import type { Constants } from './constants.js';
+import { dtypeOf } from './data-types.js';
+import { quote } from './errors.js';
+import type { Graph, GraphNode } from './graph.js';
+import type { AttributeProto, ValueInfoProto } from './proto.js';
+import type { Element, TensorValue, Value } from './values.js';
+
+/** What all nodes of a model share. */
+export interface ModelContext {
+  readonly opset: number;
+  readonly device: Device;
+  readonly constants: Constants;
+}
+
+export interface Subgraph {
+  readonly inputCount: number;
+  readonly outputTypes: readonly ValueInfoProto[];
+  readonly run: (inputs: readonly Value[]) => Value[];
+}
+
+type Kind = AttributeProto['kind'];
+
+type ValueOf<K extends Kind> = (AttributeProto & { readonly kind: K })['value'];
+
+export class NodeInfo {
+  readonly opset: number;
+  readonly device: Device;
+  private readonly seen = new Set<string>();
+
+  constructor(
+    private readonly node: GraphNode,
+    private readonly context: ModelContext,
+    private readonly link: (graph: Graph) => Subgraph,
+  ) {
+    this.opset = context.opset;
+    this.device = context.device;
+  }
+
+  get inputCount(): number {
+    return this.node.inputs.length;
+  }
+
+  get outputCount(): number {
+    return this.node.outputs.length;
+  }
+
+  /** An attribute that no operator has looked at may change the meaning. */
+  get unread(): string[] {
+    return [...this.node.attributes.keys()].filter((name) => !this.seen.has(name));
+  }
+
+  uses(output: number): boolean {
+    return this.node.outputs.at(output)?.isUsed === true;
+  }
+
+  has(name: string): boolean {
+    return this.node.attributes.has(name);
+  }
+
+  ignore(...names: string[]): void {
+    for (const name of names) this.seen.add(name);
+  }
+
+  /** With no default, it is required. */
+  int(name: string, byDefault?: number): number {
+    return Number(this.get(name, 'int', byDefault));
+  }
+
+  float(name: string, byDefault?: number): number {
+    return Number(this.get(name, 'float', byDefault));
+  }
+
+  text(name: string, byDefault?: string): string {
+    return this.get(name, 'text', byDefault);
+  }
+
+  flag(name: string, byDefault = false): boolean {
+    return this.int(name, Number(byDefault)) !== 0;
+  }
+
+  ints(name: string): readonly number[] | undefined {
+    return this.has(name) ? this.get(name, 'ints').map(Number) : undefined;
+  }
+
+  /** Exactly, as a list. */
+  elements(name: string, kind: 'int' | 'ints' | 'float' | 'floats'): readonly Element[] {
+    return [this.get(name, kind)].flat();
+  }
+
+  /** The first is the default. */
+  choice<const Choice extends string>(name: string, choices: readonly Choice[]): Choice {
+    const given = this.text(name, choices[0]);
+    const choice = choices.find((each) => each === given);
+    if (choice === undefined) throw new TypeError(`${name} must be one of ${choices.join(', ')}, not ${quote(given)}`);
+    return choice;
+  }
+
+  dtype(name: string): DType | undefined {
+    const dataType = this.int(name, 0);
+    return dataType === 0 ? undefined : dtypeOf(dataType);
+  }
+
+  tensor(name: string): TensorValue {
+    return getKnown(this.context.constants, this.get(name, 'tensor'));
+  }
+
+  graph(name: string): Subgraph {
+    this.get(name, 'graph');
+    return this.link(getKnown(this.node.subgraphs, name));
+  }
+
+  private get<K extends Kind>(name: string, kind: K, byDefault?: ValueOf<K>): ValueOf<K> {
+    this.seen.add(name);
+    const attribute = this.node.attributes.get(name);
+    if (attribute === undefined) return required(name, byDefault);
+    if (attribute.kind !== kind) throw new TypeError(`the attribute ${name} is not of the type ${kind}`);
+    return attribute.value as ValueOf<K>;
+  }
+}
+
+export function required<T>(name: string, attribute: T | undefined): T {
+  if (attribute === undefined) throw new TypeError(`${name} is missing`);
+  return attribute;
+}

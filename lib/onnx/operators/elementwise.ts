@@ -1,0 +1,194 @@
+import { isFloat } from '../../support/dtype.js';
+import { largestFloats } from '../../tensor/from-data.js';
+import * as tf from '../../tensor/index.js';
+import type { Tensor, TensorOrScalar } from '../../tensor/index.js';
+import { castTo, resultDType } from '../../tensor/promotion.js';
+import { required } from '../node-info.js';
+import { Known, toOperand, toTensor } from '../values.js';
+import type { TensorValue } from '../values.js';
+import { castOnHost } from './host.js';
+import { anyValue, number, operator, optional, rankOf, tensor, value, variadic } from './operator.js';
+import type { Operator, OperatorTable } from './operator.js';
+
+type Binary = (a: TensorOrScalar, b: TensorOrScalar) => Tensor;
+
+function unary(compute: (input: Tensor) => Tensor): Operator {
+  return operator([tensor], () => compute);
+}
+
+/** With float attributes, given as their defaults. */
+function activation<Name extends string>(
+  defaults: Record<Name, number>,
+  compute: (input: Tensor, attributes: Record<Name, number>) => Tensor,
+): Operator {
+  return operator([tensor], (node) => {
+    const attributes = { ...defaults };
+    for (const name in defaults) attributes[name] = node.float(name, defaults[name]);
+    return (input) => compute(input, attributes);
+  });
+}
+
+/** One operand stays a tensor, and so gives the result its dtype. */
+function combine(compute: Binary, a: TensorValue, b: TensorValue): Tensor {
+  const second = toOperand(b, rankOf(a));
+  return compute(tf.Tensor.is(second) ? toOperand(a, rankOf(b)) : toTensor(a), second);
+}
+
+/** Before opset 7, broadcasting had other rules. */
+function binary(compute: Binary): Operator {
+  return operator([value, value], () => (a, b) => combine(compute, a, b), { since: 7 });
+}
+
+function folded(compute: Binary, finish = (total: Tensor, _count: number): Tensor => total): Operator {
+  return variadic([value], value, () => (first, rest) => {
+    const total = rest.reduce((sofar, next) => combine(compute, sofar, next), first);
+    return finish(toTensor(total), rest.length + 1);
+  });
+}
+
+const truncating = { roundingMode: 'trunc' } as const;
+const divideWhole: Binary = (a, b) => tf.div(a, b, truncating);
+
+/** The result has the base's dtype, whatever the exponent's. */
+function power(base: Tensor, exponent: TensorValue): Tensor {
+  const operand = toOperand(exponent, rankOf(base));
+  if (isFloat(base.dtype)) return base.pow(tf.Tensor.is(operand) ? castTo(operand, base.dtype) : operand);
+  if (isFloat(exponent.dtype)) return base.to('float64').pow(operand).to(base.dtype);
+  return castTo(base.pow(toTensor(exponent)), base.dtype);
+}
+
+function choose(condition: Tensor, a: TensorValue, b: TensorValue): Tensor {
+  const rank = Math.max(...[condition, a, b].map((each) => (each instanceof Known ? 0 : rankOf(each))));
+  const [first, second] = [toOperand(a, rank), toOperand(b, rank)];
+  // Two numbers would choose the dtype themselves.
+  const isTyped = tf.Tensor.is(first) || tf.Tensor.is(second) || resultDType('Where', [first, second]) === a.dtype;
+  return tf.where(condition, isTyped ? first : toTensor(a), second);
+}
+
+function clip(input: Tensor, min: TensorOrScalar | undefined, max: TensorOrScalar | undefined): Tensor {
+  const raised = min === undefined ? input : input.maximum(min);
+  return max === undefined ? raised : raised.minimum(max);
+}
+
+/** Those that concern only the 8-bit floats. */
+const roundingAttributes = ['saturate', 'round_mode'];
+
+export const elementwiseOperators: OperatorTable = {
+  Abs: unary(tf.abs),
+  Acos: unary(tf.acos),
+  Asin: unary(tf.asin),
+  Atan: unary(tf.atan),
+  Atanh: unary((x) => x.log1p().sub(x.neg().log1p()).mul(0.5)),
+  BitwiseNot: unary(tf.bitwiseNot),
+  Ceil: unary(tf.ceil),
+  Cos: unary(tf.cos),
+  Cosh: unary(tf.cosh),
+  Erf: unary((x) => castTo(x.erf(), x.dtype)),
+  Exp: unary(tf.exp),
+  Expm1: unary(tf.expm1),
+  Floor: unary(tf.floor),
+  HardSwish: unary(tf.hardswish),
+  IsNaN: unary(tf.isnan),
+  Log: unary(tf.log),
+  Log1p: unary(tf.log1p),
+  Mish: unary(tf.mish),
+  Neg: unary(tf.neg),
+  Not: unary(tf.logicalNot),
+  Reciprocal: unary(tf.reciprocal),
+  Relu: unary(tf.relu),
+  Round: unary(tf.round),
+  Sigmoid: unary(tf.sigmoid),
+  Sign: unary((x) => (isFloat(x.dtype) ? tf.where(x.isnan(), x, x.sign()) : x.sign())),
+  Sin: unary(tf.sin),
+  Sinh: unary(tf.sinh),
+  Softplus: unary(tf.softplus),
+  Softsign: unary((x) => x.div(x.abs().add(1))),
+  Sqrt: unary(tf.sqrt),
+  Tan: unary(tf.tan),
+  Tanh: unary(tf.tanh),
+
+  Celu: activation({ alpha: 1 }, (x, { alpha }) => x.div(alpha).elu().mul(alpha)),
+  Elu: activation({ alpha: 1 }, (x, options) => x.elu(options)),
+  HardSigmoid: activation({ alpha: 0.2, beta: 0.5 }, (x, { alpha, beta }) => clip(x.mul(alpha).add(beta), 0, 1)),
+  LeakyRelu: activation({ alpha: 0.01 }, (x, { alpha }) => x.leakyRelu({ negativeSlope: alpha })),
+  Selu: {
+    ...activation({ alpha: 1.6732632, gamma: 1.050701 }, (x, { alpha, gamma }) => x.elu({ alpha }).mul(gamma)),
+    since: 6,
+  },
+  Shrink: activation({ bias: 0, lambd: 0.5 }, (x, { bias, lambd }) =>
+    castTo(tf.where(x.lt(-lambd), x.add(bias), tf.where(x.gt(lambd), x.sub(bias), 0)), x.dtype),
+  ),
+  Swish: activation({ alpha: 1 }, (x, { alpha }) => (alpha === 1 ? x.silu() : x.mul(x.mul(alpha).sigmoid()))),
+  ThresholdedRelu: activation({ alpha: 1 }, (x, { alpha }) => tf.where(x.gt(alpha), x, 0)),
+  Gelu: operator([tensor], (node) => {
+    const options = { approximate: node.choice('approximate', ['none', 'tanh']) };
+    return (x) => x.gelu(options);
+  }),
+  IsInf: operator([tensor], (node) => {
+    const [positive, negative] = [node.flag('detect_positive', true), node.flag('detect_negative', true)];
+    return (x) => (positive === negative ? x.isinf().logicalAnd(positive) : x.eq(positive ? Infinity : -Infinity));
+  }),
+  PRelu: operator([tensor, tensor], () => (x, slope) => tf.where(x.lt(0), x.mul(slope), x), { since: 7 }),
+  Clip: operator([tensor, optional(value), optional(value)], (node) => {
+    if (node.opset >= 11) return (x, min, max) => clip(x, min && toOperand(min, 1), max && toOperand(max, 1));
+    const largest = largestFloats.float32 as number;
+    const [min, max] = [node.float('min', -largest), node.float('max', largest)];
+    return (x) => clip(x, min, max);
+  }),
+
+  Add: binary(tf.add),
+  And: binary(tf.logicalAnd),
+  BitwiseAnd: binary(tf.bitwiseAnd),
+  BitwiseOr: binary(tf.bitwiseOr),
+  BitwiseXor: binary(tf.bitwiseXor),
+  Equal: binary(tf.eq),
+  Greater: binary(tf.gt),
+  GreaterOrEqual: binary(tf.ge),
+  Less: binary(tf.lt),
+  LessOrEqual: binary(tf.le),
+  Mul: binary(tf.mul),
+  Or: binary(tf.logicalOr),
+  Sub: binary(tf.sub),
+  Xor: binary(tf.logicalXor),
+  Div: operator([value, value], () => (a, b) => combine(isFloat(a.dtype) ? tf.div : divideWhole, a, b), { since: 7 }),
+  Mod: operator([value, value], (node) => {
+    const compute = node.flag('fmod') ? tf.fmod : tf.remainder;
+    return (a, b) => combine(compute, a, b);
+  }),
+  Pow: operator([tensor, value], () => power, { since: 7 }),
+  Where: operator([tensor, value, value], () => choose),
+
+  Max: folded(tf.maximum),
+  Mean: folded(tf.add, (total, count) => total.div(count)),
+  Min: folded(tf.minimum),
+  Sum: folded(tf.add),
+
+  Identity: operator([anyValue], () => (input) => input),
+  Cast: operator(
+    [tensor],
+    (node) => {
+      node.ignore(...roundingAttributes);
+      const dtype = required('to', node.dtype('to'));
+      return (input) => castTo(input, dtype);
+    },
+    { since: 6 },
+  ),
+  CastLike: operator([value, value], (node) => {
+    node.ignore(...roundingAttributes);
+    return (input, { dtype }) => (input instanceof Known && castOnHost(input, dtype)) || castTo(toTensor(input), dtype);
+  }),
+  Dropout: operator(
+    [tensor, optional(value), optional(number)],
+    (node) => {
+      node.ignore('ratio', 'seed');
+      const [hasMask, opset] = [node.uses(1), node.opset];
+      return (input, ratio, isTraining) => {
+        if (isTraining && (ratio === undefined || number.convert(ratio) !== 0))
+          throw new TypeError('training mode is not supported: export the model in evaluation mode');
+        const dtype = opset < 10 ? input.dtype : 'bool';
+        return hasMask ? [input, tf.onesLike(input, { dtype })] : input;
+      };
+    },
+    { since: 7, maxOutputs: 2 },
+  ),
+};

@@ -1,0 +1,56 @@
+// The operator table, and the check of a whole model against it.
+import { plain } from '../errors.js';
+import type { GraphProto } from '../proto.js';
+import { controlOperators } from './control.js';
+import { convolutionOperators } from './convolutions.js';
+import { elementwiseOperators } from './elementwise.js';
+import { indexingOperators } from './indexing.js';
+import { layerOperators } from './layers.js';
+import type { Operator } from './operator.js';
+import { poolOperators } from './pools.js';
+import { reductionOperators } from './reductions.js';
+import { sequenceOperators } from './sequences.js';
+import { shapeOperators } from './shapes.js';
+
+/** A later one may give an operator another meaning. */
+export const latestOpset = 29;
+
+export const operators: ReadonlyMap<string, Operator> = new Map(
+  Object.entries({
+    ...controlOperators,
+    ...convolutionOperators,
+    ...elementwiseOperators,
+    ...indexingOperators,
+    ...layerOperators,
+    ...poolOperators,
+    ...reductionOperators,
+    ...sequenceOperators,
+    ...shapeOperators,
+  }),
+);
+
+/** More than any real model has. */
+const maxListed = 200;
+
+function collectOps({ nodes }: GraphProto, ops: Set<string>): Set<string> {
+  for (const { op, attributes } of nodes) {
+    ops.add(op);
+    for (const { kind, value } of attributes.values()) if (kind === 'graph') collectOps(value, ops);
+  }
+  return ops;
+}
+
+/** Names all that is missing at once, so that nobody finds it out one export at a time. */
+export function checkSupported(graph: GraphProto, opset: number): void {
+  if (!(opset >= 1 && opset <= latestOpset))
+    throw new RangeError(`its opset is ${opset}, and the latest that is supported is ${latestOpset}`);
+  const missing = [...collectOps(graph, new Set())].sort().flatMap((op) => {
+    const operator = operators.get(op);
+    if (operator === undefined) return [plain(op)];
+    const { since = 1 } = operator;
+    return opset < since ? [`${op} before opset ${since}`] : [];
+  });
+  if (missing.length === 0) return;
+  const more = missing.length > maxListed ? `, and ${missing.length - maxListed} more` : '';
+  throw new Error(`the model has operators that are not supported: ${missing.slice(0, maxListed).join(', ')}${more}`);
+}

@@ -1,0 +1,131 @@
+import { range, sameItems } from '../../support/collections.js';
+import { isFloat } from '../../support/dtype.js';
+import * as tf from '../../tensor/index.js';
+import type { Tensor } from '../../tensor/index.js';
+import { castTo } from '../../tensor/promotion.js';
+import type { NodeInfo } from '../node-info.js';
+import { countOf, Known, toTensor } from '../values.js';
+import type { TensorValue } from '../values.js';
+import { axisOf, number, operator, rankOf, tensor, value } from './operator.js';
+import type { OperatorTable } from './operator.js';
+
+/** A negative index counts from the end. */
+function fromStart(indices: Tensor, size: number): Tensor {
+  return tf.where(indices.lt(0), indices.add(size), indices);
+}
+
+function gather(input: Tensor, indices: TensorValue, axis: number): Tensor {
+  const { shape } = input.type;
+  const dim = axisOf(axis, shape.length);
+  if (indices instanceof Known && rankOf(indices) === 0 && !isFloat(indices.dtype))
+    return input.select(dim, Number(indices.elements[0]));
+  const positions = fromStart(toTensor(indices), shape[dim]);
+  if (shape.length === 2 && dim === 0) return tf.embedding(positions, input);
+  return input.indexSelect(dim, positions.flatten()).reshape(shape.toSpliced(dim, 1, ...indices.type.shape));
+}
+
+/** The input as rows, and the row that each tuple along the last axis of `indices` names. A bad tuple gives -1. */
+function rowsOf(input: Tensor, indices: Tensor, batchRank: number): { rows: Tensor; positions: Tensor; row: number[] } {
+  const { shape } = input.type;
+  const [batch, length] = [shape.slice(0, batchRank), indices.size(-1)];
+  const isBatched =
+    batchRank >= 0 && batchRank < rankOf(indices) && sameItems(batch, indices.shape.slice(0, batchRank));
+  if (!isBatched || batchRank + length > shape.length)
+    throw new RangeError(`indices of [${indices.shape.join(', ')}] do not fit an input of [${shape.join(', ')}]`);
+  const { device } = input;
+  const outer = indices.shape.slice(0, -1);
+  let positions = tf.arange(countOf(batch), { device }).reshape(outer.map((size, dim) => (dim < batchRank ? size : 1)));
+  for (const at of range(length)) {
+    const size = shape[batchRank + at];
+    const index = fromStart(indices.select(-1, at), size);
+    const isInside = index.ge(0).logicalAnd(index.lt(size)).logicalAnd(positions.ge(0));
+    positions = tf.where(isInside, positions.mul(size).add(index), -1);
+  }
+  const row = shape.slice(batchRank + length);
+  const rows = input.reshape([countOf(shape.slice(0, batchRank + length)), countOf(row)]);
+  return { rows, positions: positions.expand(outer), row };
+}
+
+type Scatter = (input: Tensor, dim: number, indices: Tensor, updates: Tensor) => Tensor;
+
+/**
+ * Sorting brings the updates for one position together. Each then takes in those before it, over distances that double,
+ * and of repeated indices `scatter` keeps the last.
+ */
+function scatterWith(combine: (a: Tensor, b: Tensor) => Tensor): Scatter {
+  return (input, dim, unsorted, updates) => {
+    const { values: indices, indices: order } = unsorted.sort({ dim });
+    let totals = updates.gather(dim, order);
+    for (let distance = 1; distance < indices.size(dim); distance *= 2) {
+      const [earlier, later] = [totals.slice(dim, 0, -distance), totals.slice(dim, distance)];
+      const isSame = indices.slice(dim, 0, -distance).eq(indices.slice(dim, distance));
+      totals = tf.cat([totals.slice(dim, 0, distance), tf.where(isSame, combine(earlier, later), later)], dim);
+    }
+    return input.scatter(dim, indices, combine(input.gather(dim, indices), totals));
+  };
+}
+
+const scatters = {
+  none: tf.scatter,
+  add: tf.scatterAdd,
+  mul: scatterWith(tf.mul),
+  max: scatterWith(tf.maximum),
+  min: scatterWith(tf.minimum),
+};
+
+function scatterOf(node: NodeInfo): Scatter {
+  return scatters[node.choice('reduction', ['none', 'add', 'mul', 'max', 'min'])];
+}
+
+const scatterElements = operator([tensor, tensor, tensor], (node) => {
+  const [axis, scatter] = [node.int('axis', 0), scatterOf(node)];
+  return (input, indices, updates) => scatter(input, axis, fromStart(indices, input.size(axis)), updates);
+});
+
+export const indexingOperators: OperatorTable = {
+  Gather: operator([tensor, value], (node) => {
+    const axis = node.int('axis', 0);
+    return (input, indices) => gather(input, indices, axis);
+  }),
+  GatherElements: operator([tensor, tensor], (node) => {
+    const axis = node.int('axis', 0);
+    return (input, indices) => input.gather(axis, fromStart(indices, input.size(axis)));
+  }),
+  GatherND: operator([tensor, tensor], (node) => {
+    const batchRank = node.int('batch_dims', 0);
+    return (input, indices) => {
+      const { rows, positions, row } = rowsOf(input, indices, batchRank);
+      return rows.indexSelect(0, positions.flatten()).reshape([...positions.shape, ...row]);
+    };
+  }),
+  Scatter: scatterElements,
+  ScatterElements: scatterElements,
+  ScatterND: operator([tensor, tensor, tensor], (node) => {
+    const scatter = scatterOf(node);
+    return (input, indices, updates) => {
+      const { rows, positions } = rowsOf(input, indices, 0);
+      const shape = [countOf(positions.shape), rows.size(1)];
+      return scatter(rows, 0, positions.reshape([shape[0], 1]).expand(shape), updates.reshape(shape)).reshape(
+        input.shape,
+      );
+    };
+  }),
+  OneHot: operator([tensor, number, tensor], (node) => {
+    const [axis, wraps] = [node.int('axis', -1), node.opset >= 11];
+    return (indices, depth, values) => {
+      const [dim, count] = [axisOf(axis, rankOf(indices) + 1), Math.trunc(depth)];
+      const whole = castTo(indices, 'int64').unsqueeze(dim);
+      const classes = tf
+        .arange(count, { device: indices.device })
+        .reshape(whole.shape.map((_, at) => (at === dim ? count : 1)));
+      const pair = values.reshape([2]);
+      return tf.where((wraps ? fromStart(whole, count) : whole).eq(classes), pair.select(0, 1), pair.select(0, 0));
+    };
+  }),
+  NonZero: operator([tensor], () => (input) => input.nonzero().transpose(0, 1)),
+  Compress: operator([tensor, tensor], (node) => {
+    const axis = node.has('axis') ? node.int('axis') : undefined;
+    return (input, mask) =>
+      (axis === undefined ? input.flatten() : input).indexSelect(axis ?? 0, mask.nonzero().flatten());
+  }),
+};

@@ -1,0 +1,135 @@
+// Products and norms.
+import { range, sameItems } from '../../support/collections.js';
+import { isFloat, widened } from '../../support/dtype.js';
+import * as tf from '../../tensor/index.js';
+import type { Tensor } from '../../tensor/index.js';
+import { castTo } from '../../tensor/promotion.js';
+import type { NodeInfo } from '../node-info.js';
+import { axisOf, checkLength, operator, optional, rankOf, tensor, variadic } from './operator.js';
+import type { Operator, OperatorTable } from './operator.js';
+import { matrixShape } from './shape-rules.js';
+
+const keepdim = { keepdim: true };
+
+function gemm(node: NodeInfo): (a: Tensor, b: Tensor, c: Tensor | undefined) => Tensor {
+  const [alpha, beta] = [node.float('alpha', 1), node.float('beta', 1)];
+  const [transposesA, transposesB] = [node.flag('transA'), node.flag('transB')];
+  const scaled = (term: Tensor, factor: number): Tensor => (factor === 1 ? term : term.mul(factor));
+  return (a, b, c) => {
+    checkLength("A's shape", a.type.shape, 2);
+    checkLength("B's shape", b.type.shape, 2);
+    const [input, weight] = [transposesA ? a.transpose(0, 1) : a, transposesB ? b : b.transpose(0, 1)];
+    const isBias = c !== undefined && rankOf(c) === 1 && c.type.shape[0] === weight.type.shape[0];
+    if (isBias && alpha === 1 && beta === 1 && isFloat(a.dtype)) return tf.linear(input, weight, c);
+    const product = scaled(tf.linear(input, weight), alpha);
+    return castTo(c === undefined || beta === 0 ? product : product.add(scaled(c, beta)), a.dtype);
+  };
+}
+
+/** Before opset 13, it works over all dimensions from the axis on. */
+function alongAxis(compute: (input: Tensor, dim: number) => Tensor): Operator {
+  return operator([tensor], (node) => {
+    const flattens = node.opset < 13;
+    const axis = node.int('axis', flattens ? 1 : -1);
+    return (input) => {
+      const { shape } = input.type;
+      const dim = axisOf(axis, shape.length);
+      if (!flattens || dim === shape.length - 1) return compute(input, dim);
+      return compute(input.reshape(matrixShape(shape, dim)), 1).reshape(shape);
+    };
+  });
+}
+
+function hardmax(input: Tensor, dim: number): Tensor {
+  return tf.zerosLike(input).scatter(dim, input.argmax(dim, keepdim), 1);
+}
+
+/** Every norm computes in float32 at least, whatever `stash_type` allows. */
+function epsilonOf(node: NodeInfo): number {
+  node.ignore('stash_type');
+  return node.float('epsilon', 1e-5);
+}
+
+function normalisedShape(input: Tensor, axis: number): number[] {
+  return input.type.shape.slice(axisOf(axis, rankOf(input)));
+}
+
+function layerNorm(node: NodeInfo): (input: Tensor, weight: Tensor, bias: Tensor | undefined) => Tensor[] {
+  const [axis, stashed, eps] = [node.int('axis', -1), node.dtype('stash_type') ?? 'float32', epsilonOf(node)];
+  const hasStatistics = node.uses(1) || node.uses(2);
+  return (input, weight, bias) => {
+    const last = normalisedShape(input, axis);
+    let result: Tensor;
+    if (sameItems(weight.type.shape, last) && (bias === undefined || sameItems(bias.type.shape, last))) {
+      result = input.layerNorm(last, { weight, bias, eps });
+    } else {
+      result = input.layerNorm(last, { eps }).mul(weight);
+      if (bias !== undefined) result = result.add(bias);
+    }
+    if (!hasStatistics) return [result];
+    const [wide, dims] = [castTo(input, widened(input.dtype)), range(last.length, -last.length)];
+    const scale = wide.var(dims, { correction: 0, keepdim: true }).add(eps).rsqrt();
+    return [result, castTo(wide.mean(dims, keepdim), stashed), castTo(scale, stashed)];
+  };
+}
+
+function batchNorm(
+  node: NodeInfo,
+): (x: Tensor, weight: Tensor, bias: Tensor, mean: Tensor, variance: Tensor) => Tensor[] {
+  const [eps, momentum, isTraining] = [epsilonOf(node), node.float('momentum', 0.9), node.flag('training_mode')];
+  if (!node.flag('spatial', true)) throw new TypeError('spatial = 0 is not supported');
+  if (!isTraining && node.outputCount > 1 && range(4, 1).some((output) => node.uses(output)))
+    throw new TypeError('the outputs for training are not supported: export the model in evaluation mode');
+  return (input, weight, bias, mean, variance) => {
+    if (!isTraining) return [input.batchNorm(mean, variance, { weight, bias, eps })];
+    const dims = range(rankOf(input)).filter((dim) => dim !== 1);
+    const [ownMean, ownVariance] = [input.mean(dims), input.var(dims, { correction: 0 })];
+    const updated = (running: Tensor, own: Tensor): Tensor =>
+      castTo(running.mul(momentum).add(own.mul(1 - momentum)), running.dtype);
+    const result = input.batchNorm(ownMean, ownVariance, { weight, bias, eps });
+    return [result, updated(mean, ownMean), updated(variance, ownVariance)];
+  };
+}
+
+export const layerOperators: OperatorTable = {
+  MatMul: operator([tensor, tensor], () => tf.matmul),
+  Gemm: operator([tensor, tensor, optional(tensor)], gemm, { since: 7 }),
+  Einsum: variadic([], tensor, (node) => {
+    const equation = node.text('equation');
+    return (operands) => castTo(tf.einsum(equation, operands), operands[0].dtype);
+  }),
+
+  Softmax: alongAxis(tf.softmax),
+  LogSoftmax: alongAxis(tf.logSoftmax),
+  Hardmax: alongAxis(hardmax),
+
+  LayerNormalization: operator([tensor, tensor, optional(tensor)], layerNorm, { maxOutputs: 3 }),
+  RMSNormalization: operator([tensor, tensor], (node) => {
+    const [axis, eps] = [node.int('axis', -1), epsilonOf(node)];
+    return (input, weight) => {
+      const last = normalisedShape(input, axis);
+      if (sameItems(weight.type.shape, last) && weight.dtype === input.dtype)
+        return input.rmsNorm(last, { weight, eps });
+      return castTo(input.rmsNorm(last, { eps }), weight.dtype).mul(weight);
+    };
+  }),
+  BatchNormalization: operator([tensor, tensor, tensor, tensor, tensor], batchNorm, { since: 7, maxOutputs: 5 }),
+  InstanceNormalization: operator([tensor, tensor, tensor], (node) => {
+    const eps = epsilonOf(node);
+    return (input, weight, bias) => input.groupNorm(input.size(1), { weight, bias, eps });
+  }),
+  GroupNormalization: operator([tensor, tensor, tensor], (node) => {
+    const [groups, eps, isByGroup] = [node.int('num_groups'), epsilonOf(node), node.opset < 21];
+    return (input, scale, shift) => {
+      const [weight, bias] = [scale, shift].map((each) =>
+        isByGroup ? each.repeatInterleave(input.size(1) / groups) : each,
+      );
+      return input.groupNorm(groups, { weight, bias, eps });
+    };
+  }),
+  LpNormalization: operator([tensor], (node) => {
+    const [dim, p] = [node.int('axis', -1), node.int('p', 2)];
+    // The smallest float32, so that only a length of zero changes: that gives zeros.
+    return (input) => input.normalize({ p, dim, eps: input.dtype === 'float64' ? Number.MIN_VALUE : 2 ** -149 });
+  }),
+};

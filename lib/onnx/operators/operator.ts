@@ -1,0 +1,104 @@
+// The form of a row in the operator table.
+import type { Tensor } from '../../tensor/index.js';
+import type { NodeInfo } from '../node-info.js';
+import { Sequence, toElements, toTensor, toTensorValue } from '../values.js';
+import type { Element, TensorValue, Value } from '../values.js';
+
+/** The form in which an operator takes an input. */
+export interface Parameter<T> {
+  readonly convert: (value: Value) => T;
+  /** JavaScript needs its elements, so whatever computes it should do so on the host. */
+  readonly isRead?: boolean;
+  readonly isOptional?: boolean;
+}
+
+export const tensor: Parameter<Tensor> = { convert: toTensor };
+
+/** A tensor, or its elements if the host has them. */
+export const value: Parameter<TensorValue> = { convert: toTensorValue };
+
+export const anyValue: Parameter<Value> = { convert: (given) => given };
+
+export const numbers: Parameter<readonly number[]> = {
+  convert: (given) => toElements(given).map(Number),
+  isRead: true,
+};
+
+export const element: Parameter<Element> = {
+  convert(given) {
+    const elements = toElements(given);
+    if (elements.length !== 1) throw new RangeError(`expected a single number, not ${elements.length}`);
+    return elements[0];
+  },
+  isRead: true,
+};
+
+export const number: Parameter<number> = { convert: (given) => Number(element.convert(given)), isRead: true };
+
+export const sequence: Parameter<readonly Tensor[]> = {
+  convert(given) {
+    if (!(given instanceof Sequence)) throw new TypeError('expected a sequence, not a tensor');
+    return given.items;
+  },
+};
+
+export function optional<T>(parameter: Parameter<T>): Parameter<T | undefined> {
+  return { ...parameter, isOptional: true };
+}
+
+/** An array for several outputs. Those that nothing uses may be left out. */
+export type Results = Value | readonly (Value | undefined)[];
+
+export type Compute = (...inputs: never[]) => Results;
+
+export interface Operator {
+  readonly parameters: readonly Parameter<unknown>[];
+  /** The form of any further inputs. `compute` then gets them as one array, after the others. */
+  readonly rest?: Parameter<unknown>;
+  /** The oldest opset whose meaning this has. By default, the first with the operator. */
+  readonly since?: number;
+  /** By default 1. */
+  readonly maxOutputs?: number;
+  /** Called once for each node, when the model is loaded. It must read or ignore every attribute. */
+  readonly prepare: (node: NodeInfo) => Compute;
+}
+
+export type OperatorTable = Readonly<Record<string, Operator>>;
+
+type Options = Pick<Operator, 'since' | 'maxOutputs'>;
+
+type Parameters<Inputs> = { readonly [At in keyof Inputs]: Parameter<Inputs[At]> };
+
+export function operator<Inputs extends unknown[]>(
+  parameters: Parameters<Inputs>,
+  prepare: (node: NodeInfo) => (...inputs: NoInfer<Inputs>) => Results,
+  options?: Options,
+): Operator {
+  return { parameters, prepare: prepare as unknown as Operator['prepare'], ...options };
+}
+
+/** With any number of inputs of the form `rest`, after the fixed ones. */
+export function variadic<Inputs extends unknown[], Rest>(
+  parameters: Parameters<Inputs>,
+  rest: Parameter<Rest>,
+  prepare: (node: NodeInfo) => (...inputs: NoInfer<[...Inputs, Rest[]]>) => Results,
+  options?: Options,
+): Operator {
+  return { parameters, rest, prepare: prepare as unknown as Operator['prepare'], ...options };
+}
+
+/** From 0 to `rank` - 1, for one that may count from the end. */
+export function axisOf(axis: number, rank: number): number {
+  if (!Number.isInteger(axis) || axis < -rank || axis >= rank)
+    throw new RangeError(`axis ${axis} is out of range for ${rank} dimensions`);
+  return axis < 0 ? axis + rank : axis;
+}
+
+export function rankOf({ type }: TensorValue): number {
+  return type.shape.length;
+}
+
+export function checkLength(name: string, list: readonly number[], length: number): readonly number[] {
+  if (list.length !== length) throw new RangeError(`${name} has ${list.length} numbers, not ${length}`);
+  return list;
+}

@@ -1,0 +1,242 @@
+// Operators that make tensors, or rearrange them.
+import { range } from '../../support/collections.js';
+import { isFloat } from '../../support/dtype.js';
+import * as tf from '../../tensor/index.js';
+import type { Tensor } from '../../tensor/index.js';
+import { required } from '../node-info.js';
+import type { NodeInfo } from '../node-info.js';
+import { countOf, Known, maxKnownElements } from '../values.js';
+import type { Element, TensorValue } from '../values.js';
+import {
+  checkLength,
+  element,
+  number,
+  numbers,
+  operator,
+  optional,
+  rankOf,
+  tensor,
+  value,
+  variadic,
+} from './operator.js';
+import type { Operator, OperatorTable } from './operator.js';
+import {
+  axesOf,
+  expanded,
+  matrixShape,
+  rangeLength,
+  reshapeRule,
+  spanOf,
+  splitRule,
+  squeezed,
+  unsqueezed,
+} from './shape-rules.js';
+import type { Shape } from './shape-rules.js';
+
+/** What `ConstantOfShape` fills with. */
+export function fillOf(node: NodeInfo): Known {
+  const fill = node.has('value') ? node.tensor('value') : new Known([0], [], 'float32', node.device);
+  if (fill instanceof Known && fill.elements.length === 1) return fill;
+  throw new RangeError('the attribute value must have one element');
+}
+
+function constantOf(node: NodeInfo): TensorValue {
+  for (const kind of ['float', 'floats', 'int', 'ints'] as const) {
+    if (!node.has(`value_${kind}`)) continue;
+    const elements = node.elements(`value_${kind}`, kind);
+    const [shape, dtype] = [
+      kind.endsWith('s') ? [elements.length] : [],
+      kind.startsWith('int') ? 'int64' : 'float32',
+    ] as const;
+    const known = new Known(elements, shape, dtype, node.device).stored();
+    return elements.length > maxKnownElements ? known.toTensor() : known;
+  }
+  const other = ['sparse_value', 'value_string', 'value_strings'].find((name) => node.has(name));
+  if (other !== undefined) throw new TypeError(`the attribute ${other} is not supported`);
+  return node.tensor('value');
+}
+
+/** Until opset 13 the axes are an attribute. */
+function withAxes(rule: (shape: Shape, axes: Shape | undefined) => Shape): Operator {
+  return operator([tensor, optional(numbers)], (node) => {
+    const listed = node.ints('axes');
+    return (input, axes = listed) => input.reshape(rule(input.type.shape, axes));
+  });
+}
+
+function slice(input: Tensor, starts: Shape, ends: Shape, axes?: Shape, steps?: Shape): Tensor {
+  const { shape } = input.type;
+  const dims = axesOf(axes ?? range(starts.length), shape.length);
+  for (const [name, list] of Object.entries({ starts, ends, steps })) if (list) checkLength(name, list, dims.length);
+  return dims.reduce((sliced, dim, at) => {
+    const step = steps?.[at] ?? 1;
+    const { first, length } = spanOf(shape[dim], starts[at], ends[at], step);
+    const stride = Math.min(Math.abs(step), Number.MAX_SAFE_INTEGER);
+    const [source, from] = step > 0 ? [sliced, first] : [sliced.flip(dim), shape[dim] - 1 - first];
+    return source.slice(dim, from, from + length * stride, stride);
+  }, input);
+}
+
+function makeRange(start: TensorValue, limit: number, delta: number): Tensor {
+  const { dtype, device } = start;
+  const first = number.convert(start);
+  const length = rangeLength(first, limit, delta);
+  // Half a step short, so that rounding cannot add an element.
+  const end = first + (isFloat(dtype) && length > 0 ? length - 0.5 : length) * delta;
+  return tf.arange(first, end, delta, { dtype, device });
+}
+
+const padModes = ['constant', 'reflect', 'edge', 'wrap'] as const;
+
+/** Where each position, which may lie outside the axis, takes its element from. */
+const padSources: Record<Exclude<(typeof padModes)[number], 'constant'>, (at: Tensor, size: number) => Tensor> = {
+  edge: (at, size) => at.clamp({ min: 0, max: size - 1 }),
+  wrap: (at, size) => at.remainder(size),
+  reflect: (at, size) =>
+    tf.sub(
+      size - 1,
+      at
+        .remainder(Math.max(2 * size - 2, 1))
+        .sub(size - 1)
+        .abs(),
+    ),
+};
+
+/** `before` and `after` are for the last dimensions. A negative amount crops. */
+export function padWith(input: Tensor, before: Shape, after: Shape, fill: Element): Tensor {
+  const amounts = before.flatMap((amount, dim) => [after[dim], amount]).reverse();
+  while (amounts.length > 0 && amounts.at(-1) === 0 && amounts.at(-2) === 0) amounts.length -= 2;
+  if (amounts.length === 0) return input;
+  if (typeof fill === 'number') return input.pad(amounts, { value: fill });
+  return tf.where(tf.onesLike(input, { dtype: 'bool' }).pad(amounts), input.pad(amounts), fill);
+}
+
+function pad(input: Tensor, mode: (typeof padModes)[number], pads: Shape, fill: Element, axes?: Shape): Tensor {
+  const all = range(rankOf(input));
+  const dims = axes === undefined ? all : axesOf(axes, all.length);
+  checkLength('pads', pads, 2 * dims.length);
+  const [before, after] = [0, dims.length].map((side) =>
+    all.map((dim) => (dims.includes(dim) ? pads[side + dims.indexOf(dim)] : 0)),
+  );
+  if (mode === 'constant') return padWith(input, before, after, fill);
+  const cuts = (amounts: Shape): Shape => amounts.map((amount) => Math.min(amount, 0));
+  return all.reduce(
+    (padded, dim) => {
+      if (before[dim] <= 0 && after[dim] <= 0) return padded;
+      const size = padded.size(dim);
+      const positions = tf.arange(-Math.max(before[dim], 0), size + Math.max(after[dim], 0), { device: input.device });
+      return padded.indexSelect(dim, padSources[mode](positions, size));
+    },
+    padWith(input, cuts(before), cuts(after), 0),
+  );
+}
+
+/** Moves blocks between an image's channels and its pixels. */
+function blocks(rearrange: (input: Tensor, block: number, channelsFirst: boolean) => Tensor): Operator {
+  return operator([tensor], (node) => {
+    const [block, channelsFirst] = [node.int('blocksize'), node.choice('mode', ['DCR', 'CRD']) === 'CRD'];
+    return (input) => {
+      checkLength("the input's shape", input.type.shape, 4);
+      return rearrange(input, block, channelsFirst);
+    };
+  });
+}
+
+export const shapeOperators: OperatorTable = {
+  Constant: operator([], (node) => {
+    const constant = constantOf(node);
+    return () => constant;
+  }),
+  ConstantOfShape: operator([numbers], (node) => {
+    const { elements, dtype, device } = fillOf(node);
+    return (shape) => tf.full(shape, elements[0], { dtype, device });
+  }),
+  Range: operator([{ ...value, isRead: true }, number, number], (node) => {
+    node.ignore('stash_type');
+    return makeRange;
+  }),
+  Shape: operator([value], (node) => {
+    const [start, end] = [node.int('start', 0), node.int('end', Infinity)];
+    return ({ type, device }) => {
+      const sizes = type.shape.slice(start, end);
+      return new Known(sizes, [sizes.length], 'int64', device);
+    };
+  }),
+  Size: operator(
+    [value],
+    () =>
+      ({ type, device }) =>
+        new Known([countOf(type.shape)], [], 'int64', device),
+  ),
+
+  Squeeze: withAxes(squeezed),
+  Unsqueeze: withAxes(unsqueezed),
+  Reshape: operator(
+    [tensor, numbers],
+    (node) => {
+      const rule = reshapeRule(node);
+      return (input, shape) => input.reshape(rule(input.type.shape, shape));
+    },
+    { since: 5 },
+  ),
+  Flatten: operator([tensor], (node) => {
+    const axis = node.int('axis', 1);
+    return (input) => input.reshape(matrixShape(input.type.shape, axis));
+  }),
+  Transpose: operator([tensor], (node) => {
+    const order = node.ints('perm');
+    return (input) => input.permute(order ?? range(rankOf(input)).reverse());
+  }),
+  Expand: operator([tensor, numbers], () => (input, shape) => input.expand(expanded(input.type.shape, shape))),
+  Tile: operator(
+    [tensor, numbers],
+    () => (input, repeats) => input.tile(checkLength('repeats', repeats, rankOf(input))),
+    {
+      since: 6,
+    },
+  ),
+  Concat: variadic(
+    [],
+    tensor,
+    (node) => {
+      const axis = node.int('axis');
+      return (parts) => tf.cat(parts, axis);
+    },
+    { since: 4 },
+  ),
+  Split: operator(
+    [tensor, optional(numbers)],
+    (node) => {
+      const [axis, rule] = [node.int('axis', 0), splitRule(node)];
+      return (input, lengths) => input.split(rule(input.size(axis), lengths), axis);
+    },
+    { since: 2, maxOutputs: Infinity },
+  ),
+  Slice: operator([tensor, optional(numbers), optional(numbers), optional(numbers), optional(numbers)], (node) => {
+    const listed = ['starts', 'ends', 'axes'].map((name) => node.ints(name));
+    return (input, starts = listed[0], ends = listed[1], axes = listed[2], steps) =>
+      slice(input, required('starts', starts), required('ends', ends), axes, steps);
+  }),
+  Pad: operator(
+    [tensor, optional(numbers), optional(element), optional(numbers)],
+    (node) => {
+      const [mode, listed, byDefault] = [node.choice('mode', padModes), node.ints('pads'), node.float('value', 0)];
+      return (input, pads = listed, fill = byDefault, axes) => pad(input, mode, required('pads', pads), fill, axes);
+    },
+    { since: 2 },
+  ),
+  Trilu: operator([tensor, optional(number)], (node) => (node.flag('upper', true) ? tf.triu : tf.tril)),
+  DepthToSpace: blocks((input, block, channelsFirst) => {
+    const parts = channelsFirst
+      ? input.unflatten(1, [-1, block, block]).permute([0, 1, 4, 2, 5, 3])
+      : input.unflatten(1, [block, block, -1]).permute([0, 3, 4, 1, 5, 2]);
+    return parts.flatten(4, 5).flatten(2, 3);
+  }),
+  SpaceToDepth: blocks((input, block, channelsFirst) =>
+    input
+      .unflatten(3, [-1, block])
+      .unflatten(2, [-1, block])
+      .permute(channelsFirst ? [0, 1, 3, 5, 2, 4] : [0, 3, 5, 1, 2, 4])
+      .flatten(1, 3),
+  ),
+};

@@ -1,0 +1,227 @@
+// The parts of ONNX's messages that running a model needs. The field numbers are those of onnx.proto.
+import { messageOf } from '../support/describe.js';
+import { Fields } from './fields.js';
+import type { Encoding } from './fields.js';
+import type { Element } from './values.js';
+
+/** Of graphs within graphs. */
+export const maxNesting = 32;
+
+/** Of nodes, names, attributes and listed numbers. More would run V8 out of memory, which ends the process. */
+export const maxItems = 2 ** 22;
+
+/** The numbers of the fields on the way from a model to its weights' bytes. */
+export const pathToWeights = { graph: 7, initializer: 5, rawData: 9 } as const;
+
+export class TensorProto {
+  name = '';
+  dataType = 0;
+  readonly dims: number[] = [];
+  raw: Uint8Array | undefined;
+  isExternal = false;
+  readonly external = new Map<string, string>();
+
+  /** The message is kept for the elements that are not raw bytes, which are decoded straight into a tensor. */
+  constructor(readonly message: Uint8Array) {}
+}
+
+export type AttributeProto =
+  | { readonly kind: 'float' | 'int'; readonly value: Element }
+  | { readonly kind: 'floats' | 'ints'; readonly value: readonly Element[] }
+  | { readonly kind: 'text'; readonly value: string }
+  | { readonly kind: 'tensor'; readonly value: TensorProto }
+  | { readonly kind: 'graph'; readonly value: GraphProto }
+  | { readonly kind: 'other'; readonly value: undefined };
+
+export interface NodeProto {
+  name: string;
+  /** With its domain, unless that is ONNX's own. */
+  op: string;
+  readonly inputs: string[];
+  readonly outputs: string[];
+  readonly attributes: Map<string, AttributeProto>;
+}
+
+export interface ValueInfoProto {
+  name: string;
+  /** Undefined for what is no tensor. */
+  dataType?: number;
+  /** A size with neither a value nor a name is ''. */
+  shape?: (number | string)[];
+}
+
+export interface GraphProto {
+  readonly nodes: NodeProto[];
+  readonly initializers: TensorProto[];
+  readonly inputs: ValueInfoProto[];
+  readonly outputs: ValueInfoProto[];
+}
+
+export interface ModelProto {
+  readonly opset: number;
+  readonly graph: GraphProto;
+  /** All of them: initializers and attributes, at any depth. */
+  readonly tensors: readonly TensorProto[];
+}
+
+/** `AttributeProto.type`, from 1. */
+const attributeKinds = ['float', 'int', 'text', 'tensor', 'graph', 'floats', 'ints'] as const;
+
+/** A well-formed file that is refused all the same. */
+class Refusal extends RangeError {}
+
+function isStandard(domain: string): boolean {
+  return domain === '' || domain === 'ai.onnx';
+}
+
+class Decoder {
+  readonly tensors: TensorProto[] = [];
+  private items = 0;
+
+  /** Calls the handler of each field that has one. */
+  read(bytes: Uint8Array, handlers: Readonly<Record<number, ((field: Fields) => unknown) | undefined>>): void {
+    for (const fields = new Fields(bytes); fields.next();) {
+      this.count();
+      handlers[fields.number]?.(fields);
+    }
+  }
+
+  graph(bytes: Uint8Array, depth: number): GraphProto {
+    if (depth > maxNesting) throw new Refusal(`its graphs are nested deeper than the limit of ${maxNesting}`);
+    const graph: GraphProto = { nodes: [], initializers: [], inputs: [], outputs: [] };
+    this.read(bytes, {
+      1: (field) => graph.nodes.push(this.node(field.bytes(), depth)),
+      [pathToWeights.initializer]: (field) => graph.initializers.push(this.tensor(field.bytes())),
+      11: (field) => graph.inputs.push(this.valueInfo(field.bytes())),
+      12: (field) => graph.outputs.push(this.valueInfo(field.bytes())),
+      15: () => {
+        throw new Refusal('sparse initializers are not supported');
+      },
+    });
+    return graph;
+  }
+
+  pair<T>(bytes: Uint8Array, readSecond: (field: Fields) => T, byDefault: T): [string, T] {
+    const pair: [string, T] = ['', byDefault];
+    this.read(bytes, { 1: (field) => (pair[0] = field.text()), 2: (field) => (pair[1] = readSecond(field)) });
+    return pair;
+  }
+
+  private count(): void {
+    if (++this.items > maxItems) throw new Refusal(`it has more fields than the limit of ${maxItems}`);
+  }
+
+  private list(field: Fields, encoding: Encoding, add: (element: Element) => void): void {
+    field.elements(encoding, (element) => {
+      this.count();
+      add(element);
+    });
+  }
+
+  private node(bytes: Uint8Array, depth: number): NodeProto {
+    const node: NodeProto = { name: '', op: '', inputs: [], outputs: [], attributes: new Map() };
+    let domain = '';
+    this.read(bytes, {
+      1: (field) => node.inputs.push(field.text()),
+      2: (field) => node.outputs.push(field.text()),
+      3: (field) => (node.name = field.text()),
+      4: (field) => (node.op = field.text()),
+      5: (field) => node.attributes.set(...this.attribute(field.bytes(), depth)),
+      7: (field) => (domain = field.text()),
+    });
+    if (!isStandard(domain)) node.op = `${domain}.${node.op}`;
+    return node;
+  }
+
+  private attribute(bytes: Uint8Array, depth: number): [string, AttributeProto] {
+    let [name, type] = ['', 0];
+    // A writer may leave out a value that is zero or empty.
+    const values = {
+      float: 0 as Element,
+      int: 0 as Element,
+      text: '',
+      tensor: undefined as TensorProto | undefined,
+      graph: undefined as GraphProto | undefined,
+      floats: [] as Element[],
+      ints: [] as Element[],
+    };
+    this.read(bytes, {
+      1: (field) => (name = field.text()),
+      2: (field) => (values.float = field.element('float')),
+      3: (field) => (values.int = field.element('integer')),
+      4: (field) => (values.text = field.text()),
+      5: (field) => (values.tensor = this.tensor(field.bytes())),
+      6: (field) => (values.graph = this.graph(field.bytes(), depth + 1)),
+      7: (field) => this.list(field, 'float', (element) => values.floats.push(element)),
+      8: (field) => this.list(field, 'integer', (element) => values.ints.push(element)),
+      20: (field) => (type = field.integer()),
+    });
+    const kind = attributeKinds[type - 1] as (typeof attributeKinds)[number] | undefined;
+    const value = kind && values[kind];
+    return [name, { kind: value === undefined ? 'other' : kind, value } as AttributeProto];
+  }
+
+  private tensor(bytes: Uint8Array): TensorProto {
+    const tensor = new TensorProto(bytes);
+    this.read(bytes, {
+      1: (field) => this.list(field, 'integer', (size) => tensor.dims.push(Number(size))),
+      2: (field) => (tensor.dataType = field.integer()),
+      8: (field) => (tensor.name = field.text()),
+      [pathToWeights.rawData]: (field) => (tensor.raw = field.bytes()),
+      13: (field) => tensor.external.set(...this.pair(field.bytes(), (value) => value.text(), '')),
+      14: (field) => (tensor.isExternal = field.integer() === 1),
+    });
+    this.tensors.push(tensor);
+    return tensor;
+  }
+
+  private valueInfo(bytes: Uint8Array): ValueInfoProto {
+    const info: ValueInfoProto = { name: '' };
+    const readTensorType = (type: Fields): void =>
+      this.read(type.bytes(), {
+        1: (field) => (info.dataType = field.integer()),
+        2: (field) => (info.shape = this.shape(field.bytes())),
+      });
+    this.read(bytes, {
+      1: (field) => (info.name = field.text()),
+      2: (field) => this.read(field.bytes(), { 1: readTensorType }),
+    });
+    return info;
+  }
+
+  private shape(bytes: Uint8Array): (number | string)[] {
+    const shape: (number | string)[] = [];
+    const readSize = (dim: Fields): void => {
+      let size: number | string = '';
+      this.read(dim.bytes(), { 1: (field) => (size = field.integer()), 2: (field) => (size = field.text()) });
+      // Some exporters write -1 for any size.
+      shape.push(Number(size) < 0 ? '' : size);
+    };
+    this.read(bytes, { 1: readSize });
+    return shape;
+  }
+}
+
+export function malformed(cause: unknown): Error {
+  return new Error(`the file is cut short, or is no ONNX model: ${messageOf(cause)}`, { cause });
+}
+
+export function decodeModel(bytes: Uint8Array): ModelProto {
+  const decoder = new Decoder();
+  const found: { opset?: number; graph?: GraphProto } = {};
+  try {
+    decoder.read(bytes, {
+      [pathToWeights.graph]: (field) => (found.graph = decoder.graph(field.bytes(), 0)),
+      8(field) {
+        const [domain, version] = decoder.pair(field.bytes(), (value) => value.integer(), 0);
+        if (isStandard(domain)) found.opset = version;
+      },
+    });
+  } catch (error) {
+    throw error instanceof Refusal ? error : malformed(error);
+  }
+  const { opset, graph } = found;
+  if (graph === undefined) throw malformed(new Error('it has no graph'));
+  if (opset === undefined) throw malformed(new Error('it names no opset'));
+  return { opset, graph, tensors: decoder.tensors };
+}

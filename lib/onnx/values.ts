@@ -1,0 +1,97 @@
+// What flows along a graph's edges.
+import type { DType } from '../support/dtype.js';
+import { full, tensor, Tensor } from '../tensor/index.js';
+import type { Device } from '../tensor/index.js';
+
+/** A bigint only where no number holds the int64. A bool is 0 or 1. */
+export type Element = number | bigint;
+
+/** Room for two numbers for each dimension, twice over. */
+export const maxKnownElements = 64;
+
+/** A small tensor whose elements JavaScript has: a shape, a constant, or what was computed from those. */
+export class Known {
+  readonly type: { readonly shape: readonly number[]; readonly dtype: DType };
+
+  constructor(
+    readonly elements: readonly Element[],
+    shape: readonly number[],
+    readonly dtype: DType,
+    readonly device: Device,
+    private held?: Tensor,
+  ) {
+    this.type = { shape, dtype };
+  }
+
+  /** Reads the tensor, and keeps it. */
+  static of(source: Tensor, device: Device): Known {
+    const held = source.device === device ? source : source.to(device);
+    return new Known(elementsOf(source), source.shape, source.dtype, device, held);
+  }
+
+  /** Other elements on the same device. */
+  with(elements: readonly Element[], shape: readonly number[], dtype = this.dtype): Known {
+    return new Known(elements, shape, dtype, this.device);
+  }
+
+  toTensor(): Tensor {
+    // A number that `full` takes is part of the graph, and needs no buffer.
+    if (this.held === undefined && this.type.shape.length === 0)
+      this.held = full([], this.elements[0], { dtype: this.dtype, device: this.device });
+    return this.stored().held as Tensor;
+  }
+
+  /** Makes its tensor now, from data. */
+  stored(): this {
+    this.held ??= tensor(this.elements, { shape: this.type.shape, dtype: this.dtype, device: this.device });
+    return this;
+  }
+}
+
+export type TensorValue = Tensor | Known;
+
+export class Sequence {
+  constructor(readonly items: readonly Tensor[]) {}
+}
+
+export type Value = TensorValue | Sequence;
+
+export function countOf(shape: readonly number[]): number {
+  let count = 1;
+  for (const size of shape) count *= size;
+  return count;
+}
+
+function elementsOf(source: Tensor): Element[] {
+  return Array.from<Element, Element>(source.dataSync(), (element) =>
+    typeof element === 'number' || Number.isSafeInteger(Number(element)) ? Number(element) : element,
+  );
+}
+
+export function toTensorValue(value: Value): TensorValue {
+  if (value instanceof Sequence) throw new TypeError('expected a tensor, not a sequence');
+  return value;
+}
+
+export function toTensor(value: Value): Tensor {
+  return Tensor.is(value) ? value : (toTensorValue(value) as Known).toTensor();
+}
+
+/** Of a tensor that is read as a list of sizes or the like. */
+const maxListLength = 2 ** 20;
+
+/** Breaks the graph if it has yet to compute them. */
+export function toElements(value: Value): readonly Element[] {
+  if (value instanceof Known) return value.elements;
+  const source = toTensor(value);
+  const count = countOf(source.type.shape);
+  if (count > maxListLength) throw new RangeError(`a list of ${count} numbers is over the limit of ${maxListLength}`);
+  return elementsOf(source);
+}
+
+/** A single element as a number, which the passes can see, unless it would add dimensions to a result of this rank. */
+export function toOperand(value: TensorValue, rank: number): Tensor | Element | boolean {
+  if (!(value instanceof Known)) return value;
+  if (value.elements.length !== 1 || value.type.shape.length > rank) return value.toTensor();
+  return value.dtype === 'bool' ? value.elements[0] !== 0 : value.elements[0];
+}
