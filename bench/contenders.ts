@@ -25,11 +25,11 @@ export interface Contender {
 
 type Library = Pick<Contender, 'command' | 'env' | 'modelPath'>;
 
-export const nodeWorker = (file: string): string[] => [
+export const nodeWorker = (file: string, folder = benchFolder): string[] => [
   process.execPath,
   '--import',
   'tsx',
-  join(benchFolder, 'workers', file),
+  join(folder, 'workers', file),
 ];
 
 /** Huge pages, and freed memory kept in the process, so that a peer's large intermediates cause no page faults. */

@@ -38,14 +38,14 @@ export const usage = `Usage: npm run bench -- [flags]
   --no-cold     skip the compile times
   --json=file   also save the results, with every sample`;
 
-function chosenNames(flag: string, list: string | undefined, known: readonly string[]): Set<string> {
+export function chosenNames(flag: string, list: string | undefined, known: readonly string[]): Set<string> {
   const names = list?.split(',') ?? known;
   const unknown = names.find((name) => !known.includes(name));
   if (unknown !== undefined) throw new Error(`--${flag} has '${unknown}', which is not one of ${known.join(', ')}`);
   return new Set(names);
 }
 
-function positiveInteger(flag: string, text: string): number {
+export function positiveInteger(flag: string, text: string): number {
   if (!/^[1-9]\d*$/.test(text)) throw new Error(`--${flag} must be a positive whole number, not '${text}'`);
   return Number(text);
 }

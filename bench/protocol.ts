@@ -3,8 +3,8 @@
 /** Requests arrive on standard input. Replies have a descriptor of their own, because libraries print. */
 export const replyDescriptor = 3;
 
-/** The model families. Each worker has one loader for each. */
-export type ModelKind = 'text-encoder' | 'image-classifier' | 'three-op' | 'towers' | 'norm-gate';
+/** The model families. Each worker has one loader for each, but decoders have workers of their own. */
+export type ModelKind = 'text-encoder' | 'image-classifier' | 'three-op' | 'towers' | 'norm-gate' | 'decoder';
 
 export interface Input {
   readonly dtype: 'int64' | 'float32';

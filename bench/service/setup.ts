@@ -1,17 +1,12 @@
 /** The programs that are measured, and the files and settings that they run with. */
 import { join } from 'node:path';
-import { buildSync } from 'esbuild';
-import { type Contender, contenders } from '../contenders.js';
-import { type Model, models } from '../models.js';
-import { benchFolder, peersFolder } from '../paths.js';
+import { contenders } from '../contenders.js';
+import { models } from '../models.js';
+import { named } from '../named.js';
+import { peersFolder } from '../paths.js';
 import { safetensorsFolder } from '../setup/model-files.js';
+import { plainProgram } from '../setup/plain-program.js';
 import type { PeerSettings } from './programs/peer.js';
-
-function named<T extends Contender | Model>(list: readonly T[], name: string): T {
-  const found = list.find((each) => each.name === name);
-  if (found === undefined) throw new Error(`the benchmark has no '${name}'`);
-  return found;
-}
 
 const model = named(models, 'minilm');
 
@@ -38,21 +33,6 @@ export function peerSettings(name: string, threads: number): PeerSettings {
   return { ...settings, path: contender.modelPath(model), threads };
 }
 
-/**
- * A file of programs/ as plain JavaScript that imports the built package. A TypeScript loader would add to its memory
- * and start-up time. It goes inside the package, where `tracefuse` resolves.
- */
 export function program(name: string): string {
-  const outfile = join(benchFolder, '..', 'build', 'bench-service', `${name}.mjs`);
-  const entryPoints = [join(benchFolder, 'service', 'programs', `${name}.ts`)];
-  buildSync({
-    entryPoints,
-    outfile,
-    bundle: true,
-    packages: 'external',
-    platform: 'node',
-    format: 'esm',
-    tsconfigRaw: {},
-  });
-  return outfile;
+  return plainProgram(join('service', 'programs', name));
 }

@@ -20,7 +20,7 @@ function download(repository: string, weights: string, ...others: string[]): str
 }
 
 /** Runs a script into a folder among the peers', once for each version of the script, its arguments and the peers. */
-function madeBy(script: string, place: readonly string[], args: (folder: string) => string[]): string {
+export function madeBy(script: string, place: readonly string[], args: (folder: string) => string[]): string {
   const [path, folder] = [join(benchFolder, script), join(peersFolder, ...place)];
   const sources = [path, join(benchFolder, 'requirements.txt')].map((file) => readFileSync(file, 'utf8'));
   buildOnce(folder, [...args(folder), ...sources].join('\n'), () => run(ensurePython(), [path, ...args(folder)]));

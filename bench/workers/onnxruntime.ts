@@ -1,29 +1,7 @@
-/** The onnxruntime-node contenders. The package is no dependency of ours, so the part in use is typed here. */
-import { createRequire } from 'node:module';
+/** The onnxruntime-node contenders. */
 import type { Inputs, LoadRequest } from '../protocol.js';
+import { openSession, type Ort, type OrtTensor, type Session, type Settings } from './ort-session.js';
 import { type Call, feeder, type Runner, serve, typedValues } from './serve.js';
-
-interface Settings {
-  /** The folder of the installed onnxruntime-node. */
-  readonly packagePath: string;
-  readonly sessionOptions: object;
-}
-
-interface OrtTensor {
-  readonly dims: readonly number[];
-  readonly data: unknown;
-}
-
-interface Session {
-  readonly outputNames: readonly string[];
-  run(feeds: Record<string, OrtTensor>): Promise<Record<string, OrtTensor>>;
-}
-
-interface Ort {
-  readonly env: { readonly versions: { readonly node: string } };
-  readonly Tensor: new (dtype: string, data: BigInt64Array | Float32Array, dims: readonly number[]) => OrtTensor;
-  readonly InferenceSession: { create(path: string, options: object): Promise<Session> };
-}
 
 function bind(ort: Ort, session: Session, inputs: Inputs, held: boolean): Call {
   const feeds = Object.entries(inputs).map(([name, input]) => ({ name, input, values: typedValues(input) }));
@@ -39,9 +17,8 @@ function bind(ort: Ort, session: Session, inputs: Inputs, held: boolean): Call {
   };
 }
 
-async function load({ path, threads, settings }: LoadRequest<Settings>): Promise<Runner> {
-  const ort = createRequire(import.meta.url)(settings.packagePath) as Ort;
-  const session = await ort.InferenceSession.create(path, { intraOpNumThreads: threads, ...settings.sessionOptions });
+async function load(request: LoadRequest<Settings>): Promise<Runner> {
+  const [ort, session] = await openSession(request);
   return { version: ort.env.versions.node, bind: (inputs, held) => bind(ort, session, inputs, held) };
 }
 

@@ -78,7 +78,7 @@ class Worker:
 
     def time(self, name: str, warmMs: float, timedMs: float, minSamples: int, callsPerSample: int) -> dict[str, Any]:
         with torch.compiler.set_stance("fail_on_recompile"):
-            time_calls(self.prepared[name], warmMs, 1, 1)
+            time_calls(self.prepared[name], warmMs, 0, 1)
             return {"ms": time_calls(self.prepared[name], timedMs, minSamples, callsPerSample)}
 
     def output(self, name: str) -> dict[str, Any]:
@@ -86,8 +86,7 @@ class Worker:
         return {"shape": result.shape, "base64": base64.b64encode(result.tobytes()).decode()}
 
 
-def main() -> None:
-    worker = Worker()
+def serve(worker: Worker) -> None:
     with os.fdopen(REPLY_DESCRIPTOR, "w") as replies:
         for line in sys.stdin:
             request = json.loads(line)
@@ -99,4 +98,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    serve(Worker())

@@ -73,7 +73,7 @@ export async function serve<Settings>(load: (request: LoadRequest<Settings>) => 
       }
       case 'time':
         return verified(request.name, async (call) => {
-          await timeCalls(call, request.warmMs, 1, 1);
+          await timeCalls(call, request.warmMs, 0, 1);
           return { ms: await timeCalls(call, request.timedMs, request.minSamples, request.callsPerSample) };
         });
       case 'output': {

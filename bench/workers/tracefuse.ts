@@ -6,6 +6,7 @@ import { loadEmbedder, loadImageClassifier } from 'tracefuse/models';
 import type { Inputs, LoadRequest, ModelKind } from '../protocol.js';
 import { type Call, feeder, type Runner, serve, typedValues } from './serve.js';
 import { NormGate, threeOp, Towers } from './small-models.js';
+import { verifier } from './verifier.js';
 
 interface Settings {
   /** None for eager mode. */
@@ -29,7 +30,7 @@ async function withWeights(module: nn.Module & { forward: Forward }, folder: str
   return module.forward.bind(module);
 }
 
-const loaders: Record<ModelKind, (folder: string) => Promise<LoadedModel>> = {
+const loaders: Record<Exclude<ModelKind, 'decoder'>, (folder: string) => Promise<LoadedModel>> = {
   'text-encoder': async (folder) => {
     const embedder = await loadEmbedder(folder);
     return {
@@ -74,10 +75,9 @@ function bind({ inputNames, forward, blocks }: LoadedModel, inputs: Inputs, held
   };
 }
 
-const runs = ['compiledRuns', 'eagerRuns'] as const;
-
 async function load({ kind, path, settings }: LoadRequest<Settings>): Promise<Runner> {
   const { version } = createRequire(import.meta.url)('tracefuse/package.json') as { version: string };
+  if (kind === 'decoder') throw new Error('a decoder needs the worker in decoding/');
   const model = await loaders[kind](path);
   if (!settings.compileOptions) return { version, bind: (inputs, held, unread) => bind(model, inputs, held, unread) };
 
@@ -86,17 +86,7 @@ async function load({ kind, path, settings }: LoadRequest<Settings>): Promise<Ru
     version,
     bind: (inputs, held, unread) => bind({ ...model, forward: compiled }, inputs, held, unread),
     ready: () => compiled.ready(),
-    async verify(calls) {
-      const before = compiled.stats();
-      const result = await calls();
-      const after = compiled.stats();
-      const [wanted, other] = settings.prebuiltOnly ? runs.toReversed() : runs;
-      if (after[wanted] - before[wanted] < after.calls - before.calls || after[other] !== before[other]) {
-        const change = `from ${JSON.stringify(before)} to ${JSON.stringify(after)}`;
-        throw new Error(`not every call was one of the ${wanted}: stats() went ${change}`);
-      }
-      return result;
-    },
+    verify: verifier(() => compiled.stats(), settings.prebuiltOnly),
   };
 }
 

@@ -1,0 +1,44 @@
+/** `npm run bench:decoding`: the decoders beside their peers and the memory's bandwidth. ../README.md has the method. */
+import { writeFileSync } from 'node:fs';
+import { cpus } from 'node:os';
+import { parseArgs } from 'node:util';
+import { measureFmaPeak } from '../fma-peak.js';
+import { chosenNames, positiveInteger } from '../options.js';
+import { formatMachine } from '../report.js';
+import type { Results } from '../results.js';
+import { contenders, quantized } from './contenders.js';
+import { measureDecoding } from './measure.js';
+import { decoders } from './models.js';
+import { measurePerplexities } from './perplexity.js';
+import { formatDecoding, formatPerplexities } from './report.js';
+
+const { values } = parseArgs({
+  options: {
+    only: { type: 'string' },
+    cases: { type: 'string' },
+    threads: { type: 'string', default: '2' },
+    rounds: { type: 'string', default: '7' },
+    'no-perplexity': { type: 'boolean', default: false },
+    json: { type: 'string' },
+  },
+});
+const namesOf = (list: readonly { name: string }[]): string[] => list.map(({ name }) => name);
+const only = chosenNames('only', values.only, namesOf(contenders));
+const cases = chosenNames('cases', values.cases, namesOf(decoders));
+const [threads, rounds] = [positiveInteger('threads', values.threads), positiveInteger('rounds', values.rounds)];
+
+const cpu = cpus().at(0)?.model ?? 'unknown CPU';
+const machine = { cpu, node: process.versions.node, threads, peakGflops: measureFmaPeak(threads) };
+const results: Results = { machine, cases: [], cold: [] };
+console.log(`${formatMachine(machine)}\n`);
+
+for (const model of decoders.filter(({ name }) => cases.has(name))) {
+  const chosen = contenders.filter(({ name, onlyFor }) => only.has(name) && (onlyFor?.includes(model.name) ?? true));
+  if (chosen.length === 0) continue;
+  const result = await measureDecoding(model, chosen, { threads, rounds });
+  results.cases.push(result);
+  console.log(`${formatDecoding(result)}\n`);
+  if (chosen.includes(quantized) && !values['no-perplexity'])
+    console.log(`${formatPerplexities(model.name, await measurePerplexities(model))}\n`);
+}
+if (values.json !== undefined) writeFileSync(values.json, `${JSON.stringify(results, undefined, 2)}\n`);

@@ -1,0 +1,67 @@
+/** Times one decoder's contenders, and the memory beside them. */
+import { join } from 'node:path';
+import { ContenderProcess } from '../contender-process.js';
+import type { Contender } from '../contenders.js';
+import { peersFolder } from '../paths.js';
+import { fromBase64 } from '../protocol.js';
+import type { CaseEntry, CaseResult } from '../results.js';
+import { qualify, timeCase } from '../rounds.js';
+import { summarise } from '../timing.js';
+import { bytesPerRead, memoryReader } from './contenders.js';
+import { type Decoder, tokensPerCall } from './models.js';
+
+export interface DecodingEntry extends CaseEntry {
+  /** How many tokens at the start of its text are those of the first contender. */
+  readonly sameTokens: number;
+}
+
+/** Times are for one token. */
+export interface DecodingResult extends CaseResult {
+  readonly entries: readonly DecodingEntry[];
+  readonly bytesPerToken: number;
+  readonly memory: { readonly gigabytesPerSecond: number; readonly pattern: string };
+}
+
+async function tokensOf(child: ContenderProcess, name: string): Promise<Float32Array> {
+  return new Float32Array(fromBase64((await child.ask('output', { name })).base64));
+}
+
+function commonStart(a: Float32Array, b: Float32Array): number {
+  const differing = a.findIndex((token, at) => token !== b[at]);
+  return differing === -1 ? a.length : differing;
+}
+
+export async function measureDecoding(
+  model: Decoder,
+  contenders: readonly Contender[],
+  { threads, rounds }: { readonly threads: number; readonly rounds: number },
+): Promise<DecodingResult> {
+  const [{ name }] = model.cases;
+  const start = (contender: Contender): ContenderProcess =>
+    new ContenderProcess(contender, threads, join(peersFolder, 'cache', contender.name));
+  const [decoding, reader] = [contenders.map(start), start(memoryReader(model.bytesPerToken))];
+  const processes = [...decoding, reader];
+  try {
+    // One at a time: the reader and max-autotune time their candidates.
+    for (const child of processes) {
+      console.error(`Preparing ${model.name} with ${child.contender.name}`);
+      await child.load(model);
+      await child.prepare(model, model.cases);
+    }
+    await qualify(decoding, model, name);
+    const timings = await timeCase(processes, model, name, rounds);
+    const texts: Float32Array[] = [];
+    for (const child of decoding) texts.push(await tokensOf(child, name));
+    const entries = decoding.map((child, at) => ({
+      ...child.entrant,
+      ...summarise(timings[at].samplesMs.map((ms) => ms / tokensPerCall)),
+      difference: undefined,
+      sameTokens: commonStart(texts[0], texts[at]),
+    }));
+    const gigabytesPerSecond = bytesPerRead / timings[decoding.length].medianMs / 1e6;
+    const memory = { gigabytesPerSecond, pattern: reader.entrant.version };
+    return { model: model.name, case: name, flops: undefined, entries, bytesPerToken: model.bytesPerToken, memory };
+  } finally {
+    await Promise.all(processes.map((child) => child.stop()));
+  }
+}

@@ -1,0 +1,23 @@
+import type { Inputs } from '../../protocol.js';
+import { typedValues } from '../../workers/serve.js';
+
+export interface DecodingSettings {
+  /** How many tokens a call makes. */
+  readonly tokens: number;
+}
+
+export function promptToken(inputs: Inputs): number {
+  return Number(typedValues(inputs.input_ids)[0]);
+}
+
+/** The protocol carries floats. They are made only when they are asked for, outside the timed call. */
+export function asResult(tokens: () => readonly number[]): { shape: readonly number[]; data: Float32Array } {
+  return {
+    get shape() {
+      return [tokens().length];
+    },
+    get data() {
+      return Float32Array.from(tokens());
+    },
+  };
+}

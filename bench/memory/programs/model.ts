@@ -1,0 +1,52 @@
+/** Usage: model KIND NAME. Loads a model by its name, warms it up and uses it. Prints its memory, in bytes. */
+import type { nn } from 'tracefuse';
+import { loadEmbedder, loadGenerator, loadImageClassifier, loadReranker } from 'tracefuse/models';
+
+export interface ModelMemory {
+  readonly weights: number;
+  readonly warmed: number;
+  readonly used: number;
+  readonly peak: number;
+}
+
+interface Loaded {
+  readonly model: { readonly module: nn.Module; warmup(): Promise<void> };
+  readonly use: () => Promise<unknown>;
+}
+
+const uses = 3;
+const texts = Array.from({ length: 8 }, (_, at) => 'A tensor is a value, which no op changes. '.repeat(1 + at));
+
+const loaders = {
+  async embedder(name) {
+    const model = await loadEmbedder(name);
+    return { model, use: () => model.embed(texts) };
+  },
+  async reranker(name) {
+    const model = await loadReranker(name);
+    return { model, use: () => model.score('What is a tensor?', texts) };
+  },
+  async generator(name) {
+    const model = await loadGenerator(name);
+    return { model, use: () => model.generate(texts[3], { temperature: 0, maxTokens: 64 }) };
+  },
+  async classifier(name) {
+    const model = await loadImageClassifier(name);
+    const image = { data: new Uint8Array(640 * 480 * 3).map((_, at) => at), width: 640, height: 480, channels: 3 };
+    return { model, use: () => model.classify(image) };
+  },
+} satisfies Record<string, (name: string) => Promise<Loaded>>;
+
+export type Kind = keyof typeof loaders;
+
+const [kind, name] = process.argv.slice(2);
+const { model, use } = await loaders[kind as Kind](name);
+await model.warmup();
+const warmed = process.memoryUsage.rss();
+for (let done = 0; done < uses; done++) await use();
+const used = process.memoryUsage.rss();
+
+// Tied weights count once.
+const tensors = [...new Set(Object.values(model.module.stateDict()))];
+const weights = tensors.reduce((sum, { shape }) => sum + shape.reduce((bytes, size) => bytes * size, 4), 0);
+console.log(JSON.stringify({ weights, warmed, used, peak: process.resourceUsage().maxRSS * 1024 } satisfies ModelMemory));
