@@ -19,8 +19,8 @@ function decoder(name: string, repository: string, promptToken: number, bytesPer
 const gpt2Weights = 12 * 12 * 768 ** 2 + 50257 * 768;
 const smolLm2Weights = 30 * 576 * (2 * 576 + 2 * 192 + 3 * 1536) + 49152 * 576;
 
-/** Both prompts are "Once". */
+/** The prompts are "Once" and "The", after which neither model ends its text. */
 export const decoders: readonly Decoder[] = [
   decoder('gpt2', 'openai-community/gpt2', 7454, 4 * gpt2Weights),
-  decoder('smollm2', 'HuggingFaceTB/SmolLM2-135M-Instruct', 6403, 2 * smolLm2Weights),
+  decoder('smollm2', 'HuggingFaceTB/SmolLM2-135M-Instruct', 504, 2 * smolLm2Weights),
 ];
