@@ -7,7 +7,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
+#include <numeric>
 #include <thread>
 #include <vector>
 
@@ -107,7 +107,8 @@ int main(int argc, char** argv) {
 #if defined(MADV_HUGEPAGE)
   madvise(data, bytes, MADV_HUGEPAGE);
 #endif
-  std::memset(data, 1, bytes);
+  // No two pages are equal, so that a hypervisor cannot merge them.
+  std::iota(static_cast<long*>(data), static_cast<long*>(data) + bytes / sizeof(long), 0L);
 
   const Memory memory = {static_cast<char*>(data), chunks, thread_count};
   const Pattern fastest = FastestPattern(memory);

@@ -24,9 +24,9 @@ async function copyWhenReady(view: View): Promise<Uint8Array> {
   const { job } = storage;
   if (job !== undefined && !job.finished) {
     // An update that is queued meanwhile could run before this goes on.
-    storage.pins++;
+    storage.readers++;
     await whenFinished(job);
-    storage.pins--;
+    storage.readers--;
   }
   throwFaultOf(job);
   return new Uint8Array(bytes);

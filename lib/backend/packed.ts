@@ -15,6 +15,7 @@ import type { Plan } from './bind.js';
 import { execute } from './execute.js';
 import { host } from './processor.js';
 import type { Processor } from './processor.js';
+import { releasePages } from './release.js';
 import { sharedBuffers } from './slabs.js';
 import { layoutKey } from './view.js';
 import type { View } from './view.js';
@@ -50,13 +51,14 @@ function move(kernel: 'pack' | 'unpack', source: View, from: Layout, to: Place, 
   return execute(bind({ launches: [launch], outputs: [to] }, []), [source], [], { processor, kept: true })[0];
 }
 
-function evictPlain({ storage, dtype }: View, matrix: Layout<number>, packed: View): void {
+function evictPlain({ storage, dtype }: View, matrix: Layout<number>, packed: View, isNeeded: boolean): void {
   const length = product(matrix.shape);
   const dense = isContiguous(matrix) || isContiguous(permuteLayout(matrix, [1, 0]));
   const whole = dense && length * bytesPerElement[dtype] === storage.byteLength;
   // A storage that was needed again is used both ways, as tied embeddings are.
   if (!whole || storage.wasRestored || storage.byteLength < evictFromBytes) return;
   const plain = placeIn({ dtype, length }, matrix);
+  if (!isNeeded && storage.readers === 0) releasePages(storage.acquire() as Uint8Array);
   storage.evict({ restore: () => move('unpack', packed, contiguousLayout(packed.shape), plain).storage });
 }
 
@@ -64,22 +66,27 @@ function keyOf(view: View, matrix: Layout<number>): string {
   return layoutKey({ ...matrix, offset: view.offset + matrix.offset });
 }
 
-function pack(view: View, matrix: Layout<number>, buffer?: Uint8Array): View {
+/** What a plan reads as it is. Its run is not queued yet, but may hold those bytes already. */
+function plainSources({ sources }: Plan, inputs: readonly View[]): Set<Storage> {
+  return new Set(sources.flatMap(({ input = 0, packedFrom }) => (packedFrom ? [] : [inputs[input].storage])));
+}
+
+function pack(view: View, matrix: Layout<number>, needed: ReadonlySet<Storage>, buffer?: Uint8Array): View {
   const forms = getOrAdd(packedForms, view.storage, (): Forms => ({ byLayout: new Map(), bytes: 0 }));
   const place = freshPlace({ shape: packedShape(matrix.shape), dtype: view.dtype });
   const packed = move('pack', view, matrix, place, buffer && { ...host, allocate: () => buffer });
   if (forms.bytes < maxKeptFactor * view.storage.byteLength) {
     forms.byLayout.set(keyOf(view, matrix), packed);
     forms.bytes += packed.storage.byteLength;
-    evictPlain(view, matrix, packed);
+    evictPlain(view, matrix, packed, needed.has(view.storage));
   }
   return packed;
 }
 
 /** The weights that one plan is the first to pack are most likely a model's, and live as long as each other. */
-function packNewWeights({ sources }: Plan, inputs: readonly View[]): void {
+function packNewWeights(plan: Plan, inputs: readonly View[]): void {
   const weights = new Map<Storage, { view: View; matrix: Layout<number> }>();
-  for (const { input = 0, packedFrom: matrix } of sources) {
+  for (const { input = 0, packedFrom: matrix } of plan.sources) {
     const view = inputs[input];
     if (matrix !== undefined && !hasPackedForm(view.storage)) getOrAdd(weights, view.storage, () => ({ view, matrix }));
   }
@@ -87,7 +94,8 @@ function packNewWeights({ sources }: Plan, inputs: readonly View[]): void {
   const buffers = sharedBuffers(
     all.map(({ view, matrix }) => byteLengthOf({ ...view, shape: packedShape(matrix.shape) })),
   );
-  all.forEach(({ view, matrix }, at) => pack(view, matrix, buffers[at]));
+  const needed = plainSources(plan, inputs);
+  all.forEach(({ view, matrix }, at) => pack(view, matrix, needed, buffers[at]));
 }
 
 /** `view` is among the plan's inputs. `matrix` is [depth, columns], and counts its offset from the view's. */
@@ -97,7 +105,7 @@ export function packedForm(view: View, matrix: Layout<number>, plan: Plan, input
   if (!hasPackedForm(view.storage)) packNewWeights(plan, inputs);
   const forms = packedForms.get(view.storage);
   const packed = forms?.byLayout.get(keyOf(view, matrix));
-  if (forms === undefined || packed === undefined) return pack(view, matrix);
+  if (forms === undefined || packed === undefined) return pack(view, matrix, plainSources(plan, inputs));
   forms.latest = { matrix, offset: view.offset, packed };
   return packed;
 }

@@ -5,6 +5,7 @@ import type { Preparation } from '../passes/prepare.js';
 import type { Storage } from '../runtime/storage.js';
 import { getOrAdd } from '../support/collections.js';
 import type { Backend } from './backend.js';
+import { releaseIfMapped } from './release.js';
 import type { View } from './view.js';
 
 /** One level for each input of a preparation. */
@@ -38,7 +39,8 @@ function resultOf(graph: Graph, recipe: string, sources: readonly View[], runEag
     if (results.size >= maxResultsPerStorage) results.clear();
     const [result] = runEager(graph, sources, true).outputs;
     // Every later run needs it as it is.
-    result.storage.pins++;
+    result.storage.isPinned = true;
+    for (const { storage } of sources) releaseIfMapped(storage);
     return result;
   });
 }

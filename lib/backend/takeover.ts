@@ -51,7 +51,8 @@ export const takeoverRule = {
 function mayTakeOver({ input, undoBytes }: PlannedUpdate, inputs: readonly View[], resultBytes: number): boolean {
   const { storage } = inputs[input];
   return (
-    storage.pins === 0 &&
+    !storage.isPinned &&
+    storage.readers === 0 &&
     storage.byteLength === resultBytes &&
     storage.undoBytes + undoBytes <= resultBytes &&
     !takeoverRule.isShared(input, inputs)

@@ -84,8 +84,10 @@ export class Storage {
   wasRead = false;
   /** The bytes were dropped, and then needed again. */
   wasRestored = false;
-  /** While there are any, no update may take over the buffer. */
-  pins = 0;
+  /** No update may take over the buffer. */
+  isPinned = false;
+  /** The reads that hold the buffer while they wait for `job`. It must stay as it is for them. */
+  readers = 0;
   /** The saved slices that lead from it back to older values. */
   undoBytes = 0;
   /** While it is evicted. */
@@ -105,7 +107,7 @@ export class Storage {
   /** Over bytes that the host has written. */
   static adopt(bytes: Uint8Array): Storage {
     const storage = new Storage(bytes, undefined);
-    if (isMapped(bytes)) storage.pins++;
+    if (isMapped(bytes)) storage.isPinned = true;
     else if (bytes.byteLength >= alignedFromBytes) storage.adoptedIn = currentStretch();
     return storage;
   }

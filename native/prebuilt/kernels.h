@@ -72,6 +72,7 @@
   X(norm)                   \
   X(pack)                   \
   X(unpack)                 \
+  X(releasePages)           \
   X(matmul)                 \
   X(attention)              \
   X(packedAttention)        \

@@ -1,4 +1,7 @@
 // A weight [depth, columns] to and from its packed form [panels, depth, panelWidth], which keeps the stored dtype.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "kernels.h"
 #include "panel.h"
 
@@ -37,5 +40,15 @@ void move(const Call& call, bool packing) {
 
 void kernel::pack(const Call& call) { move(call, true); }
 void kernel::unpack(const Call& call) { move(call, false); }
+
+// For the form that a packed one replaces. Its whole pages then read as zeros, or as their file has them.
+void kernel::releasePages(const Call& call) {
+  TF_REQUIRE(call.operandCount == 1);
+  const Operand& bytes = call.operands[0];
+  TF_REQUIRE(bytes.rank == 1 && bytes.dtype == DType::uint8 && isContiguous(bytes));
+  const u64 page = sysconf(_SC_PAGESIZE), address = reinterpret_cast<u64>(bytes.data);
+  const u64 begin = (address + page - 1) / page * page, end = (address + bytes.shape[0]) / page * page;
+  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_DONTNEED);
+}
 
 }  // namespace tf::TF_ISA

@@ -118,6 +118,8 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
     }
     case 'pack':
       return launchOf([plain, packed]);
+    case 'releasePages':
+      return launchOf([dense('uint8', first ? 9000 : a)]);
     case 'unpack':
       return launchOf([packed, plain]);
     case 'matmul':
