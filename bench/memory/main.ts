@@ -43,4 +43,6 @@ function attentionRows(): string[][] {
 }
 
 console.log(`${markdownTable(['RSS in MB', 'Weights', 'Budget', 'Warmed up', 'Used', 'Peak'], modelRows())}\n`);
-console.log(markdownTable(['Attention, MB', ...lengths.map((length) => `${length} tokens`), 'Growth'], attentionRows()));
+console.log(
+  markdownTable(['Attention, MB', ...lengths.map((length) => `${length} tokens`), 'Growth'], attentionRows()),
+);

@@ -26,8 +26,9 @@ export interface PlannedOutput {
 export interface PlannedUpdate {
   readonly input: number;
   readonly result: number;
+  /** Each from its own start. */
   readonly slices: readonly Layout<number>[];
-  /** Those of the slices, before binding. */
+  /** Where the slices start, before binding. */
   readonly offsets: readonly Size[];
   /** What keeping the slices' old elements counts as. */
   readonly undoBytes: number;
@@ -53,6 +54,8 @@ export interface Plan {
   readonly temporaries: readonly Temporary[];
   readonly outputs: readonly PlannedOutput[];
   readonly updates: readonly PlannedUpdate[];
+  /** Where the slices of all updates start, in order. */
+  readonly sliceStarts: readonly number[];
   readonly small: boolean;
 }
 
@@ -136,15 +139,17 @@ export function bind(
 
   let { launches } = program;
   const updates: PlannedUpdate[] = [];
+  const sliceStarts: number[] = [];
   if (program.updates !== undefined) {
     const dropped = new Set<Launch>();
     for (const { copy, slices: places } of program.updates) {
       const [{ input = 0, dtype }, updated] = copy.operands.map(({ allocation }) => allocation);
-      const [slices, bytes] = [places.map(layoutOf), bytesOf(updated)];
+      const [slices, bytes] = [places.map((place) => layoutOf({ ...place, offset: 0 })), bytesOf(updated)];
       const undoBytes = undoBytesOf(slices, dtype, bytes);
       if (bytes < inPlaceFromBytes || undoBytes > bytes * maxUpdatedShare) continue;
       const offsets = places.map(({ offset }) => offset);
       updates.push({ input, result: getKnown(buffers, updated), slices, offsets, undoBytes });
+      for (const offset of offsets) sliceStarts.push(valueOf(offset));
       dropped.add(copy);
     }
     launches = launches.filter((launch) => !dropped.has(launch));
@@ -204,6 +209,7 @@ export function bind(
     temporaries,
     outputs,
     updates,
+    sliceStarts,
     small,
   };
 }

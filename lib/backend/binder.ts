@@ -1,12 +1,15 @@
 // From one step of decoding to the next, only positions and live lengths change. No buffer does, so the last plan
 // serves with those words of its table replaced, which costs a fraction of binding.
-import { atomsOf } from '../ir/size.js';
+import { SizeList } from '../ir/size-list.js';
+import { atomsOf, plus, times } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { evaluate } from '../ir/symbols.js';
 import type { SizeSymbol } from '../ir/symbols.js';
 import { bind, isSmall } from './bind.js';
 import type { Linking, Plan, SymbolicWord } from './bind.js';
 import type { Program } from './program.js';
+
+type Binder = (numbers: readonly number[]) => Plan;
 
 const slotsIn = (size: Size): number[] => atomsOf(size).map((symbol) => (symbol as SizeSymbol).slot);
 
@@ -20,26 +23,24 @@ function decidingSlots({ launches, outputs, updates = [] }: Program): Set<number
   return new Set(sizes.flatMap(slotsIn));
 }
 
-function patched(plan: Plan, words: readonly SymbolicWord[], numbers: readonly number[]): Plan {
-  const table = plan.table.slice();
-  for (const { position, base, scale, size } of words) table[position] = base + scale * evaluate(size, numbers);
-  for (const { position, grid } of plan.grids) table[position] = grid.blocks((size) => evaluate(size, numbers));
-  const updates = plan.updates.map((update) => ({
-    ...update,
-    slices: update.slices.map(({ shape, strides }, at) => ({
-      shape,
-      strides,
-      offset: evaluate(update.offsets[at], numbers),
-    })),
-  }));
-  return { ...plan, table, updates, small: isSmall(plan.launches, numbers) };
+function patcher(plan: Plan, words: readonly SymbolicWord[]): Binder {
+  const positions = Int32Array.from(words, ({ position }) => position);
+  const contents = new SizeList(words.map(({ base, scale, size }) => plus(base, times(scale, size))));
+  const sliceOffsets = new SizeList(plan.updates.flatMap(({ offsets }) => offsets));
+  return (numbers) => {
+    const [table, values] = [plan.table.slice(), contents.evaluate(numbers)];
+    for (let at = 0; at < positions.length; at++) table[positions[at]] = values[at];
+    for (const { position, grid } of plan.grids) table[position] = grid.blocks((size) => evaluate(size, numbers));
+    const sliceStarts = Array.from(sliceOffsets.evaluate(numbers));
+    return { ...plan, table, sliceStarts, small: isSmall(plan.launches, numbers) };
+  };
 }
 
 /** `bind` for the calls of one program. */
-export function binder(program: Program, linking: Linking): (numbers: readonly number[]) => Plan {
+export function binder(program: Program, linking: Linking): Binder {
   const deciding = decidingSlots(program);
   const slots = [...deciding];
-  let last: { readonly plan: Plan; readonly sizes: readonly number[]; words?: SymbolicWord[] } | undefined;
+  let last: { readonly plan: Plan; readonly sizes: readonly number[]; patch?: Binder } | undefined;
 
   return (numbers) => {
     if (last?.sizes.every((size, at) => numbers[slots[at]] === size) !== true) {
@@ -47,11 +48,12 @@ export function binder(program: Program, linking: Linking): (numbers: readonly n
       return last.plan;
     }
     // Found only now, since most programs never come here.
-    if (last.words === undefined) {
+    if (last.patch === undefined) {
       const words: SymbolicWord[] = [];
       bind(program, numbers, linking, words);
-      last.words = words.filter(({ size }) => slotsIn(size).some((slot) => !deciding.has(slot)));
+      const changing = words.filter(({ size }) => slotsIn(size).some((slot) => !deciding.has(slot)));
+      last.patch = patcher(last.plan, changing);
     }
-    return patched(last.plan, last.words, numbers);
+    return last.patch(numbers);
   };
 }

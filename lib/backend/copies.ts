@@ -7,6 +7,7 @@ import type { Job } from '../runtime/queue.js';
 import type { Memory } from '../runtime/storage.js';
 import { bytesPerElement } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
+import type { Plan } from './bind.js';
 import { dispatcher } from './dispatch.js';
 import type { Processor } from './processor.js';
 import { copyLaunch } from './program.js';
@@ -44,16 +45,27 @@ export class Copies {
     this.add(this.placeIn(from, dtype), this.placeIn(to, dtype));
   }
 
+  /** For these buffers, or others of the same layouts. */
+  plan(): Plan {
+    return this.processor.planCopies(this.launches);
+  }
+
   /** The job takes the fault of `source`. */
   submit(source?: Job): Job | undefined {
-    const plan = this.processor.planCopies(this.launches);
-    const buffers = plan.sources.map(({ input = 0 }) => this.buffers[input]);
-    const sources = source === undefined ? [] : [source];
-    const { table, small } = plan;
-    return dispatcher.submit(
-      { table, gpu: this.processor.gpu, buffers, sources, small, bytes: this.bytes, olderBytes: 0 },
-      plan,
-      [],
-    );
+    return submitCopies(this.processor, this.plan(), this.buffers, this.bytes, source);
   }
+}
+
+/** `placed` are in the order of the calls of `placeIn`. `bytes` count towards the queue's limit. */
+export function submitCopies(
+  { gpu }: Processor,
+  plan: Plan,
+  placed: readonly Memory[],
+  bytes: number,
+  source?: Job,
+): Job | undefined {
+  const buffers = plan.sources.map(({ input = 0 }) => placed[input]);
+  const sources = source === undefined ? [] : [source];
+  const { table, small } = plan;
+  return dispatcher.submit({ table, gpu, buffers, sources, small, bytes, olderBytes: 0 }, plan, []);
 }

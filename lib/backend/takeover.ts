@@ -1,22 +1,14 @@
 // Updates in place behind value semantics. The result takes over the input's buffer, and the input becomes "the result,
 // with these slices put back". The queue is in order, so whatever was to read the input has done so by then.
-import { contiguousLayout } from '../ir/layout.js';
-import type { Layout } from '../ir/layout.js';
-import { product } from '../ir/size.js';
 import { Storage } from '../runtime/storage.js';
 import type { Memory, Restorer } from '../runtime/storage.js';
 import { bytesPerElement } from '../support/dtype.js';
-import type { DType } from '../support/dtype.js';
 import type { Plan, PlannedUpdate } from './bind.js';
 import { Copies } from './copies.js';
 import type { Processor } from './processor.js';
+import { putBack, saveSlices } from './saved-slices.js';
+import type { SavedSlice, Slice } from './saved-slices.js';
 import type { View } from './view.js';
-
-interface SavedSlice {
-  readonly layout: Layout<number>;
-  readonly dtype: DType;
-  readonly bytes: Memory;
-}
 
 class Superseded implements Restorer {
   constructor(
@@ -34,9 +26,7 @@ class Superseded implements Restorer {
     const copies = new Copies(this.processor, 'rebuild an updated tensor');
     const rebuilt = copies.allocate(old.byteLength);
     copies.addWhole(newest.acquire(), rebuilt);
-    for (const { layout, dtype, bytes } of chain.reverse().flatMap(({ saved }) => saved)) {
-      copies.add(copies.placeIn(bytes, dtype, contiguousLayout(layout.shape)), copies.placeIn(rebuilt, dtype, layout));
-    }
+    for (const slice of chain.reverse().flatMap(({ saved }) => saved)) putBack(copies, slice, rebuilt);
     return new Storage(rebuilt, copies.submit(old.job));
   }
 }
@@ -65,35 +55,41 @@ function mayTakeOver({ input, undoBytes }: PlannedUpdate, inputs: readonly View[
  */
 export function prepareUpdates(
   processor: Processor,
-  { updates, resultBytes }: Plan,
+  { updates, sliceStarts, resultBytes }: Plan,
   inputs: readonly View[],
   buffers: Memory[],
 ): (results: readonly Storage[]) => void {
-  const copies = new Copies(processor, 'keep the value before an update');
-  const taken: { update: PlannedUpdate; saved: SavedSlice[] }[] = [];
+  let copies: Copies | undefined;
+  const taken: PlannedUpdate[] = [];
+  const slices: Slice[] = [];
+  const wholes: Memory[] = [];
+  let next = 0;
   for (const update of updates) {
     const { storage, dtype, offset } = inputs[update.input];
     const [old, byteLength] = [storage.acquire(), resultBytes[update.result]];
     if (!mayTakeOver(update, inputs, byteLength)) {
       const start = offset * bytesPerElement[dtype];
+      copies ??= new Copies(processor, 'keep the value before an update');
       copies.addWhole(old.subarray(start, start + byteLength), (buffers[update.result] = copies.allocate(byteLength)));
+      next += update.slices.length;
       continue;
     }
     buffers[update.result] = old;
-    const saved = update.slices.map((layout) => {
-      const bytes = copies.allocate(product(layout.shape) * bytesPerElement[dtype]);
-      copies.add(copies.placeIn(old, dtype, layout), copies.placeIn(bytes, dtype, contiguousLayout(layout.shape)));
-      return { layout, dtype, bytes };
-    });
-    taken.push({ update, saved });
+    taken.push(update);
+    for (const layout of update.slices) {
+      slices.push({ layout, start: sliceStarts[next++] * bytesPerElement[dtype], dtype });
+      wholes.push(old);
+    }
   }
-  copies.submit();
+  copies?.submit();
+  const saved = slices.length > 0 ? saveSlices(processor, updates, slices, wholes) : [];
 
   return (results) => {
-    for (const { update, saved } of taken) {
+    let end = 0;
+    for (const update of taken) {
       const [{ storage }, successor] = [inputs[update.input], results[update.result]];
       successor.undoBytes = storage.undoBytes + update.undoBytes;
-      storage.evict(new Superseded(processor, successor, saved));
+      storage.evict(new Superseded(processor, successor, saved.slice(end, (end += update.slices.length))));
     }
   };
 }

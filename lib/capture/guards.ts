@@ -1,5 +1,6 @@
 // The conditions on a trace's numbers under which one compiled variant is right.
 import { atomsOf } from '../ir/size.js';
+import { SizeList } from '../ir/size-list.js';
 import { holds } from '../ir/symbols.js';
 import type { Guard, SizeSymbol } from '../ir/symbols.js';
 import { range } from '../support/collections.js';
@@ -43,6 +44,8 @@ function symbolsOf({ size }: Guard): SizeSymbol[] {
 
 export class Guards {
   private readonly values: Float64Array;
+  private readonly zeros: SizeList;
+  private readonly positives: SizeList;
 
   constructor(
     private readonly slots: readonly Slot[],
@@ -52,12 +55,17 @@ export class Guards {
     private readonly relations: readonly Guard[],
   ) {
     this.values = Float64Array.from(fixed, (slot) => numbers[slot]);
+    const sizesFor = (wanted: Guard['test']): SizeList =>
+      new SizeList(relations.filter(({ test }) => test === wanted).map(({ size }) => size));
+    [this.zeros, this.positives] = [sizesFor('zero'), sizesFor('positive')];
   }
 
   pass(numbers: readonly number[]): boolean {
     const { fixed, values } = this;
     for (let at = 0; at < fixed.length; at++) if (!Object.is(numbers[fixed[at]], values[at])) return false;
-    for (const relation of this.relations) if (!holds(relation, numbers)) return false;
+    const [zeros, positives] = [this.zeros.evaluate(numbers), this.positives.evaluate(numbers)];
+    for (let at = 0; at < zeros.length; at++) if (zeros[at] !== 0) return false;
+    for (let at = 0; at < positives.length; at++) if (!(positives[at] > 0)) return false;
     return true;
   }
 

@@ -11,9 +11,7 @@ packages, folder, target = sys.argv[1:]
 sys.path.append(packages)
 import gguf  # noqa: E402
 
-config, tokenizer = (
-    json.loads(Path(folder, name).read_text()) for name in ("config.json", "tokenizer.json")
-)
+config, tokenizer = (json.loads(Path(folder, name).read_text()) for name in ("config.json", "tokenizer.json"))
 head_size = config["hidden_size"] // config["num_attention_heads"]
 
 writer = gguf.GGUFWriter(target, "llama")
@@ -33,7 +31,9 @@ writer.add_tokenizer_model("gpt2")
 writer.add_tokenizer_pre("smollm")
 writer.add_token_list(vocabulary)
 writer.add_token_types([gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in vocabulary])
-writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]])
+writer.add_token_merges(
+    [merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]]
+)
 writer.add_bos_token_id(config["bos_token_id"])
 writer.add_eos_token_id(config["eos_token_id"])
 

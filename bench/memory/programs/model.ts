@@ -49,4 +49,6 @@ const used = process.memoryUsage.rss();
 // Tied weights count once.
 const tensors = [...new Set(Object.values(model.module.stateDict()))];
 const weights = tensors.reduce((sum, { shape }) => sum + shape.reduce((bytes, size) => bytes * size, 4), 0);
-console.log(JSON.stringify({ weights, warmed, used, peak: process.resourceUsage().maxRSS * 1024 } satisfies ModelMemory));
+console.log(
+  JSON.stringify({ weights, warmed, used, peak: process.resourceUsage().maxRSS * 1024 } satisfies ModelMemory),
+);
