@@ -1,6 +1,6 @@
 // The sizes cross the tiles (4 to 8 rows, 4 to 48 columns), the blocks (192 rows, 96 columns) and a panel's depth (512).
 import assert from 'node:assert/strict';
-import { embedding, linear, matmul, tensor } from '../../../lib/index.js';
+import { compile, embedding, linear, matmul, tensor } from '../../../lib/index.js';
 import type { Tensor } from '../../../lib/index.js';
 import { range } from '../../../lib/support/collections.js';
 import { assertClose, columnMajor, noise, spacedOut } from '../numbers.js';
@@ -149,6 +149,29 @@ describe('a weight that is used repeatedly', () => {
     checkMatmul(noise([3, 171], 2), weight);
     assert.equal(isEvicted(weight), true);
     assert.deepEqual(await column.data(), values);
+  });
+
+  it('gives up its plain pages, but not while a read or the same run needs them', async () => {
+    const input = noise([3, 171], 2);
+    const project = compile((weight: Tensor) => input.matmul(weight), { backend: 'eager' });
+    const weight = noise([171, 203], 1);
+    const plain = weight.view?.storage.acquire() as Uint8Array;
+    checkMatmul(input, weight);
+    const middle = plain.subarray(plain.length / 2, plain.length / 2 + 64);
+    if (process.platform === 'linux') assert.deepEqual(middle, new Uint8Array(64));
+
+    const [table, expected] = [noise([171, 203], 1), weight.neg().dataSync()];
+    const negateAndProject = compile(() => [table.neg(), input.matmul(table)], { backend: 'eager' });
+    for (let round = 0; round < 3; round++) assert.deepEqual(negateAndProject()[0].dataSync(), expected);
+
+    // Behind a long job, so that the read waits.
+    noise([600, 600], 3).matmul(noise([600, 600], 4));
+    const pending = weight.neg();
+    const reading = pending.data();
+    project(pending);
+    project(pending).dataSync();
+    assert.equal(isEvicted(pending), true);
+    assert.deepEqual(await reading, expected);
   });
 
   it('can be packed both ways round, and multiplied by itself', () => {
