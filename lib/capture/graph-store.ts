@@ -29,9 +29,9 @@ export function initialOutputs(steps: readonly Step[], asked: readonly number[])
 
 /** Where a new trace leaves the earlier ones. */
 function describeFork(steps: readonly Step[]): string {
-  const fork = steps.findLast((step) => step.parent?.children[0] !== step);
-  if (fork?.parent === undefined) return `one that ends at ${formatSite(steps[steps.length - 1].site)}`;
-  return `it has ${describeStep(fork)}, where an earlier one has ${describeStep(fork.parent.children[0])}`;
+  const fork = steps.findLast((step) => step.parent?.firstChild !== step);
+  if (fork?.parent?.firstChild === undefined) return `one that ends at ${formatSite(steps[steps.length - 1].site)}`;
+  return `it has ${describeStep(fork)}, where an earlier one has ${describeStep(fork.parent.firstChild)}`;
 }
 
 let stores = 0;

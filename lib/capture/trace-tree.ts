@@ -1,5 +1,6 @@
 // The structure of every trace that a function has made, as a tree. Recording an op walks one step down it, so a warm
 // call builds no graph and no key. Numbers are not part of the structure: they go into the trace's flat vector.
+import { isDeepStrictEqual } from 'node:util';
 import type { Device } from '../backend/devices.js';
 import type { Op } from '../ir/node.js';
 import { input } from '../ir/primitives.js';
@@ -15,6 +16,9 @@ export const scalarOperand = -1;
 /** Bounds the memory of a function whose traces never repeat. */
 const maxSteps = 1 << 18;
 
+/** For each op. */
+const maxKnownAttrs = 16;
+
 /** The attributes of a step that brings a tensor into the trace. Its numbers are its sizes, then any strides. */
 export interface Entry {
   readonly dtype: DType;
@@ -24,9 +28,16 @@ export interface Entry {
   readonly captured: boolean;
 }
 
-/** A step's numbers are its scalar operands, then its sizes. */
+/**
+ * A step's numbers are its scalar operands, then its sizes. A large model's run leaves no step in the cache, so the walk
+ * reads as few objects as it can: the step itself, and attributes that many steps share.
+ */
 export class Step {
-  readonly children: Step[] = [];
+  firstChild: Step | undefined = undefined;
+  nextSibling: Step | undefined = undefined;
+  private readonly operandCount: number;
+  private readonly firstOperand: number;
+  private readonly secondOperand: number;
 
   constructor(
     readonly parent: Step | undefined,
@@ -37,7 +48,19 @@ export class Step {
     readonly site: Site,
     /** It is in the tree. Past the limits, steps serve one call and are forgotten. */
     readonly kept: boolean,
-  ) {}
+  ) {
+    this.operandCount = operands.length;
+    [this.firstOperand = scalarOperand, this.secondOperand = scalarOperand] = operands;
+  }
+
+  takes(operands: readonly Operand[]): boolean {
+    const count = operands.length;
+    if (count !== this.operandCount) return false;
+    if (count > 0 && positionOf(operands[0]) !== this.firstOperand) return false;
+    if (count > 1 && positionOf(operands[1]) !== this.secondOperand) return false;
+    for (let at = 2; at < count; at++) if (positionOf(operands[at]) !== this.operands[at]) return false;
+    return true;
+  }
 
   get entry(): Entry | undefined {
     return this.op === input ? (this.attrs as Entry) : undefined;
@@ -62,12 +85,6 @@ function positionOf(operand: Operand): number {
   return typeof operand === 'number' ? scalarOperand : operand.position;
 }
 
-function sameOperands(positions: readonly number[], operands: readonly Operand[]): boolean {
-  if (positions.length !== operands.length) return false;
-  for (let at = 0; at < positions.length; at++) if (positions[at] !== positionOf(operands[at])) return false;
-  return true;
-}
-
 /** Attributes are flat: each is a primitive value or an array of them. One op's always have the same names. */
 function sameAttrs(a: unknown, b: unknown): boolean {
   const [left, right] = [a as Record<string, unknown>, b as Record<string, unknown>];
@@ -85,6 +102,7 @@ export class TraceTree {
   firstSite = unknownSite;
   private readonly cpuRoot = newRoot();
   private readonly gpuRoots = new Map<Device, Step>();
+  private readonly knownAttrs = new Map<Op, unknown[]>();
   private size = 0;
   private closed = false;
 
@@ -100,13 +118,11 @@ export class TraceTree {
 
   /** The step for an op. Its tensors have their positions in this trace. */
   next(from: Step, op: Op, operands: readonly Operand[], attrs: unknown, sizeCount: number): Step {
-    const { children } = from;
-    for (let at = 0; at < children.length; at++) {
-      const child = children[at];
+    for (let child = from.firstChild; child !== undefined; child = child.nextSibling) {
       if (
         child.op === op &&
         child.sizeCount === sizeCount &&
-        sameOperands(child.operands, operands) &&
+        child.takes(operands) &&
         (child.attrs === attrs || sameAttrs(child.attrs, attrs))
       ) {
         return child;
@@ -117,7 +133,7 @@ export class TraceTree {
 
   /** The step for a tensor from outside the trace. */
   enter(from: Step, dtype: DType, rank: number, strided: boolean, captured: boolean): Step {
-    for (const child of from.children) {
+    for (let child = from.firstChild; child !== undefined; child = child.nextSibling) {
       const { entry } = child;
       if (entry?.dtype === dtype && entry.rank === rank && entry.strided === strided && entry.captured === captured) {
         return child;
@@ -126,11 +142,22 @@ export class TraceTree {
     return this.add(from, input, [], { dtype, rank, strided, captured } satisfies Entry, strided ? 2 * rank : rank);
   }
 
+  private shared(op: Op, attrs: unknown): unknown {
+    if (attrs === undefined) return undefined;
+    const known = getOrAdd(this.knownAttrs, op, (): unknown[] => []);
+    const equal = known.find((other) => isDeepStrictEqual(other, attrs) && sameAttrs(other, attrs));
+    if (equal === undefined && known.length < maxKnownAttrs) known.push(attrs);
+    return equal ?? attrs;
+  }
+
   private add(from: Step, op: Op, operands: readonly number[], attrs: unknown, sizeCount: number): Step {
     const kept = !this.closed && this.size < maxSteps;
-    const step = new Step(from, op, operands, attrs, sizeCount, kept ? userSite() : from.site, kept);
+    const step = new Step(from, op, operands, this.shared(op, attrs), sizeCount, kept ? userSite() : from.site, kept);
     if (kept) {
-      from.children.push(step);
+      let last = from.firstChild;
+      while (last?.nextSibling !== undefined) last = last.nextSibling;
+      if (last === undefined) from.firstChild = step;
+      else last.nextSibling = step;
       if (this.size++ === 0) this.firstSite = step.site;
     }
     return step;
