@@ -7,7 +7,7 @@ import { madeBy, safetensorsFolder } from '../setup/model-files.js';
 import { nativeProgram } from '../setup/native-program.js';
 import { ensurePython } from '../setup/peers.js';
 import { tokensPerCall } from './models.js';
-import { ensureLlamaServer, ggufFile } from './setup/llama-cpp.js';
+import { ensureLlamaServer, ggufFile, llamaCppVersion } from './setup/llama-cpp.js';
 
 const folder = join(benchFolder, 'decoding');
 
@@ -46,7 +46,7 @@ const llamaCpp: Contender = {
   command: () => nodeWorker('llama-cpp.ts', folder),
   env: () => ({}),
   modelPath: ggufFile,
-  settings: () => ({ server: ensureLlamaServer(), tokens: tokensPerCall }),
+  settings: () => ({ server: ensureLlamaServer(), version: llamaCppVersion, tokens: tokensPerCall }),
 };
 
 export const quantized: Contender = {

@@ -6,7 +6,8 @@ import { buildOnce, run } from '../../setup/commands.js';
 import { madeBy, safetensorsFolder } from '../../setup/model-files.js';
 import { ensurePython } from '../../setup/peers.js';
 
-const llamaCpp = 'llama.cpp=9222=cpu*';
+export const llamaCppVersion = '9222';
+const llamaCpp = `llama.cpp=${llamaCppVersion}=cpu*`;
 const gguf = 'gguf==0.19.0';
 
 export function ensureLlamaServer(): string {

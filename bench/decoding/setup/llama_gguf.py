@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 packages, folder, target = sys.argv[1:]
 sys.path.append(packages)
-import gguf  # noqa: E402
+import gguf
 
 config, tokenizer = (json.loads(Path(folder, name).read_text()) for name in ("config.json", "tokenizer.json"))
 head_size = config["hidden_size"] // config["num_attention_heads"]

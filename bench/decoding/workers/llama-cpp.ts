@@ -1,5 +1,5 @@
 /** llama.cpp, as its server on a private socket. A call is one request, which takes no part from an earlier one. */
-import { spawn, spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { type IncomingMessage, request } from 'node:http';
@@ -14,6 +14,7 @@ import { asResult, type DecodingSettings, promptToken } from './tokens.js';
 interface Settings extends DecodingSettings {
   /** The path of llama-server. */
   readonly server: string;
+  readonly version: string;
 }
 
 const serverFlags = '--ctx-size 256 --parallel 1 --cache-ram 0 --poll 100 --no-ui --log-disable'.split(' ');
@@ -41,9 +42,8 @@ async function start(program: string, model: string, threads: number): Promise<v
   }
 }
 
-async function load({ path, threads, settings: { server, tokens } }: LoadRequest<Settings>): Promise<Runner> {
+async function load({ path, threads, settings: { server, version, tokens } }: LoadRequest<Settings>): Promise<Runner> {
   await start(server, path, threads);
-  const { stderr } = spawnSync(server, ['--version'], { encoding: 'utf8' });
 
   function bind(inputs: Inputs): Call {
     const greedy = { samplers: ['top_k'], top_k: 1, temperature: 0, cache_prompt: false, return_tokens: true };
@@ -54,7 +54,7 @@ async function load({ path, threads, settings: { server, tokens } }: LoadRequest
       return asResult(() => made);
     };
   }
-  return { version: /version: (\S+)/.exec(stderr)?.[1] ?? 'unknown', bind };
+  return { version, bind };
 }
 
 await serve(load);
