@@ -52,7 +52,7 @@ function withNumbers(graph: Graph, views: readonly View[], numbers: readonly num
 }
 
 function interpreter({ main, preparations }: Split): Executable {
-  const preparers = preparations.map(preparer);
+  const preparers = preparations.map((preparation) => preparer(preparation, runEager));
   return {
     fromCache: false,
     run(inputs, numbers) {
