@@ -5,7 +5,6 @@ import { native } from '../runtime/addon.js';
 import { attempt, doInBackground } from '../runtime/chores.js';
 import { describeGpu } from '../runtime/cuda/gpu.js';
 import { formatVersion, openCublasLt, openDriver, openNvrtc } from '../runtime/cuda/libraries.js';
-import type { Driver } from '../runtime/cuda/libraries.js';
 import { cacheLimit, checkPrivate, describeCacheFailure, openForWriting } from '../runtime/kernel-cache.js';
 import { cpuQuota, threadCount } from '../runtime/settings.js';
 import { findCompiler, NoCompilerError, usableInstructionSets } from '../runtime/toolchain.js';
@@ -24,6 +23,8 @@ Checks the addon, the CPU, threads, the C++ compiler, the kernel cache and CUDA,
 The exit status is 1 if a check fails, as when there is neither a compiler nor a cached kernel for this CPU.`;
 
 const trialSource = '#include "generated.h"\n\nTF_KERNEL trial(const Call&) {}\n';
+
+const nextLine = `\n${' '.repeat(16)}`;
 
 interface Finding {
   readonly verdict: 'ok' | 'note' | 'FAIL';
@@ -113,23 +114,26 @@ async function checkCompiler(): Promise<Finding> {
   }
 }
 
-/** A machine with no GPU fails nothing. One with a GPU that cannot be used does. */
+function describeCuda(): string {
+  const { version, devices } = openDriver();
+  const [driver, nvrtc, blas] = [version, openNvrtc(), openCublasLt()].map(formatVersion);
+  const gpus = range(devices).map((ordinal) => `cuda:${ordinal} is ${describeGpu(ordinal)}`);
+  return [`driver for CUDA ${driver}, NVRTC ${nvrtc}, cuBLASLt ${blas}`, ...gpus].join(nextLine);
+}
+
+/** Few need a GPU, so a missing part fails nothing. */
 async function checkCuda(): Promise<Finding> {
   if (!runtimeStarts()) return unchecked;
-  let driver: Driver;
+  let facts: string;
   try {
-    driver = openDriver();
+    facts = describeCuda();
   } catch (error) {
-    return { verdict: 'note', facts: messageOf(error), advice: 'Until then, only the device "cpu" can be used.' };
+    return { verdict: 'note', facts: messageOf(error), advice: 'This matters only for the device "cuda".' };
   }
-  const libraries = `driver for CUDA ${formatVersion(driver.version)}, NVRTC ${formatVersion(openNvrtc())}`;
-  const blas = openCublasLt();
-  const gpus = range(driver.devices).map((ordinal) => `cuda:${ordinal} is ${describeGpu(ordinal)}`);
   const square = ones([2, 2], { device: 'cuda' });
   const [trial] = await square.matmul(square).add(1).data();
   if (trial !== 3) throw new Error(`a trial on cuda:0 gave ${trial} in place of 3`);
-  const version = `${Math.floor(blas / 10000)}.${Math.floor(blas / 100) % 100}`;
-  return { verdict: 'ok', facts: [`${libraries}, cuBLASLt ${version}`, ...gpus].join(`\n${' '.repeat(16)}`) };
+  return { verdict: 'ok', facts };
 }
 
 export const doctor: Command = {
@@ -145,7 +149,7 @@ export const doctor: Command = {
         .then(check)
         .catch((error: unknown): Finding => ({ verdict: 'FAIL', facts: messageOf(error) }));
       if (verdict === 'FAIL') failed.push(name);
-      await printLine(`${verdict.padEnd(6)}${name.padEnd(10)}${facts}${advice ? `\n${' '.repeat(16)}${advice}` : ''}`);
+      await printLine(`${verdict.padEnd(6)}${name.padEnd(10)}${facts}${advice ? nextLine + advice : ''}`);
     };
     await report('Addon', checkAddon);
     await report('Threads', checkThreads);

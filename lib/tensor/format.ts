@@ -70,6 +70,7 @@ function formatBody(device: Device, view: View): string {
 
 export function formatTensor(device: Device, view: View): string {
   const parts = view.shape.includes(0) ? ['[]', `shape=${formatShape(view.shape)}`] : [formatBody(device, view)];
+  if (device !== 'cpu') parts.push(`device='${device}'`);
   if (!impliedDTypes.includes(view.dtype)) parts.push(`dtype=${view.dtype}`);
   return `${prefix}${parts.join(', ')})`;
 }

@@ -193,7 +193,7 @@ Napi::Value openDriver(Info info) {
 Napi::Value openNvrtc(Info info) { return Napi::Number::New(info.Env(), cuda::openNvrtc(toText(info[0], "the path"))); }
 
 Napi::Value openCublasLt(Info info) {
-  return Napi::Number::New(info.Env(), double(cuda::openCublasLt(toText(info[0], "the path"))));
+  return Napi::Number::New(info.Env(), cuda::openCublasLt(toText(info[0], "the path")));
 }
 
 Napi::Value factsOf(Info info) { return describe(Napi::Object::New(info.Env()), cuda::factsOf(toOrdinal(info[0]))); }

@@ -104,12 +104,13 @@ int openNvrtc(const std::string& path) {
   return major * 1000 + minor * 10;
 }
 
-size_t openCublasLt(const std::string& path) {
+int openCublasLt(const std::string& path) {
   const CublasLt& opened = openedCublasLt.open(path, [&](void* library, CublasLt& functions) {
     TF_CUBLASLT_FUNCTIONS(TF_FIND_SYMBOL)
     return true;
   });
-  return opened.cublasLtGetVersion();
+  const int version = int(opened.cublasLtGetVersion());
+  return version / 10000 * 1000 + version / 100 % 100 * 10;
 }
 
 void check(Status status, const char* function) {

@@ -16,9 +16,9 @@ struct DriverFacts {
 };
 
 DriverFacts openDriver(const std::string& path);
-// These return the library's version, in its own notation.
+// These return the library's version, which is 12040 for 12.4, as the driver's is.
 int openNvrtc(const std::string& path);
-size_t openCublasLt(const std::string& path);
+int openCublasLt(const std::string& path);
 
 // These throw unless the library is open.
 const Driver& driver();

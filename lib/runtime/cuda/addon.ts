@@ -25,7 +25,7 @@ export interface NativeGpu extends GpuFacts {
   loadModule(kernel: number, inBackground: true): Promise<Uint8Array>;
 }
 
-/** Each library is opened once for the process. The versions of the driver and of NVRTC are 12040 for 12.4. */
+/** Each library is opened once for the process. Its version is 12040 for 12.4. */
 export interface CudaAddon {
   /** A driver that is too old has no devices. */
   openDriver(path: string): { readonly version: number; readonly devices: number };

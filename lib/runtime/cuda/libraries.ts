@@ -15,7 +15,7 @@ export class CudaUnavailableError extends Error {
   override readonly name = 'CudaUnavailableError';
 }
 
-export interface Driver {
+interface Driver {
   readonly version: number;
   readonly devices: number;
 }
@@ -84,7 +84,7 @@ export function openNvrtc(): number {
   ));
 }
 
-/** Returns its version, which is 120405 for 12.4.5. */
+/** Returns its version. */
 export function openCublasLt(): number {
   const advice = "Matmul on a GPU needs it. Install it with the CUDA toolkit or as conda-forge's libcublas";
   return (cublasLtVersion ??= openFirst('cuBLASLt', 'TRACEFUSE_CUBLASLT', toolkitPaths('libcublasLt'), advice, (path) =>

@@ -1,0 +1,82 @@
+import assert from 'node:assert/strict';
+import { metrics, tensor } from '../../../lib/index.js';
+import type { Tensor } from '../../../lib/index.js';
+import { resultOfChild } from '../../support/child.js';
+import { compileNow } from '../../support/compare.js';
+import { describeOnStandIns } from '../support.js';
+
+const device = 'cuda';
+
+const block = `const block = () => tf.tensor(new Uint8Array(4e6), { device: 'cuda' });`;
+
+/** Holds blocks until one is refused, drops them, and then makes far more than fit. */
+const exhaust = `${block}
+  const held = [];
+  let error;
+  try { for (;;) held.push(block()); } catch (thrown) { error = String(thrown); }
+  const [count, last] = [held.length, held.at(-1).dataSync().length];
+  for (const one of held) one.dispose();
+  for (let round = 0; round < 40; round++) block();
+  console.log(JSON.stringify({ error, count, last }));`;
+
+interface Exhaustion {
+  error: string;
+  count: number;
+  last: number;
+}
+
+describe('memory on a GPU', () => {
+  it('stays under 1 GB through 5,000 calls with no dispose() and no await', () => {
+    const f = compileNow((x: Tensor, step: number) => [x.narrow(0, 0, 4).add(step), x.contiguous()]);
+    const input = tensor(new Float32Array(1 << 17).fill(1));
+    const start = metrics().bytes.device;
+    let [peak, last] = [0, input];
+    for (let call = 0; call < 5000; call++) {
+      [last] = f(input.to(device), call);
+      peak = Math.max(peak, metrics().bytes.device - start);
+    }
+    assert.deepEqual(last.toArray(), [5000, 5000, 5000, 5000]);
+    assert.ok(peak > 1 << 19 && peak < 1e9, `the peak is ${peak} bytes`);
+  });
+
+  it('frees tensors that lived long enough to outlast young collections', () => {
+    const input = tensor(new Uint8Array(8 << 20));
+    const start = metrics().bytes.device;
+    const recent: Tensor[] = [];
+    let peak = 0;
+    for (let call = 0; call < 200; call++) {
+      // 320 MiB are alive, and each lasts through two young collections.
+      recent[call % 40] = input.to(device);
+      recent[call % 40].narrow(0, 0, 1).item();
+      peak = Math.max(peak, metrics().bytes.device - start);
+    }
+    assert.ok(peak < 1e9, `the peak is ${peak} bytes`);
+  });
+
+  it('ends at TRACEFUSE_CUDA_MEMORY with an error that can be caught', async () => {
+    const { error, count, last } = await resultOfChild<Exhaustion>(exhaust, { TRACEFUSE_CUDA_MEMORY: '22MB' });
+    assert.match(error, /^RangeError: out of memory on .*: 4 MB more .* 20 MB of the 22 MB that TRACEFUSE_CUDA_MEMORY/);
+    assert.deepEqual([count, last], [5, 4e6]);
+  });
+
+  it('leaves a compiled function compiled when one call does not fit', async () => {
+    const result = await resultOfChild(
+      `${block}
+      const f = tf.compile((x) => tf.cat([x, x, x]), { background: false });
+      const small = () => f(tf.ones([2], { dtype: 'uint8' }).to('cuda')).toArray().length;
+      let error;
+      try { f(block()); } catch (thrown) { error = thrown.message.slice(0, 13); }
+      console.log(JSON.stringify({ error, after: small(), eagerRuns: f.stats().eagerRuns }));`,
+      { TRACEFUSE_CUDA_MEMORY: '10MB' },
+    );
+    assert.deepEqual(result, { error: 'out of memory', after: 6, eagerRuns: 0, warnings: [] });
+  });
+});
+
+describeOnStandIns('a GPU that is full', () => {
+  it('gives an error that can be caught, and works again once tensors are gone', async () => {
+    const { error, count, last } = await resultOfChild<Exhaustion>(exhaust, { STANDIN_MEMORY: '22000000' });
+    assert.match(error, /^RangeError: out of memory on .*: 4 MB more is needed, .* of its 22 MB. Let go of tensors/);
+    assert.deepEqual([count, last], [5, 4e6]);
+  });
+});
