@@ -137,8 +137,10 @@ Multiplier::Recipe Multiplier::choose(const Product& product) const {
   set(preference.get(), preferenceWorkspace, u64(workspaceBytes_));
   set(preference.get(), preferenceAlignmentA, alignmentOf(product.a, dtype));
   set(preference.get(), preferenceAlignmentB, alignmentOf(product.b, dtype));
-  set(preference.get(), preferenceAlignmentC, alignmentOf(product.output, dtype));
-  set(preference.get(), preferenceAlignmentD, alignmentOf(product.output, dtype));
+  // Kernels read the bias as widely as they write. A null one is aligned to everything.
+  const u32 outputAlignment = std::min(alignmentOf(product.output, dtype), alignmentOf(product.bias));
+  set(preference.get(), preferenceAlignmentC, outputAlignment);
+  set(preference.get(), preferenceAlignmentD, outputAlignment);
   // Partial sums would otherwise be rounded to 16 bits.
   if (elementBytes[int(dtype)] == 2) set(preference.get(), preferenceReductionSchemes, u32(reductionInComputeType));
 
@@ -168,42 +170,48 @@ const Multiplier::Recipe& Multiplier::recipeFor(const Product& product) {
 
 void Multiplier::fillWithBias(const Product& product) const {
   const Matrices& output = product.output;
-  const i64 bytes = elementBytes[int(product.dtype)];
+  const i64 bytes = elementBytes[int(product.dtype)], columnBytes = output.rows * bytes;
   for (i64 matrix = 0; matrix < product.batch; matrix++) {
-    for (i64 column = 0; column < output.columns; column++) {
-      const char* to = output.data + (matrix * output.batchStride + column * output.leading) * bytes;
-      TF_DRIVER(cuMemcpyDtoDAsync, DevicePointer(to), DevicePointer(product.bias), output.rows * bytes, stream_);
+    const char* first = output.data + matrix * output.batchStride * bytes;
+    TF_DRIVER(cuMemcpyDtoDAsync, DevicePointer(first), DevicePointer(product.bias), columnBytes, stream_);
+    // Where the columns touch, each copy doubles those that are filled.
+    for (i64 filled = 1, count; filled < output.columns; filled += count) {
+      count = output.leading == output.rows ? std::min(filled, output.columns - filled) : 1;
+      const char* to = first + filled * output.leading * bytes;
+      TF_DRIVER(cuMemcpyDtoDAsync, DevicePointer(to), DevicePointer(first), count * columnBytes, stream_);
     }
   }
 }
 
-void Multiplier::multiplyPart(Product product) {
-  const Recipe* recipe = &recipeFor(product);
-  // Not every shape has a kernel that adds a bias.
-  const bool accumulates = !recipe->found && product.bias != nullptr;
-  if (accumulates) {
+// Not every shape and layout has a kernel that adds a bias, or one that takes a batch.
+void Multiplier::multiplyPart(Product product, bool accumulates) {
+  const Recipe& recipe = recipeFor(product);
+  if (!recipe.found && product.bias != nullptr) {
     fillWithBias(product);
     product.bias = nullptr;
-    recipe = &recipeFor(product);
+    return multiplyPart(product, true);
   }
-  if (!recipe->found) throw std::runtime_error("cuBLASLt has no kernel for a matmul of this shape and dtype");
-  if (product.bias != nullptr) set(recipe->description.get(), matmulBiasPointer, product.bias);
+  if (!recipe.found && product.batch > 1) return multiplyInParts(product, 1, accumulates);
+  if (!recipe.found) throw std::runtime_error("cuBLASLt has no kernel for a matmul of this shape and dtype");
+  if (product.bias != nullptr) set(recipe.description.get(), matmulBiasPointer, product.bias);
 
   static constexpr float floats[] = {0, 1};
   static constexpr double doubles[] = {0, 1};
   const auto scale = [&](int value) -> const void* {
     return product.dtype == DType::float64 ? static_cast<const void*>(doubles + value) : floats + value;
   };
-  TF_BLAS(cublasLtMatmul, handle_.get(), recipe->description.get(), scale(1), product.a.data, recipe->a.get(),
-          product.b.data, recipe->b.get(), scale(accumulates), product.output.data, recipe->output.get(),
-          product.output.data, recipe->output.get(), &recipe->algorithm, reinterpret_cast<void*>(workspace_),
+  TF_BLAS(cublasLtMatmul, handle_.get(), recipe.description.get(), scale(1), product.a.data, recipe.a.get(),
+          product.b.data, recipe.b.get(), scale(accumulates), product.output.data, recipe.output.get(),
+          product.output.data, recipe.output.get(), &recipe.algorithm, reinterpret_cast<void*>(workspace_),
           workspaceBytes_, stream_);
 }
 
-void Multiplier::multiply(Product product) {
-  for (i64 left = product.batch; left > 0; left -= maxBatch) {
-    product.batch = std::min(left, maxBatch);
-    multiplyPart(product);
+void Multiplier::multiply(const Product& product) { multiplyInParts(product, maxBatch, false); }
+
+void Multiplier::multiplyInParts(Product product, i64 matrices, bool accumulates) {
+  for (i64 left = product.batch; left > 0; left -= matrices) {
+    product.batch = std::min(left, matrices);
+    multiplyPart(product, accumulates);
     for (Matrices* of : {&product.a, &product.b, &product.output}) {
       of->data += product.batch * of->batchStride * elementBytes[int(product.dtype)];
     }

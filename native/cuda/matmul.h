@@ -31,7 +31,7 @@ class Multiplier {
  public:
   Multiplier(Stream stream, DevicePointer workspace, size_t workspaceBytes, bool allowTf32);
 
-  void multiply(Product product);
+  void multiply(const Product& product);
 
  private:
   struct Recipe {
@@ -43,7 +43,8 @@ class Multiplier {
 
   Recipe choose(const Product& product) const;
   const Recipe& recipeFor(const Product& product);
-  void multiplyPart(Product product);
+  void multiplyInParts(Product product, i64 matrices, bool accumulates);
+  void multiplyPart(Product product, bool accumulates);
   void fillWithBias(const Product& product) const;
 
   const Stream stream_;

@@ -60,7 +60,7 @@ function toolkitPaths(library: string): string[] {
 /** Throws unless it is new enough, and has a GPU. */
 export function openDriver(): Driver {
   if (driver !== undefined) return driver;
-  const advice = "Install NVIDIA's driver, give a container --gpus all";
+  const advice = "Install NVIDIA's driver (for a container, pass --gpus all)";
   const found = openFirst('the CUDA driver', 'TRACEFUSE_CUDA_DRIVER', ['libcuda.so.1'], advice, (path) =>
     native().addon.cuda.openDriver(path),
   );
