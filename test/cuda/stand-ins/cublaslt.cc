@@ -2,6 +2,7 @@
 #include <cublasLt.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "driver.h"
@@ -165,6 +166,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
   const Product product =
       ProductOf(Of(operation), {Of(a), nullptr}, {Of(b), nullptr}, {Of(c), nullptr}, {Of(d), nullptr});
   if (const char* flaw = FlawOf(Of(operation), product)) return Invalid(flaw);
+  const bool plain = Of(operation).epilogue != CUBLASLT_EPILOGUE_BIAS && product.d.layout.batches == 1;
+  if (!plain && getenv("STANDIN_PLAIN_MATMUL")) return CUBLAS_STATUS_NOT_SUPPORTED;
   results[0] = {{}, Of(preference).workspace, CUBLAS_STATUS_SUCCESS, 1, {}};
   memcpy(results[0].algo.data, &Of(preference), sizeof(Preference));
   *found = 1;
