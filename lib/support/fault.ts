@@ -35,14 +35,18 @@ export interface Fault {
 }
 
 function adviceOn(message: string): string {
-  if (message.includes('--gpu-architecture')) return 'This NVRTC does not know this GPU. Set TRACEFUSE_NVRTC to one that does';
-  if (message.startsWith('cuModuleLoadData')) return 'NVRTC may be newer than the driver. Update that, or use an older NVRTC';
+  if (message.includes('--gpu-architecture'))
+    return 'This NVRTC does not know this GPU. Set TRACEFUSE_NVRTC to one that does';
+  if (message.startsWith('cuModuleLoadData'))
+    return 'NVRTC may be newer than the driver. Update that, or use an older NVRTC';
   return '"npx tracefuse doctor" checks the driver and its libraries';
 }
 
 function gpuError(message: string): Error {
   if (message.includes('CUDA_ERROR_OUT_OF_MEMORY')) {
-    return new RangeError(`out of memory on the GPU: ${message}. Let go of tensors, or set TRACEFUSE_CUDA_MEMORY lower`);
+    return new RangeError(
+      `out of memory on the GPU: ${message}. Let go of tensors, or set TRACEFUSE_CUDA_MEMORY lower`,
+    );
   }
   return new Error(`a run on the GPU failed: ${message.trim()}\n${adviceOn(message)}`);
 }

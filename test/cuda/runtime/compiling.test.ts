@@ -38,7 +38,10 @@ describe('compile on a GPU', () => {
     const x = tensor([1, 2]);
     assert.deepEqual(compileNow(fn)(x).toArray(), [-1, -4]);
     const reasons = (await explain(fn, x)).breaks.map(({ reason }) => /another device/.exec(reason)?.input);
-    const [other, moved] = ['an op runs on another device than those before it', 'a tensor was moved to another device'];
+    const [other, moved] = [
+      'an op runs on another device than those before it',
+      'a tensor was moved to another device',
+    ];
     assert.deepEqual(reasons, [other, moved, moved]);
     assert.deepEqual(compileNow((y: Tensor) => y.to(device).add(1), { fullgraph: true })(x).toArray(), [2, 3]);
   });
@@ -72,8 +75,14 @@ describe('compile on a GPU', () => {
   });
 
   it('is timed by profile', async () => {
-    const { launches } = await profile(compile((x: Tensor) => x.add(1).relu()), tensor([1, 2], { device }));
-    assert.deepEqual(launches.map(({ ms }) => ms >= 0), [true]);
+    const { launches } = await profile(
+      compile((x: Tensor) => x.add(1).relu()),
+      tensor([1, 2], { device }),
+    );
+    assert.deepEqual(
+      launches.map(({ ms }) => ms >= 0),
+      [true],
+    );
   });
 
   it('keeps cubins in the kernel cache, and builds a damaged one again', async () => {
@@ -98,13 +107,20 @@ describe('updates in place on a GPU', () => {
     const put = (old: Tensor, at: number) =>
       old.sliceScatter(old.narrow(1, 100, 2).add(at), { dim: 1, start: at, end: at + 2 });
     const historyOn = (on: Device, step: typeof put) => {
-      const versions = [arange(128 * 128, { dtype: 'float32' }).reshape([128, 128]).to(on)];
+      const versions = [
+        arange(128 * 128, { dtype: 'float32' })
+          .reshape([128, 128])
+          .to(on),
+      ];
       for (let at = 2; at < 6; at++) versions.push(step(versions[at - 2], at));
       return versions;
     };
     for (const step of [put, compileNow(put, { fullgraph: true })]) {
       const versions = historyOn(device, step);
-      assert.deepEqual(versions.map(({ view }) => view?.storage.isEvicted), [true, true, true, true, false]);
+      assert.deepEqual(
+        versions.map(({ view }) => view?.storage.isEvicted),
+        [true, true, true, true, false],
+      );
       assertAllClose(versions, historyOn('cpu', put), 0);
     }
   });

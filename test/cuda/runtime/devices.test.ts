@@ -13,7 +13,16 @@ describe('tensors on a GPU', () => {
   it('go there and back in every dtype', () => {
     for (const dtype of dtypes) {
       const original = arange(6).reshape([2, 3]).to(dtype);
-      for (const moved of [original.to(device), tensor([[0, 1, 2], [3, 4, 5]], { dtype, device })]) {
+      for (const moved of [
+        original.to(device),
+        tensor(
+          [
+            [0, 1, 2],
+            [3, 4, 5],
+          ],
+          { dtype, device },
+        ),
+      ]) {
         assert.deepEqual([moved.device, moved.dtype, moved.shape], [device, dtype, [2, 3]]);
         assert.deepEqual(moved.to('cpu').dataSync(), original.dataSync());
       }

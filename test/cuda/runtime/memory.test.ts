@@ -1,11 +1,9 @@
 import assert from 'node:assert/strict';
+import { runInNewContext } from 'node:vm';
 import { metrics, tensor } from '../../../lib/index.js';
 import type { Tensor } from '../../../lib/index.js';
 import { resultOfChild } from '../../support/child.js';
-import { compileNow } from '../../support/compare.js';
 import { describeOnStandIns } from '../support.js';
-
-const device = 'cuda';
 
 const block = `const block = () => tf.tensor(new Uint8Array(4e6), { device: 'cuda' });`;
 
@@ -26,19 +24,22 @@ interface Exhaustion {
 }
 
 describe('memory on a GPU', () => {
-  it('stays under 1 GB through 5,000 calls with no dispose() and no await', () => {
-    const f = compileNow((x: Tensor, step: number) => [x.narrow(0, 0, 4).add(step), x.contiguous()]);
-    const input = tensor(new Float32Array(1 << 17).fill(1));
-    const start = metrics().bytes.device;
-    let [peak, last] = [0, input];
-    for (let call = 0; call < 5000; call++) {
-      [last] = f(input.to(device), call);
-      peak = Math.max(peak, metrics().bytes.device - start);
-    }
-    assert.deepEqual(last.toArray(), [5000, 5000, 5000, 5000]);
-    assert.ok(peak > 1 << 19 && peak < 1e9, `the peak is ${peak} bytes`);
+  it('stays under 1 GB through 5,000 calls with no dispose() and no await', async () => {
+    // Each call's argument and results take 512 KiB, which makes 2.6 GB in all.
+    const { peak, last } = await resultOfChild<{ peak: number; last: number[] }>(`
+      const f = tf.compile((x, step) => [x.narrow(0, 0, 2).add(step), tf.zerosLike(x)], { background: false });
+      const input = tf.ones([1 << 16]);
+      let [peak, last] = [0];
+      for (let call = 0; call < 5000; call++) {
+        [last] = f(input.to('cuda'), call);
+        peak = Math.max(peak, tf.metrics().bytes.device);
+      }
+      console.log(JSON.stringify({ peak, last: last.toArray() }));`);
+    assert.deepEqual(last, [5000, 5000]);
+    assert.ok(peak > 1 << 20 && peak < 1e9, `the peak is ${peak} bytes`);
   });
 
+  // In this process, which has no --expose-gc.
   it('frees tensors that lived long enough to outlast young collections', () => {
     const input = tensor(new Uint8Array(8 << 20));
     const start = metrics().bytes.device;
@@ -46,11 +47,12 @@ describe('memory on a GPU', () => {
     let peak = 0;
     for (let call = 0; call < 200; call++) {
       // 320 MiB are alive, and each lasts through two young collections.
-      recent[call % 40] = input.to(device);
+      recent[call % 40] = input.to('cuda');
       recent[call % 40].narrow(0, 0, 1).item();
       peak = Math.max(peak, metrics().bytes.device - start);
     }
     assert.ok(peak < 1e9, `the peak is ${peak} bytes`);
+    assert.equal(runInNewContext('typeof gc'), typeof globalThis.gc);
   });
 
   it('ends at TRACEFUSE_CUDA_MEMORY with an error that can be caught', async () => {

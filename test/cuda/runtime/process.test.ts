@@ -86,7 +86,11 @@ describe('a process that uses a GPU', () => {
 
   it('exits cleanly in the middle of a compile', async () => {
     const source = `tf.tensor([1, 2]).to('cuda').add(1).data(); process.exit(0);`;
-    assert.deepEqual(await inChild(source, { TRACEFUSE_CACHE: scratchFolder() }), { status: 0, stdout: '', stderr: '' });
+    assert.deepEqual(await inChild(source, { TRACEFUSE_CACHE: scratchFolder() }), {
+      status: 0,
+      stdout: '',
+      stderr: '',
+    });
   });
 
   it('survives workers that are ended in the middle of their runs, and gets their memory back', async () => {
