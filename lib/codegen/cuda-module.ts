@@ -23,7 +23,7 @@ export function kernelName(position: number): string {
   return `kernel${position}`;
 }
 
-/** Equal kernels give equal text. */
+/** Equal kernels give equal text. Unless it is told that one block is enough, the assembler spills to fit more. */
 export function printDefinition({ threads, pointers, sizes, scalars, body }: CudaKernel, name: string): string {
   const types = [
     'Faults*',
@@ -32,7 +32,7 @@ export function printDefinition({ threads, pointers, sizes, scalars, body }: Cud
     ...range(scalars).map(() => 'double'),
   ];
   const parameters = parameterNames(pointers.length, sizes, scalars).map((each, at) => `${types[at]} ${each}`);
-  return `\nextern "C" __global__ void __launch_bounds__(${threads}) ${name}(${parameters.join(', ')}) {\n${body}}\n`;
+  return `\nextern "C" __global__ void __launch_bounds__(${threads}, 1) ${name}(${parameters.join(', ')}) {\n${body}}\n`;
 }
 
 export function printModule(kernels: readonly CudaKernel[]): { source: string; names: string[] } {
