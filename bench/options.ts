@@ -22,6 +22,7 @@ const caseNames = [...new Set(modelCaseNames), 'recording', 'scaling'];
 
 const flags = {
   only: { type: 'string' },
+  skip: { type: 'string' },
   cases: { type: 'string' },
   threads: { type: 'string', default: '2' },
   rounds: { type: 'string', default: '9' },
@@ -32,6 +33,7 @@ const flags = {
 
 export const usage = `Usage: npm run bench -- [flags]
   --only=a,b    contenders: ${contenderNames.join(', ')}
+  --skip=a,b    contenders to leave out
   --cases=a,b   cases, or whole models: ${caseNames.join(', ')}
   --threads=n   compute threads for each contender (default ${flags.threads.default})
   --rounds=n    turns for each contender in each case (default ${flags.rounds.default})
@@ -53,6 +55,7 @@ export function positiveInteger(flag: string, text: string): number {
 export function parseOptions(args: string[]): Options {
   const { values } = parseArgs({ args, options: flags });
   const only = chosenNames('only', values.only, contenderNames);
+  if (values.skip !== undefined) for (const name of chosenNames('skip', values.skip, contenderNames)) only.delete(name);
   const cases = chosenNames('cases', values.cases, caseNames);
   const narrow = (model: Model): Model =>
     cases.has(model.name) ? model : { ...model, cases: model.cases.filter(({ name }) => cases.has(name)) };
