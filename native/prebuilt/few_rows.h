@@ -8,7 +8,6 @@
 namespace tf::TF_ISA {
 
 constexpr int maxStreams = 4;
-constexpr i64 cacheLineBytes = 64;
 // Ahead of all streams together.
 constexpr i64 prefetchBytes = 8192;
 

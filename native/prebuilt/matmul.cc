@@ -25,6 +25,9 @@ constexpr i64 maxBlockRows = 192;
 constexpr i64 maxBlockColumns = 96;
 constexpr i64 maxPanelDepth = 1024;
 
+// A smaller block spends a noticeable part of its time on being claimed and on its epilogue's start.
+constexpr i64 multiplyAddsPerBlock = 1 << 20;
+
 // Dot products pay for up to this many rows. A smaller matrix is packed in no time, and then rounds as its packed form.
 constexpr i64 maxDotRows = 8;
 constexpr i64 minDotElements = 1 << 16;
@@ -140,8 +143,9 @@ class Product {
     } else {
       const i64 widest = resident ? smaller(maxBlockElements / blockRows_, columns + width - 1) : maxBlockColumns;
       blockColumns_ = widest / width * width;
-      while (blockColumns_ > width && wanted > 1 &&
-             batches * rowBlocks_ * countColumnBlocks(blockColumns_) < 2 * wanted)
+      const double worth = double(batches) * double(rows_) * double(columns) * double(depth_) / multiplyAddsPerBlock;
+      const i64 enough = worth >= double(2 * wanted) ? 2 * wanted : larger(wanted / 2, i64(worth));
+      while (blockColumns_ > width && wanted > 1 && batches * rowBlocks_ * countColumnBlocks(blockColumns_) < enough)
         blockColumns_ -= width;
     }
     columnBlocks_ = countColumnBlocks(blockColumns_);

@@ -136,7 +136,7 @@ struct Panels {
   Prefetch prefetch(i64 level, i64 column, i64 rows) const {
     if (!packed) return {reinterpret_cast<u64>(right.data), 0};
     return {reinterpret_cast<u64>(right.data) + packedByte(level, column),
-            smaller(64, ceilDiv(width * bytesOf(right), ceilDiv(rows, tileRows)))};
+            ceilDiv(width * bytesOf(right), ceilDiv(rows, tileRows))};
   }
 
  private:

@@ -32,7 +32,7 @@ TF_INLINE void multiplyPatchTile(PatchStrip<T>& strip) {
     asm("" : "+r"(rows[row]));
   }
   const T* panel = strip.panel;
-  const i64 prefetchStep = strip.prefetch.step;
+  const i64 prefetchStep = strip.prefetch.stepOfEach(1);
   u64 prefetchAt = strip.prefetch.at;
 
   R sums[Rows * Vectors] = {};

@@ -22,11 +22,16 @@ using Register = Vector<T, registerLanes<T>>;
 template <class T>
 constexpr int panelWidth = tileVectors * registerLanes<T>;
 
+constexpr i64 cacheLineBytes = 64;
+
 // Memory to bring into cache meanwhile: `step` bytes for each level of depth. An integer, because it may run past the
 // end of its buffer.
 struct Prefetch {
   u64 at = 0;
   i64 step = 0;
+
+  // With too few fetches for each level, the end of the memory is left out, and not every other line.
+  i64 stepOfEach(int fetches) const { return smaller(cacheLineBytes, step / larger(1, fetches)); }
 };
 
 // Or GCC's scheduler for NEON loads every row's factor first, and spills sums to make room for them.
@@ -62,12 +67,13 @@ struct Strip {
   i64 panelStride = panelWidth<T>;
 };
 
-template <class T, int Rows, int Vectors, bool Prefetches>
+// `Prefetches` is their number for each level.
+template <class T, int Rows, int Vectors, int Prefetches>
 TF_INLINE void multiplyTile(Strip<T>& strip) {
   using R = Register<T>;
   constexpr int width = registerLanes<T>;
   const i64 rowStride = strip.rowStride, depthStride = strip.depthStride;
-  const i64 outStride = strip.outStride, prefetchStep = strip.prefetch.step;
+  const i64 outStride = strip.outStride, prefetchStep = strip.prefetch.stepOfEach(Prefetches);
   const i64 panelStride = Prefetches ? panelWidth<T> : strip.panelStride;
   const T* left = strip.left;
   const T* panel = strip.panel;
@@ -78,7 +84,9 @@ TF_INLINE void multiplyTile(Strip<T>& strip) {
   // Not unrolled: GCC then spills sums to the stack, which costs a tenth of the speed.
 #pragma GCC unroll 1
   for (const T* const end = panel + strip.depth * panelStride; panel < end; panel += panelStride) {
-    if constexpr (Prefetches) __builtin_prefetch(reinterpret_cast<const void*>(prefetchAt += prefetchStep), 0, 2);
+#pragma GCC unroll 2
+    for (int line = 0; line < Prefetches; line++)
+      __builtin_prefetch(reinterpret_cast<const void*>(prefetchAt += prefetchStep), 0, 2);
     R right[Vectors];
 #pragma GCC unroll 4
     for (int v = 0; v < Vectors; v++) right[v] = loadVector<R>(panel + v * width);
@@ -99,7 +107,7 @@ TF_INLINE void multiplyTile(Strip<T>& strip) {
   strip.prefetch.at = prefetchAt;
 }
 
-template <class T, int Rows, int Vectors, bool Prefetches>
+template <class T, int Rows, int Vectors, int Prefetches>
 __attribute__((noinline)) void multiplyTiles(Strip<T>& strip, int rows, i64 tiles) {
   if constexpr (Rows > 1) {
     if (rows < Rows) return multiplyTiles<T, Rows - 1, Vectors, Prefetches>(strip, rows, tiles);
@@ -107,7 +115,7 @@ __attribute__((noinline)) void multiplyTiles(Strip<T>& strip, int rows, i64 tile
   for (i64 tile = 0; tile < tiles; tile++) multiplyTile<T, Rows, Vectors, Prefetches>(strip);
 }
 
-template <class T, int Vectors, bool Prefetches>
+template <class T, int Vectors, int Prefetches>
 TF_INLINE void multiplyRows(Strip<T>& strip, i64 rows) {
   const auto run = multiplyTiles<T, tileRows, Vectors, Prefetches>;
   // A thin tile has too few sums to hide the adder's latency, so the last two share their rows evenly.
@@ -124,8 +132,11 @@ TF_INLINE void multiplyStrip(Strip<T> strip, i64 rows, int vectors) {
   if constexpr (Vectors > 1) {
     if (vectors < Vectors) return multiplyStrip<T, Vectors - 1>(strip, rows, vectors);
   }
-  if (strip.prefetch.step != 0) return multiplyRows<T, Vectors, true>(strip, rows);
-  multiplyRows<T, Vectors, false>(strip, rows);
+  if constexpr (isSame<T, float> && Vectors == tileVectors && panelWidth<T> * sizeof(T) > cacheLineBytes) {
+    if (strip.prefetch.step > cacheLineBytes) return multiplyRows<T, Vectors, 2>(strip, rows);
+  }
+  if (strip.prefetch.step != 0) return multiplyRows<T, Vectors, 1>(strip, rows);
+  multiplyRows<T, Vectors, 0>(strip, rows);
 }
 
 }  // namespace tf::TF_ISA
