@@ -16,6 +16,11 @@ import { root, run } from './run.mjs';
 const sources = join(root, 'test', 'cuda', 'stand-ins');
 const cache = process.env.STANDIN_BUILDS ?? join(root, 'node_modules', '.cache', 'tracefuse-cuda');
 
+export const mochaCommand = [
+  [process.execPath, join('node_modules', 'mocha', 'bin', 'mocha.js'), '--no-config', '--import=tsx'],
+  ['--require=test/setup.ts', '--reporter=dot', '--timeout=900000'],
+].flat();
+
 /** What is built from which sources. Each but the first links to the driver. */
 const products = {
   'libcuda.so.1': ['accesses', 'devices', 'executor', 'launches', 'memory', 'streams', 'transfers'],

@@ -5,8 +5,7 @@
 //   --run    Runs the command that follows, in place of mocha.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { join } from 'node:path';
-import { findToolkit, standInEnvironment } from './cuda-stand-ins.mjs';
+import { findToolkit, mochaCommand, standInEnvironment } from './cuda-stand-ins.mjs';
 import { root } from './run.mjs';
 
 const end = process.argv.includes('--run') ? process.argv.indexOf('--run') : process.argv.length;
@@ -23,10 +22,8 @@ if (!given.includes('--gpu')) {
   env = standInEnvironment(given.includes('--quick') ? { include: toolkit.include } : toolkit);
 }
 
-const options = ['--no-config', '--import=tsx', '--require=test/setup.ts', '--reporter=dot', '--timeout=900000'];
 const files = args.some((arg) => arg.endsWith('.test.ts')) ? [] : ['test/cuda/**/*.test.ts'];
-const mocha = [process.execPath, join('node_modules', 'mocha', 'bin', 'mocha.js'), ...options, ...files, ...args];
-const [program, ...rest] = command.length > 0 ? command : mocha;
+const [program, ...rest] = command.length > 0 ? command : [...mochaCommand, ...files, ...args];
 const child = spawn(program, rest, {
   cwd: root,
   env: { ...process.env, ...env },

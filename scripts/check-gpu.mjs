@@ -1,0 +1,143 @@
+// On a GPU: the tests of test/cuda, then some of them under compute-sanitizer, then the benchmark. Each stage is
+// stopped at its time limit, so the whole ends within 10 minutes. On the stand-ins it is a rehearsal.
+// Usage: check-gpu.mjs [tests] [sanitizer] [benchmark] [--log=FILE]
+import { spawn, spawnSync } from 'node:child_process';
+import { appendFileSync, readdirSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { parseArgs } from 'node:util';
+import { mochaCommand } from './cuda-stand-ins.mjs';
+import { root } from './run.mjs';
+
+const { values, positionals } = parseArgs({ options: { log: { type: 'string' } }, allowPositionals: true });
+const rehearsing = process.env.STANDIN_CACHE !== undefined;
+const env = { ...process.env };
+env.PATH = [env.PATH, join(env.CUDA_HOME ?? '/usr/local/cuda', 'bin')].join(delimiter);
+
+const testFiles = readdirSync(join(root, 'test', 'cuda'), { recursive: true })
+  .filter((file) => file.endsWith('.test.ts'))
+  .map((file) => join('test', 'cuda', file));
+
+/** Between them they run the hand-written kernels, and generated ones of each kind. */
+const sanitizedFiles = ['data-ops', 'fusion', 'models'].map((name) => join('test', 'cuda', `${name}.test.ts`));
+const sanitizerTools = ['memcheck', 'racecheck', 'synccheck'];
+
+function report(text, shown = text) {
+  console.log(shown);
+  if (values.log) appendFileSync(values.log, `${text}\n`);
+}
+
+/** PyTorch's wheels bring NVRTC and cuBLASLt. With those, both sides of the benchmark multiply alike. */
+function useLibrariesOfPyTorch() {
+  const script =
+    'import glob, nvidia\nfor folder in nvidia.__path__: print(*glob.glob(folder + "/*/lib/*"), sep="\\n")';
+  const paths = (spawnSync('python3', ['-c', script], { encoding: 'utf8' }).stdout ?? '').split('\n').sort();
+  for (const [variable, name] of Object.entries({ TRACEFUSE_NVRTC: 'libnvrtc', TRACEFUSE_CUBLASLT: 'libcublasLt' })) {
+    env[variable] ??= paths.findLast((path) => new RegExp(`/${name}\\.so\\.\\d+$`).test(path));
+    report(`${variable}=${env[variable] ?? ''}`);
+  }
+}
+
+const running = new Set();
+
+/** With the processes that it started. */
+function stop(child) {
+  try {
+    process.kill(-child.pid, 'SIGKILL');
+  } catch {
+    // It has ended.
+  }
+}
+
+process.on('SIGINT', () => process.exit(130)).on('SIGTERM', () => process.exit(143));
+process.on('exit', () => running.forEach(stop));
+
+function execute([program, ...args], deadline) {
+  return new Promise((resolve) => {
+    if (Date.now() >= deadline) return resolve({ outcome: 'OUT OF TIME', output: '' });
+    const child = spawn(program, args, { cwd: root, env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
+    running.add(child);
+    let output = '';
+    for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
+    const timer = setTimeout(() => stop(child), deadline - Date.now());
+    child.on('error', (error) => (output += error.message));
+    child.on('close', (status) => {
+      clearTimeout(timer);
+      running.delete(child);
+      resolve({ outcome: status === 0 ? 'passed' : Date.now() >= deadline ? 'OUT OF TIME' : 'FAILED', output });
+    });
+  });
+}
+
+/** Runs named commands, as many at once as there are cores. Of their output, only what matters is shown. */
+async function runAll(jobs, deadline, summaryOf) {
+  const waiting = [...jobs];
+  const work = async () => {
+    for (let job; (job = waiting.shift());) {
+      const { outcome, output } = await execute(job.command, deadline);
+      if (outcome !== 'passed') process.exitCode = 1;
+      const shown = outcome === 'passed' ? summaryOf(output) : `\n${output.slice(-1500)}`;
+      report(`${job.name}: ${outcome}\n${output}`, `${job.name}: ${outcome}. ${shown}`);
+    }
+  };
+  await Promise.all(Array.from({ length: availableParallelism() }, work));
+}
+
+const countsIn = (output) => output.match(/\d+ (passing|pending)|\w+ SUMMARY.*/g)?.join(', ') ?? '';
+
+async function sanitize(deadline) {
+  const sanitizer = (tool) => ['compute-sanitizer', '--tool', tool, '--error-exitcode=1', '--report-api-errors=no'];
+  // Some machines have the tool, and do not let it attach.
+  const trial = "import { ones } from 'tracefuse'; ones([2], { device: 'cuda' }).add(1).dataSync();";
+  const { outcome, output } = await execute(
+    [...sanitizer('memcheck'), process.execPath, '--input-type=module', '-e', trial],
+    deadline,
+  );
+  if (outcome !== 'passed') {
+    if (!rehearsing) process.exitCode = 1;
+    return report(`NOT RUN: compute-sanitizer fails on one addition: ${output.slice(0, 1500)}`);
+  }
+  const jobs = sanitizerTools.flatMap((tool) =>
+    sanitizedFiles.map((file) => ({ name: `${tool} ${file}`, command: [...sanitizer(tool), ...mochaCommand, file] })),
+  );
+  return runAll(jobs, deadline, countsIn);
+}
+
+/** Each with the seconds from the start by which it has to end. */
+const stages = {
+  tests: [
+    180,
+    (deadline) =>
+      runAll(
+        testFiles.map((name) => ({ name, command: [...mochaCommand, name] })),
+        deadline,
+        countsIn,
+      ),
+  ],
+  sanitizer: [330, sanitize],
+  benchmark: [
+    570,
+    (deadline) =>
+      runAll(
+        [{ name: 'bench/gpu', command: [process.execPath, '--import=tsx', 'bench/gpu/main.ts'] }],
+        deadline,
+        (output) => `\n${output}`,
+      ),
+  ],
+};
+
+const chosen = positionals.length > 0 ? positionals : Object.keys(stages);
+const unknown = chosen.find((name) => !Object.hasOwn(stages, name));
+if (unknown) throw new Error(`there is no stage "${unknown}", only ${Object.keys(stages).join(', ')}`);
+
+const start = Date.now();
+if (rehearsing) report('A rehearsal on the stand-ins: nothing here runs on a GPU.');
+else useLibrariesOfPyTorch();
+report((await execute([process.execPath, 'dist/cli/main.js', 'doctor'], start + 30_000)).output);
+for (const [name, [seconds, stage]] of Object.entries(stages)) {
+  if (!chosen.includes(name)) continue;
+  report(`== ${name}`);
+  // The stand-ins are far slower than a GPU.
+  await stage(start + 1000 * seconds * (rehearsing ? 20 : 1));
+}
+report(`${rehearsing ? 'The rehearsal' : 'The check'} ${process.exitCode ? 'FAILED' : 'passed'}.`);
