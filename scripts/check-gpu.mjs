@@ -86,7 +86,14 @@ async function runAll(jobs, deadline, summaryOf) {
 const countsIn = (output) => output.match(/\d+ (passing|pending)|\w+ SUMMARY.*/g)?.join(', ') ?? '';
 
 async function sanitize(deadline) {
-  const sanitizer = (tool) => ['compute-sanitizer', '--tool', tool, '--error-exitcode=1', '--report-api-errors=no'];
+  const sanitizer = (tool) => [
+    'compute-sanitizer',
+    '--tool',
+    tool,
+    '--error-exitcode=1',
+    '--report-api-errors=no',
+    '--target-processes=all',
+  ];
   // Some machines have the tool, and do not let it attach.
   const trial = "import { ones } from 'tracefuse'; ones([2], { device: 'cuda' }).add(1).dataSync();";
   const { outcome, output } = await execute(
