@@ -86,14 +86,8 @@ async function runAll(jobs, deadline, summaryOf) {
 const countsIn = (output) => output.match(/\d+ (passing|pending)|\w+ SUMMARY.*/g)?.join(', ') ?? '';
 
 async function sanitize(deadline) {
-  const sanitizer = (tool) => [
-    'compute-sanitizer',
-    '--tool',
-    tool,
-    '--error-exitcode=1',
-    '--report-api-errors=no',
-    '--target-processes=all',
-  ];
+  const options = ['--error-exitcode=1', '--report-api-errors=no', '--target-processes=all'];
+  const sanitizer = (tool) => ['compute-sanitizer', '--tool', tool, ...options];
   // Some machines have the tool, and do not let it attach.
   const trial = "import { ones } from 'tracefuse'; ones([2], { device: 'cuda' }).add(1).dataSync();";
   const { outcome, output } = await execute(
@@ -110,28 +104,18 @@ async function sanitize(deadline) {
   return runAll(jobs, deadline, countsIn);
 }
 
+function test(deadline) {
+  const jobs = testFiles.map((name) => ({ name, command: [...mochaCommand, name] }));
+  return runAll(jobs, deadline, countsIn);
+}
+
+function benchmark(deadline) {
+  const name = join('bench', 'gpu', 'main.ts');
+  return runAll([{ name, command: [process.execPath, '--import=tsx', name] }], deadline, (output) => `\n${output}`);
+}
+
 /** Each with the seconds from the start by which it has to end. */
-const stages = {
-  tests: [
-    180,
-    (deadline) =>
-      runAll(
-        testFiles.map((name) => ({ name, command: [...mochaCommand, name] })),
-        deadline,
-        countsIn,
-      ),
-  ],
-  sanitizer: [330, sanitize],
-  benchmark: [
-    570,
-    (deadline) =>
-      runAll(
-        [{ name: 'bench/gpu', command: [process.execPath, '--import=tsx', 'bench/gpu/main.ts'] }],
-        deadline,
-        (output) => `\n${output}`,
-      ),
-  ],
-};
+const stages = { tests: [180, test], sanitizer: [330, sanitize], benchmark: [570, benchmark] };
 
 const chosen = positionals.length > 0 ? positionals : Object.keys(stages);
 const unknown = chosen.find((name) => !Object.hasOwn(stages, name));
