@@ -24,6 +24,7 @@ Options:
       --stop <text>        End before this text; may be repeated
       --seed <n>           The same seed gives the same text
       --int8               Keep the weights in 8 bits
+      --device <name>      cpu, cuda or cuda:1 (cpu)
       --revision <name>    A branch, tag or commit of the model (main)
       --offline            Use only what is cached
   -h, --help               Show this`;

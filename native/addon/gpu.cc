@@ -78,7 +78,7 @@ class Gpu : public Napi::ObjectWrap<Gpu> {
   }
 
   explicit Gpu(Info info) : ObjectWrap(info) {
-    device_ = std::make_shared<cuda::Device>(toOrdinal(info[0]), toFlag(info[1], "tf32"));
+    device_.reset(new cuda::Device(toOrdinal(info[0]), toFlag(info[1], "tf32")));
     describe(info.This().As<Napi::Object>(), device_->facts).TypeTag(&gpuTag);
     Ref();
     napi_add_env_cleanup_hook(info.Env(), [](void* gpu) { static_cast<Gpu*>(gpu)->close(); }, this);

@@ -94,7 +94,8 @@ std::shared_ptr<Buffer> Device::allocate(size_t bytes) {
   const Status status = driver().cuMemAllocFromPoolAsync(&address, bytes, pool_.get(), stream());
   if (status == errorOutOfMemory) return nullptr;
   check(status, "cuMemAllocFromPoolAsync");
-  return std::make_shared<Buffer>(shared_from_this(), address, bytes);
+  // make_shared would need a newer libstdc++ than Node does.
+  return std::shared_ptr<Buffer>(new Buffer(shared_from_this(), address, bytes));
 }
 
 void Device::trim() {

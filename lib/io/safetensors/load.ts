@@ -6,7 +6,7 @@ import { bytesPerElement } from '../../support/dtype.js';
 import { checkDevice, checkFlag, checkOptions } from '../../tensor/arguments.js';
 import { tensorFromReader } from '../../tensor/from-data.js';
 import type { Device, Tensor } from '../../tensor/index.js';
-import { normaliseBools, tensorOver } from '../../tensor/raw-bytes.js';
+import { normaliseBools, tensorOver, whenComputed } from '../../tensor/raw-bytes.js';
 import { readFully, withFile } from '../files.js';
 import { headerLength, lengthBytes, parseHeader } from './header.js';
 import type { Entry } from './header.js';
@@ -56,11 +56,18 @@ function readFile(path: string, { device, signal, mmap }: Reading): Promise<Map<
     const dataStart = lengthBytes + header.length;
 
     const tensors = new Map<string, Tensor>();
+    const add = async (key: string, tensor: Tensor): Promise<void> => {
+      tensors.set(key, tensor);
+      if (device === 'cpu') return;
+      // Uploads that nobody awaits would fill the queue, and then block.
+      await whenComputed(tensor);
+      signal?.throwIfAborted();
+    };
     for (const entry of parseHeader(path, header, size - dataStart)) {
       const { key, dtype, shape, begin, end } = entry;
       const mapped = mmap && canBeMapped(entry, dataStart + begin) && tryToMap(file, dataStart + begin, end - begin);
       if (mapped) {
-        tensors.set(key, tensorOver(mapped, { shape, dtype }, device));
+        await add(key, tensorOver(mapped, { shape, dtype }, device));
         continue;
       }
       const fill = async (bytes: Uint8Array): Promise<void> => {
@@ -71,7 +78,7 @@ function readFile(path: string, { device, signal, mmap }: Reading): Promise<Map<
           if (dtype === 'bool') normaliseBools(chunk);
         }
       };
-      tensors.set(key, await tensorFromReader({ shape, dtype }, device, fill));
+      await add(key, await tensorFromReader({ shape, dtype }, device, fill));
     }
     return tensors;
   });

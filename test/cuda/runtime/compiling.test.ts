@@ -20,7 +20,7 @@ describe('compile on a GPU', () => {
   });
 
   it('serves calls while it compiles, and then any size with one more variant', async () => {
-    const fn = (x: Tensor) => x.mul(3).add(1);
+    const fn = (x: Tensor) => x.mul(3.0625).add(1).neg();
     const f = compile(fn);
     for (const length of [5, 700, 3, 2049]) {
       const x = random(length);

@@ -44,7 +44,7 @@ describe('tensors on a GPU', () => {
     const data = new Float32Array(1 << 16).fill(1);
     const moved = tensor(data, { device });
     data.fill(2);
-    (await moved.data()).fill(3);
+    (await moved.data('float32')).fill(3);
     assert.deepEqual(new Set(await moved.data('float32')), new Set([1]));
   });
 

@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { assertRowsClose, tinyBert } from '../../models/fixtures.js';
 import { inChild, packageUrl, resultOfChild, scratchFolder } from '../../support/child.js';
 import { describeOnStandIns } from '../support.js';
 
@@ -19,10 +20,12 @@ async function errorOf(expression: string, env: NodeJS.ProcessEnv) {
   return error ?? 'no error';
 }
 
-function doctor(variables: NodeJS.ProcessEnv) {
+function tracefuse(args: string[], variables: NodeJS.ProcessEnv = {}) {
   const main = fileURLToPath(new URL('../../../dist/cli/main.js', import.meta.url));
-  return spawnSync(process.execPath, [main, 'doctor'], { env: { ...process.env, ...variables }, encoding: 'utf8' });
+  return spawnSync(process.execPath, [main, ...args], { env: { ...process.env, ...variables }, encoding: 'utf8' });
 }
+
+const doctor = (variables: NodeJS.ProcessEnv) => tracefuse(['doctor'], variables);
 
 describe('a machine that lacks part of CUDA', () => {
   it('says so of NVRTC, at the first tensor', async () => {
@@ -82,6 +85,18 @@ describe('a process that uses a GPU', () => {
       { TRACEFUSE_CACHE: scratchFolder() },
     );
     assert.deepEqual(result, { cachedAtOnce: 0, values: [2, 3], cached: 1, warnings: [] });
+  });
+
+  it("runs a command's model there", () => {
+    const embed = (device: string, env?: NodeJS.ProcessEnv) =>
+      tracefuse(['embed', '--model', tinyBert, '--device', device, 'a text'], env);
+    const [onCpu, onGpu] = ['cpu', 'cuda'].map(
+      (device) => (JSON.parse(embed(device).stdout) as { embedding: number[] }).embedding,
+    );
+    assertRowsClose([onGpu], onCpu);
+    const { status, stdout, stderr } = embed('cuda', { TRACEFUSE_CUDA_DRIVER: '/nonexistent.so' });
+    assert.deepEqual([status, stdout], [1, '']);
+    assert.match(stderr, /device "cuda" is not available/);
   });
 
   it('exits cleanly in the middle of a compile', async () => {
