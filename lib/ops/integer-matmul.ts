@@ -84,7 +84,9 @@ export const matmulInteger = composite<IntegerMatmulAttrs>(
     }
     if (y !== undefined) {
       const wide = build.cast(left, 'int32');
-      sums = build.sub(sums, build.mul(y, build.reduce('sum', x ? build.sub(wide, x) : wide, [depthDim(left, 0)])));
+      const rowSums = build.reduce('sum', x ? build.sub(wide, x) : wide, [depthDim(left, 0)]);
+      // The first operand is computed first, so this sum can be the product's epilogue.
+      sums = build.add(build.mul(build.neg(y), rowSums), sums);
     }
     return build.reshape(sums, shape);
   },

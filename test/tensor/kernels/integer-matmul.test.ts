@@ -141,6 +141,12 @@ describe('compiled matmulInteger', () => {
       { kernels: 1 },
     ));
 
+  it("sums the rows ahead of the product, for a weight's zero points", () => {
+    const bZeroPoint = bytes([50], 'int8', 3);
+    const layer = (x: Tensor): Tensor => matmulInteger(x, weight, { aZeroPoint: 3, bZeroPoint }).float().mul(scales);
+    agreesWithEager(layer, [bytes([9, 70], 'uint8')], { kernels: 2 });
+  });
+
   it('serves any number of rows and any zero point with one graph', () => {
     const [unsigned, bZeroPoint] = [bytes([70, 50], 'uint8', 2), bytes([50], 'uint8', 3)];
     const product = (x: Tensor, aZeroPoint: number): Tensor => matmulInteger(x, unsigned, { aZeroPoint, bZeroPoint });
