@@ -3,6 +3,8 @@ import { fromBase64, type Output } from './protocol.js';
 
 export const tolerance = 1e-3;
 
+export type Distance = (left: Output, right: Output) => number;
+
 /** The largest absolute difference. Infinite where the shapes differ or either side has a value that is not finite. */
 export function largestDifference(left: Output, right: Output): number {
   const [a, b] = [left, right].map(({ base64 }) => new Float32Array(fromBase64(base64)));

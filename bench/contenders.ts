@@ -43,7 +43,7 @@ export const tracefuse: Library = {
   modelPath: safetensorsFolder,
 };
 
-const onnxRuntime: Library & Pick<Contender, 'settings'> = {
+export const onnxRuntime: Library & Pick<Contender, 'settings'> = {
   command: () => nodeWorker('onnxruntime.ts'),
   env: () => ({ ...tunedMalloc, ORT_DISABLE_TELEMETRY: '1' }),
   modelPath: onnxFile,

@@ -38,7 +38,7 @@ interface EncoderSizes {
 }
 
 /** The Park-Miller generator, as a source of whole numbers below `limit`. */
-function seededIntegers(limit: number): () => number {
+export function seededIntegers(limit: number): () => number {
   let state = 1;
   return () => {
     state = (state * 48271) % 2147483647;

@@ -1,7 +1,7 @@
 /** Steady-state speed: every contender in a long-lived process, with its kernels compiled. */
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { largestDifference } from './compare.js';
+import { type Distance, largestDifference } from './compare.js';
 import { ContenderProcess } from './contender-process.js';
 import type { Case, Model } from './models.js';
 import type { Options } from './options.js';
@@ -34,13 +34,14 @@ async function measureCase(
   model: Model,
   { name }: Case,
   rounds: number,
+  distance: Distance,
 ): Promise<CaseEntry[]> {
   const processes = await qualify(candidates, model, name);
   const timings = await timeCase(processes, model, name, rounds);
   const outputs: Output[] = [];
   for (const child of processes) outputs.push(await child.ask('output', { name }));
   return processes.map((child, index) => {
-    const differences = outputs.toSpliced(index, 1).map((other) => largestDifference(outputs[index], other));
+    const differences = outputs.toSpliced(index, 1).map((other) => distance(outputs[index], other));
     return {
       ...child.entrant,
       difference: differences.length > 0 ? Math.max(...differences) : undefined,
@@ -52,7 +53,8 @@ async function measureCase(
 /** Yields each of the model's cases as soon as it is measured. */
 export async function* measureSteady(
   model: Model,
-  { contenders, threads, rounds }: Options,
+  { contenders, threads, rounds }: Pick<Options, 'contenders' | 'threads' | 'rounds'>,
+  distance: Distance = largestDifference,
 ): AsyncGenerator<CaseResult> {
   const processes: ContenderProcess[] = [];
   try {
@@ -64,7 +66,7 @@ export async function* measureSteady(
     if (processes.length === 0) return;
     await prepareAll(processes, model);
     for (const testCase of model.cases) {
-      const entries = await measureCase(processes, model, testCase, rounds);
+      const entries = await measureCase(processes, model, testCase, rounds, distance);
       yield { model: model.name, case: testCase.name, flops: testCase.flops, entries };
     }
   } finally {

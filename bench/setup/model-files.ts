@@ -7,7 +7,7 @@ import { buildOnce, run } from './commands.js';
 import { ensurePython } from './peers.js';
 
 /** Returns the repository's folder in the hub cache. It is noted, so that later runs need no network. */
-function download(repository: string, weights: string, ...others: string[]): string {
+export function download(repository: string, weights: string, ...others: string[]): string {
   const note = join(peersFolder, 'downloads', repository, `${weights}.txt`);
   if (existsSync(note)) {
     const noted = readFileSync(note, 'utf8');

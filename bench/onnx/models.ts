@@ -1,0 +1,45 @@
+/** The ONNX files, each of which both runtimes load. */
+import { join } from 'node:path';
+import { type Case, type Model, models, seededIntegers } from '../models.js';
+import { named } from '../named.js';
+import { toBase64 } from '../protocol.js';
+import { download, madeBy, onnxFile } from '../setup/model-files.js';
+
+export interface OnnxModel extends Model {
+  readonly quantized?: boolean;
+  file(): string;
+}
+
+function shared(name: string): OnnxModel {
+  const model = named(models, name);
+  return { ...model, file: () => onnxFile(model) };
+}
+
+function rankingCase(batch: number): Case {
+  const [shape, next] = [[batch, 32, 4], seededIntegers(50)];
+  const ids = BigInt64Array.from({ length: batch * shape[1] * shape[2] }, () => BigInt(next()));
+  return { name: shape.join('x'), inputs: { ids: { dtype: 'int64', shape, base64: toBase64(ids) } } };
+}
+
+const miniLm = shared('minilm');
+const quantizedWeights = 'onnx/model_quantized.onnx';
+
+export const onnxModels: readonly OnnxModel[] = [
+  miniLm,
+  shared('resnet-50'),
+  shared('vit-base'),
+  {
+    name: 'ranking',
+    kind: 'towers',
+    cases: [rankingCase(16)],
+    callsPerSample: 5,
+    tiny: true,
+    file: () => join(madeBy('onnx/export_ranking.py', ['onnx', 'ranking'], (folder) => [join(folder, 'model.onnx')]), 'model.onnx'),
+  },
+  {
+    ...miniLm,
+    name: 'minilm-quantized',
+    quantized: true,
+    file: () => join(download('Xenova/all-MiniLM-L6-v2', quantizedWeights), quantizedWeights),
+  },
+];
