@@ -30,7 +30,7 @@ export function originOf(compiled: AnyFunction): Source | undefined {
   return sources.get(compiled);
 }
 
-function trace(call: Call, work: AnyFunction, self: unknown, args: unknown[]): unknown {
+export function trace(call: Call, work: AnyFunction, self: unknown, args: unknown[]): unknown {
   try {
     return call.finish(
       withRecorder<unknown>(call, () => Reflect.apply(work, self, args)),

@@ -18,6 +18,17 @@ import type { Step } from './trace-tree.js';
 import type { TracedGraph } from './traced-graph.js';
 import { Variant } from './variant.js';
 
+/** What a segment has run on generated kernels. */
+export interface CompiledRun {
+  readonly variant: Variant;
+  readonly device: Device;
+  readonly numbers: readonly number[];
+  readonly inputs: readonly View[];
+  /** One for each step, and where the inputs are among them. */
+  readonly tensors: readonly Tensor[];
+  readonly inputPositions: readonly number[];
+}
+
 /** The call that a segment belongs to. */
 export interface Owner {
   readonly firstSerial: number;
@@ -26,6 +37,7 @@ export interface Owner {
   breakGraph(tensor: Tensor, demand: Demand): void;
   /** Throws under `fullgraph`. */
   fallBack(fallback: Fallback): void;
+  onCompiledRun?(run: CompiledRun): void;
 }
 
 /** How much of what an escape computes on its way is kept, for other escapes of the same call. */
@@ -103,6 +115,8 @@ export class Segment implements Recipe {
         const result = variant.run(this.inputs, this.numbers);
         if (result !== undefined) {
           stats.compiledRuns++;
+          const { device, numbers, inputs } = this;
+          owner.onCompiledRun?.({ variant, device, numbers, inputs, tensors, inputPositions: (graph as TracedGraph).inputPositions });
           return this.deliver(result, variant.outputs, tensors);
         }
       }

@@ -17,7 +17,7 @@ import type { Origin } from './weight-watch.js';
 
 export class TracedGraph {
   private readonly slots: readonly Slot[];
-  private readonly inputPositions: readonly number[];
+  readonly inputPositions: readonly number[];
   private readonly variants: Variant[] = [];
   private readonly changed = new Set<number>();
   private readonly unstable = new Set<number>();

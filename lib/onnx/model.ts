@@ -1,6 +1,6 @@
-import { compile } from '../capture/index.js';
-import type { Compiled, CompileStats } from '../capture/index.js';
+import type { CompileStats } from '../capture/index.js';
 import { precompile } from '../capture/precompile.js';
+import { PureFunction } from '../capture/pure.js';
 import { checkSignal, untilAborted } from '../io/signal.js';
 import { messageOf } from '../support/describe.js';
 import { checkOptions } from '../tensor/arguments.js';
@@ -35,7 +35,7 @@ export class OnnxModel {
   readonly inputs: readonly OnnxValue[];
   readonly outputs: readonly OnnxValue[];
   readonly device: Device;
-  readonly #compiled: Compiled<OnnxModel['forward']>;
+  readonly #compiled = new PureFunction((given) => this.#compute(given));
   #program: Program | undefined;
 
   /** @internal */
@@ -46,28 +46,18 @@ export class OnnxModel {
     this.#program = program;
     // So that `compile(model.forward)` works.
     this.forward = this.forward.bind(this);
-    this.#compiled = compile((feeds) => this.forward(feeds));
   }
 
   /** Calls the model's ops. That is eager, unless the caller is compiled: they then join its graph. */
   forward(feeds: Readonly<NamedTensors>): NamedTensors {
-    if (this.#program === undefined) throw new TypeError('the ONNX model is used after dispose()');
-    const given = checkFeeds(this.inputs, feeds, this.device);
-    let results: Value[];
-    try {
-      results = this.#program(given);
-    } catch (cause) {
-      const clash = cause instanceof RangeError && findClash(this.inputs, given);
-      throw clash ? new RangeError(`${clash}: ${messageOf(cause)}`, { cause }) : cause;
-    }
-    return Object.fromEntries(this.outputs.map(({ name }, at) => [name, ownHandle(name, results[at])]));
+    return this.#named(this.#compute(this.#check(feeds)));
   }
 
   /** `forward`, compiled. It resolves when the outputs are computed, and leaves the event loop free meanwhile. */
   async run(feeds: Readonly<NamedTensors>): Promise<NamedTensors> {
-    const results = this.#compiled(feeds);
-    for (const result of Object.values(results)) await whenComputed(result);
-    return results;
+    const results = this.#compiled.call(this.#check(feeds));
+    for (const result of results) await whenComputed(result);
+    return this.#named(results);
   }
 
   /** Compiles `run` and prepares the weights. By default it makes up examples that vary every symbolic size. */
@@ -77,26 +67,47 @@ export class OnnxModel {
     if (examples !== undefined && !Array.isArray(examples))
       throw new TypeError('warmup: examples must be an array of feeds');
     const traced = examples === undefined ? this.#traceMadeUp() : this.#trace(examples);
-    await untilAborted(this.#compiled.ready(), signal);
+    await untilAborted(this.#compiled.context.ready(), signal);
     for (const feeds of traced) await untilAborted(this.run(feeds), signal);
   }
 
   /** The totals of `run`. */
   stats(): CompileStats {
-    return this.#compiled.stats();
+    return { ...this.#compiled.context.stats };
   }
 
   /** Lets go of the weights now. Never required. */
   dispose(): void {
     this.#program = undefined;
+    this.#compiled.forget();
   }
 
   [Symbol.dispose](): void {
     this.dispose();
   }
 
+  #check(feeds: Readonly<NamedTensors>): Tensor[] {
+    if (this.#program === undefined) throw new TypeError('the ONNX model is used after dispose()');
+    return checkFeeds(this.inputs, feeds, this.device);
+  }
+
+  #compute(given: readonly Tensor[]): Tensor[] {
+    let results: Value[];
+    try {
+      results = (this.#program as Program)(given);
+    } catch (cause) {
+      const clash = cause instanceof RangeError && findClash(this.inputs, given);
+      throw clash ? new RangeError(`${clash}: ${messageOf(cause)}`, { cause }) : cause;
+    }
+    return this.outputs.map(({ name }, at) => ownHandle(name, results[at]));
+  }
+
+  #named(results: readonly Tensor[]): NamedTensors {
+    return Object.fromEntries(this.outputs.map(({ name }, at) => [name, results[at]]));
+  }
+
   #trace(examples: readonly Readonly<NamedTensors>[]): readonly Readonly<NamedTensors>[] {
-    for (const feeds of examples) precompile(() => this.#compiled(feeds));
+    for (const feeds of examples) precompile(() => this.#compiled.call(this.#check(feeds)));
     return examples;
   }
 
