@@ -19,9 +19,17 @@ function contendersFor(model: OnnxModel): Contender[] {
 
 async function main(): Promise<void> {
   const { values } = parseArgs({
-    options: { models: { type: 'string' }, threads: { type: 'string', default: '2' }, rounds: { type: 'string', default: '7' } },
+    options: {
+      models: { type: 'string' },
+      threads: { type: 'string', default: '2' },
+      rounds: { type: 'string', default: '7' },
+    },
   });
-  const names = chosenNames('models', values.models, onnxModels.map(({ name }) => name));
+  const names = chosenNames(
+    'models',
+    values.models,
+    onnxModels.map(({ name }) => name),
+  );
   const [threads, rounds] = [positiveInteger('threads', values.threads), positiveInteger('rounds', values.rounds)];
 
   const measured: Measured[] = [];

@@ -34,7 +34,11 @@ export const onnxModels: readonly OnnxModel[] = [
     cases: [rankingCase(16)],
     callsPerSample: 5,
     tiny: true,
-    file: () => join(madeBy('onnx/export_ranking.py', ['onnx', 'ranking'], (folder) => [join(folder, 'model.onnx')]), 'model.onnx'),
+    file: () =>
+      join(
+        madeBy('onnx/export_ranking.py', ['onnx', 'ranking'], (folder) => [join(folder, 'model.onnx')]),
+        'model.onnx',
+      ),
   },
   {
     ...miniLm,

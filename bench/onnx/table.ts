@@ -39,7 +39,13 @@ export function formatTable(measured: readonly Measured[]): string {
     markdownTable(header, rows),
     '',
     ...meanLine('Geometric mean over the float32 files', floats),
-    ...meanLine('The same without the ranking model', floats.filter(({ model }) => !model.tiny)),
-    ...meanLine('Quantised', measured.filter(({ model }) => model.quantized)),
+    ...meanLine(
+      'The same without the ranking model',
+      floats.filter(({ model }) => !model.tiny),
+    ),
+    ...meanLine(
+      'Quantised',
+      measured.filter(({ model }) => model.quantized),
+    ),
   ].join('\n');
 }

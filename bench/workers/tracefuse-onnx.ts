@@ -7,7 +7,11 @@ import { type Call, type Runner, serve, typedValues } from './serve.js';
 import { verifier } from './verifier.js';
 
 async function bind(model: OnnxModel, inputs: Inputs): Promise<Call> {
-  const given = Object.entries(inputs).map(([name, input]) => ({ name, values: typedValues(input), shape: input.shape }));
+  const given = Object.entries(inputs).map(([name, input]) => ({
+    name,
+    values: typedValues(input),
+    shape: input.shape,
+  }));
   const feeds = (): Record<string, Tensor> =>
     Object.fromEntries(given.map(({ name, values, shape }) => [name, tensor(values, { shape })]));
   await model.warmup({ examples: [feeds()] });

@@ -62,7 +62,9 @@ function repeatOf(call: WatchedCall, args: readonly Tensor[], returned: readonly
     type: result.type,
     output: variant.outputs.findIndex((position) => tensors[position] === result),
   }));
-  return inputs.includes(-1) || results.some(({ output }) => output < 0) ? undefined : { variant, device, numbers, inputs, results };
+  return inputs.includes(-1) || results.some(({ output }) => output < 0)
+    ? undefined
+    : { variant, device, numbers, inputs, results };
 }
 
 export class PureFunction {
@@ -79,7 +81,9 @@ export class PureFunction {
     if (activeRecorder() !== undefined) return this.fn(args);
     const views = args.map((arg) => arg.materialise('eagerUse'));
     const isRepeatable = !isPrecompiling() && views.every(({ contiguous }) => contiguous);
-    const key = isRepeatable ? views.map(({ dtype, shape }, at) => `${args[at].device} ${dtype} ${shape.join()}`).join() : undefined;
+    const key = isRepeatable
+      ? views.map(({ dtype, shape }, at) => `${args[at].device} ${dtype} ${shape.join()}`).join()
+      : undefined;
     const repeat = key === undefined ? undefined : this.repeats.get(key);
     return (repeat && this.repeat(repeat, views)) ?? this.trace(args, views, key);
   }

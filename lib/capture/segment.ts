@@ -116,7 +116,14 @@ export class Segment implements Recipe {
         if (result !== undefined) {
           stats.compiledRuns++;
           const { device, numbers, inputs } = this;
-          owner.onCompiledRun?.({ variant, device, numbers, inputs, tensors, inputPositions: (graph as TracedGraph).inputPositions });
+          owner.onCompiledRun?.({
+            variant,
+            device,
+            numbers,
+            inputs,
+            tensors,
+            inputPositions: (graph as TracedGraph).inputPositions,
+          });
           return this.deliver(result, variant.outputs, tensors);
         }
       }

@@ -57,6 +57,11 @@ export class NodeInfo {
     return this.node.outputs.at(output)?.isUsed === true;
   }
 
+  /** The input's value, if it is the same in every call. */
+  constant(input: number): Value | undefined {
+    return this.node.inputs.at(input)?.constant;
+  }
+
   has(name: string): boolean {
     return this.node.attributes.has(name);
   }

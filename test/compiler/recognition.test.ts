@@ -200,6 +200,11 @@ describe('attention that is written out', () => {
     );
   });
 
+  it('is found with a guard against NaN in one layer after another', async () => {
+    const layer = (x: Tensor) => guard(x.matmul(x.transpose(1, 2)).softmax(-1)).matmul(x);
+    assert.equal((await rewritesIn((x) => layer(layer(x)), square))['recognise-attention'], 2);
+  });
+
   it('shares keys and values that are repeated for a group of heads', () => {
     const repeated = (x: Tensor) => x.unsqueeze(2).expand([2, 2, 3, 7, 8]).flatten(1, 2);
     const tiled = (x: Tensor) => x.unsqueeze(1).expand([2, 3, 2, 7, 8]).flatten(1, 2);

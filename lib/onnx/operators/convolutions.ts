@@ -65,7 +65,7 @@ function spread(input: Tensor, weight: Tensor, window: Window, groups: number): 
     .reduce((sum, term) => sum.add(term));
 }
 
-function conv(node: NodeInfo): Convolve {
+export function conv(node: NodeInfo): Convolve {
   node.ignore('kernel_shape');
   const [attributes, groups] = [new WindowAttributes(node), node.int('group', 1)];
   return (input, weight, bias) =>

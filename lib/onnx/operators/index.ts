@@ -8,6 +8,7 @@ import { indexingOperators } from './indexing.js';
 import { layerOperators } from './layers.js';
 import type { Operator } from './operator.js';
 import { poolOperators } from './pools.js';
+import { quantizedOperators } from './quantized.js';
 import { reductionOperators } from './reductions.js';
 import { sequenceOperators } from './sequences.js';
 import { shapeOperators } from './shapes.js';
@@ -23,6 +24,7 @@ export const operators: ReadonlyMap<string, Operator> = new Map(
     ...indexingOperators,
     ...layerOperators,
     ...poolOperators,
+    ...quantizedOperators,
     ...reductionOperators,
     ...sequenceOperators,
     ...shapeOperators,

@@ -179,7 +179,7 @@ function underNanGuard(node: Node, isPrivate: IsPrivate): Node | undefined {
   const [zero, x, condition] = operandsOf(node, 'where');
   if (zero === undefined || condition === undefined || x === undefined || literalOf(numberIn(zero)) !== 0)
     return undefined;
-  const guards = operandsOf(condition, 'isnan')[0] === x && isPrivate(node) && isPrivate(condition);
+  const guards = operandsOf(condition, 'isnan')[0] === x && isPrivate(node);
   return guards && sameShape(x, node) ? x : undefined;
 }
 
