@@ -6,6 +6,7 @@ import { axes } from '../loops/position.js';
 import { valuesUnder } from '../loops/value.js';
 import type { Value } from '../loops/value.js';
 import { getKnown, range } from '../support/collections.js';
+import { bytesPerElement } from '../support/dtype.js';
 import { computedDType, rounded, scalarType } from './cpp-names.js';
 import type { Teams } from './cuda-teams.js';
 import type { CudaValuePrinter } from './cuda-values.js';
@@ -28,9 +29,9 @@ export interface LoopPlan {
   readonly split: Split | undefined;
 }
 
-/** Of one thread's share of a row: the elements that it may unroll, and those of all values that it may keep. */
+/** Of one thread's share of a row: the elements that it may unroll, and the registers that it may keep values in. */
 const maxUnrolled = 32;
-const maxKept = 96;
+const maxKept = 64;
 
 /** Whether a launch's blocks each take a part of the reduced loop. */
 export function isInParts({ walks, split }: LoopPlan): boolean {
@@ -71,7 +72,8 @@ export class LoopPrinter {
     const steps = Math.ceil(domain.reduced / (teams.members * this.rowLanes));
     const shared = sharedBetween(walks);
     const elements = steps * printer.lanes;
-    if (elements > maxUnrolled || elements * shared.length > maxKept) return;
+    const registers = shared.reduce((total, { dtype }) => total + bytesPerElement[computedDType(dtype)] / 4, 0);
+    if (elements > maxUnrolled || elements * registers > maxKept) return;
     this.steps = steps;
     for (const value of shared) this.kept.set(value, { name: printer.declare(value, this.cell, steps), filled: false });
   }

@@ -48,7 +48,7 @@ function tiles(width: number): Method {
 }
 
 function singly(width: number): Method {
-  const [warps, keys] = width <= widestTile ? [8, 4] : [4, 1];
+  const [warps, keys] = width <= widestTile ? [16, 4] : [4, 1];
   return {
     header: 'single_query.h',
     type: `SingleQuery<${width / 32}, ${warps}, ${keys}>`,

@@ -2,6 +2,9 @@
 // headers with no toolkit at hand, so they include nothing of NVIDIA's or the system's.
 #pragma once
 
+// Generated loops name all their positions, used or not.
+#pragma nv_diag_suppress 177
+
 #define TF_DEVICE __device__ __forceinline__
 
 namespace tf {
@@ -123,6 +126,17 @@ TF_DEVICE u16 toHalf(float value) {
   return bits;
 }
 
+TF_DEVICE u16 toBfloat16(float value) {
+#if __CUDA_ARCH__ >= 800
+  u16 bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+#else
+  const u32 bits = __float_as_uint(value);
+  return u16(value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+#endif
+}
+
 template <DType D>
 TF_DEVICE Computed<D> widen(Stored<D> stored) {
   if constexpr (D == DType::float16) {
@@ -141,8 +155,7 @@ TF_DEVICE Stored<D> narrow(Computed<D> value) {
   if constexpr (D == DType::float16) {
     return toHalf(value);
   } else if constexpr (D == DType::bfloat16) {
-    const u32 bits = __float_as_uint(value);
-    return u16(value != value ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16);
+    return toBfloat16(value);
   } else if constexpr (D == DType::boolean) {
     return value != 0;
   } else {

@@ -46,9 +46,13 @@ TF_DEVICE T acrossThreads(T value) {
     if (lane < Stride) ofWarps[warp * Stride + lane] = value;
     __syncthreads();
     const T* const own = ofWarps + warp / warps * warps * Stride + lane % Stride;
-    value = own[0];
+    if constexpr (Stride == 1) {
+      value = acrossThreads<Reduction, warps, Block>(own[lane % warps]);
+    } else {
+      value = own[0];
 #pragma unroll
-    for (int other = 1; other < warps; other++) value = Reduction::combine(value, own[other * Stride]);
+      for (int other = 1; other < warps; other++) value = Reduction::combine(value, own[other * Stride]);
+    }
     // The next call may use the same array.
     __syncthreads();
   }

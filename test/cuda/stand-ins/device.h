@@ -152,6 +152,11 @@ namespace ptx {
 inline void cvt_rn_f16_f32(unsigned short& bits, float value) {
   bits = __builtin_bit_cast(unsigned short, static_cast<_Float16>(value));
 }
+inline void cvt_rn_bf16_f32(unsigned short& bits, float value) {
+  const unsigned whole = __builtin_bit_cast(unsigned, value), rest = whole & 0xffff;
+  bits = whole >> 16;
+  bits = value != value ? 0x7fff : bits + (rest > 0x8000 || (rest == 0x8000 && bits % 2));
+}
 inline void cvt_f32_f16(float& value, unsigned short bits) { value = __builtin_bit_cast(_Float16, bits); }
 inline void ex2_approx_ftz_f32(float& result, float x) { result = x < -126 ? 0 : exp2f(x); }
 
