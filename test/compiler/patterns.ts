@@ -92,7 +92,7 @@ function writtenAttention(choices: Choices) {
   const x = bounded(choices.x);
   const products = x.tanh().matmul(x.cos().transpose(-1, -2));
   const scores = pick(choices, [() => products, () => products.div(3), () => products.mul(1 / x.size(-1))])();
-  const positions = tf.arange(x.size(-2));
+  const positions = tf.arange(x.size(-2), { device: x.device });
   const later = positions.gt(positions.unsqueeze(1));
   const masked = pick(choices, [
     () => scores,

@@ -2,7 +2,7 @@
 // shapes, so one program runs on inputs of any size.
 import fc from 'fast-check';
 import * as tf from '../../lib/index.js';
-import type { DType, Tensor } from '../../lib/index.js';
+import type { Device, DType, Tensor } from '../../lib/index.js';
 import type { Choices, Instructions } from './choices.js';
 import { patterns } from './patterns.js';
 
@@ -13,11 +13,11 @@ interface Item {
 }
 
 /** Small whole numbers, so that sums are exact in any order. */
-export function patterned(shape: number[], seed: number) {
+export function patterned(shape: number[], seed: number, device?: Device) {
   const length = shape.reduce((count, size) => count * size, 1);
   return tf.tensor(
     Float32Array.from({ length }, (_, at) => (((at * at + at * 31 + seed * 17) % 101) % 7) - 3),
-    { shape },
+    { shape, device },
   );
 }
 
@@ -37,7 +37,12 @@ const keep = (below: Choices['below']) => ({ keepdim: below(3) > 0 });
 const fitted = (x: Tensor, y: Tensor) =>
   y.shape.every((size, dim) => size === 1 || size === x.shape.at(dim - y.shape.length)) ? y : x.neg();
 // An error in the data would reach every result of its graph, and only its own in eager mode.
-const indices = (length: number, limit: number) => tf.arange(length).mul(5).add(2).remainder(Math.max(limit, 1));
+const indices = (limit: number, device: Device) =>
+  tf
+    .arange(limit + 1, { device })
+    .mul(5)
+    .add(2)
+    .remainder(Math.max(limit, 1));
 
 const instructions: Instructions = {
   ...patterns,
@@ -87,7 +92,7 @@ const instructions: Instructions = {
   expand: ['keeps', ({ x, dim, below }) => x.unsqueeze(dim).expand(x.shape.toSpliced(dim, 0, 1 + below(3)))],
   cat: ['keeps', ({ x, dim }) => tf.cat([x, x.slice(dim, 1).mul(2), x.slice(dim, 0, 1)], dim)],
   swapHalves: ['keeps', ({ x, dim }) => tf.cat(x.chunk(2, dim).toReversed(), dim)],
-  indexSelect: ['keeps', ({ x, dim }) => x.indexSelect(dim, indices(x.size(dim) + 1, x.size(dim)))],
+  indexSelect: ['keeps', ({ x, dim }) => x.indexSelect(dim, indices(x.size(dim), x.device))],
   gather: ['steps', ({ x, dim }) => x.gather(dim, x.to('int64').remainder(x.size(dim)))],
   flip: ['keeps', ({ x, dim }) => x.flip([dim])],
   roll: ['keeps', ({ x, dim, below }) => x.roll(below(7) - 3, dim)],
@@ -165,9 +170,9 @@ export const programArbitrary = fc.array(
 const maxElements = 200_000;
 const weights = new Map<string, Tensor>();
 
-function weight(rows: number, columns: number, seed = 0) {
-  const key = `${rows}x${columns} ${seed}`;
-  const known = weights.get(key) ?? patterned([rows, columns], rows + seed);
+function weightOn(device: Device, rows: number, columns: number, seed = 0) {
+  const key = `${rows}x${columns} ${seed} ${device}`;
+  const known = weights.get(key) ?? patterned([rows, columns], rows + seed, device);
   weights.set(key, known);
   return known;
 }
@@ -176,6 +181,7 @@ function weight(rows: number, columns: number, seed = 0) {
 export function runProgram(program: readonly Instruction[], inputs: readonly Tensor[]) {
   const items: Item[] = inputs.map((tensor) => ({ tensor, exact: true }));
   const errors: string[] = [];
+  const weight = weightOn.bind(undefined, inputs[0].device);
   for (const { name, numbers } of program) {
     const [effect, compute] = instructions[name];
     let next = 0;

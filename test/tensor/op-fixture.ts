@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import * as api from '../../lib/index.js';
-import type { DType, Tensor, TensorData } from '../../lib/index.js';
+import type { Device, DType, Tensor, TensorData } from '../../lib/index.js';
 import { formatType } from '../../lib/ir/shape.js';
 import { bytesPerElement, widened } from '../../lib/support/dtype.js';
 import { elementsIn } from '../../lib/tensor/host.js';
@@ -12,7 +12,7 @@ export interface Call {
   readonly args: readonly Argument[];
 }
 
-type Argument =
+export type Argument =
   | null
   | boolean
   | number
@@ -68,9 +68,9 @@ export const groups: Header['groups'] = groupsRead;
 
 export const stored: readonly Stored[] = storedRead;
 
-export function load(position: number): Tensor {
+export function load(position: number, device?: Device): Tensor {
   const { data, dtype, shape } = stored[position];
-  return api.tensor(data, { dtype, shape });
+  return api.tensor(data, { dtype, shape, device });
 }
 
 export function describeCall(argument: Argument): string {
@@ -111,7 +111,7 @@ function evaluate(argument: Argument, tensorAt: (position: number) => Tensor): u
   return exported ? exported(...args) : (args[0] as Functions)[argument.op]?.(...args.slice(1));
 }
 
-export function run(call: Call, tensorAt = load): Tensor[] {
+export function run(call: Call, tensorAt: (position: number) => Tensor = load): Tensor[] {
   const result = evaluate(call, tensorAt) as Tensor | Tensor[] | Record<string, Tensor>;
   return result instanceof api.Tensor ? [result] : Object.values(result);
 }

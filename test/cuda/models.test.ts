@@ -1,0 +1,48 @@
+import assert from 'node:assert/strict';
+import { loadEmbedder, loadGenerator, loadImageClassifier } from '../../lib/models/index.js';
+import { fixturePath, prompt, readResults as decoderResults } from '../decoders/fixtures.js';
+import { assertAgrees, assertSameLabels, exactPixels, fixture, readResults } from '../models/encoder-fixtures.js';
+import { assertRowsClose, floats, texts, tinyBert, tinyResults } from '../models/fixtures.js';
+import { assertClose, compileNow } from '../support/compare.js';
+
+const device = 'cuda';
+
+describe('models on a GPU', () => {
+  it('BERT gives the vectors of sentence-transformers, eager and compiled', async () => {
+    const embedder = await loadEmbedder(tinyBert, { device });
+    const { ids, mask, typeIds } = embedder.tokenizer.encodeBatch(texts.slice(0, 3));
+    const vectors = embedder.module.forward(ids.to(device), mask.to(device), typeIds.to(device));
+    assertClose(vectors, (await loadEmbedder(tinyBert)).module.forward(ids, mask, typeIds), 1e-4);
+    await embedder.warmup();
+    assertRowsClose(await embedder.embed(texts), floats(tinyResults.embeddings));
+    assert.equal(embedder.stats().eagerRuns, 0);
+  });
+
+  it('Llama gives the greedy text of transformers', async () => {
+    const { greedy } = decoderResults('tiny-llama');
+    const generator = await loadGenerator(fixturePath('tiny-llama'), { device });
+    await generator.warmup();
+    assert.equal((await generator.generate(prompt, { temperature: 0, maxTokens: 64 })).text, greedy.text);
+    assert.ok(generator.stats().compiledRuns >= greedy.ids.length - 1);
+  });
+
+  it("GPT-2 in int8 gives the CPU's text", async () => {
+    const [onCpu, onGpu] = await Promise.all(
+      (['cpu', device] as const).map(async (each) => {
+        const generator = await loadGenerator(fixturePath('tiny-gpt2'), { device: each, quantize: 'int8' });
+        await generator.warmup();
+        return generator.generate('a b', { temperature: 0, maxTokens: 12 });
+      }),
+    );
+    assert.deepEqual(onGpu, onCpu);
+  });
+
+  it('ResNet gives the logits and the labels of transformers', async () => {
+    const results = readResults('tiny.json').image['tiny-resnet'];
+    const classifier = await loadImageClassifier(fixture('tiny-resnet'), { device });
+    const forward = compileNow(classifier.module.forward.bind(classifier.module), { fullgraph: true });
+    assertAgrees(await forward(exactPixels(results.side).to(device)).data('float32'), results.logits, 1, 1e-4);
+    await classifier.warmup();
+    await assertSameLabels(classifier, results);
+  });
+});
