@@ -214,7 +214,8 @@ export function decodeModel(bytes: Uint8Array): ModelProto {
       [pathToWeights.graph]: (field) => (found.graph = decoder.graph(field.bytes(), 0)),
       8(field) {
         const [domain, version] = decoder.pair(field.bytes(), (value) => value.integer(), 0);
-        if (isStandard(domain)) found.opset = version;
+        // Without ONNX's own domain, no operator is supported, whatever the opset.
+        found.opset = isStandard(domain) ? version : (found.opset ?? 1);
       },
     });
   } catch (error) {

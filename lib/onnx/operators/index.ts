@@ -10,6 +10,7 @@ import type { Operator } from './operator.js';
 import { poolOperators } from './pools.js';
 import { quantizedOperators } from './quantized.js';
 import { reductionOperators } from './reductions.js';
+import { resizeOperators } from './resize.js';
 import { sequenceOperators } from './sequences.js';
 import { shapeOperators } from './shapes.js';
 
@@ -26,6 +27,7 @@ export const operators: ReadonlyMap<string, Operator> = new Map(
     ...poolOperators,
     ...quantizedOperators,
     ...reductionOperators,
+    ...resizeOperators,
     ...sequenceOperators,
     ...shapeOperators,
   }),

@@ -16,9 +16,11 @@ function gemm(node: NodeInfo): (a: Tensor, b: Tensor, c: Tensor | undefined) => 
   const [transposesA, transposesB] = [node.flag('transA'), node.flag('transB')];
   const scaled = (term: Tensor, factor: number): Tensor => (factor === 1 ? term : term.mul(factor));
   return (a, b, c) => {
-    checkLength("A's shape", a.type.shape, 2);
     checkLength("B's shape", b.type.shape, 2);
-    const [input, weight] = [transposesA ? a.transpose(0, 1) : a, transposesB ? b : b.transpose(0, 1)];
+    const [input, weight] = [
+      transposesA && rankOf(a) > 1 ? a.transpose(-2, -1) : a,
+      transposesB ? b : b.transpose(0, 1),
+    ];
     const isBias = c !== undefined && rankOf(c) === 1 && c.type.shape[0] === weight.type.shape[0];
     if (isBias && alpha === 1 && beta === 1 && isFloat(a.dtype)) return tf.linear(input, weight, c);
     const product = scaled(tf.linear(input, weight), alpha);

@@ -40,7 +40,7 @@ export function fillOf(node: NodeInfo): Known {
   throw new RangeError('the attribute value must have one element');
 }
 
-function constantOf(node: NodeInfo): TensorValue {
+export function constantOf(node: NodeInfo): TensorValue {
   for (const kind of ['float', 'floats', 'int', 'ints'] as const) {
     if (!node.has(`value_${kind}`)) continue;
     const elements = node.elements(`value_${kind}`, kind);
@@ -118,8 +118,11 @@ function pad(input: Tensor, mode: (typeof padModes)[number], pads: Shape, fill: 
   const [before, after] = [0, dims.length].map((side) =>
     all.map((dim) => (dims.includes(dim) ? pads[side + dims.indexOf(dim)] : 0)),
   );
-  if (mode === 'constant') return padWith(input, before, after, fill);
+  const added = (amounts: Shape): Shape => amounts.map((amount) => Math.max(amount, 0));
   const cuts = (amounts: Shape): Shape => amounts.map((amount) => Math.min(amount, 0));
+  // A crop may reach into what is added at the other end.
+  if (mode === 'constant')
+    return padWith(padWith(input, added(before), added(after), fill), cuts(before), cuts(after), 0);
   return all.reduce(
     (padded, dim) => {
       if (before[dim] <= 0 && after[dim] <= 0) return padded;
