@@ -11,8 +11,11 @@ import { embed } from './embed.js';
 import { generate } from './generate.js';
 import { printLine } from './output.js';
 import { rerank } from './rerank.js';
+import { run } from './run.js';
 
-const commands = new Map<string, Command>(Object.entries({ embed, rerank, classify, generate, doctor, cache, build }));
+const commands = new Map<string, Command>(
+  Object.entries({ embed, rerank, classify, generate, run, doctor, cache, build }),
+);
 
 const usage = `Usage: tracefuse <command> [options]
 

@@ -50,8 +50,14 @@ export class Known {
 
 export type TensorValue = Tensor | Known;
 
+/** Each insertion copies the list. */
+const maxSequenceLength = 2 ** 16;
+
 export class Sequence {
-  constructor(readonly items: readonly Tensor[]) {}
+  constructor(readonly items: readonly Tensor[]) {
+    if (items.length > maxSequenceLength)
+      throw new RangeError(`a sequence of ${items.length} tensors is over the limit of ${maxSequenceLength}`);
+  }
 }
 
 export type Value = TensorValue | Sequence;

@@ -1,0 +1,53 @@
+// What scripts/make-onnx-operator-fixtures.py and make-onnx-bag-fixtures.py have stored.
+import { readFileSync } from 'node:fs';
+import { gunzipSync } from 'node:zlib';
+import type { DType } from '../../lib/index.js';
+import { tensorOver } from '../../lib/tensor/raw-bytes.js';
+import { declared, modelOf, raw, tensorOf } from './write.js';
+
+interface Stored {
+  dtype: DType;
+  shape: number[];
+  bytes: string;
+}
+
+export interface OperatorCase {
+  op: string;
+  name: string;
+  opset: number;
+  node: string;
+  inputs: (Stored | null)[];
+  outputs: Stored[];
+}
+
+interface BagCase {
+  name: string;
+  model: string;
+  runs: Record<string, number[] | number[][]>[];
+}
+
+function read<T>(name: string) {
+  return JSON.parse(
+    gunzipSync(readFileSync(new URL(`../fixtures/${name}.json.gz`, import.meta.url))).toString(),
+  ) as T[];
+}
+
+export const operatorCases = read<OperatorCase>('onnx-operators');
+export const bagCases = read<BagCase>('onnx-bags');
+
+const bytesOf = ({ bytes }: Stored) => new Uint8Array(Buffer.from(bytes, 'base64'));
+
+export const tensorFrom = (stored: Stored) => tensorOver(bytesOf(stored), stored, 'cpu');
+
+/** The first `fed` inputs are the model's. The others are its constants. */
+export function fileOf({ node, opset, inputs, outputs }: OperatorCase, fed: number) {
+  const given = inputs.flatMap((input, at) => (input === null ? [] : [{ name: `in${at}`, ...input }]));
+  const parts = {
+    nodes: [Buffer.from(node, 'base64')],
+    inputs: given.slice(0, fed).map(({ name, dtype, shape }) => declared(name, dtype, shape)),
+    constants: given.slice(fed).map((each) => tensorOf(each.name, each.dtype, each.shape, raw(bytesOf(each)))),
+    outputs: outputs.map(({ dtype, shape }, at) => declared(`out${at}`, dtype, shape)),
+  };
+  const feeds = Object.fromEntries(given.slice(0, fed).map((each) => [each.name, tensorFrom(each)]));
+  return { bytes: modelOf(parts, opset), feeds };
+}

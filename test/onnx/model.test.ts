@@ -1,0 +1,229 @@
+import assert from 'node:assert/strict';
+import { compile, explain, GraphBreakError, tensor, zeros } from '../../lib/index.js';
+import type { Tensor } from '../../lib/index.js';
+import { loadOnnx } from '../../lib/onnx/index.js';
+import type { NamedTensors } from '../../lib/onnx/index.js';
+import { assertClose, compileNow, random } from '../support/compare.js';
+import { declared, floats, ints, modelOf, node, raw, tensorOf } from './write.js';
+
+const weight = random(8, 8);
+
+/** Scaled heads of a projection, with the shape arithmetic that exporters write. */
+const heads = modelOf({
+  constants: [
+    floats('w', [8, 8], weight.dataSync('float32')),
+    ints('zero', 0),
+    ints('first', [0]),
+    ints('second', [1]),
+    ints('third', [2]),
+    ints('open', [-1]),
+  ],
+  nodes: [
+    node('shape = Shape(x)'),
+    node('batch = Gather(shape, zero)'),
+    node('batches = Unsqueeze(batch, first)'),
+    node('length = Slice(shape, second, third)'),
+    node('target = Concat(batches, length, third, open)', { axis: 0 }),
+    node('rank = Shape(target)'),
+    node('ones = ConstantOfShape(rank)', { value: ints('', [1]) }),
+    node('isOpen = Equal(target, open)'),
+    node('wide = Where(isOpen, ones, target)'),
+    node('count = Cast(length)', { to: 1 }),
+    node('root = Sqrt(count)'),
+    node('transposed = Transpose(w)'),
+    node('doubled = Add(transposed, transposed)'),
+    node('projected = MatMul(x, doubled)'),
+    node('masked = Mul(projected, mask)'),
+    node('split = Reshape(masked, target)'),
+    node('same = Expand(split, wide)'),
+    node('y = Div(same, root)'),
+    node('unused = Exp(x)'),
+  ],
+  inputs: [declared('x', 'float32', ['batch', 'length', 8]), declared('mask', 'float32', ['batch', 'length', 1])],
+  outputs: ['y'],
+});
+
+const feedsOf = (batch: number, length: number) => ({ x: random(batch, length, 8), mask: random(batch, length, 1) });
+
+function expected({ x, mask }: NamedTensors) {
+  return x
+    .linear(weight.mul(2))
+    .mul(mask)
+    .unflatten(-1, [2, 4])
+    .div(Math.sqrt(x.size(1)));
+}
+
+describe('an ONNX model', () => {
+  it('traces no op for shapes, for constants, or for what no output needs', async () => {
+    const model = await loadOnnx(heads);
+    const { graphs, breaks } = await explain((feeds) => model.forward(feeds), feedsOf(2, 5));
+    assert.deepEqual([graphs.map(({ ops }) => ops), breaks], [[['matmul', 'mul', 'reshape', 'expand', 'div']], []]);
+  });
+
+  it("joins its caller's graph", async () => {
+    const model = await loadOnnx(heads);
+    const around = (forward: (feeds: NamedTensors) => Tensor) => (x: Tensor, mask: Tensor) =>
+      forward({ x, mask: mask.abs() }).tanh();
+    const f = compileNow(
+      around((feeds) => model.forward(feeds).y),
+      { fullgraph: true },
+    );
+    const { x, mask } = feedsOf(2, 5);
+    assertClose(f(x, mask), around(expected)(x, mask));
+    assert.equal(f.stats().compiledRuns, 1);
+  });
+
+  it('compiles nothing after warmup, whatever the sizes', async () => {
+    const model = await loadOnnx(heads);
+    await model.warmup();
+    const { compiles } = model.stats();
+    for (const feeds of [feedsOf(1, 1), feedsOf(7, 7), feedsOf(1, 90), feedsOf(20, 2)])
+      assertClose((await model.run(feeds)).y, expected(feeds));
+    const stats = model.stats();
+    assert.deepEqual([stats.compiles, stats.eagerRuns, stats.graphBreaks], [compiles, 0, 0]);
+  });
+
+  it('asks for examples when made-up sizes do not fit, and then warms up on them', async () => {
+    const inputs = [declared('x', 'float32', ['length'])];
+    const model = await loadOnnx(
+      modelOf({ constants: [ints('shape', [-1, 7])], nodes: [node('y = Reshape(x, shape)')], inputs, outputs: ['y'] }),
+    );
+    await assert.rejects(model.warmup(), /give it examples: Reshape "y": .*cannot make \[-1, 7\]/);
+    await assert.rejects(model.warmup({ signal: AbortSignal.abort() }), { name: 'AbortError' });
+    await model.warmup({ examples: [{ x: random(14) }, { x: random(21) }] });
+    assert.deepEqual((await model.run({ x: random(35) })).y.shape, [5, 7]);
+    assert.equal(model.stats().eagerRuns, 0);
+  });
+
+  it('leaves large constant work for run time', async () => {
+    const nodes = [node('big = ConstantOfShape(shape)'), node('raised = Exp(big)'), node('y = ReduceMax(raised)')];
+    const model = await loadOnnx(modelOf({ constants: [ints('shape', [1024, 1024])], nodes, outputs: ['y'] }));
+    assert.equal((await explain(() => model.forward({}))).graphs[0].ops.length, 3);
+    assert.equal(model.forward({}).y.item(), 1);
+  });
+
+  it('gives outputs that are safe to dispose of, under any name', async () => {
+    const nodes = [node('__proto__ = Identity(x)')];
+    const model = await loadOnnx(
+      modelOf({ constants: [floats('w', [], [4])], nodes, inputs: ['x'], outputs: ['w', '__proto__'] }),
+    );
+    const x = tensor(3);
+    for (const output of Object.values(model.forward({ x }))) output.dispose();
+    assert.deepEqual(
+      Object.entries(model.forward({ x })).map(([name, value]) => [name, value.item()]),
+      [
+        ['w', 4],
+        ['__proto__', 3],
+      ],
+    );
+    model.dispose();
+    await assert.rejects(model.run({ x }), /used after dispose/);
+  });
+
+  it('rejects a run with an index that is out of range', async () => {
+    const inputs = ['x', declared('at', 'int64')];
+    const model = await loadOnnx(modelOf({ nodes: [node('y = Gather(x, at)')], inputs, outputs: ['y'] }));
+    await assert.rejects(model.run({ x: random(3, 2), at: tensor([5n]) }), { name: 'RangeError', message: /5/ });
+  });
+
+  it('names a wrong feed, with the type and shape that it should have', async () => {
+    const model = await loadOnnx(heads);
+    const { x, mask } = feedsOf(2, 5);
+    const must = 'the input "x" must be a tensor of float32[batch, length, 8]';
+    for (const [feeds, name, message] of [
+      [{ mask }, 'TypeError', `${must}, and is missing`],
+      [{ mask, x: [1] }, 'TypeError', `${must}, not an array`],
+      [{ mask, x: x.to('float64') }, 'TypeError', `${must}, not float64[2, 5, 8]`],
+      [{ mask, x: zeros([2, 8]) }, 'RangeError', `${must}, not float32[2, 8]`],
+      [{ mask, x: zeros([2, 5, 7]) }, 'RangeError', `${must}, not float32[2, 5, 7]`],
+      [{ mask, X: x }, 'TypeError', /no input "X", only "x" of float32\[batch, length, 8\], "mask" of/],
+      [{ mask, x, more: x }, 'TypeError', /no input "more"/],
+      [
+        { x, mask: zeros([2, 4, 1]) },
+        'RangeError',
+        /"mask" must be .* not float32\[2, 4, 1\], since length is 5 in "x"/,
+      ],
+      [x, 'TypeError', /such as \{ x, mask \}/],
+      [undefined, 'TypeError', /such as \{ x, mask \}/],
+    ] as const) {
+      await assert.rejects(model.run(feeds as never), { name, message });
+    }
+  });
+});
+
+describe('control flow in an ONNX model', () => {
+  const traced = <F extends (feeds: NamedTensors) => unknown>(fn: F) =>
+    compile(fn, { fullgraph: true, backend: 'eager' });
+
+  function choosing(condition: Uint8Array[]) {
+    const [then_branch, else_branch] = ['Neg', 'Abs'].map((op) => ({ nodes: [node(`z = ${op}(x)`)], outputs: ['z'] }));
+    const nodes = [...condition, node('y = If(isLarge)', { then_branch, else_branch })];
+    return loadOnnx(
+      modelOf({ constants: [ints('one', 1), floats('half', [], [0.5])], nodes, inputs: ['x'], outputs: ['y'] }),
+    );
+  }
+
+  it('branches on a shape with no graph break', async () => {
+    const model = await choosing([node('size = Size(x)'), node('isLarge = Greater(size, one)')]);
+    const f = traced((feeds) => model.forward(feeds).y);
+    assert.deepEqual([f({ x: tensor([2, 3]) }).toArray(), f({ x: tensor([-2]) }).toArray()], [[-2, -3], [2]]);
+  });
+
+  it('branches on elements with one', async () => {
+    const model = await choosing([node('isLarge = Greater(x, half)')]);
+    assert.deepEqual(
+      [2, 0.25].map((value) => model.forward({ x: tensor(value) }).y.item()),
+      [-2, 0.25],
+    );
+    assert.throws(() => traced((feeds) => model.forward(feeds))({ x: tensor(2) }), GraphBreakError);
+  });
+
+  /** Adds `x` times the round's number to a total, while that is below 10. */
+  function summing(inputs: string) {
+    const body = {
+      inputs: [declared('round', 'int64'), declared('goes', 'bool'), 'sofar'],
+      nodes: [
+        node('factor = CastLike(round, x)'),
+        node('term = Mul(x, factor)'),
+        node('next = Add(sofar, term)'),
+        node('goesOn = Less(next, ten)'),
+      ],
+      outputs: [declared('goesOn', 'bool'), 'next', declared('term', 'float32', [1])],
+    };
+    return loadOnnx(
+      modelOf({
+        constants: [floats('ten', [], [10]), tensorOf('yes', 'bool', [], raw(Uint8Array.of(1)))],
+        nodes: [node(`total, terms = Loop(${inputs}, x)`, { body })],
+        inputs: ['x', declared('count', 'int64')],
+        outputs: ['total', 'terms'],
+      }),
+    );
+  }
+
+  it('loops for a count, while a condition holds, or both', async () => {
+    for (const [inputs, count, total, terms] of [
+      ['count, ', 5n, 22, [0, 2, 4, 6, 8]],
+      [', yes', 0n, 14, [0, 2, 4, 6]],
+      ['count, yes', 2n, 4, [0, 2]],
+      ['count, yes', 2n ** 63n - 1n, 14, [0, 2, 4, 6]],
+      ['count, yes', 0n, 2, []],
+    ] as const) {
+      const results = (await summing(inputs)).forward({ x: tensor([2]), count: tensor(count) });
+      assertClose(results.total, tensor([total]));
+      assertClose(results.terms, tensor(terms, { shape: [terms.length, 1] }));
+    }
+  });
+
+  it('unrolls a counted loop into one graph', async () => {
+    const model = await summing('count, ');
+    assert.equal(traced((feeds) => model.forward(feeds).total)({ x: tensor([2]), count: tensor(3n) }).item(), 8);
+  });
+
+  it('ends a loop that would not end', async () => {
+    const body = { inputs: ['round', 'goes', 'same'], outputs: ['goes', 'same'] };
+    const model = await loadOnnx(
+      modelOf({ nodes: [node('y = Loop(, , x)', { body })], inputs: ['x'], outputs: ['y'] }),
+    );
+    assert.throws(() => model.forward({ x: tensor(1) }), /Loop "y": it goes on past the limit of 1048576 rounds/);
+  });
+});
