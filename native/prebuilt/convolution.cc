@@ -3,6 +3,7 @@
 
 #include "blocks.h"
 #include "caches.h"
+#include "depthwise.h"
 #include "kernels.h"
 #include "patch.h"
 #include "patch_tile.h"
@@ -193,6 +194,7 @@ void convolutionCore(const Call& call, Epilogue epilogue) {
   const Convolution c(call);
   if (c.batch() == 0 || c.rows == 0 || c.columns == 0 || c.outputs == 0) return;
   if (c.method == Method::winograd && winogradGains(c)) return winogradCore(call, c, epilogue);
+  if (runDepthwiseLines(call, c, epilogue)) return;
   if (c.image.dtype == DType::float32) return Direct<float>(call, c, epilogue).run();
   if (c.image.dtype == DType::float64) return Direct<double>(call, c, epilogue).run();
   Direct<i64>(call, c, epilogue).run();

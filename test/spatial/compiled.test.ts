@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { batchNorm, cat, conv1d, conv2d, explain } from '../../lib/index.js';
+import { batchNorm, cat, conv1d, conv2d, explain, tensor } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { agreesWithEager, assertClose, compileNow, random } from '../support/compare.js';
 import { convolution, normalised, resNet } from './networks.js';
@@ -135,6 +135,32 @@ describe("Winograd's form", () => {
       await rewritesOf('use-winograd', (x, weight) => conv2d(x, weight), random(1, 32, 16, 16), random(32, 32, 3, 3)),
       0,
     ));
+});
+
+describe('a depthwise convolution of a channels-last image', () => {
+  it('gives the same bits as of a planar one, for any window, border and number of channels', () => {
+    const windows = [
+      { taps: [3, 3], stride: [1, 1], padding: [1, 1], dilation: [1, 1] },
+      { taps: [3, 3], stride: [2, 2], padding: [0, 4], dilation: [1, 1] },
+      { taps: [2, 5], stride: [3, 1], padding: [3, 2], dilation: [2, 1] },
+      { taps: [5, 5], stride: [2, 2], padding: [2, 0], dilation: [1, 1] },
+      { taps: [7, 7], stride: [1, 1], padding: [3, 3], dilation: [1, 1] },
+    ];
+    for (const { taps, ...window } of windows) {
+      for (const [channels, width] of [
+        [5, 37],
+        [64, 6],
+        [401, 19],
+      ]) {
+        const [weight, pixels] = [random(channels, 1, ...taps), random(2, 5, width + 2, channels)];
+        const image = pixels.slice(2, 1, width + 1).permute([0, 3, 1, 2]);
+        const layer = (x: Tensor) => conv2d(x, weight, undefined, { ...window, groups: channels });
+        const expected = layer(tensor(image.dataSync('float32'), { shape: image.shape }));
+        // A weight is packed on its second use.
+        assertClose(layer(image), expected, 0);
+      }
+    }
+  });
 });
 
 describe("a convolution's weight", () => {
