@@ -1,4 +1,4 @@
-import { contiguousLayout, isContiguous, reshapeLayout } from '../ir/layout.js';
+import { contiguousLayout, isContiguous, permuteLayout, reshapeLayout } from '../ir/layout.js';
 import type { Node, NodeWith, Scalar } from '../ir/node.js';
 import type { Shape } from '../ir/shape.js';
 import { product, times } from '../ir/size.js';
@@ -14,10 +14,24 @@ interface Arguments {
   readonly cost?: number;
 }
 
+const [channelsLast, channelsFirst] = [
+  [0, 2, 3, 1],
+  [0, 3, 1, 2],
+];
+
+const permuted = (place: Place, dims: readonly number[]): Place =>
+  placeIn(place.allocation, permuteLayout(place, dims));
+
+function isChannelsLast(place: Place): boolean {
+  return place.shape.length === 4 && !isContiguous(place) && isContiguous(permuteLayout(place, channelsLast));
+}
+
 /** Collects launches of prebuilt kernels, and knows where each node's elements are. */
 export class EagerPlanner {
   readonly launches: Launch[] = [];
   readonly places = new Map<Node, Place>();
+  /** Pointwise results that the graph's caller takes, and counts on to be contiguous. */
+  readonly results = new Set<Node>();
 
   constructor(readonly isWeight: (right: Place) => boolean) {}
 
@@ -48,7 +62,12 @@ export class EagerPlanner {
 
   pointwise(kernel: string, node: NodeWith<unknown>, cost: number): Place {
     const inputs = node.inputs.map((input) => expandPlace(this.placeOf(input), node.shape));
-    return this.launch(kernel, inputs, freshPlace(node), { cost });
+    if (this.results.has(node as Node) || !inputs.some(isChannelsLast))
+      return this.launch(kernel, inputs, freshPlace(node), { cost });
+    // What a convolution has made stays in its order, which the next one reads fastest.
+    const pixels = inputs.map((input) => permuted(input, channelsLast));
+    const output = this.launch(kernel, pixels, freshPlace({ shape: pixels[0].shape, dtype: node.dtype }), { cost });
+    return permuted(output, channelsFirst);
   }
 
   /** The same elements, contiguous and in another shape. They are copied only if they have to be. */

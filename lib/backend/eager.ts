@@ -3,6 +3,7 @@
 import * as build from '../ir/build.js';
 import { rewrite } from '../ir/graph.js';
 import type { Graph } from '../ir/graph.js';
+import { baseOf } from '../ir/node.js';
 import type { Node, NodeOf } from '../ir/node.js';
 import { inputPlace } from '../loops/place.js';
 import type { Place } from '../loops/place.js';
@@ -48,6 +49,7 @@ export function runEager(graph: Graph, inputs: readonly View[], kept = false): R
   const ready = graph.nodes.every((node) => node.kind !== 'composite' || hasEagerKernel(node));
   const { nodes, outputs } = ready ? graph : rewrite(graph, decompose);
   for (const position of tablesAmong(graph.inputs, nodes)) lookedUp.add(inputs[position].storage);
+  for (const output of outputs) planner.results.add(baseOf(output));
   for (const node of nodes) planNode(planner, node);
   const program = { outputs: outputs.map((node) => planner.placeOf(node)), launches: planner.launches };
   const plan = bind(updatingInPlace(program), []);

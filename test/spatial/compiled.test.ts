@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
-import { batchNorm, cat, conv1d, conv2d, explain, tensor } from '../../lib/index.js';
+import { precompile } from '../../lib/capture/precompile.js';
+import { batchNorm, cat, compile, conv1d, conv2d, explain, tensor } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
-import { agreesWithEager, assertClose, compileNow, random } from '../support/compare.js';
+import { agreesWithEager, assertAllClose, assertClose, compileNow, random } from '../support/compare.js';
 import { convolution, normalised, resNet } from './networks.js';
 
 async function rewritesOf(pass: string, fn: (...args: Tensor[]) => unknown, ...args: Tensor[]) {
@@ -80,6 +81,24 @@ describe('compiled networks of images', () => {
     };
     const x = random(2, 4, 4, 4);
     assertClose(compileNow(mixed, { fullgraph: true })(x), mixed(x));
+  });
+});
+
+describe('a graph on the prebuilt kernels', () => {
+  it('keeps pointwise results channels-last between convolutions, and returns them contiguous', () => {
+    const [first, second] = [normalised(3, 6, 3), convolution(6, 6, 1)];
+    const network = (x: Tensor) => {
+      const hidden = first(x)
+        .relu()
+        .mul(x.slice(1, 0, 1));
+      return [second(hidden).add(hidden).gelu(), hidden.flatten(1).tanh(), hidden.gt(0).sum([2, 3])];
+    };
+    const image = random(2, 3, 6, 6);
+    let results: Tensor[] = [];
+    // These are computed from their trace when they are read.
+    precompile(() => (results = compile(network)(image)));
+    assertAllClose(results, network(image));
+    assert.ok(results[0].view?.contiguous);
   });
 });
 
