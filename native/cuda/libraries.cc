@@ -1,6 +1,7 @@
 #include "libraries.h"
 
 #include <dlfcn.h>
+#include <signal.h>
 
 #include <atomic>
 #include <memory>
@@ -9,6 +10,34 @@
 
 namespace tf::cuda {
 namespace {
+
+// NVRTC takes over some signals while it compiles, and gives their handlers back without their flags. Node's own rely
+// on SA_RESETHAND, and would raise their signal again for ever.
+class KeptSignalFlags {
+ public:
+  KeptSignalFlags() {
+    std::lock_guard lock(mutex_);
+    if (holders_++ > 0) return;
+    for (int at = 0; at < count; at++) sigaction(signals[at], nullptr, &before_[at]);
+  }
+
+  ~KeptSignalFlags() {
+    std::lock_guard lock(mutex_);
+    holders_--;
+    for (int at = 0; at < count; at++) {
+      struct sigaction now;
+      sigaction(signals[at], nullptr, &now);
+      // Any other handler is one that the program has set meanwhile, or that of a compile which is still running.
+      if (now.sa_handler == before_[at].sa_handler) sigaction(signals[at], &before_[at], nullptr);
+    }
+  }
+
+ private:
+  static constexpr int count = 3, signals[count] = {SIGINT, SIGTERM, SIGXFSZ};
+  static inline std::mutex mutex_;
+  static inline int holders_ = 0;
+  static inline struct sigaction before_[count];
+};
 
 // A library's functions, which are published only when all were found.
 template <class Functions>
@@ -136,6 +165,7 @@ std::string compile(const std::string& source, const std::vector<std::string>& o
   std::vector<const char*> texts;
   for (const std::string& option : options) texts.push_back(option.c_str());
   size_t bytes = 0;
+  const KeptSignalFlags keptSignalFlags;
   if (const Status status = nvrtc.nvrtcCompileProgram(program, int(texts.size()), texts.data()); status != success) {
     nvrtc.nvrtcGetProgramLogSize(program, &bytes);
     std::string log(bytes, '\0');

@@ -87,6 +87,16 @@ describe('a process that uses a GPU', () => {
     assert.deepEqual(result, { cachedAtOnce: 0, values: [2, 3], cached: 1, warnings: [] });
   });
 
+  it('still ends on SIGTERM after NVRTC has compiled', () => {
+    const source = `import * as tf from ${JSON.stringify(packageUrl)};
+      await tf.tensor([1, 2]).to('cuda').add(1).data();
+      process.kill(process.pid, 'SIGTERM');
+      setInterval(() => {}, 1000);`;
+    const env = { ...process.env, TRACEFUSE_CACHE: scratchFolder(), STANDIN_CACHE: scratchFolder() };
+    const options = { env, timeout: 600_000, killSignal: 'SIGKILL' } as const;
+    assert.equal(spawnSync(process.execPath, ['--input-type=module', '-e', source], options).signal, 'SIGTERM');
+  });
+
   it("runs a command's model there", () => {
     const embed = (device: string, env?: NodeJS.ProcessEnv) =>
       tracefuse(['embed', '--model', tinyBert, '--device', device, 'a text'], env);
