@@ -1,6 +1,6 @@
 // ONNX has no embedding bag, so PyTorch exports one as a loop over the bags, which would break the graph at each.
 // These are the loops of its two exporters. Each becomes one call of `embeddingBag`, with PyTorch's meaning.
-import { sameItems } from '../support/collections.js';
+import { getKnown, sameItems } from '../support/collections.js';
 import { arange, embeddingBag } from '../tensor/index.js';
 import type { DType, EmbeddingBagOptions, Tensor } from '../tensor/index.js';
 import { castTo } from '../tensor/promotion.js';
@@ -70,18 +70,20 @@ function pooled(rows: Pattern, keepdims = 1): Pattern {
   return either(...modes.map((mode) => named(mode, opOnAxis(reductions[mode], rows, 0, { keepdims }))));
 }
 
+function tailOf(start: Pattern): Pattern {
+  return sliced(
+    bounds,
+    start,
+    constantWhere(([end]) => end >= 2 ** 31 - 1),
+  );
+}
+
 function scriptedLoop(): Pattern {
-  const tailOf = (start: Pattern): Pattern =>
-    sliced(
-      bounds,
-      start,
-      constantWhere(([end]) => end >= 2 ** 31 - 1),
-    );
   const constantTail = constantWhere((ends, match) =>
     sameItems(ends, boundNumbers('bounds', match)?.slice(1) ?? [NaN]),
   );
   const start = opOnAxis('Unsqueeze', op('Gather', [either(tailOf(zero), bounds), bag]), 0);
-  const end = opOnAxis('Unsqueeze', op('Gather', [named('ends', either(tailOf(one), constantTail)), bag]), 0);
+  const end = opOnAxis('Unsqueeze', op('Gather', [either(tailOf(one), constantTail), bag]), 0);
   const rows = op('Gather', [weight, sliced(indices, start, end)]);
   const scaled = op('Mul', [rows, opOnAxis('Unsqueeze', sliced(samples, start, end), 1)]);
   return stacking('bag', count, pooled(either(rows, scaled), 0));
@@ -156,7 +158,7 @@ const bagLoop = either(scriptedLoop(), sequenceLoop());
 
 /** The bounds are the offsets and then the number of indices, and there is a bag for each offset. */
 const closedOffsets = op('Concat', [named('offsets'), lengthOf(indices)]);
-const countOfOffsets = either(op('Size', [named('offsets')]), firstSizeOf(named('ends')));
+const countOfOffsets = either(op('Size', [named('offsets')]), firstSizeOf(tailOf(one)));
 
 /** How a matrix of indices is exported. */
 const evenOffsets = op('Range', [zero, named('limit'), named('step')]);
@@ -171,18 +173,19 @@ type Pool = (
 
 const common = [tensor, tensor, optional(tensor)] as const;
 
-/** The names of the operator's further inputs, and the operator. The simplest form leaves the least to compute. */
-function formOf(match: Match, pool: Pool): [string[], Operator] {
-  const holds = (name: string, pattern: Pattern): boolean => pattern(match.bound.get(name) as Variable, match);
-  if (!holds('bounds', closedOffsets) || !holds('count', countOfOffsets)) {
-    const between = operator(
-      [...common, tensor, number],
-      () => (table, ids, scales, edges, bags) => pool(table, ids, scales, edges.narrow(0, 0, bags + 1), true),
-    );
-    return [['bounds', 'count'], between];
-  }
-  if (!holds('offsets', evenOffsets)) return [['offsets'], operator([...common, tensor], () => pool)];
-  const even = operator(
+function betweenBounds(pool: Pool): Operator {
+  return operator(
+    [...common, tensor, number],
+    () => (table, ids, scales, edges, bags) => pool(table, ids, scales, edges.narrow(0, 0, bags + 1), true),
+  );
+}
+
+function atOffsets(pool: Pool): Operator {
+  return operator([...common, tensor], () => pool);
+}
+
+function evenly(pool: Pool): Operator {
+  return operator(
     [...common, number, number],
     ({ device }) =>
       (table, ids, scales, limit, step) =>
@@ -190,7 +193,13 @@ function formOf(match: Match, pool: Pool): [string[], Operator] {
           ? pool(table, ids.reshape([-1, step]), scales?.reshape([-1, step]))
           : pool(table, ids, scales, arange(0, limit, step, { device })),
   );
-  return [['limit', 'step'], even];
+}
+
+/** The simplest form leaves the least to compute. The names are those of its further inputs. */
+function formOf(match: Match): [(pool: Pool) => Operator, ...string[]] {
+  const holds = (name: string, pattern: Pattern): boolean => pattern(getKnown(match.bound, name), match);
+  if (!holds('bounds', closedOffsets) || !holds('count', countOfOffsets)) return [betweenBounds, 'bounds', 'count'];
+  return holds('offsets', evenOffsets) ? [evenly, 'limit', 'step'] : [atOffsets, 'offsets'];
 }
 
 function poolOf(options: EmbeddingBagOptions, dtype: DType | undefined): Pool {
@@ -212,11 +221,11 @@ function asBag(node: GraphNode, context: ModelContext, outer: ReadonlySet<Variab
     { mode, paddingIdx: boundNumbers('padding', match)?.[0] },
     cast && infoOf(cast, match).dtype('to'),
   );
-  const [names, form] = formOf(match, pool);
+  const [form, ...names] = formOf(match);
   const inputs = ['weight', 'indices', 'samples', ...names].map((name) => match.bound.get(name));
   if (!inputs.every((input) => input === undefined || input.constant !== undefined || outer.has(input)))
     return undefined;
-  return { ...node, op: 'EmbeddingBag', operator: form, inputs, attributes: new Map(), subgraphs: new Map() };
+  return { ...node, op: 'EmbeddingBag', operator: form(pool), inputs, attributes: new Map(), subgraphs: new Map() };
 }
 
 export function recogniseBags(graph: Graph, context: ModelContext): void {

@@ -7,7 +7,7 @@ import { checkOptions } from '../tensor/arguments.js';
 import type { Device, Tensor } from '../tensor/index.js';
 import { whenComputed } from '../tensor/raw-bytes.js';
 import { located, quote } from './errors.js';
-import { exampleFeeds } from './examples.js';
+import { exampleFeeds, guesses } from './examples.js';
 import type { Program } from './program.js';
 import { checkFeeds, findClash } from './signature.js';
 import type { NamedTensors, OnnxValue } from './signature.js';
@@ -111,13 +111,16 @@ export class OnnxModel {
     return examples;
   }
 
-  #traceMadeUp(byAxis = false): readonly Readonly<NamedTensors>[] {
-    try {
-      return this.#trace([0, 1].map((round) => exampleFeeds(this.inputs, this.device, round, byAxis)));
-    } catch (error) {
-      if (!(error instanceof RangeError)) throw error;
-      if (byAxis) throw located('warmup: the model refuses made-up sizes, so give it examples', error);
-      return this.#traceMadeUp(true);
+  #traceMadeUp(): readonly Readonly<NamedTensors>[] {
+    let refusal: RangeError | undefined;
+    for (const guess of guesses) {
+      try {
+        return this.#trace([0, 1].map((round) => exampleFeeds(this.inputs, this.device, round, guess)));
+      } catch (error) {
+        if (!(error instanceof RangeError)) throw error;
+        refusal ??= error;
+      }
     }
+    throw located('warmup: the model refuses made-up sizes, so give it examples', refusal);
   }
 }

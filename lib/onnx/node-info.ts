@@ -22,6 +22,12 @@ export interface Subgraph {
   readonly run: (inputs: readonly Value[]) => Value[];
 }
 
+interface Source {
+  readonly node: GraphNode;
+  readonly constants: Constants;
+  readonly link: (graph: Graph) => Subgraph;
+}
+
 type Kind = AttributeProto['kind'];
 
 type ValueOf<K extends Kind> = (AttributeProto & { readonly kind: K })['value'];
@@ -30,40 +36,43 @@ export class NodeInfo {
   readonly opset: number;
   readonly device: Device;
   private readonly seen = new Set<string>();
+  private source: Source | undefined;
 
-  constructor(
-    private readonly node: GraphNode,
-    private readonly context: ModelContext,
-    private readonly link: (graph: Graph) => Subgraph,
-  ) {
+  constructor(node: GraphNode, context: ModelContext, link: (graph: Graph) => Subgraph) {
     this.opset = context.opset;
     this.device = context.device;
+    this.source = { node, constants: context.constants, link };
+  }
+
+  /** An operator's closures may hold on to this object, which must not keep the whole file alive. */
+  close(): void {
+    this.source = undefined;
   }
 
   get inputCount(): number {
-    return this.node.inputs.length;
+    return this.open.node.inputs.length;
   }
 
   get outputCount(): number {
-    return this.node.outputs.length;
+    return this.open.node.outputs.length;
   }
 
   /** An attribute that no operator has looked at may change the meaning. */
   get unread(): string[] {
-    return [...this.node.attributes.keys()].filter((name) => !this.seen.has(name));
+    return [...this.open.node.attributes.keys()].filter((name) => !this.seen.has(name));
   }
 
   uses(output: number): boolean {
-    return this.node.outputs.at(output)?.isUsed === true;
+    return this.open.node.outputs.at(output)?.isUsed === true;
   }
 
   /** The input's value, if it is the same in every call. */
   constant(input: number): Value | undefined {
-    return this.node.inputs.at(input)?.constant;
+    return this.open.node.inputs.at(input)?.constant;
   }
 
   has(name: string): boolean {
-    return this.node.attributes.has(name);
+    return this.open.node.attributes.has(name);
   }
 
   ignore(...names: string[]): void {
@@ -110,17 +119,22 @@ export class NodeInfo {
   }
 
   tensor(name: string): TensorValue {
-    return getKnown(this.context.constants, this.get(name, 'tensor'));
+    return getKnown(this.open.constants, this.get(name, 'tensor'));
   }
 
   graph(name: string): Subgraph {
     this.get(name, 'graph');
-    return this.link(getKnown(this.node.subgraphs, name));
+    return this.open.link(getKnown(this.open.node.subgraphs, name));
+  }
+
+  private get open(): Source {
+    if (this.source === undefined) throw new Error('a node is looked at after its model was loaded');
+    return this.source;
   }
 
   private get<K extends Kind>(name: string, kind: K, byDefault?: ValueOf<K>): ValueOf<K> {
     this.seen.add(name);
-    const attribute = this.node.attributes.get(name);
+    const attribute = this.open.node.attributes.get(name);
     if (attribute === undefined) return required(name, byDefault);
     if (attribute.kind !== kind) throw new TypeError(`the attribute ${name} is not of the type ${kind}`);
     return attribute.value as ValueOf<K>;

@@ -51,6 +51,7 @@ export function stepFor(
   if (unread.length > 0) throw new TypeError(`the attribute ${unread.map(quote).join(', ')} is not supported`);
 
   const onHost = hostOperators.get(node.op)?.(info, node.outputs[0]?.isRead);
+  info.close();
   if (onHost === undefined) return onTensors;
   return (frame) => {
     for (const slot of slots) if (slot !== 0 && !(frame[slot] instanceof Known)) return onTensors(frame);

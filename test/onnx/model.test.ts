@@ -95,6 +95,15 @@ describe('an ONNX model', () => {
     assert.equal(model.stats().eagerRuns, 0);
   });
 
+  it('warms up on images of the usual size where no other fits', async () => {
+    const inputs = [declared('x', 'float32', ['batch', 'channels', 'height', 'width'])];
+    const parts = { constants: [ints('shape', [0, 3 * 224 * 224])], nodes: [node('y = Reshape(x, shape)')] };
+    const model = await loadOnnx(modelOf({ ...parts, inputs, outputs: ['y'] }));
+    await model.warmup();
+    await model.run({ x: zeros([4, 3, 224, 224]) });
+    assert.equal(model.stats().eagerRuns, 0);
+  });
+
   it('leaves large constant work for run time', async () => {
     const nodes = [node('big = ConstantOfShape(shape)'), node('raised = Exp(big)'), node('y = ReduceMax(raised)')];
     const model = await loadOnnx(modelOf({ constants: [ints('shape', [1024, 1024])], nodes, outputs: ['y'] }));

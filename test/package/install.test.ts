@@ -102,6 +102,8 @@ describe('the tarball', () => {
     const source = `
       import { compile, ones, type Tensor } from 'tracefuse';
       import { loadEmbedder } from 'tracefuse/models';
+      import { loadOnnx } from 'tracefuse/onnx';
+      export const logits: Promise<Tensor> = loadOnnx('model.onnx').then((model) => model.forward({}).logits);
       export const total: number = compile((x: Tensor) => x.sum())(ones([2])).item();
       export const vectors: Promise<Float32Array[]> = loadEmbedder('folder').then((model) => model.embed(['text']));
       // @ts-expect-error A tensor is no string.

@@ -24,7 +24,7 @@ const body = `
   const weight = tf.tensor([[1, 0], [0, 2], [-1, -1]]);
   const f = tf.compile((x) => tf.linear(x, weight).relu().sum(1), { background: false });
   f(tf.tensor([[1, 2], [3, 4]])).data().then((values) => {
-    console.log(JSON.stringify([[...values], f.stats().compiledRuns, typeof models.loadEmbedder]));
+    console.log(JSON.stringify([[...values], f.stats().compiledRuns, typeof models.loadEmbedder, typeof onnx.loadOnnx]));
   });`;
 
 export class Project {
@@ -35,8 +35,16 @@ export class Project {
     this.folder = join(scratchFolder(), name);
     mkdirSync(this.folder);
     this.write('package.json', JSON.stringify({ name: 'app', version: '1.0.0', private: true }));
-    this.write('main.mjs', `import * as tf from 'tracefuse'; import * as models from 'tracefuse/models';${body}`);
-    this.write('main.cjs', `const tf = require('tracefuse'), models = require('tracefuse/models');${body}`);
+    this.write(
+      'main.mjs',
+      `import * as tf from 'tracefuse'; import * as models from 'tracefuse/models';
+      import * as onnx from 'tracefuse/onnx';${body}`,
+    );
+    this.write(
+      'main.cjs',
+      `const tf = require('tracefuse'), models = require('tracefuse/models'),
+      onnx = require('tracefuse/onnx');${body}`,
+    );
   }
 
   path(file: string) {
@@ -63,7 +71,7 @@ export class Project {
   /** Runs `file`, a form of main.mjs, which must be right and warn of nothing. */
   assertWorks(file = 'main.mjs', node = [process.execPath], variables?: NodeJS.ProcessEnv) {
     const { stdout, stderr } = this.try([...node, file], variables);
-    assert.deepEqual({ stdout, stderr }, { stdout: '[[5,11],1,"function"]\n', stderr: '' });
+    assert.deepEqual({ stdout, stderr }, { stdout: '[[5,11],1,"function","function"]\n', stderr: '' });
   }
 }
 

@@ -65,6 +65,12 @@ function choose(condition: Tensor, a: TensorValue, b: TensorValue): Tensor {
   return tf.where(condition, isTyped ? first : toTensor(a), second);
 }
 
+/** Some exporters give a vector of one element. */
+function scalarOf(bound: TensorValue): TensorOrScalar {
+  const operand = toOperand(bound, Infinity);
+  return tf.Tensor.is(operand) ? operand.reshape([]) : operand;
+}
+
 function clip(input: Tensor, min: TensorOrScalar | undefined, max: TensorOrScalar | undefined): Tensor {
   const raised = min === undefined ? input : input.maximum(min);
   return max === undefined ? raised : raised.minimum(max);
@@ -130,7 +136,7 @@ export const elementwiseOperators: OperatorTable = {
   }),
   PRelu: operator([tensor, tensor], () => (x, slope) => tf.where(x.lt(0), x.mul(slope), x), { since: 7 }),
   Clip: operator([tensor, optional(value), optional(value)], (node) => {
-    if (node.opset >= 11) return (x, min, max) => clip(x, min && toOperand(min, 1), max && toOperand(max, 1));
+    if (node.opset >= 11) return (x, min, max) => clip(x, min && scalarOf(min), max && scalarOf(max));
     const largest = largestFloats.float32 as number;
     const [min, max] = [node.float('min', -largest), node.float('max', largest)];
     return (x) => clip(x, min, max);

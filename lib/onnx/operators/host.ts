@@ -141,13 +141,15 @@ const rules: Record<string, Rule> = {
   Pow: () => (inputs) =>
     isFloat(inputs[0].dtype) ? mapElements(inputs, inputs[0].dtype, (a, b) => (a === 1 ? 1 : a ** b)) : undefined,
   Where: () => (inputs) => mapElements(inputs, inputs[1].dtype, (condition, a, b) => (condition === 0 ? b : a)),
-  Clip: (node) =>
-    node.inputCount === 1
-      ? undefined
-      : ([input, min, max]) =>
-          mapElements([input], input.dtype, (x) =>
-            Math.min(Math.max(x, numbersOf(min)?.[0] ?? x), numbersOf(max)?.[0] ?? Infinity),
-          ),
+  Clip(node) {
+    // Before that, the bounds are attributes.
+    if (node.opset < 11) return undefined;
+    return ([input, min, max]) => {
+      const [low, high] = [numbersOf(min) ?? [-Infinity], numbersOf(max) ?? [Infinity]];
+      if (low.length !== 1 || high.length !== 1) return undefined;
+      return mapElements([input], input.dtype, (x) => Math.min(Math.max(x, low[0]), high[0]));
+    };
+  },
 
   Identity:
     () =>
