@@ -39,9 +39,10 @@ const onnxRuntime: Contender = {
   },
 };
 
+/** conda-forge builds it for any x64 CPU, with no AVX. So it is shown, but is no peer to take a ratio to. */
 const llamaCpp: Contender = {
   name: 'llama.cpp',
-  role: 'peer',
+  role: 'extra',
   onlyFor: ['smollm2'],
   command: () => nodeWorker('llama-cpp.ts', folder),
   env: () => ({}),

@@ -15,7 +15,7 @@ export function formatDecoding({ model, entries, bytesPerToken, memory }: Decodi
     const isQuantized = contender === quantized.name;
     const rival = isQuantized ? subject : role === 'peer' ? undefined : peer;
     return [
-      role === 'peer' ? `${contender} ${version}` : contender,
+      contender.startsWith('tracefuse') ? contender : `${contender} ${version}`,
       medianMs.toFixed(1),
       percent(spread),
       isQuantized ? '' : percent(limitMs / medianMs),

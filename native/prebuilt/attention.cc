@@ -199,7 +199,9 @@ void kernel::attention(const Call& call) {
 
   const bool few = hasFewQueries(call);
   const i64 perBlock = few ? 1 : width, perHead = ceilDiv(queries, perBlock), blocks = query.shape[0] * heads * perHead;
-  const double work = double(countOf(query, 3)) * double(key.shape[2]) * double(query.shape[3] / (few ? 2 : 8) + 8);
+  // Few queries wait for their keys and values to come from memory.
+  const i64 workPerKey = (few ? query.shape[3] * 4 : query.shape[3] / 8) + 8;
+  const double work = double(countOf(query, 3)) * double(key.shape[2]) * double(workPerKey);
   const i64 wanted = taskCount(call, work);
   const i64 perTask = wanted == 1 ? blocks : ceilDiv(blocks, wanted * 4);
   parallelFor(call, ceilDiv(blocks, perTask), [&](i64 task, char* scratch) {

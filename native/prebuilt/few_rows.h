@@ -11,6 +11,9 @@ constexpr int maxStreams = 4;
 // Ahead of all streams together.
 constexpr i64 prefetchBytes = 8192;
 
+// Into the second-level cache. The first can wait for fewer lines at a time, and filling it was a tenth slower.
+TF_INLINE void prefetchStream(const void* from, i64 bytes) { prefetchPast<2>(from, bytes); }
+
 // Each stream takes as many sums as a row of the register tile does.
 constexpr int streamsFor(i64 rows) { return tileRows / rows < maxStreams ? int(tileRows / rows) : maxStreams; }
 
@@ -56,7 +59,7 @@ __attribute__((noinline)) void multiplyStreams(const PanelStreams& job, i64 rows
     for (int stream = 0; stream < Streams; stream++) {
       const Stored<D>* from = right + stream * panelStride;
 #pragma GCC unroll 4
-      for (i64 line = 0; line < levelBytes; line += cacheLineBytes) prefetchPast(from, ahead + line);
+      for (i64 line = 0; line < levelBytes; line += cacheLineBytes) prefetchStream(from, ahead + line);
       F32 weights[tileVectors];
 #pragma GCC unroll 4
       for (int v = 0; v < tileVectors; v++) weights[v] = loadWeights<D>(from + v * lanes);
@@ -117,7 +120,7 @@ __attribute__((noinline)) void dotColumns(const DotProducts& job, i64 firstRow, 
 #pragma GCC unroll 4
     for (int stream = 0; stream < streams; stream++) {
       const Stored<D>* from = right[stream] + level;
-      if constexpr (!Scaled) prefetchPast(from, prefetchBytes / streams);
+      if constexpr (!Scaled) prefetchStream(from, prefetchBytes / streams);
       F32 weights = count == lanes ? loadWeights<D>(from) : loadSomeWeights<D>(from, count);
       if constexpr (Scaled) weights *= scales[stream];
 #pragma GCC unroll 4
@@ -135,7 +138,7 @@ __attribute__((noinline)) void dotColumns(const DotProducts& job, i64 firstRow, 
 #pragma GCC unroll 4
       for (int stream = 0; stream < streams; stream++) {
         scales[stream] = splat<F32>(group[columns[stream] * job.scaleColumnStride]);
-        prefetchPast(right[stream] + level, prefetchBytes / streams);
+        prefetchStream(right[stream] + level, prefetchBytes / streams);
       }
       forVectors<false>(level, level + job.groupDepth, addLevels);
     }

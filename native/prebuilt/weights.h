@@ -51,8 +51,9 @@ TF_INLINE F32 loadWeights(const Stored<D>* from) {
 }
 
 // The address is an integer, because it may lie past the end of the buffer.
+template <int CacheLevel = 1>
 TF_INLINE void prefetchPast(const void* from, i64 bytes) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<u64>(from) + bytes));
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<u64>(from) + bytes), 0, 4 - CacheLevel);
 }
 
 }  // namespace tf::TF_ISA

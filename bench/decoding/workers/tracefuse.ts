@@ -13,8 +13,7 @@ interface Settings extends DecodingSettings {
 
 async function load({ path, settings: { tokens, quantize, prebuiltOnly } }: LoadRequest<Settings>): Promise<Runner> {
   const { version } = createRequire(import.meta.url)('tracefuse/package.json') as { version: string };
-  // The folder is in the hub's cache, whose files a model that is loaded by its name maps.
-  const generator = await loadGenerator(path, { quantize, mmap: true });
+  const generator = await loadGenerator(path, { quantize });
   const { tokenizer } = generator;
   await generator.warmup();
 

@@ -21,8 +21,11 @@ export interface LoadSafetensorsOptions {
 interface Reading {
   readonly device: Device;
   readonly signal: AbortSignal | undefined;
-  readonly mmap: boolean;
+  readonly mmap: Mapping;
 }
+
+/** Whether to map all tensors that can be, or which of them. */
+type Mapping = boolean | ((entry: Entry) => boolean);
 
 /** Enough to tell what a file is instead. */
 const startBytes = 64;
@@ -65,7 +68,8 @@ function readFile(path: string, { device, signal, mmap }: Reading): Promise<Map<
     };
     for (const entry of parseHeader(path, header, size - dataStart)) {
       const { key, dtype, shape, begin, end } = entry;
-      const mapped = mmap && canBeMapped(entry, dataStart + begin) && tryToMap(file, dataStart + begin, end - begin);
+      const wanted = typeof mmap === 'boolean' ? mmap : mmap(entry);
+      const mapped = wanted && canBeMapped(entry, dataStart + begin) && tryToMap(file, dataStart + begin, end - begin);
       if (mapped) {
         await add(key, tensorOver(mapped, { shape, dtype }, device));
         continue;
@@ -102,7 +106,7 @@ export async function readSafetensors(
   path: string,
   device: Device,
   signal?: AbortSignal,
-  mmap = false,
+  mmap: Mapping = false,
 ): Promise<Record<string, Tensor>> {
   // Unlike assignment, `fromEntries` makes `__proto__` a key like any other.
   return Object.fromEntries(await (path.endsWith('.json') ? readShards : readFile)(path, { device, signal, mmap }));

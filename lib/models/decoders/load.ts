@@ -1,9 +1,11 @@
 import type { HubOptions } from '../../io/hub/snapshot.js';
 import type { Config } from '../../io/json.js';
 import { hubOptionNames, withModelFiles } from '../../io/model-files.js';
+import type { Entry } from '../../io/safetensors/header.js';
 import { readSafetensors } from '../../io/safetensors/load.js';
 import { readTokenizer } from '../../io/tokenizer/read.js';
 import { checkLimit } from '../../serving/scheduler.js';
+import { sameItems } from '../../support/collections.js';
 import { messageOf } from '../../support/describe.js';
 import { checkDevice, checkFlag, checkOptions } from '../../tensor/arguments.js';
 import type { Device, Tensor } from '../../tensor/index.js';
@@ -87,7 +89,10 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
     const prompts = new PromptReader(tokenizer, await readChatTemplate(files), module.positions, startToken);
 
     const path = await files.weights();
-    loadWeights(module, architecture, path, await readSafetensors(path, device, signal, mmap ?? files.cannotChange));
+    // A tied table is never packed, and each step reads all of it. That is faster from huge pages than from a mapping.
+    const mapping =
+      mmap ?? (files.cannotChange && ((entry: Entry): boolean => !sameItems(entry.shape, module.lm_head.weight.shape)));
+    loadWeights(module, architecture, path, await readSafetensors(path, device, signal, mapping));
     module.to(device);
     if (quantize !== undefined) await quantizeWeights(module, signal);
     return new TextGenerator(module, tokenizer, { prompts, defaults, endTokens, maxBatchTokens, maxQueue });
