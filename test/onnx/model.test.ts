@@ -187,15 +187,15 @@ describe('control flow in an ONNX model', () => {
     assert.throws(() => traced((feeds) => model.forward(feeds))({ x: tensor(2) }), GraphBreakError);
   });
 
-  /** Adds `x` times the round's number to a total, while that is below 10. */
-  function summing(inputs: string) {
+  /** Adds `x` times the round's number to a total, by default while that is below 10. */
+  function summing(inputs: string, condition = 'Less(next, ten)') {
     const body = {
       inputs: [declared('round', 'int64'), declared('goes', 'bool'), 'sofar'],
       nodes: [
         node('factor = CastLike(round, x)'),
         node('term = Mul(x, factor)'),
         node('next = Add(sofar, term)'),
-        node('goesOn = Less(next, ten)'),
+        node(`goesOn = ${condition}`),
       ],
       outputs: [declared('goesOn', 'bool'), 'next', declared('term', 'float32', [1])],
     };
@@ -211,7 +211,8 @@ describe('control flow in an ONNX model', () => {
 
   it('loops for a count, while a condition holds, or both', async () => {
     for (const [inputs, count, total, terms] of [
-      ['count, ', 5n, 22, [0, 2, 4, 6, 8]],
+      ['count, ', 3n, 8, [0, 2, 4]],
+      ['count, ', 9n, 14, [0, 2, 4, 6]],
       [', yes', 0n, 14, [0, 2, 4, 6]],
       ['count, yes', 2n, 4, [0, 2]],
       ['count, yes', 2n ** 63n - 1n, 14, [0, 2, 4, 6]],
@@ -224,7 +225,7 @@ describe('control flow in an ONNX model', () => {
   });
 
   it('unrolls a counted loop into one graph', async () => {
-    const model = await summing('count, ');
+    const model = await summing('count, ', 'Identity(goes)');
     assert.equal(traced((feeds) => model.forward(feeds).total)({ x: tensor([2]), count: tensor(3n) }).item(), 8);
   });
 

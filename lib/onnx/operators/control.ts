@@ -10,7 +10,7 @@ import { anyValue, number, operator, optional, variadic } from './operator.js';
 import type { OperatorTable } from './operator.js';
 
 /** A call is synchronous, so a loop that never ends would stop the whole process. Nested loops count together. */
-export const maxRounds = 2 ** 20;
+const maxRounds = 2 ** 20;
 
 let rounds = 0;
 let depth = 0;
@@ -44,11 +44,11 @@ function loop(node: NodeInfo): (count: number | undefined, condition: number | u
     const scans = scanTypes.map((): Tensor[] => []);
     if (depth++ === 0) rounds = 0;
     try {
-      // With no condition given, that of the body does not count.
+      // As in onnxruntime, the body's condition counts even where the loop is given none.
       for (let round = 0, goesOn = condition !== 0; goesOn && round < count; round++) {
         if (++rounds > maxRounds) throw new RangeError(`it goes on past the limit of ${maxRounds} rounds`);
         const results = body.run([yes.with([round], [], 'int64'), yes, ...values]);
-        goesOn = condition === undefined || number.convert(results[0]) !== 0;
+        goesOn = number.convert(results[0]) !== 0;
         values = results.slice(1, 1 + carried);
         scans.forEach((scan, at) => scan.push(toTensor(results[1 + carried + at])));
       }
