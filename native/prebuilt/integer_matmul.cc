@@ -78,23 +78,23 @@ class IntegerProduct {
                         scratch.panel, integerWidth);
         }
         stageRight<Dots>(packed ? panel : scratch.panel, depth, scratch.right);
-        const IntegerStrip strip = {scratch.left,          scratch.right, ceilDiv(depth, Dots::levels),
-                                    scratch.products + at, stride,        level > 0};
-        multiplyRows(strip, size.rows, panel, packed ? depth * integerWidth : 0);
+        // The tiles share out the same levels of the next panel.
+        const bool hasNext = packed && corner.columns + at + integerWidth < whole_.columns;
+        const IntegerStrip strip = {scratch.left,
+                                    scratch.right,
+                                    ceilDiv(depth, Dots::levels),
+                                    scratch.products + at,
+                                    stride,
+                                    level > 0,
+                                    hasNext ? panel + depth_ * integerWidth : panel,
+                                    hasNext ? ceilDiv(Dots::levels * integerWidth, ceilDiv(size.rows, tileRows)) : 0};
+        for (i64 row = 0; row < size.rows; row += tileRows)
+          multiplyIntegerTile<Dots, tileRows>(strip, row, int(smaller(tileRows, size.rows - row)));
       }
     }
     const i64 firstRow = corner.images * whole_.rows + corner.rows;
     epilogue_(call_, {scratch.products, stride, firstRow, firstRow + size.rows, corner.columns,
                       corner.columns + size.columns});
-  }
-
-  // Meanwhile fetches the same `bytes` of the next panel, a share before each tile.
-  void multiplyRows(const IntegerStrip& strip, i64 rows, const i8* panel, i64 bytes) const {
-    const i64 share = ceilDiv(bytes, ceilDiv(rows, tileRows));
-    for (i64 row = 0, fetched = 0, due = share; row < rows; row += tileRows, due += share) {
-      for (; fetched < due; fetched += 64) prefetchPast(panel, depth_ * integerWidth + fetched);
-      multiplyIntegerTile<Dots, tileRows>(strip, row, int(smaller(tileRows, rows - row)));
-    }
   }
 
   const Call& call_;

@@ -58,9 +58,26 @@ TF_INLINE I32 loadSignedBytes(const i8* from) {
 #endif
 }
 
+#if defined(TF_AVX512)
+// Two loads hold the four rows. Each quarter of the result gets four bytes of every row, and then transposes them.
+TF_INLINE I32 interleaveQuads(const i8* from) {
+  static_assert(integerWidth == 48);
+  constexpr I32 rows = {0, 12, 16, 28, 1, 13, 17, 29, 2, 14, 18, 30, 3, 15, 19, 31};
+  const I32 bytes = 0x0c080400 + (laneNumbers() & 3) * 0x01010101;
+  I32 words = loadVector<I32>(from);
+  asm("vpermt2d %2, %1, %0\n\tvpshufb %3, %0, %0"
+      : "+&v"(words)
+      : "v"(rows), "v"(loadVector<I32>(from + 2 * integerWidth)), "v"(bytes));
+  return words;
+}
+#endif
+
 // One word for each of a vector of columns, from the next `count` rows of a panel. The other levels are zero.
 template <class Dots>
 TF_INLINE I32 interleaveLevels(const i8* from, int count) {
+#if defined(TF_AVX512)
+  if (count == 4) return interleaveQuads(from);
+#endif
   constexpr int bits = 32 / Dots::levels;
   U32 words = {};
 #pragma GCC unroll 4
@@ -96,6 +113,9 @@ struct IntegerStrip {
   i32* out;
   i64 outStride;
   bool accumulate;
+  // What is needed next. For each word, a tile fetches `fetchStep` bytes of it.
+  const i8* upcoming;
+  i64 fetchStep;
 };
 
 template <class Dots, int Rows>
@@ -108,8 +128,12 @@ __attribute__((noinline)) void multiplyIntegerTile(const IntegerStrip& strip, i6
   for (int i = 0; i < Rows * tileVectors; i++) sums[i] = loadVector<I32>(strip.right + i % tileVectors * lanes);
   const i32* right = strip.right;
   const i32* left = strip.left + firstRow * stagedRowWords;
+  const i64 fetchStep = strip.fetchStep;
+  i64 fetched = firstRow / tileRows * strip.words * fetchStep;
 #pragma GCC unroll 1
-  for (const i32* const end = left + strip.words; left < end; left++) {
+  for (const i32* const end = left + strip.words; left < end; left++, fetched += fetchStep) {
+    prefetchPast(strip.upcoming, fetched);
+    prefetchPast(strip.upcoming, fetched + fetchStep / 2);
     right += integerWidth;
     I32 columns[tileVectors];
 #pragma GCC unroll 4
