@@ -47,4 +47,5 @@ describeExport('vit-dynamo', 24, { ...twoLayers, ...projections });
 describeExport('vit-torchscript', 19, { ...twoLayers, ...projections, ...norms });
 for (const exporter of ['dynamo', 'torchscript']) {
   describeExport(`resnet-${exporter}`, 15, { 'keep-channels-last': 1 });
+  describeExport(`ranking-${exporter}`, 5, { 'batch-bags': 8, 'batch-siblings': 8 });
 }
