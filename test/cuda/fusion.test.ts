@@ -1,6 +1,9 @@
 import assert from 'node:assert/strict';
+import { planEagerForCuda } from '../../lib/backend/cuda/compiler.js';
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
+import * as build from '../../lib/ir/build.js';
+import { makeGraph } from '../../lib/ir/graph.js';
 import { assertAllClose, assertClose, compileNow, random } from '../support/compare.js';
 import { agreesAtAllSizes, agreesCompiled, agreesWithCpu, planOf } from './agreement.js';
 import type { Fn, Input } from './agreement.js';
@@ -199,6 +202,18 @@ describe('fusion on a GPU', () => {
 });
 
 describe('eager ops on a GPU', () => {
+  it('share no plan between ops of one name', () =>
+    agreesWithCpu((x) => [x.gelu(), x.gelu({ approximate: 'tanh' })], [[50]], 1e-6));
+
+  it('serve other sizes and scalars with the same kernel', () => {
+    const sourceOf = (shape: number[], factor: number) => {
+      const inputs = [shape, shape.slice(1)].map((each) => build.input({ shape: each, dtype: 'float32' }));
+      const graph = makeGraph(inputs, [build.mul(build.add(inputs[0], inputs[1]), factor)]);
+      return planEagerForCuda(graph, { architecture: 90, multiprocessors: 132 }).modules.map(({ source }) => source);
+    };
+    assert.deepEqual(sourceOf([700, 384], 0.5), sourceOf([96, 96], 96));
+  });
+
   it('have vectors, tiles and split reductions too', () => {
     agreesWithCpu(
       (x, bias) => [x.add(bias), x.softmax(1), x.sum(0), x.transpose(0, 1).neg(), x.mul(0.01).sum()],
