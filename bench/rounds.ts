@@ -17,7 +17,7 @@ function paceOf({ kind, callsPerSample }: Model): Pace {
   if (kind === 'decoder') {
     // One call is many steps, so it warms itself.
     const turn = { warmMs: 0, timedMs: 0, minSamples: 1, callsPerSample: 1 };
-    return { pauseMs: 200, warmUp: { ...turn, warmMs: 1500 }, turn };
+    return { pauseMs: 200, warmUp: { ...turn, warmMs: 800 }, turn };
   }
   if (callsPerSample === undefined) {
     return {

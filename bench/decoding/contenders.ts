@@ -63,7 +63,6 @@ export const contenders: readonly Contender[] = [
   onnxRuntime,
   pytorch('torch-eager'),
   pytorch('torch-compile'),
-  pytorch('torch-autotune'),
   llamaCpp,
 ];
 

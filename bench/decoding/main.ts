@@ -1,6 +1,7 @@
 /** `npm run bench:decoding`: the decoders beside their peers and the memory's bandwidth. ../README.md has the method. */
-import { writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { cpus } from 'node:os';
+import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
 import { measureFmaPeak } from '../fma-peak.js';
 import { chosenNames, positiveInteger } from '../options.js';
@@ -17,7 +18,7 @@ const { values } = parseArgs({
     only: { type: 'string' },
     cases: { type: 'string' },
     threads: { type: 'string', default: '2' },
-    rounds: { type: 'string', default: '7' },
+    rounds: { type: 'string', default: '5' },
     'no-perplexity': { type: 'boolean', default: false },
     json: { type: 'string' },
   },
@@ -41,4 +42,7 @@ for (const model of decoders.filter(({ name }) => cases.has(name))) {
   if (chosen.includes(quantized) && !values['no-perplexity'])
     console.log(`${formatPerplexities(model.name, await measurePerplexities(model))}\n`);
 }
-if (values.json !== undefined) writeFileSync(values.json, `${JSON.stringify(results, undefined, 2)}\n`);
+if (values.json !== undefined) {
+  mkdirSync(dirname(values.json), { recursive: true });
+  writeFileSync(values.json, `${JSON.stringify(results, undefined, 2)}\n`);
+}

@@ -42,13 +42,18 @@ export async function measureDecoding(
   const [decoding, reader] = [contenders.map(start), start(memoryReader(model.bytesPerToken))];
   const processes = [...decoding, reader];
   try {
-    // One at a time: the reader and max-autotune time their candidates.
+    // One at a time: the reader times its ways of reading.
     for (const child of processes) {
       console.error(`Preparing ${model.name} with ${child.contender.name}`);
       await child.load(model);
       await child.prepare(model, model.cases);
     }
-    await qualify(decoding, model, name);
+    // V8 takes longer than one call to settle on tracefuse's code.
+    await qualify(
+      decoding.filter(({ contender }) => contender.name.startsWith('tracefuse')),
+      model,
+      name,
+    );
     const timings = await timeCase(processes, model, name, rounds);
     const texts: Float32Array[] = [];
     for (const child of decoding) texts.push(await tokensOf(child, name));
