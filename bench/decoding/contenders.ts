@@ -66,10 +66,7 @@ export const contenders: readonly Contender[] = [
   llamaCpp,
 ];
 
-/** What one call of `memoryReader` reads. */
-export const bytesPerRead = 8 * 2 ** 30;
-
-/** Takes its turns like a contender, and only reads a buffer of the weights' size. */
+/** Takes its turns like a contender, and only reads a buffer of the weights' size, once for each token. */
 export function memoryReader(bufferBytes: number): Contender {
   return {
     name: 'read-memory',
@@ -77,6 +74,6 @@ export function memoryReader(bufferBytes: number): Contender {
     command: () => nodeWorker('read-memory.ts', folder),
     env: () => ({}),
     modelPath: () => nativeProgram('decoding/read-memory.cc'),
-    settings: () => ({ bufferBytes, bytesPerRead }),
+    settings: () => ({ bufferBytes, bytesPerRead: tokensPerCall * bufferBytes }),
   };
 }

@@ -7,7 +7,7 @@ import { fromBase64 } from '../protocol.js';
 import type { CaseEntry, CaseResult } from '../results.js';
 import { qualify, timeCase } from '../rounds.js';
 import { summarise } from '../timing.js';
-import { bytesPerRead, memoryReader } from './contenders.js';
+import { memoryReader } from './contenders.js';
 import { type Decoder, tokensPerCall } from './models.js';
 
 export interface DecodingEntry extends CaseEntry {
@@ -63,7 +63,7 @@ export async function measureDecoding(
       difference: undefined,
       sameTokens: commonStart(texts[0], texts[at]),
     }));
-    const gigabytesPerSecond = bytesPerRead / timings[decoding.length].medianMs / 1e6;
+    const gigabytesPerSecond = (tokensPerCall * model.bytesPerToken) / timings[decoding.length].medianMs / 1e6;
     const memory = { gigabytesPerSecond, pattern: reader.entrant.version };
     return { model: model.name, case: name, flops: undefined, entries, bytesPerToken: model.bytesPerToken, memory };
   } finally {
