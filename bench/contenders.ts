@@ -53,6 +53,8 @@ export const onnxRuntime: Library & Pick<Contender, 'settings'> = {
       graphOptimizationLevel: 'all',
       executionMode: 'sequential',
       interOpNumThreads: 1,
+      // Errors only.
+      logSeverityLevel: 3,
       // Smaller blocks of work, claimed as threads come free.
       extra: { session: { dynamic_block_base: '4' } },
     },
