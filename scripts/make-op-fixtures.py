@@ -25,6 +25,7 @@ GROUPS = {
     "embedding bags": indexing.bag_cases,
     "products": layers.product_cases,
     "quantized products": layers.quantized_cases,
+    "integer products": layers.integer_product_cases,
     "einsum": layers.einsum_cases,
     "pairs of vectors": layers.pairing_cases,
     "norms": layers.norm_cases,

@@ -73,6 +73,23 @@ def quantized_cases():
     yield call("quantizedLinear", sample("float32", [3, 6]), weight, sample("float32", [4, 4]))
 
 
+def integer_product_cases():
+    def whole_range(dtype, shape, seed=0):
+        return sample(dtype, shape, seed, -128, 255 if dtype == "uint8" else 127)
+
+    for left, right in itertools.product(["uint8", "int8"], repeat=2):
+        a, b = whole_range(left, [2, 3, 5]), whole_range(right, [5, 4], 1)
+        yield call("matmulInteger", a, b)
+        yield call("matmulInteger", a, b, {"aZeroPoint": 3, "bZeroPoint": 127})
+        zero_points = {"aZeroPoint": whole_range(left, [2, 3, 1], 2), "bZeroPoint": whole_range(right, [4], 3)}
+        yield call("matmulInteger", a, b, zero_points)
+    for strided in layouts("int8"):
+        yield call("matmulInteger", strided, whole_range("int8", [5, 4]))
+        yield call("matmulInteger", whole_range("uint8", [2, 3]), strided)
+    for a, b in [([0, 3], [3, 2]), ([2, 0], [0, 3]), ([3, 5], [3, 5])]:
+        yield call("matmulInteger", whole_range("uint8", a), whole_range("int8", b))
+
+
 def norm_cases():
     special = [[1, NAN, 3], [1, INF, 2], [-INF] * 3, [-INF, 0, 1], [0, 0, 0], [1000, 1001, 1002], [5, 5, 5]]
     for op, last in [("softmax", -1), ("logSoftmax", -1), ("layerNorm", 5), ("rmsNorm", 5), ("normalize", {})]:

@@ -93,6 +93,11 @@ def quantized_linear(x, weight, scales, bias=None):
     return functional.linear(x.float(), wide, None if bias is None else bias.float()).to(x.dtype)
 
 
+def matmul_integer(a, b, a_zero_point=0, b_zero_point=0):
+    """PyTorch has no such function. It is `matmul` in int32."""
+    return torch.matmul(a.int() - a_zero_point, b.int() - b_zero_point)
+
+
 def attention(query, key, value, is_causal=False, attn_mask=None, **options):
     """PyTorch has 'lowerRight' as a kind of mask, and its math backend takes no mask together with causality."""
     if is_causal == "lowerRight" or (is_causal and attn_mask is not None):
@@ -161,6 +166,7 @@ REFERENCES = {
     "embedding": functional.embedding,
     "linear": linear,
     "quantizedLinear": quantized_linear,
+    "matmulInteger": matmul_integer,
     "layerNorm": norm(functional.layer_norm),
     "rmsNorm": norm(functional.rms_norm),
     "scaledDotProductAttention": attention,
