@@ -56,6 +56,11 @@ describe('loadGenerator', () => {
     assertLogits(module, gpt2Results.greedy.promptIds, gpt2Results.logits);
   });
 
+  it('keeps a head that differs from the table, though the config says that they are tied', async () => {
+    const { module } = await loadGenerator(editedModel({ 'config.json': { tie_word_embeddings: true } }, llama));
+    assertLogits(module, llamaResults.greedy.promptIds, llamaResults.logits);
+  });
+
   for (const [folder, results] of [
     [gpt2, gpt2Results],
     [llama, llamaResults],

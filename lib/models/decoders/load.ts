@@ -40,17 +40,25 @@ function tokenIds(key: string, configs: readonly Config[]): number[] {
   throw config.error(`${key} must be a token's id, or a list of them`);
 }
 
-function loadWeights(
+async function areEqual(first: Tensor | undefined, second: Tensor | undefined): Promise<boolean> {
+  if (first === undefined || second === undefined || !sameItems(first.shape, second.shape)) return false;
+  const [differs] = await first.ne(second).any().data();
+  return differs === 0;
+}
+
+async function loadWeights(
   module: LanguageModel,
   { convert }: DecoderArchitecture,
   path: string,
   stored: Readonly<Record<string, Tensor>>,
-): void {
+): Promise<void> {
   const entries = Object.entries(stored).map(([key, weight]) => convert(key, weight));
   const weights = new Map(entries.filter((entry) => entry !== undefined));
-  // Some checkpoints hold a tied table twice.
+  // Some checkpoints hold a tied table twice. A head that differs is kept, whatever the config says, as in transformers.
   const table = Object.entries(module.stateDict()).find(([, weight]) => weight === module.lm_head.weight)?.[0];
-  if (table !== undefined && table !== 'lm_head.weight' && weights.has(table)) weights.delete('lm_head.weight');
+  const head = 'lm_head.weight';
+  if (table !== undefined && table !== head && (await areEqual(weights.get(table), weights.get(head))))
+    weights.delete(head);
   try {
     module.loadStateDict(Object.fromEntries(weights));
   } catch (cause) {
@@ -92,7 +100,7 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
     // A tied table is never packed, and each step reads all of it. That is faster from huge pages than from a mapping.
     const mapping =
       mmap ?? (files.cannotChange && ((entry: Entry): boolean => !sameItems(entry.shape, module.lm_head.weight.shape)));
-    loadWeights(module, architecture, path, await readSafetensors(path, device, signal, mapping));
+    await loadWeights(module, architecture, path, await readSafetensors(path, device, signal, mapping));
     module.to(device);
     if (quantize !== undefined) await quantizeWeights(module, signal);
     return new TextGenerator(module, tokenizer, { prompts, defaults, endTokens, maxBatchTokens, maxQueue });
