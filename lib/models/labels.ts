@@ -4,11 +4,14 @@ import { describeValue } from '../support/describe.js';
 
 const maxLabels = 1 << 20;
 
-/** Refuses a checkpoint that was saved with another head, or with none. `suffix` ends the name of transformers' class. */
-export function checkHead(config: Config, suffix: string): void {
+/** Refuses a checkpoint that was saved with another head, or with none. A suffix ends the name of transformers' class. */
+export function checkHead(config: Config, ...suffixes: readonly string[]): void {
   const classes = [config.get('architectures') ?? []].flat();
-  if (classes.length === 0 || classes.some((name) => typeof name === 'string' && name.endsWith(suffix))) return;
-  throw config.error(`the architecture ${describeValue(classes[0])} is not supported, only one with a head ${suffix}`);
+  const fits = (name: unknown): boolean => typeof name === 'string' && suffixes.some((suffix) => name.endsWith(suffix));
+  if (classes.length === 0 || classes.some(fits)) return;
+  throw config.error(
+    `the architecture ${describeValue(classes[0])} is not supported, only one with a head ${suffixes[0]}`,
+  );
 }
 
 /** In the order of the logits. The defaults are those of transformers. */

@@ -35,5 +35,8 @@ export function chooseArchitecture<T>(config: Config, table: Readonly<Record<str
   if (config.object('auto_map').has(task)) {
     throw config.error('auto_map is not supported: the model has Python code of its own');
   }
+  if (config.has('quantization_config')) {
+    throw config.error("quantization_config is not supported: load the unquantised model, with quantize: 'int8'");
+  }
   return architecture;
 }

@@ -95,6 +95,26 @@ describe('loadGenerator', () => {
     }
   });
 
+  it("takes the length of llama3's scaling from where transformers does", async () => {
+    const { rope, logits } = llamaResults.scaled?.[1] ?? assert.fail();
+    const { original_max_position_embeddings: length, ...rest } = rope;
+    for (const config of [
+      { rope_parameters: { ...rest, original_max_position_embeddings: 512 }, original_max_position_embeddings: length },
+      {
+        rope_parameters: { ...rest, low_freq_factor: 2, high_freq_factor: 8 },
+        max_position_embeddings: 2 * Number(length),
+      },
+    ]) {
+      const { module } = await loadGenerator(editedModel({ 'config.json': config }, llama));
+      assertLogits(module, llamaResults.greedy.promptIds, logits);
+    }
+  });
+
+  it("takes a sliding window for the model's length", async () => {
+    const generator = await loadGenerator(editedModel({ 'config.json': { sliding_window: 8 } }, llama));
+    await assert.rejects(generator.generate(prompt), /model's length of 8 tokens/);
+  });
+
   it('names what it does not support, before it reads any weight', async () => {
     const cases = [
       [gpt2, { model_type: 'mamba' }, /model_type "mamba" is not supported, only "gpt2", "llama"/],
@@ -103,6 +123,12 @@ describe('loadGenerator', () => {
       [llama, { rope_scaling: { rope_type: 'yarn', factor: 2 } }, /rope_scaling: rope_type "yarn" is not supported/],
       [llama, { rope_scaling: { type: 'linear', factor: 0 } }, /factor must be positive/],
       [llama, { num_key_value_heads: 4 }, /6 heads do not share 4/],
+      [llama, { is_causal: false }, /is_causal false is not supported/],
+      [
+        llama,
+        { architectures: ['LlamaForSequenceClassification'] },
+        /"LlamaForSequenceClassification" is not supported/,
+      ],
       [llama, { quantization_config: { bits: 4 } }, /quantization_config is not supported/],
       [llama, { auto_map: { AutoModelForCausalLM: 'own.Model' } }, /Python code of its own/],
     ] as const;

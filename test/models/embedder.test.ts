@@ -217,6 +217,7 @@ describe('the embedder', () => {
       ['config.json', { position_embedding_type: 'relative_key' }, /"relative_key" is not supported/],
       ['config.json', { is_decoder: true }, /is_decoder true is not supported/],
       ['config.json', { auto_map: { AutoModel: 'custom.Model' } }, /auto_map is not supported/],
+      ['config.json', { quantization_config: { bits: 8 } }, /quantization_config is not supported/],
       ['config.json', { hidden_size: '32' }, /hidden_size must be a whole number .* not "32"/],
       ['config.json', { num_hidden_layers: 1e9 }, /num_hidden_layers must be a whole number from 1 to 1024/],
       ['config.json', { num_attention_heads: 5 }, /32 does not split into 5 heads/],

@@ -1,6 +1,7 @@
 // How transformers' files describe each decoder, under the `model_type` of its config.json. The defaults are its own.
 import type { Config } from '../../io/json.js';
 import type { Tensor } from '../../tensor/index.js';
+import { checkHead } from '../labels.js';
 import { chooseArchitecture, maxHeadSize, maxLayers, readActivation, splitIntoHeads } from '../layer-config.js';
 import { Gpt2 } from './gpt2.js';
 import { LanguageModel } from './language-model.js';
@@ -57,9 +58,12 @@ const llama: DecoderArchitecture = {
     const headSize = config.has('head_dim')
       ? config.count('head_dim', undefined, maxHeadSize)
       : splitIntoHeads(config, hiddenSize, heads);
+    const positions = config.count('max_position_embeddings', 2048, maxPositions);
+    // Within its window, sliding attention is the plain kind.
+    const window = config.number('sliding_window', 0) > 0 ? config.count('sliding_window') : Infinity;
     const settings = {
       vocabularySize: config.count('vocab_size', 32000),
-      positions: config.count('max_position_embeddings', 2048, maxPositions),
+      positions: Math.min(positions, window),
       layers: config.count('num_hidden_layers', 32, maxLayers),
       hiddenSize,
       intermediateSize: config.count('intermediate_size', 11008),
@@ -71,7 +75,7 @@ const llama: DecoderArchitecture = {
       tied: config.flag('tie_word_embeddings', false),
       attentionBias: config.flag('attention_bias', false),
       feedForwardBias: config.flag('mlp_bias', false),
-      frequencies: readFrequencies(config, headSize),
+      frequencies: readFrequencies(config, headSize, positions),
     };
     const model = new Llama(settings);
     return new LanguageModel(settings, model, model.embed_tokens);
@@ -86,8 +90,8 @@ const architectures: Readonly<Record<string, DecoderArchitecture>> = { gpt2, lla
 
 export function decoderArchitecture(config: Config): DecoderArchitecture {
   const architecture = chooseArchitecture(config, architectures, 'AutoModelForCausalLM');
-  if (config.has('quantization_config')) {
-    throw config.error("quantization_config is not supported: load the unquantised model, with quantize: 'int8'");
-  }
+  config.oneOf('is_causal', [true], true);
+  // GPT-2's class is `GPT2LMHeadModel`, and a bare model will do where the head is tied.
+  checkHead(config, 'ForCausalLM', 'Model');
   return architecture;
 }

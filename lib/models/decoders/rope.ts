@@ -8,24 +8,28 @@ function positive(config: Config, key: string, byDefault?: number): number {
 }
 
 /** Each stretches the waves, for a longer context than the model was first trained on. */
-const scalings: Readonly<Record<string, (frequency: number, rope: Config) => number>> = {
+const scalings: Readonly<Record<string, (frequency: number, rope: Config, trainedLength: number) => number>> = {
   default: (frequency) => frequency,
   linear: (frequency, rope) => frequency / positive(rope, 'factor'),
   // Short waves stay, long ones are stretched in full, and those between are blended.
-  llama3(frequency, rope) {
+  llama3(frequency, rope, trainedLength) {
     const [low, high] = [positive(rope, 'low_freq_factor'), positive(rope, 'high_freq_factor')];
-    const turnsInContext = (rope.count('original_max_position_embeddings') * frequency) / (2 * Math.PI);
+    const turnsInContext = (trainedLength * frequency) / (2 * Math.PI);
     const kept = turnsInContext <= low ? 0 : Math.min((turnsInContext - low) / Math.max(high - low, 0), 1);
     return frequency * (kept + (1 - kept) / positive(rope, 'factor'));
   },
 };
 
-export function readFrequencies(config: Config, headSize: number): number[] {
+export function readFrequencies(config: Config, headSize: number, positions: number): number[] {
   if (headSize % 2 !== 0) throw config.error(`heads of ${headSize} features cannot be rotated in pairs`);
   const rope = config.object(config.has('rope_scaling') ? 'rope_scaling' : 'rope_parameters');
   for (const source of [config, rope]) source.oneOf('partial_rotary_factor', [1], 1);
   const typeKey = rope.has('type') && !rope.has('rope_type') ? 'type' : 'rope_type';
   const scale = scalings[rope.oneOf(typeKey, Object.keys(scalings), 'default')];
   const theta = positive(rope, 'rope_theta', positive(config, 'rope_theta', 10000));
-  return Array.from({ length: headSize / 2 }, (_, pair) => scale(theta ** ((-2 * pair) / headSize), rope));
+  const lengthKey = 'original_max_position_embeddings';
+  const trainedLength = config.count(lengthKey, rope.count(lengthKey, positions));
+  return Array.from({ length: headSize / 2 }, (_, pair) =>
+    scale(theta ** ((-2 * pair) / headSize), rope, trainedLength),
+  );
 }
