@@ -19,6 +19,7 @@ import { SentenceEncoder } from './sentence-encoder.js';
 const optionalFiles = [
   'tokenizer.json',
   'tokenizer_config.json',
+  'special_tokens_map.json',
   'sentence_bert_config.json',
   'config_sentence_transformers.json',
   'preprocessor_config.json',

@@ -3,6 +3,7 @@ import { withFile } from '../../io/files.js';
 import { isJsonObject } from '../../io/json.js';
 import type { Config } from '../../io/json.js';
 import type { ModelFiles } from '../../io/model-files.js';
+import { decoderFor } from '../../io/text.js';
 import { describeValue, messageOf } from '../../support/describe.js';
 
 export interface ChatMessage {
@@ -19,8 +20,8 @@ interface Template {
 const maxTemplateBytes = 1 << 20;
 const maxMessages = 4096;
 
-/** Templates know the special tokens by these names. */
-const tokenNames = ['bos_token', 'eos_token', 'unk_token', 'pad_token', 'sep_token'];
+/** What transformers gives every template. Templates test for `none`, which an undefined variable is not. */
+const fixedVariables = { add_generation_prompt: true, tools: null, documents: null };
 
 function checkMessages(op: string, messages: readonly unknown[]): ChatMessage[] {
   if (messages.length === 0 || messages.length > maxMessages) {
@@ -44,7 +45,7 @@ export class ChatTemplate {
 
   /** Ends where the assistant's answer starts. */
   render(op: string, messages: readonly unknown[]): string {
-    const variables = { ...this.specialTokens, messages: checkMessages(op, messages), add_generation_prompt: true };
+    const variables = { ...this.specialTokens, ...fixedVariables, messages: checkMessages(op, messages) };
     try {
       return (this.template ??= this.parse()).render(variables);
     } catch (cause) {
@@ -61,11 +62,28 @@ function templateIn(settings: Config): string | undefined {
   return typeof named?.template === 'string' ? named.template : undefined;
 }
 
-function readTemplateFile(path: string): Promise<string> {
-  return withFile(path, (file, size) => {
+async function readTemplateFile(path: string): Promise<string> {
+  const bytes = await withFile(path, (file, size) => {
     if (size > maxTemplateBytes) throw new Error(`${path}: ${size} bytes are over the limit of ${maxTemplateBytes}`);
-    return file.readFile('utf8');
+    return file.readFile();
   });
+  try {
+    return decoderFor(bytes).decode(bytes);
+  } catch (cause) {
+    throw new Error(`${path}: is not text in UTF-8: save it as that`, { cause });
+  }
+}
+
+/** Under the names that templates know them by, such as `bos_token`. Older models have a file for them. */
+async function readSpecialTokens(files: ModelFiles, settings: Config): Promise<Record<string, string>> {
+  const older = settings.has('added_tokens_decoder')
+    ? undefined
+    : await files.optionalConfig('special_tokens_map.json');
+  const tokens = Object.entries({ ...settings.fields, ...older?.fields }).flatMap(([name, token]) => {
+    const text = isJsonObject(token) ? token.content : token;
+    return name.endsWith('_token') && typeof text === 'string' ? [[name, text] as const] : [];
+  });
+  return Object.fromEntries(tokens);
 }
 
 export async function readChatTemplate(files: ModelFiles): Promise<ChatTemplate | undefined> {
@@ -73,11 +91,9 @@ export async function readChatTemplate(files: ModelFiles): Promise<ChatTemplate 
   const path = await files.find('chat_template.jinja');
   const source = path === undefined ? templateIn(settings) : await readTemplateFile(path);
   if (source === undefined) return undefined;
-  const specialTokens = tokenNames.flatMap((name) => {
-    const token = settings.get(name);
-    return token === undefined ? [] : [[name, isJsonObject(token) ? token.content : token] as const];
-  });
   // Late, so that a process with no chat model does not wait for it to load.
   const jinja = await import('@huggingface/jinja');
-  return new ChatTemplate(() => new jinja.Template(source), Object.fromEntries(specialTokens));
+  // Python's Jinja reads every line ending as LF, and a checkout on Windows has CRLF.
+  const parse = (): Template => new jinja.Template(source.replace(/\r\n?/g, '\n'));
+  return new ChatTemplate(parse, await readSpecialTokens(files, settings));
 }

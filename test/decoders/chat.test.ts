@@ -1,0 +1,50 @@
+// The expected texts are those of transformers' apply_chat_template, but for the byte order marks, which it keeps.
+import assert from 'node:assert/strict';
+import { withModelFiles } from '../../lib/io/model-files.js';
+import { readChatTemplate } from '../../lib/models/decoders/chat.js';
+import { editedModel } from '../models/edited-model.js';
+import type { Edit } from '../models/edited-model.js';
+import { fixturePath } from './fixtures.js';
+
+async function render(template: Edit, others: Readonly<Record<string, Edit>> = {}): Promise<string | undefined> {
+  const nameOrFolder = editedModel({ 'chat_template.jinja': template, ...others }, fixturePath('tiny-llama'));
+  const chat = await withModelFiles('test', { nameOrFolder, probe: 'config.json' }, {}, readChatTemplate);
+  return chat?.render('test', [{ role: 'user', content: 'a\r\nb' }]);
+}
+
+describe('a chat template', () => {
+  it('has no tools and no documents', async () => {
+    assert.equal(
+      await render('{% if tools is not none %}T{% endif %}{% if documents is not none %}D{% endif %}.'),
+      '.',
+    );
+  });
+
+  it('gives the same text with any line ending and byte order mark', async () => {
+    const template = '{% for message in messages %}\né {{ message.content }}\n{% endfor %}\nA:\n';
+    const windows = template.replaceAll('\n', '\r\n');
+    const forms = [
+      template,
+      windows,
+      template.replaceAll('\n', '\r'),
+      `\ufeff${windows}`,
+      Buffer.from(`\ufeff${windows}`, 'utf16le'),
+    ];
+    for (const form of forms) assert.equal(await render(form), 'é a\r\nb\nA:');
+    assert.equal(await render(null, { 'tokenizer_config.json': { chat_template: windows } }), 'é a\r\nb\nA:');
+    await assert.rejects(render(Buffer.from(template, 'latin1')), /chat_template.jinja: is not text in UTF-8/);
+  });
+
+  it("knows every named token, also from an older model's special_tokens_map.json", async () => {
+    const template = '{{ bos_token }}|{{ eos_token }}|{{ eot_token }}|{{ pad_token }}';
+    const map = { 'special_tokens_map.json': JSON.stringify({ bos_token: { content: '<unk>' } }) };
+    assert.equal(
+      await render(template, { ...map, 'tokenizer_config.json': { eot_token: '</s>' } }),
+      '<unk>|</s>|</s>|',
+    );
+    assert.equal(
+      await render(template, { ...map, 'tokenizer_config.json': { added_tokens_decoder: {} } }),
+      '<s>|</s>||',
+    );
+  });
+});
