@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
+import { Readable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { loadSafetensors, ones, saveSafetensors } from '../../lib/index.js';
 import { loadGenerator, QueueFullError } from '../../lib/models/index.js';
@@ -229,6 +231,20 @@ describe('a generator', () => {
     for await (const piece of generator.stream('a', { ...greedy, maxTokens: 200 })) if (piece) break;
     assert.equal(generator.stats().pendingCalls, 0);
     for (let turn = 0; turn < 50; turn++) await setImmediate();
+    assert.ok(generator.stats().calls - before < 10);
+  });
+
+  it('stops reading a prompt when a reader that waits for the first piece leaves', async () => {
+    const before = generator.stats().calls;
+    const streams = [1, 2, 3].map(() => generator.stream('1'.repeat(290), greedy));
+    const [returned, thrown] = [streams[0].next(), streams[1].next()];
+    const readable = Readable.from(streams[2]).resume();
+    await setImmediate();
+    assert.equal(generator.stats().pendingCalls, 3);
+    readable.destroy();
+    const failures = [streams[1].throw(new Error('enough')), thrown].map((call) => assert.rejects(call, /enough/));
+    await Promise.all([streams[0].return(undefined as never), once(readable, 'close'), ...failures]);
+    assert.deepEqual(await returned, { done: true, value: undefined });
     assert.ok(generator.stats().calls - before < 10);
   });
 

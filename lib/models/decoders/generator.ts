@@ -5,6 +5,7 @@ import { onAbort } from '../../serving/abort.js';
 import { QueueFullError } from '../../serving/scheduler.js';
 import { checkOptions } from '../../tensor/arguments.js';
 import type { ModelStats } from '../runner.js';
+import { interruptible } from './interruptible.js';
 import type { LanguageModel } from './language-model.js';
 import { checkSettings } from './options.js';
 import type { GenerateOptions, SamplingDefaults, Settings } from './options.js';
@@ -71,32 +72,9 @@ export class TextGenerator {
    * The same in pieces of whole characters, from the first `next()` on. Leaving the loop ends the work. It does not
    * wait for a slow reader, who so holds on to text and not to a cache. The iterator returns what `generate` would.
    */
-  async *stream(prompt: Prompt, options?: GenerateOptions): AsyncGenerator<string, Generation, undefined> {
-    const settings = checkSettings('stream', options, this.#settings.defaults);
+  stream(prompt: Prompt, options?: GenerateOptions): AsyncGenerator<string, Generation, undefined> {
     const controller = new AbortController();
-    const pieces: string[] = [];
-    let wake = (): void => {};
-    let ended = false;
-    const end = (): void => {
-      ended = true;
-      wake();
-    };
-    const generation = this.#call('stream', prompt, settings, controller, (piece) => {
-      pieces.push(piece);
-      wake();
-    });
-    generation.then(end, end);
-    try {
-      for (;;) {
-        settings.signal?.throwIfAborted();
-        const piece = pieces.shift();
-        if (piece !== undefined) yield piece;
-        else if (ended) return await generation;
-        else await new Promise<void>((resolve) => (wake = resolve));
-      }
-    } finally {
-      controller.abort();
-    }
+    return interruptible(this.#pieces(prompt, options, controller), () => controller.abort());
   }
 
   /** Compiles the kernels and prepares the weights. After it, no prompt compiles or falls back to eager kernels. */
@@ -127,6 +105,37 @@ export class TextGenerator {
   #checkUsable(op: string, signal: AbortSignal | undefined): void {
     checkSignal(op, signal);
     if (this.#disposed) throw usedAfterDispose(op);
+  }
+
+  async *#pieces(
+    prompt: Prompt,
+    options: GenerateOptions | undefined,
+    controller: AbortController,
+  ): AsyncGenerator<string, Generation, undefined> {
+    const settings = checkSettings('stream', options, this.#settings.defaults);
+    const pieces: string[] = [];
+    let wake = (): void => {};
+    let ended = false;
+    const end = (): void => {
+      ended = true;
+      wake();
+    };
+    const generation = this.#call('stream', prompt, settings, controller, (piece) => {
+      pieces.push(piece);
+      wake();
+    });
+    generation.then(end, end);
+    try {
+      for (;;) {
+        settings.signal?.throwIfAborted();
+        const piece = pieces.shift();
+        if (piece !== undefined) yield piece;
+        else if (ended) return await generation;
+        else await new Promise<void>((resolve) => (wake = resolve));
+      }
+    } finally {
+      controller.abort();
+    }
   }
 
   /** Gives the work a place in the queue until it ends or `controller` aborts. */
