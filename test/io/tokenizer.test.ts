@@ -6,6 +6,7 @@ import { loadTokenizer } from '../../lib/models/index.js';
 import type { Tokenizer } from '../../lib/models/index.js';
 import { runToEnd } from '../../lib/support/steps.js';
 import { editedModel } from '../models/edited-model.js';
+import { fixture } from '../models/encoder-fixtures.js';
 import { assertSameTokens, texts, tinyBert, tinyResults } from '../models/fixtures.js';
 
 describe('the tokenizer', () => {
@@ -139,6 +140,27 @@ describe('the tokenizer', () => {
     );
     assert.deepEqual(lowering.encode('FOX'), tokenizer.encode('fox'));
     assert.notDeepEqual((await loadTokenizer(editedModel(cased))).encode('FOX'), tokenizer.encode('fox'));
+  });
+
+  it("puts the settings of tokenizer_config.json over tokenizer.json's, where AutoTokenizer does", async () => {
+    const cases = [
+      ['tiny-bert', {}, [2, 11, 11, 11, 1, 3]],
+      ['tiny-bert', { do_lower_case: false }, [2, 1, 1, 11, 1, 3]],
+      ['tiny-bert', { strip_accents: false }, [2, 11, 1, 11, 1, 3]],
+      ['tiny-bert', { tokenize_chinese_chars: false }, [2, 11, 11, 1, 3]],
+      ['tiny-bert', { do_lower_case: false, tokenizer_class: 'PreTrainedTokenizerFast' }, [2, 11, 11, 11, 1, 3]],
+      ['tiny-roberta', {}, [0, 37, 225, 132, 99, 225, 69, 166, 102, 107, 2]],
+      ['tiny-roberta', { add_prefix_space: true }, [0, 225, 37, 225, 132, 99, 225, 69, 166, 102, 107, 2]],
+      [
+        'tiny-roberta',
+        { add_prefix_space: true, tokenizer_class: 'PreTrainedTokenizerFast' },
+        [0, 37, 225, 132, 99, 225, 69, 166, 102, 107, 2],
+      ],
+    ] as const;
+    for (const [name, settings, ids] of cases) {
+      const edited = await loadTokenizer(editedModel({ 'tokenizer_config.json': settings }, fixture(name)));
+      assert.deepEqual(edited.encode('A á a天').ids, ids);
+    }
   });
 
   it('refuses bad arguments and files by name', async () => {

@@ -9,6 +9,7 @@ import { parseDefinition } from './definition.js';
 import type { Definition } from './definition.js';
 import { createEngine } from './engine.js';
 import type { Engine } from './engine.js';
+import { withOverrides } from './overrides.js';
 import { Tokenizer } from './tokenizer.js';
 
 /** Where a model has no limit, transformers writes 1e30. */
@@ -56,10 +57,13 @@ export async function readTokenizer(files: ModelFiles, positions = Infinity): Pr
   const sentenceSettings = await files.optionalConfig('sentence_bert_config.json');
   settings.oneOf('truncation_side', ['right'], 'right');
   const engine = await inSlices(
-    createEngine(definition, {
-      lowerCase: sentenceSettings.flag('do_lower_case', false),
-      cleanUpSpaces: settings.flag('clean_up_tokenization_spaces', false),
-    }),
+    createEngine(
+      { ...definition, config: withOverrides(definition.config, settings) },
+      {
+        lowerCase: sentenceSettings.flag('do_lower_case', false),
+        cleanUpSpaces: settings.flag('clean_up_tokenization_spaces', false),
+      },
+    ),
   );
   const maxLength = Math.min(statedMaxLength(settings, sentenceSettings), positions);
   const padId = padIdOf(engine, settings, definition.config);
