@@ -89,7 +89,9 @@ export const generate: Command = {
       values,
       (models) => (name, hub) => models.loadGenerator(name, { ...hub, quantize: values.int8 ? 'int8' : undefined }),
     );
-    const isChat = system !== undefined || (generator.takesMessages && !raw);
+    const isChat = generator.takesMessages && !raw;
+    if (system !== undefined && !isChat)
+      throw new Error(`"${values.model}" has no chat template, so it takes no --system`);
     for await (const piece of generator.stream(isChat ? chatOf(system, text) : text, settings)) await print(piece);
     await printLine('');
   },

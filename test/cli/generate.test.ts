@@ -18,6 +18,12 @@ function run(args: readonly string[], input = '') {
 }
 
 describe('tracefuse generate', () => {
+  it('refuses --system for a model with no chat template', async () => {
+    const { status, stderr } = await run(['-m', fixturePath('tiny-gpt2'), '--system', 'a', 'b']);
+    assert.equal(status, 1);
+    assert.match(stderr, /has no chat template, so it takes no --system/);
+  });
+
   it('answers as in a chat', async () => {
     const outcome = await run([...greedy, '--system', messages[0].content, messages[1].content]);
     assert.deepEqual(outcome, { status: 0, stdout: `${expected.chat?.text}\n`, stderr: '' });

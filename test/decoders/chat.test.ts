@@ -20,6 +20,8 @@ describe('a chat template', () => {
     );
   });
 
+  it('is refused where it is empty', () => assert.rejects(render(''), /chat template failed: it gives no text/));
+
   it('gives the same text with any line ending and byte order mark', async () => {
     const template = '{% for message in messages %}\né {{ message.content }}\n{% endfor %}\nA:\n';
     const windows = template.replaceAll('\n', '\r\n');

@@ -47,7 +47,10 @@ export class ChatTemplate {
   render(op: string, messages: readonly unknown[]): string {
     const variables = { ...this.specialTokens, ...fixedVariables, messages: checkMessages(op, messages) };
     try {
-      return (this.template ??= this.parse()).render(variables);
+      const text = (this.template ??= this.parse()).render(variables);
+      // The model would answer an empty prompt in place of the messages.
+      if (text.trim() === '') throw new Error('it gives no text');
+      return text;
     } catch (cause) {
       throw new Error(`${op}: the model's chat template failed: ${messageOf(cause)}`, { cause });
     }
