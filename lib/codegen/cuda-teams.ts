@@ -1,6 +1,7 @@
 // How a kernel's points are dealt out to threads. A cell is one position of the outer and inner loops, with its lanes.
-// A team of threads shares each cell's reduced loop. Any choice is right for any size, so none needs a guard.
-import { hintOf } from '../ir/symbols.js';
+// A team of threads shares each cell's reduced loop. Any choice is right for any size, so only a split has a guard.
+import { product } from '../ir/size.js';
+import { assumeLess, hintOf } from '../ir/symbols.js';
 import type { Domain } from '../loops/domain.js';
 import { vectorAxisOf } from '../loops/loops.js';
 
@@ -29,6 +30,9 @@ const threadsPerMultiprocessor = 1024;
 /** Elements for each thread. With more, a GPU that has idle threads gains more than another launch costs. */
 const splitFrom = 64;
 const maxParts = 1024;
+
+/** A later call may have far more cells. Their parts' totals would then fill the GPU, and outgrow a 32-bit index. */
+const maxTotals = 2 ** 22;
 
 function powerOfTwo(atLeast: number, low: number, high: number): number {
   return Math.min(Math.max(2 ** Math.ceil(Math.log2(atLeast)), low), high);
@@ -66,5 +70,6 @@ export function teamsFor(domain: Domain, lanes: number, reduces: boolean, option
     : columnTeams(expected, cells, wanted, general);
   const each = length / teams.members;
   const parts = Math.floor(Math.min(wanted / (cells * teams.members), each / 16, maxParts));
-  return { ...teams, parts: reduces && each >= splitFrom && parts > 1 ? parts : 1 };
+  const splits = reduces && each >= splitFrom && parts > 1;
+  return { ...teams, parts: splits && assumeLess(product([domain.outer, domain.inner, parts]), maxTotals) ? parts : 1 };
 }

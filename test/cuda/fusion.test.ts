@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { planEagerForCuda } from '../../lib/backend/cuda/compiler.js';
+import { precompile } from '../../lib/capture/precompile.js';
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import * as build from '../../lib/ir/build.js';
@@ -166,6 +167,17 @@ describe('fusion on a GPU', () => {
       agreesAtAllSizes((x) => x.logSoftmax(1), [[[2, 50_000]], [[3, 5]], [[9, 1030]]]),
       1,
     );
+  });
+
+  it('gives up a split where the parts of far more rows would fill the GPU', async () => {
+    const sum = tf.compile((x: Tensor) => x.sum(1), { dynamic: true });
+    const compilesAfter = async (...shape: number[]) => {
+      precompile(() => sum(tf.zeros(shape).to('cuda')));
+      await sum.ready();
+      return sum.stats().compiles;
+    };
+    const counts = [await compilesAfter(2, 50_000), await compilesAfter(900, 3), await compilesAfter(2 ** 21, 3)];
+    assert.deepEqual(counts, [1, 1, 2]);
   });
 
   it('indexes in 64 bits where 32 would not do', () => {
