@@ -39,11 +39,13 @@ function adviceOn(message: string): string {
     return 'This NVRTC does not know this GPU. Set TRACEFUSE_NVRTC to one that does';
   if (message.startsWith('cuModuleLoadData'))
     return 'NVRTC may be newer than the driver. Update that, or use an older NVRTC';
+  if (message.startsWith('cublasLtCreate'))
+    return 'cuBLASLt may be too new for the driver or the GPU. Set TRACEFUSE_CUBLASLT to an older one';
   return '"npx tracefuse doctor" checks the driver and its libraries';
 }
 
 function gpuError(message: string): Error {
-  if (message.includes('CUDA_ERROR_OUT_OF_MEMORY')) {
+  if (/CUDA_ERROR_OUT_OF_MEMORY|CUBLAS_STATUS_ALLOC_FAILED/.test(message)) {
     return new RangeError(
       `out of memory on the GPU: ${message}. Let go of tensors, or set TRACEFUSE_CUDA_MEMORY lower`,
     );

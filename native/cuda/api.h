@@ -49,6 +49,7 @@ constexpr int driverVersion = 12000;
   X(computeFloat32, CUBLAS_COMPUTE_32F, 68)                                    \
   X(computeFloat64, CUBLAS_COMPUTE_64F, 70)                                    \
   X(computeTf32, CUBLAS_COMPUTE_32F_FAST_TF32, 77)                             \
+  X(blasInvalidValue, CUBLAS_STATUS_INVALID_VALUE, 7)                          \
   X(blasNotSupported, CUBLAS_STATUS_NOT_SUPPORTED, 15)                         \
   X(operationNone, CUBLAS_OP_N, 0)                                             \
   X(operationTranspose, CUBLAS_OP_T, 1)                                        \
@@ -155,6 +156,7 @@ struct HeuristicResult {
 
 #define TF_CUBLASLT_FUNCTIONS(X)                                                                                      \
   X(cublasLtGetVersion, size_t, void)                                                                                 \
+  X(cublasLtGetStatusName, const char*, Status)                                                                       \
   X(cublasLtCreate, Status, BlasHandle*)                                                                              \
   X(cublasLtDestroy, Status, BlasHandle)                                                                              \
   X(cublasLtMatmulDescCreate, Status, MatmulDescription*, int, int)                                                   \

@@ -16,10 +16,18 @@ void require(bool holds, const char* problem) {
 }
 
 void checkBlas(Status status, const char* function) {
-  if (status != success) throw std::runtime_error(function + (" failed with status " + std::to_string(status)));
+  if (status != success)
+    throw std::runtime_error(std::string(function) + " failed with " + cublasLt().cublasLtGetStatusName(status));
 }
 
 #define TF_BLAS(function, ...) checkBlas(cublasLt().function(__VA_ARGS__), #function)
+
+// False if cuBLASLt has declined the product, which it says in either of two ways.
+bool isAccepted(Status status, const char* function) {
+  if (status == blasNotSupported || status == blasInvalidValue) return false;
+  checkBlas(status, function);
+  return true;
+}
 
 // The transposes of an operand's matrices.
 Matrices matricesOf(const Operand& operand) {
@@ -149,13 +157,12 @@ Multiplier::Recipe Multiplier::choose(const Product& product) const {
   const Status status = cublasLt().cublasLtMatmulAlgoGetHeuristic(
       handle_.get(), description, recipe.a.get(), recipe.b.get(), recipe.output.get(), recipe.output.get(),
       preference.get(), 1, &best, &count);
-  if (status != blasNotSupported) checkBlas(status, "cublasLtMatmulAlgoGetHeuristic");
   recipe.algorithm = best.algo;
-  recipe.found = status == success && count > 0 && best.state == success;
+  recipe.found = isAccepted(status, "cublasLtMatmulAlgoGetHeuristic") && count > 0 && best.state == success;
   return recipe;
 }
 
-const Multiplier::Recipe& Multiplier::recipeFor(const Product& product) {
+Multiplier::Recipe& Multiplier::recipeFor(const Product& product) {
   decltype(recipes_)::key_type key = {i64(product.dtype), product.batch, product.bias ? alignmentOf(product.bias) : 0};
   auto next = key.begin() + 3;
   for (const Matrices& of : {product.a, product.b, product.output}) {
@@ -183,16 +190,11 @@ void Multiplier::fillWithBias(const Product& product) const {
   }
 }
 
-// Not every shape and layout has a kernel that adds a bias, or one that takes a batch.
-void Multiplier::multiplyPart(Product product, bool accumulates) {
-  const Recipe& recipe = recipeFor(product);
-  if (!recipe.found && product.bias != nullptr) {
-    fillWithBias(product);
-    product.bias = nullptr;
-    return multiplyPart(product, true);
-  }
-  if (!recipe.found && product.batch > 1) return multiplyInParts(product, 1, accumulates);
-  if (!recipe.found) throw std::runtime_error("cuBLASLt has no kernel for a matmul of this shape and dtype");
+bool Multiplier::tryToMultiply(const Product& product, bool accumulates) {
+  // Its bias fails where the weight is a single row or column. PyTorch keeps those from it too.
+  if (product.bias != nullptr && (product.a.rows == 1 || product.a.columns == 1)) return false;
+  Recipe& recipe = recipeFor(product);
+  if (!recipe.found) return false;
   if (product.bias != nullptr) set(recipe.description.get(), matmulBiasPointer, product.bias);
 
   static constexpr float floats[] = {0, 1};
@@ -200,10 +202,27 @@ void Multiplier::multiplyPart(Product product, bool accumulates) {
   const auto scale = [&](int value) -> const void* {
     return product.dtype == DType::float64 ? static_cast<const void*>(doubles + value) : floats + value;
   };
-  TF_BLAS(cublasLtMatmul, handle_.get(), recipe.description.get(), scale(1), product.a.data, recipe.a.get(),
-          product.b.data, recipe.b.get(), scale(accumulates), product.output.data, recipe.output.get(),
-          product.output.data, recipe.output.get(), &recipe.algorithm, reinterpret_cast<void*>(workspace_),
-          workspaceBytes_, stream_);
+  const Status status = cublasLt().cublasLtMatmul(
+      handle_.get(), recipe.description.get(), scale(1), product.a.data, recipe.a.get(), product.b.data, recipe.b.get(),
+      scale(accumulates), product.output.data, recipe.output.get(), product.output.data, recipe.output.get(),
+      &recipe.algorithm, reinterpret_cast<void*>(workspace_), workspaceBytes_, stream_);
+  // It may decline the algorithm that it has chosen itself.
+  recipe.found = isAccepted(status, "cublasLtMatmul");
+  return recipe.found;
+}
+
+// Not every shape and layout has a kernel that adds a bias, or one that takes a batch.
+void Multiplier::multiplyPart(Product product, bool accumulates) {
+  if (tryToMultiply(product, accumulates)) return;
+  if (product.bias != nullptr) {
+    fillWithBias(product);
+    product.bias = nullptr;
+    return multiplyPart(product, true);
+  }
+  if (product.batch > 1) return multiplyInParts(product, 1, accumulates);
+  const i64 depth = product.a.transposed ? product.a.rows : product.a.columns;
+  throw std::runtime_error("cuBLASLt has no kernel for a matmul of " + std::to_string(product.output.columns) + " by " +
+                           std::to_string(depth) + " by " + std::to_string(product.output.rows) + " in this dtype");
 }
 
 void Multiplier::multiply(const Product& product) { multiplyInParts(product, maxBatch, false); }

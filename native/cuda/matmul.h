@@ -42,7 +42,9 @@ class Multiplier {
   };
 
   Recipe choose(const Product& product) const;
-  const Recipe& recipeFor(const Product& product);
+  Recipe& recipeFor(const Product& product);
+  // False if cuBLASLt declines, and has launched nothing.
+  bool tryToMultiply(const Product& product, bool accumulates);
   void multiplyInParts(Product product, i64 matrices, bool accumulates);
   void multiplyPart(Product product, bool accumulates);
   void fillWithBias(const Product& product) const;

@@ -65,6 +65,8 @@ function absorbing(
 
 const absorbBiases = absorbing('absorb-biases', ({ op, inputs, shape }, at, { left, rights, bias }) => {
   if (op.name !== 'add' || bias !== undefined) return undefined;
+  // cuBLASLt takes no bias with such a weight.
+  if (rights.some((right) => right.shape.slice(-2).includes(1))) return undefined;
   const [vector, sums] = [inputs[1 - at], blas(left, rights)];
   const columns = sums.shape[sums.shape.length - 1];
   const isRow = [vector.shape.at(-1), product(vector.shape), inputs[at].shape.at(-1)].every(

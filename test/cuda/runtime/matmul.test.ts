@@ -1,5 +1,7 @@
+import assert from 'node:assert/strict';
 import type { Tensor } from '../../../lib/index.js';
 import { assertClose, compileNow, random } from '../../support/compare.js';
+import { agreesAtAllSizes, planOf } from '../agreement.js';
 import { describeOnStandIns } from '../support.js';
 
 const device = 'cuda';
@@ -15,17 +17,30 @@ describe('cuBLASLt', () => {
     agrees((x, w, bias) => x.slice(1, 1, 9).linear(w.slice(0, 1), bias.slice(0, 1)), [4, 12], [9, 8], [9]);
   });
 
+  it('is asked for no bias with a weight of one row or column', async () => {
+    const linear = (x: Tensor, w: Tensor, bias: Tensor) => x.linear(w, bias);
+    const shapes = (inputs: number, outputs: number) => [[5, inputs], [outputs, inputs], [outputs]];
+    agrees(linear, ...shapes(7, 1));
+    agrees(linear, ...shapes(1, 3));
+    assert.deepEqual((await planOf(linear, shapes(1, 3))).names, ['cublasLt', 'kernel0']);
+    agreesAtAllSizes(linear, [shapes(7, 3), shapes(7, 1), shapes(1, 3)]);
+  });
+
   it('takes more matrices than one of its grids does', () => {
     agrees((left, right) => left.matmul(right), [33_000, 2, 2], [33_000, 2, 2]);
   });
 });
 
 describeOnStandIns('a cuBLASLt with no kernel for a bias or a batch', () => {
-  before(() => void (process.env.STANDIN_PLAIN_MATMUL = '1'));
   after(() => delete process.env.STANDIN_PLAIN_MATMUL);
 
-  it('gives the same results', () => {
-    agrees((x, w, bias) => x.linear(w, bias), [11, 17], [19, 17], [19]);
-    agrees((left, right) => left.matmul(right), [3, 11, 17], [3, 17, 13]);
-  });
+  for (const [at, way] of ['unsupported', 'invalid', 'late'].entries()) {
+    it(`gives the same results, if it declines as "${way}"`, () => {
+      process.env.STANDIN_PLAIN_MATMUL = way;
+      // Its answer for a shape is remembered.
+      const rows = 11 + at;
+      agrees((x, w, bias) => x.linear(w, bias), [rows, 17], [19, 17], [19]);
+      agrees((left, right) => left.matmul(right), [3, rows, 17], [3, 17, 13]);
+    });
+  }
 });

@@ -62,6 +62,17 @@ describeOnStandIns('a driver', () => {
     assert.match(error, /is not available: the driver is for CUDA 11\.8, and 12\.0 is needed\. Update/);
   });
 
+  it('that is older than cuBLASLt says which to change', async () => {
+    const error = await errorOf('x().matmul(x()).data()', { STANDIN_DRIVER_VERSION: '12000' });
+    assert.match(error, /cublasLtCreate failed with CUBLAS_STATUS_NOT_INITIALIZED\n.* too new .*TRACEFUSE_CUBLASLT/);
+  });
+
+  it('with no room for cuBLASLt says that memory is short', async () => {
+    for (const STANDIN_MEMORY of ['20000000', '36000000']) {
+      assert.match(await errorOf('x().matmul(x()).data()', { STANDIN_MEMORY }), /^out of memory on the GPU: .*Let go/);
+    }
+  });
+
   it('with no GPU, or one with no memory pools, says so', async () => {
     assert.match(await errorOf('x()', { STANDIN_DEVICES: '0' }), /is not available: .* no GPU.*CUDA_VISIBLE_DEVICES/);
     assert.match(await errorOf('x()', { STANDIN_MEMORY_POOLS: '0' }), /has no stream-ordered memory pools/);

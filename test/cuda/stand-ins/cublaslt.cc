@@ -8,6 +8,7 @@
 #include "driver.h"
 #include "memory.h"
 #include "product.h"
+#include "settings.h"
 
 using namespace standin;
 
@@ -16,6 +17,10 @@ struct cublasLtContext {
 };
 
 namespace {
+
+constexpr int kOldestDriver = 13000;
+/** The room that a handle needs beside the pool. */
+constexpr size_t kHandleBytes = 8 << 20;
 
 struct Operation {
   cublasComputeType_t compute;
@@ -83,6 +88,10 @@ const char* FlawOf(const Operation& operation, const Product& product) {
   if (operation.epilogue != CUBLASLT_EPILOGUE_DEFAULT && operation.epilogue != CUBLASLT_EPILOGUE_BIAS) {
     return "the epilogue is not among the stand-in's";
   }
+  // PyTorch's addmm avoids these, because the real heuristic fails on them.
+  if (operation.epilogue == CUBLASLT_EPILOGUE_BIAS && (a.Rows() == 1 || a.Columns() == 1)) {
+    return "a bias goes with a first factor of one row or column";
+  }
   return nullptr;
 }
 
@@ -94,15 +103,27 @@ Product ProductOf(const Operation& operation, Matrix a, Matrix b, Matrix c, Matr
   return {a, b, c, d, bias, 1, 0, operation.compute == CUBLAS_COMPUTE_32F_FAST_TF32};
 }
 
+/** Whether STANDIN_PLAIN_MATMUL has this way of declining, and the product has a bias or a batch. */
+bool Declines(const char* way, const Operation& operation, const Product& product) {
+  const bool plain = operation.epilogue != CUBLASLT_EPILOGUE_BIAS && product.d.layout.batches == 1;
+  return !plain && !strcmp(Text("STANDIN_PLAIN_MATMUL", ""), way);
+}
+
 bool IsAligned(const void* pointer, size_t alignment) { return reinterpret_cast<uintptr_t>(pointer) % alignment == 0; }
 
 }  // namespace
 
 size_t cublasLtGetVersion() { return CUBLAS_VERSION; }
 
+const char* cublasLtGetStatusName(cublasStatus_t status) {
+  if (status == CUBLAS_STATUS_NOT_INITIALIZED) return "CUBLAS_STATUS_NOT_INITIALIZED";
+  return status == CUBLAS_STATUS_ALLOC_FAILED ? "CUBLAS_STATUS_ALLOC_FAILED" : "CUBLAS_STATUS_EXECUTION_FAILED";
+}
+
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
   const std::lock_guard lock(Lock());
-  if (CheckCall(__func__)) return CUBLAS_STATUS_NOT_INITIALIZED;
+  if (CheckCall(__func__) || DriverVersion() < kOldestDriver) return CUBLAS_STATUS_NOT_INITIALIZED;
+  if (CurrentContext()->used_bytes + kHandleBytes > MemoryBytes()) return CUBLAS_STATUS_ALLOC_FAILED;
   Publish(handle, new cublasLtContext{CurrentContext()});
   return CUBLAS_STATUS_SUCCESS;
 }
@@ -166,8 +187,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t handle, cublasLtM
   const Product product =
       ProductOf(Of(operation), {Of(a), nullptr}, {Of(b), nullptr}, {Of(c), nullptr}, {Of(d), nullptr});
   if (const char* flaw = FlawOf(Of(operation), product)) return Invalid(flaw);
-  const bool plain = Of(operation).epilogue != CUBLASLT_EPILOGUE_BIAS && product.d.layout.batches == 1;
-  if (!plain && getenv("STANDIN_PLAIN_MATMUL")) return CUBLAS_STATUS_NOT_SUPPORTED;
+  if (Declines("unsupported", Of(operation), product)) return CUBLAS_STATUS_NOT_SUPPORTED;
+  if (Declines("invalid", Of(operation), product)) return CUBLAS_STATUS_INVALID_VALUE;
   results[0] = {{}, Of(preference).workspace, CUBLAS_STATUS_SUCCESS, 1, {}};
   memcpy(results[0].algo.data, &Of(preference), sizeof(Preference));
   *found = 1;
@@ -186,6 +207,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
   Product product = ProductOf(operation, {Of(a_layout), a}, {Of(b_layout), b}, {Of(c_layout), c}, {Of(d_layout), d});
   if (const char* flaw = FlawOf(operation, product)) return Invalid(flaw);
   if (operation.epilogue == CUBLASLT_EPILOGUE_BIAS && !operation.bias) return Invalid("the bias is null");
+  if (Declines("late", operation, product)) return CUBLAS_STATUS_NOT_SUPPORTED;
   const bool wide = operation.scale == CUDA_R_64F;
   product.alpha = wide ? *static_cast<const double*>(alpha) : *static_cast<const float*>(alpha);
   product.beta = wide ? *static_cast<const double*>(beta) : *static_cast<const float*>(beta);
