@@ -44,17 +44,25 @@ function openFirst<T>(what: string, variable: string, paths: string[], advice: s
 }
 
 /** A toolkit of a later major version than the driver's makes code that the driver cannot load. */
+function usableMajors(): number[] {
+  return toolkitMajors.filter((major) => driver === undefined || major * 1000 <= driver.version);
+}
+
+/** The machine may well have a toolkit, of another version. */
+function installAdvice(condaPackage: string): string {
+  const versions = `${usableMajors().join(' or ')}${driver ? `, as the driver is for ${formatVersion(driver.version)}` : ''}`;
+  return `It has to be of CUDA ${versions}. Install it with the toolkit or as conda-forge's ${condaPackage}`;
+}
+
 function toolkitPaths(library: string): string[] {
   const { CUDA_HOME, CUDA_PATH, CONDA_PREFIX } = process.env;
   const folders = [CUDA_HOME, CUDA_PATH, CONDA_PREFIX, '/usr/local/cuda'].flatMap((root) =>
     root ? [join(root, 'lib64'), join(root, 'lib')] : [],
   );
-  return toolkitMajors
-    .filter((major) => driver === undefined || major * 1000 <= driver.version)
-    .flatMap((major) => {
-      const name = `${library}.so.${major}`;
-      return [...folders.map((folder) => join(folder, name)).filter(existsSync), name];
-    });
+  return usableMajors().flatMap((major) => {
+    const name = `${library}.so.${major}`;
+    return [...folders.map((folder) => join(folder, name)).filter(existsSync), name];
+  });
 }
 
 /** Throws unless it is new enough, and has a GPU. */
@@ -78,7 +86,7 @@ export function openDriver(): Driver {
 
 /** Returns its version. It needs no driver. */
 export function openNvrtc(): number {
-  const advice = "Install it with the CUDA toolkit or as conda-forge's cuda-nvrtc";
+  const advice = installAdvice('cuda-nvrtc');
   return (nvrtcVersion ??= openFirst('NVRTC', 'TRACEFUSE_NVRTC', toolkitPaths('libnvrtc'), advice, (path) =>
     native().addon.cuda.openNvrtc(path),
   ));
@@ -86,7 +94,7 @@ export function openNvrtc(): number {
 
 /** Returns its version. */
 export function openCublasLt(): number {
-  const advice = "Matmul on a GPU needs it. Install it with the CUDA toolkit or as conda-forge's libcublas";
+  const advice = `Matmul on a GPU needs it. ${installAdvice('libcublas')}`;
   return (cublasLtVersion ??= openFirst('cuBLASLt', 'TRACEFUSE_CUBLASLT', toolkitPaths('libcublasLt'), advice, (path) =>
     native().addon.cuda.openCublasLt(path),
   ));

@@ -62,6 +62,14 @@ describeOnStandIns('a driver', () => {
     assert.match(error, /is not available: the driver is for CUDA 11\.8, and 12\.0 is needed\. Update/);
   });
 
+  it('that is older than the toolkit passes it over, and says which is needed', async function () {
+    const env = { STANDIN_DRIVER_VERSION: '12040', TRACEFUSE_NVRTC: '', CUDA_HOME: '', CUDA_PATH: '' };
+    const error = await errorOf('x()', env);
+    // The machine has one that fits.
+    if (error === 'no error') this.skip();
+    assert.match(error, /NVRTC cannot be opened .*libnvrtc\.so\.12.* of CUDA 12, as the driver is for 12\.4\. Install/);
+  });
+
   it('that is older than cuBLASLt says which to change', async () => {
     const error = await errorOf('x().matmul(x()).data()', { STANDIN_DRIVER_VERSION: '12000' });
     assert.match(error, /cublasLtCreate failed with CUBLAS_STATUS_NOT_INITIALIZED\n.* too new .*TRACEFUSE_CUBLASLT/);
