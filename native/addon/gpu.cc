@@ -64,6 +64,7 @@ class Gpu : public Napi::ObjectWrap<Gpu> {
                            InstanceMethod<&Gpu::allocate>("allocate"),
                            InstanceMethod<&Gpu::sweep>("sweep"),
                            InstanceMethod<&Gpu::allocatedBytes>("allocatedBytes"),
+                           InstanceMethod<&Gpu::freeBytes>("freeBytes"),
                            InstanceMethod<&Gpu::trim>("trim"),
                            InstanceMethod<&Gpu::addModule>("addModule"),
                            InstanceMethod<&Gpu::loadModule>("loadModule"),
@@ -147,6 +148,8 @@ class Gpu : public Napi::ObjectWrap<Gpu> {
   }
 
   Napi::Value allocatedBytes(Info info) { return Napi::Number::New(info.Env(), double(device()->allocatedBytes())); }
+
+  Napi::Value freeBytes(Info info) { return Napi::Number::New(info.Env(), double(device()->freeBytes())); }
 
   void trim(Info) { device()->trim(); }
 

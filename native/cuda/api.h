@@ -124,6 +124,7 @@ struct HeuristicResult {
   X(cuEventQuery, Status, Event)                                                                                    \
   X(cuEventElapsedTime, Status, float*, Event, Event)                                                               \
   X(cuEventDestroy, Status, Event)                                                                                  \
+  X(cuMemGetInfo, Status, size_t*, size_t*)                                                                         \
   X(cuMemPoolCreate, Status, MemoryPool*, const PoolProperties*)                                                    \
   X(cuMemPoolSetAttribute, Status, MemoryPool, int, void*)                                                          \
   X(cuMemPoolTrimTo, Status, MemoryPool, size_t)                                                                    \

@@ -98,6 +98,13 @@ std::shared_ptr<Buffer> Device::allocate(size_t bytes) {
   return std::shared_ptr<Buffer>(new Buffer(shared_from_this(), address, bytes));
 }
 
+size_t Device::freeBytes() const {
+  enter();
+  size_t free = 0, total = 0;
+  TF_DRIVER(cuMemGetInfo, &free, &total);
+  return free;
+}
+
 void Device::trim() {
   enter();
   TF_DRIVER(cuStreamSynchronize, stream());

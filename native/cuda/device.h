@@ -71,6 +71,8 @@ class Device : public std::enable_shared_from_this<Device> {
   // Null if the GPU has no room.
   std::shared_ptr<Buffer> allocate(size_t bytes);
   size_t allocatedBytes() const { return allocatedBytes_; }
+  // What no pool or process holds.
+  size_t freeBytes() const;
 
   // Waits for the stream, and gives the pool's spare memory back to the driver.
   void trim();

@@ -24,6 +24,8 @@ export function link(gpu: Gpu, planned: CudaProgram): LinkedProgram {
   const { program, modules: sources } = withStridedCopies(planned);
   const named = sources.filter(({ names }) => names.length > 0);
   const modules = named.map((source) => gpu.modules.find(source));
+  const multiplies = program.launches.some(({ kernel }) => kernel === 'cublasLt');
+  gpu.expectToLoad(multiplies ? [...modules, 'cublasLt'] : modules);
   const ids = named.flatMap(({ names }, at) => range(names.length, modules[at].first));
   const kernelId = (kernel: string | number): number =>
     typeof kernel === 'string' ? builtInLaunch(kernel) : ids[kernel];

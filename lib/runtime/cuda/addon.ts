@@ -16,6 +16,8 @@ export interface NativeGpu extends GpuFacts {
   sweep(): number;
   /** Those, and the blocks that only jobs still hold. */
   allocatedBytes(): number;
+  /** What no pool or process holds. */
+  freeBytes(): number;
   /** Waits for the stream, and returns spare memory to the driver. */
   trim(): void;
   /** Returns the number of the first kernel. The others follow it. The first run that needs one compiles and loads it. */

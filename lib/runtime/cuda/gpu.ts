@@ -7,6 +7,7 @@ import { CudaUnavailableError, openCublasLt, openDriver, openNvrtc } from './lib
 import { DeviceMemory } from './memory.js';
 import type { DeviceBytes } from './memory.js';
 import { GpuModules } from './modules.js';
+import type { GpuModule } from './modules.js';
 
 /** In the order of `BuiltIn` in native/cuda/job.h. */
 const builtInLaunches = ['cublasLt', 'memcpy', 'memset'];
@@ -44,6 +45,7 @@ export class Gpu {
   readonly facts: NativeGpu;
   readonly memory: DeviceMemory;
   readonly modules: GpuModules;
+  private readonly expected = new Set<GpuModule | 'cublasLt'>();
 
   constructor(ordinal: number) {
     const { devices } = openDriver();
@@ -57,6 +59,13 @@ export class Gpu {
     this.modules = new GpuModules(this.facts);
     // NVIDIA's libraries take themselves apart as the process exits, and the queue's thread must have left them by then.
     if (!process.listeners('exit').includes(waitForAll)) process.on('exit', waitForAll);
+  }
+
+  /** Comes before a plan that needs these is run. */
+  expectToLoad(needs: readonly (GpuModule | 'cublasLt')[]): void {
+    if (needs.every((need) => this.expected.has(need))) return;
+    this.memory.makeRoomForLoading();
+    for (const need of needs) this.expected.add(need);
   }
 
   submit(submission: Submission): Job | undefined {

@@ -14,6 +14,9 @@ const minChargedBytes = 16 << 10;
 /** Garbage that outlives young collections may grow to this, or to half of what is alive if that is more. */
 const minOldSlack = 256 << 20;
 
+/** What loading kernels may take, and cuBLASLt's workspace. */
+const loadingBytes = 512 << 20;
+
 /** The addon holds it weakly. */
 interface Block {
   id: number;
@@ -58,6 +61,11 @@ export class DeviceMemory {
       this.arena = this.allocateBlock(byteLength);
     }
     return this.arena;
+  }
+
+  /** The driver and cuBLASLt allocate inside a run, where it is too late to collect garbage. */
+  makeRoomForLoading(): void {
+    if (this.gpu.freeBytes() < loadingBytes) this.reclaimAll();
   }
 
   private allocateBlock(byteLength: number): DeviceBytes {

@@ -76,6 +76,17 @@ describe('memory on a GPU', () => {
 });
 
 describeOnStandIns('a GPU that is full', () => {
+  it('of garbage has room for cuBLASLt', async () => {
+    const result = await resultOfChild(
+      `${block}
+      const x = tf.ones([2, 2]).to('cuda');
+      for (let round = 0; round < 20; round++) block();
+      console.log(JSON.stringify({ product: [...x.matmul(x).dataSync()] }));`,
+      { STANDIN_MEMORY: '100000000' },
+    );
+    assert.deepEqual(result, { product: [2, 2, 2, 2], warnings: [] });
+  });
+
   it('gives an error that can be caught, and works again once tensors are gone', async () => {
     const { error, count, last } = await resultOfChild<Exhaustion>(exhaust, { STANDIN_MEMORY: '22000000' });
     assert.match(error, /^RangeError: out of memory on .*: 4 MB more is needed, .* of its 22 MB. Let go of tensors/);

@@ -43,6 +43,13 @@ CUresult Copy(CUstream stream, uintptr_t to, int to_device, uintptr_t from, int 
 
 }  // namespace
 
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  STANDIN_CALL();
+  *total = MemoryBytes();
+  *free = *total - CurrentContext()->used_bytes;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
   STANDIN_CALL();
   CUmemPoolProps plain;
