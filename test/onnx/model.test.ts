@@ -60,6 +60,47 @@ describe('an ONNX model', () => {
     assert.deepEqual([graphs.map(({ ops }) => ops), breaks], [[['matmul', 'mul', 'reshape', 'expand', 'div']], []]);
   });
 
+  it('lays out a matrix of sizes with no graph break', async () => {
+    const constants = Object.entries({ zero: [0], one: [1], back: [-1], least: [-9], pairs: [-1, 2], twice: [1, 2] });
+    const reordering = async (nodes: Uint8Array[]) => {
+      const first = [node('sizes = Shape(x)'), node('matrix = Reshape(sizes, pairs)')];
+      const last = [node('list = Reshape(moved, back)'), node('y = ConstantOfShape(list)')];
+      const model = await loadOnnx(
+        modelOf({
+          constants: constants.map(([name, values]) => ints(name, values)),
+          nodes: [...first, ...nodes, ...last],
+          inputs: ['x'],
+          outputs: ['y'],
+        }),
+      );
+      return compile((feeds: NamedTensors) => model.forward(feeds), { fullgraph: true, backend: 'eager' })({
+        x: zeros([1, 2, 3, 4, 1, 3]),
+      }).y.shape;
+    };
+    // The first is how TorchScript exports PyTorch's `pad`.
+    const reversed = node('reversed = Slice(matrix, back, least, zero, back)');
+    for (const [nodes, shape] of [
+      [
+        [reversed, node('moved = Transpose(reversed)', { perm: [1, 0] })],
+        [1, 3, 1, 3, 4, 2],
+      ],
+      [[node('moved = Slice(matrix, one, least, one, back)')], [2, 1, 4, 3, 3, 1]],
+      [[node('moved = Gather(matrix, back)', { axis: 1 })], [2, 4, 3]],
+      [[node('moved = Gather(matrix, twice)')], [3, 4, 1, 3]],
+      [
+        [node('side = Gather(matrix, one)', { axis: -1 }), node('moved = Concat(side, matrix)', { axis: 1 })],
+        [2, 1, 2, 4, 3, 4, 3, 1, 3],
+      ],
+      [
+        [node('row = Gather(matrix, one)'), node('moved = Tile(row, twice)')],
+        [3, 4, 3, 4],
+      ],
+      [[node('moved = Flatten(matrix)', { axis: 0 })], [1, 2, 3, 4, 1, 3]],
+    ] as const) {
+      assert.deepEqual(await reordering([...nodes]), shape);
+    }
+  });
+
   it("joins its caller's graph", async () => {
     const model = await loadOnnx(heads);
     const around = (forward: (feeds: NamedTensors) => Tensor) => (x: Tensor, mask: Tensor) =>

@@ -5,9 +5,20 @@ import { isFloat } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
 import type { NodeInfo } from '../node-info.js';
 import { countOf, maxKnownElements } from '../values.js';
-import type { Element, Known } from '../values.js';
+import type { Known } from '../values.js';
+import { gathered, joined, permuted, sliced, tiled } from './host-layout.js';
+import { rankOf } from './operator.js';
 import { fillOf } from './shapes.js';
-import { expanded, rangeLength, reshapeRule, spanOf, splitRule, squeezed, unsqueezed } from './shape-rules.js';
+import {
+  expanded,
+  matrixShape,
+  rangeLength,
+  reshapeRule,
+  spansOf,
+  splitRule,
+  squeezed,
+  unsqueezed,
+} from './shape-rules.js';
 import type { Shape } from './shape-rules.js';
 
 /** An optional input that is left out is undefined. */
@@ -114,6 +125,15 @@ function whereRead(rule: Rule): Rule {
   return (node, isRead) => (isRead ? rule(node, isRead) : undefined);
 }
 
+/** A matrix is more often a small weight than a list of paddings, and a part of one would be new data in each call. */
+function onVectorsOrWhereRead(rule: Rule): Rule {
+  return (node, isRead) => {
+    const onHost = rule(node, isRead);
+    if (isRead || onHost === undefined) return onHost;
+    return (inputs) => (inputs.length > 0 && isVector(inputs[0]) ? onHost(inputs) : undefined);
+  };
+}
+
 const rules: Record<string, Rule> = {
   Abs: arithmetic(Math.abs),
   Add: arithmetic((a, b) => a + b),
@@ -171,38 +191,34 @@ const rules: Record<string, Rule> = {
     const rule = reshapeRule(node);
     return ([input, shape]) => reshaped(input, rule(input.type.shape, shape.elements.map(Number)));
   },
-  Concat(node) {
-    if (!isFirstAxis(node.int('axis'))) return undefined;
-    return (parts) => {
-      const elements: Element[] = [];
-      for (const part of parts) {
-        if (!isVector(part) || part.dtype !== parts[0].dtype) return undefined;
-        for (const element of part.elements) elements.push(element);
-      }
-      return elements.length > maxKnownElements ? undefined : parts.at(0)?.with(elements, [elements.length]);
-    };
-  },
-  Gather(node) {
-    if (!isFirstAxis(node.int('axis', 0))) return undefined;
-    return ([input, indices]) => {
-      if (!isVector(input) || isFloat(indices.dtype)) return undefined;
-      const picked = indices.elements.map((index) => input.elements.at(Number(index)));
-      return picked.every((element) => element !== undefined) ? input.with(picked, indices.type.shape) : undefined;
-    };
-  },
-  Slice(node) {
+  Flatten: whereRead((node) => {
+    const axis = node.int('axis', 1);
+    return ([input]) => input.with(input.elements, matrixShape(input.type.shape, axis));
+  }),
+  Transpose: whereRead((node) => {
+    const order = node.ints('perm');
+    return ([input]) => permuted(input, order ?? range(rankOf(input)).reverse());
+  }),
+  Tile: whereRead(
+    () =>
+      ([input, repeats]) =>
+        tiled(input, repeats.elements.map(Number)),
+  ),
+  Concat: onVectorsOrWhereRead((node) => {
+    const axis = node.int('axis');
+    return (parts) => joined(parts, axis);
+  }),
+  Gather: onVectorsOrWhereRead((node) => {
+    const axis = node.int('axis', 0);
+    return ([input, indices]) => (isFloat(indices.dtype) ? undefined : gathered(input, indices, axis));
+  }),
+  Slice: onVectorsOrWhereRead((node) => {
     const listed = ['starts', 'ends', 'axes', 'steps'].map((name) => node.ints(name));
     return ([input, ...given]) => {
-      const [starts, ends, axes = [0], steps = [1]] = listed.map((list, at) => numbersOf(given[at]) ?? list);
-      if (!isVector(input) || starts?.length !== 1 || ends?.length !== 1) return undefined;
-      if (axes.length !== 1 || steps.length !== 1 || !isFirstAxis(axes[0])) return undefined;
-      const { first, length } = spanOf(input.elements.length, starts[0], ends[0], steps[0]);
-      return input.with(
-        range(length).map((at) => input.elements[first + at * steps[0]]),
-        [length],
-      );
+      const [starts, ends, axes, steps] = listed.map((list, at) => numbersOf(given[at]) ?? list);
+      return starts && ends && sliced(input, spansOf(input.type.shape, starts, ends, axes, steps));
     };
-  },
+  }),
   Split(node) {
     const rule = splitRule(node);
     if (!isFirstAxis(node.int('axis', 0))) return undefined;

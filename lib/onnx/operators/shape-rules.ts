@@ -2,7 +2,7 @@
 import { range } from '../../support/collections.js';
 import type { NodeInfo } from '../node-info.js';
 import { countOf } from '../values.js';
-import { axisOf } from './operator.js';
+import { axisOf, checkLength } from './operator.js';
 
 export type Shape = readonly number[];
 
@@ -53,18 +53,28 @@ export function expanded(shape: Shape, asked: Shape): number[] {
   });
 }
 
-/** The positions `first`, `first + step` and so on. */
+/** The positions `first`, `first + step` and so on, along a dimension. */
 export interface Span {
+  readonly dim: number;
   readonly first: number;
+  readonly step: number;
   readonly length: number;
 }
 
-export function spanOf(size: number, start: number, end: number, step: number): Span {
+function spanOf(dim: number, size: number, start: number, end: number, step: number): Span {
   if (step === 0) throw new RangeError('a step is 0');
   const clip = (bound: number, lowest: number): number =>
     Math.min(Math.max(bound < 0 ? bound + size : bound, lowest), step > 0 ? size : size - 1);
   const [first, last] = [clip(start, 0), clip(end, step > 0 ? 0 : -1)];
-  return { first, length: Math.max(Math.ceil((last - first) / step), 0) };
+  return { dim, first, step, length: Math.max(Math.ceil((last - first) / step), 0) };
+}
+
+export function spansOf(shape: Shape, starts: Shape, ends: Shape, axes?: Shape, steps?: Shape): Span[] {
+  const dims = axesOf(axes ?? range(starts.length), shape.length);
+  checkLength('starts', starts, dims.length);
+  checkLength('ends', ends, dims.length);
+  if (steps) checkLength('steps', steps, dims.length);
+  return dims.map((dim, at) => spanOf(dim, shape[dim], starts[at], ends[at], steps?.[at] ?? 1));
 }
 
 export function rangeLength(start: number, limit: number, delta: number): number {

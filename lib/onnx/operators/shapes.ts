@@ -26,7 +26,7 @@ import {
   matrixShape,
   rangeLength,
   reshapeRule,
-  spanOf,
+  spansOf,
   splitRule,
   squeezed,
   unsqueezed,
@@ -66,11 +66,7 @@ function withAxes(rule: (shape: Shape, axes: Shape | undefined) => Shape): Opera
 
 function slice(input: Tensor, starts: Shape, ends: Shape, axes?: Shape, steps?: Shape): Tensor {
   const { shape } = input.type;
-  const dims = axesOf(axes ?? range(starts.length), shape.length);
-  for (const [name, list] of Object.entries({ starts, ends, steps })) if (list) checkLength(name, list, dims.length);
-  return dims.reduce((sliced, dim, at) => {
-    const step = steps?.[at] ?? 1;
-    const { first, length } = spanOf(shape[dim], starts[at], ends[at], step);
+  return spansOf(shape, starts, ends, axes, steps).reduce((sliced, { dim, first, step, length }) => {
     const stride = Math.min(Math.abs(step), Number.MAX_SAFE_INTEGER);
     const [source, from] = step > 0 ? [sliced, first] : [sliced.flip(dim), shape[dim] - 1 - first];
     return source.slice(dim, from, from + length * stride, stride);
