@@ -33,6 +33,7 @@ export interface GraphNode {
 export interface Graph {
   readonly inputs: readonly Variable[];
   readonly outputs: readonly Variable[];
+  readonly inputTypes: readonly ValueInfoProto[];
   readonly outputTypes: readonly ValueInfoProto[];
   nodes: readonly GraphNode[];
   /** What it takes from the graphs around it. */
@@ -115,9 +116,10 @@ function resolveNode(proto: NodeProto, outputs: Variable[], scope: Scope, consta
 export function resolveGraph(proto: GraphProto, constants: Constants, outer?: Scope): Graph {
   const scope = new Scope(outer);
   for (const tensor of proto.initializers) scope.define(tensor.name).constant = getKnown(constants, tensor);
-  const inputs = trueInputsOf(proto).map(({ name }) => scope.define(name));
+  const inputTypes = trueInputsOf(proto);
+  const inputs = inputTypes.map(({ name }) => scope.define(name));
   const results = proto.nodes.map((node) => node.outputs.map((name) => scope.define(name)));
   const nodes = sorted(proto.nodes.map((node, at) => resolveNode(node, results[at], scope, constants)));
   const outputs = proto.outputs.map(({ name }) => scope.find(name));
-  return { inputs, outputs, outputTypes: proto.outputs, nodes, captures: scope.captures };
+  return { inputs, outputs, inputTypes, outputTypes: proto.outputs, nodes, captures: scope.captures };
 }

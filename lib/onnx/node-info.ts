@@ -17,7 +17,7 @@ export interface ModelContext {
 }
 
 export interface Subgraph {
-  readonly inputCount: number;
+  readonly inputTypes: readonly ValueInfoProto[];
   readonly outputTypes: readonly ValueInfoProto[];
   readonly run: (inputs: readonly Value[]) => Value[];
 }

@@ -114,7 +114,7 @@ class Linker {
 
     const [inputs, outputs] = [graph.inputs, graph.outputs].map((list) => list.map((each) => this.slotOf(each)));
     const run = subgraphOf(this.running, inputs, steps, outputs);
-    return { inputCount: inputs.length, outputTypes: graph.outputTypes, run };
+    return { inputTypes: graph.inputTypes, outputTypes: graph.outputTypes, run };
   }
 
   private slotOf(variable: Variable | undefined): number {

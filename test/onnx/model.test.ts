@@ -265,6 +265,23 @@ describe('control flow in an ONNX model', () => {
     }
   });
 
+  it('gives a body its round and its condition in the rank that it declares', async () => {
+    for (const shape of [[], [1]]) {
+      const body = {
+        inputs: [declared('round', 'int64', shape), declared('goes', 'bool', shape)],
+        nodes: [node('row = Gather(x, round)')],
+        outputs: ['goes', 'row', 'goes'],
+      };
+      const nodes = [node('rows, conditions = Loop(two, )', { body })];
+      const outputs = ['rows', declared('conditions', 'bool')];
+      const model = await loadOnnx(modelOf({ constants: [ints('two', 2)], nodes, inputs: ['x'], outputs }));
+      const x = random(2, 3);
+      const { rows, conditions } = model.forward({ x });
+      assertClose(rows, x.reshape([2, ...shape, 3]));
+      assert.deepEqual(conditions.shape, [2, ...shape]);
+    }
+  });
+
   it('unrolls a counted loop into one graph', async () => {
     const model = await summing('count, ', 'Identity(goes)');
     assert.equal(traced((feeds) => model.forward(feeds).total)({ x: tensor([2]), count: tensor(3n) }).item(), 8);

@@ -17,10 +17,10 @@ let depth = 0;
 
 function subgraphOf(node: NodeInfo, name: string, inputs: number, outputs: number): Subgraph {
   const subgraph = node.graph(name);
-  const { inputCount, outputTypes } = subgraph;
-  if (inputCount === inputs && outputTypes.length === outputs) return subgraph;
+  const { inputTypes, outputTypes } = subgraph;
+  if (inputTypes.length === inputs && outputTypes.length === outputs) return subgraph;
   throw new RangeError(
-    `${name} must have ${inputs} inputs and ${outputs} outputs, not ${inputCount} and ${outputTypes.length}`,
+    `${name} must have ${inputs} inputs and ${outputs} outputs, not ${inputTypes.length} and ${outputTypes.length}`,
   );
 }
 
@@ -38,16 +38,19 @@ function loop(node: NodeInfo): (count: number | undefined, condition: number | u
     throw new RangeError(`it carries ${carried} values, and has ${node.outputCount} outputs`);
   const body = subgraphOf(node, 'body', 2 + carried, 1 + node.outputCount);
   const scanTypes = body.outputTypes.slice(1 + carried);
-  const yes = new Known([1], [], 'bool', device).stored();
+  // Some exporters declare these as vectors of one element, and index or join them as such.
+  const [roundShape, conditionShape] = body.inputTypes.map(({ shape }) => (shape?.length === 1 ? [1] : []));
+  const yes = new Known([1], conditionShape, 'bool', device).stored();
   return (count = Infinity, condition, first) => {
     let values = first;
     const scans = scanTypes.map((): Tensor[] => []);
     if (depth++ === 0) rounds = 0;
     try {
-      // As in onnxruntime, the body's condition counts even where the loop is given none.
+      // As in onnxruntime, the body's condition counts even where the loop is given none. The specification ignores it
+      // then, but that is how ONNX Script writes a `break`.
       for (let round = 0, goesOn = condition !== 0; goesOn && round < count; round++) {
         if (++rounds > maxRounds) throw new RangeError(`it goes on past the limit of ${maxRounds} rounds`);
-        const results = body.run([yes.with([round], [], 'int64'), yes, ...values]);
+        const results = body.run([yes.with([round], roundShape, 'int64'), yes, ...values]);
         goesOn = number.convert(results[0]) !== 0;
         values = results.slice(1, 1 + carried);
         scans.forEach((scan, at) => scan.push(toTensor(results[1 + carried + at])));
