@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { tensor } from '../../lib/index.js';
 import { loadOnnx } from '../../lib/onnx/index.js';
+import type { NamedTensors } from '../../lib/onnx/index.js';
 import { operators } from '../../lib/onnx/operators/index.js';
 import { assertAllClose, assertClose, compileNow, random } from '../support/compare.js';
 import { fileOf, operatorCases, tensorFrom } from './cases.js';
@@ -75,15 +76,26 @@ describe('ONNX operators', () => {
     assert.equal(count.item(), 2);
   });
 
-  it('refuse an index that is out of range on any axis', async () => {
+  it('name an index that is out of range on any axis, eagerly and compiled', async () => {
     const inputs = ['x', declared('at', 'int64')];
-    const model = await loadOnnx(modelOf({ nodes: [node('y = GatherND(x, at)')], inputs, outputs: ['y'] }));
-    for (const at of [
-      [0n, 3n],
-      [1n, -4n],
-      [2n, 0n],
-    ]) {
-      await assert.rejects(async () => model.forward({ x: random(2, 3), at: tensor([at]) }).y.data(), RangeError);
+    const constants = [floats('one', [1], [1]), floats('row', [1, 3], [1, 2, 3])];
+    for (const [text, at, bad, size] of [
+      ['GatherND(x, at)', [0n, 3n], 3, 3],
+      ['GatherND(x, at)', [1n, -4n], -4, 3],
+      ['GatherND(x, at)', [2n, 0n], 2, 2],
+      ['ScatterND(x, at, one)', [0n, 4n], 4, 3],
+      ['ScatterND(x, at, row)', [7n], 7, 2],
+      ['Gather(x, at)', [-9n], -9, 2],
+      ['GatherElements(x, at)', [-3n], -3, 2],
+    ] as const) {
+      const model = await loadOnnx(modelOf({ nodes: [node(`y = ${text}`)], constants, inputs, outputs: ['y'] }));
+      const forward = (feeds: NamedTensors) => model.forward(feeds);
+      const message = new RegExp(`index ${bad} is out of range for a dimension of size ${size}$`);
+      for (const run of [forward, compileNow(forward)])
+        await assert.rejects(async () => run({ x: random(2, 3), at: tensor([[...at]]) }).y.data(), {
+          name: 'RangeError',
+          message,
+        });
     }
   });
 

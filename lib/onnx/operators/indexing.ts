@@ -9,9 +9,9 @@ import type { TensorValue } from '../values.js';
 import { axisOf, number, operator, rankOf, tensor, value } from './operator.js';
 import type { OperatorTable } from './operator.js';
 
-/** A negative index counts from the end. */
+/** A negative index counts from the end. One that is out of range stays, so that the error names it. */
 function fromStart(indices: Tensor, size: number): Tensor {
-  return tf.where(indices.lt(0), indices.add(size), indices);
+  return tf.where(indices.lt(0).logicalAnd(indices.ge(-size)), indices.add(size), indices);
 }
 
 function gather(input: Tensor, indices: TensorValue, axis: number): Tensor {
@@ -24,7 +24,7 @@ function gather(input: Tensor, indices: TensorValue, axis: number): Tensor {
   return input.indexSelect(dim, positions.flatten()).reshape(shape.toSpliced(dim, 1, ...indices.type.shape));
 }
 
-/** The input as rows, and the row that each tuple along the last axis of `indices` names. A bad tuple gives -1. */
+/** The input as rows, and the row that each tuple along the last axis of `indices` names. */
 function rowsOf(input: Tensor, indices: Tensor, batchRank: number): { rows: Tensor; positions: Tensor; row: number[] } {
   const { shape } = input.type;
   const [batch, length] = [shape.slice(0, batchRank), indices.size(-1)];
@@ -38,8 +38,10 @@ function rowsOf(input: Tensor, indices: Tensor, batchRank: number): { rows: Tens
   for (const at of range(length)) {
     const size = shape[batchRank + at];
     const index = fromStart(indices.select(-1, at), size);
-    const isInside = index.ge(0).logicalAnd(index.lt(size)).logicalAnd(positions.ge(0));
-    positions = tf.where(isInside, positions.mul(size).add(index), -1);
+    // An index that is out of range could add up to a row that is not, so it is looked up in its own axis first.
+    const isAlone = batchRank === 0 && length === 1;
+    const checked = isAlone ? index : tf.arange(size, { device }).indexSelect(0, index.flatten()).reshape(outer);
+    positions = positions.mul(size).add(checked);
   }
   const row = shape.slice(batchRank + length);
   const rows = input.reshape([countOf(shape.slice(0, batchRank + length)), countOf(row)]);
