@@ -1,7 +1,7 @@
 import { loadSafetensors, saveSafetensors } from '../io/index.js';
 import type { NamedTensors, OnnxModel, OnnxValue } from '../onnx/index.js';
 import { plain } from '../onnx/errors.js';
-import { formatValue } from '../onnx/signature.js';
+import { formatValue, unnamedSize } from '../onnx/signature.js';
 import { isFloat } from '../support/dtype.js';
 import { Generator, rand, randn } from '../tensor/index.js';
 import type { Device, Tensor } from '../tensor/index.js';
@@ -51,9 +51,17 @@ function checkSizes(sizes: Sizes, inputs: readonly OnnxValue[]): void {
   }
 }
 
+/** Sizes with no name are taken to be equal where they are on the same axis. */
+function keyOf(size: number | string, dim: number): string {
+  return size === unnamedSize ? `${size}${dim}` : String(size);
+}
+
 function randomTensor({ name, dtype, shape }: OnnxValue, sizes: Sizes, generator: Generator): Tensor {
   const chosen =
-    sizes.get(name) ?? shape.map((size) => (typeof size === 'number' ? size : (sizes.get(size)?.[0] ?? 1)));
+    sizes.get(name) ??
+    shape.map((size, dim) =>
+      typeof size === 'number' ? size : ((sizes.get(keyOf(size, dim)) ?? sizes.get(size))?.[0] ?? 1),
+    );
   return (isFloat(dtype) ? randn(chosen, { generator }) : rand(chosen, { generator }).lt(0.5)).to(dtype);
 }
 
@@ -62,7 +70,7 @@ async function feedsFor({ inputs, device }: OnnxModel, path: string | undefined,
   // The inputs that are given settle the sizes that they share with the others.
   const settled = inputs.flatMap(({ name, shape }) =>
     (feeds.get(name)?.shape ?? asked.get(name) ?? []).map(
-      (size, dim) => [String(shape[dim]), [size]] as [string, number[]],
+      (size, dim) => [keyOf(shape[dim], dim), [size]] as [string, number[]],
     ),
   );
   const [sizes, generator] = [new Map([...settled, ...asked]), new Generator(0)];

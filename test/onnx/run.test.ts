@@ -55,6 +55,14 @@ describe('tracefuse run', () => {
     );
   });
 
+  it('fits sizes that have no name by their axes', async () => {
+    const path = join(folder, 'unnamed.onnx');
+    const pair = ['x', 'mask'].map((name) => declared(name, 'float32', ['', '']));
+    writeFileSync(path, modelOf({ nodes: [node('y = Mul(x, mask)')], inputs: pair, outputs: ['y'] }));
+    const { stdout } = await runCommand(['run', path, '-s', 'x=3x5', '-n', '1']);
+    assert.match(stdout, /mask +float32\[3, 5\]/);
+  });
+
   it('says what is wrong in one line', async () => {
     for (const [args, status, cause] of [
       [[], 2, /takes one ONNX file/],
