@@ -78,7 +78,8 @@ export class Call implements Recorder, Owner {
   /** A graph break. */
   interrupt(reason: BreakReason, needed: readonly Tensor[]): void {
     const { settings, stats, observer } = this.store.context;
-    const found = (): GraphBreak => ({ ...reason, ...userSite() });
+    // A read in an ONNX graph lies far below the user's code.
+    const found = (): GraphBreak => ({ ...reason, ...userSite(Infinity) });
     if (settings.fullgraph) throw (this.violation ??= new GraphBreakError(formatBreak(found())));
     stats.graphBreaks++;
     observer?.onBreak(found());

@@ -23,12 +23,12 @@ export function formatSite({ file, line }: Site): string {
 const keepFrames = (_: Error, frames: NodeJS.CallSite[]): NodeJS.CallSite[] => frames;
 
 /** The first is in this function. They hold their receivers, so they must not be kept. */
-function takeFrames(): readonly NodeJS.CallSite[] {
+function takeFrames(count: number): readonly NodeJS.CallSite[] {
   const [limit, format]: unknown[] = [Error.stackTraceLimit, Reflect.get(Error, 'prepareStackTrace')];
   const holder: { stack?: unknown } = {};
   try {
     // By Reflect, which does not throw where Error is frozen.
-    Reflect.set(Error, 'stackTraceLimit', framesNeeded);
+    Reflect.set(Error, 'stackTraceLimit', count);
     Reflect.set(Error, 'prepareStackTrace', keepFrames);
     Error.captureStackTrace(holder);
     return Array.isArray(holder.stack) ? (holder.stack as NodeJS.CallSite[]) : [];
@@ -81,8 +81,9 @@ function isUsers(script: string, own: NodeJS.CallSite): boolean {
   return path.startsWith(library) ? path.startsWith(`${library}models${sep}`) : !path.startsWith('node:');
 }
 
-export function userSite(): Site {
-  const frames = takeFrames();
+/** It looks through this many frames. */
+export function userSite(depth = framesNeeded): Site {
+  const frames = takeFrames(depth);
   for (const frame of frames) {
     const script = frame.getFileName();
     const sites = script && getOrAdd(sitesByScript, script, () => (isUsers(script, frames[0]) ? new Map() : null));

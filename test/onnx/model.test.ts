@@ -226,6 +226,8 @@ describe('control flow in an ONNX model', () => {
       [-2, 0.25],
     );
     assert.throws(() => traced((feeds) => model.forward(feeds))({ x: tensor(2) }), GraphBreakError);
+    const { breaks } = await explain((feeds) => model.forward(feeds), { x: tensor(2) });
+    assert.match(breaks[0].file, /model\.test\.ts$/);
   });
 
   /** Adds `x` times the round's number to a total, by default while that is below 10. */
