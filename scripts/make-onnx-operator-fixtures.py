@@ -155,17 +155,21 @@ def shapes() -> None:
     case("Split", f(6), outputs=3, opset=11)
     case("Split", f(2, 5), outputs=2, opset=11, axis=1, split=[1, 4])
     case("Split", f(5), ints(5, 0), outputs=2)
+    case("Split", f(6), ints(), outputs=2, opset=13)
     case("Split", f(7), outputs=3, num_outputs=3)
     case("Slice", f(4, 5), opset=9, starts=[1], ends=[-1], axes=[1])
     for start, end, step in [(1, LAST, 2), (-1, -LAST, -1), (9, 0, -2), (3, 1, 1), (-9, 2, 1), (0, 5, LAST)]:
         case("Slice", f(5), ints(start), ints(end), None, ints(step))
         case("Slice", f(2, 5), ints(start, 1), ints(end, 2), ints(-1, 0), ints(step, 1))
+    for end in [2**31 - 1, LAST]:
+        case("Slice", f(5), ints(-2), ints(end), None, ints(-1))
     case("Pad", f(2, 3), opset=10, pads=[0, 1, 1, 0], value=2.0)
     case("Pad", n(2), ints(1, 1), np.int64(LAST))
     for mode in ["constant", "reflect", "edge", "wrap"]:
         case("Pad", f(3, 4, 2), ints(2, 0, 1, 1, 3, 0), mode=mode)
         case("Pad", f(2, 5), ints(-1, 2), None, ints(-1), mode=mode)
     case("Trilu", f(2, 3, 4), np.int64(-1))
+    case("Trilu", f(2, 3), np.int64(-LAST))
     case("Trilu", n(3, 3), upper=0)
     for mode in ["DCR", "CRD"]:
         case("DepthToSpace", f(1, 8, 2, 3), blocksize=2, mode=mode)
@@ -225,6 +229,7 @@ def layers() -> None:
     case("LayerNormalization", f(2, 3, 4), f(4), axis=1, reference=True)
     case("RMSNormalization", f(2, 3, 4), f(3, 4), opset=23, axis=-2)
     statistics = [f(3), f(3), f(3), abs(f(3))]
+    case("BatchNormalization", f(4), *(each[:1] for each in statistics))
     case("BatchNormalization", f(2, 3, 2), *statistics, opset=7, epsilon=0.1)
     case("BatchNormalization", f(2, 3, 2), *statistics, outputs=3, training_mode=1, momentum=0.7)
     case("InstanceNormalization", f(2, 3, 4), f(3), f(3))
@@ -251,6 +256,10 @@ def windows() -> None:
         case("ConvTranspose", f(2, 2, *twos), f(2, 1, *twos), dilations=twos, group=2)
         dilated = {"kernel_shape": twos, "dilations": twos, "pads": [1] * 2 * axes}
         case("AveragePool", f(1, 1, *sizes), **dilated)
+        # The last window overhangs the padding. ONNX's own evaluator would count that part too.
+        overhanging = {**dilated, "strides": [3] * axes, "ceil_mode": 1, "count_include_pad": 1}
+        case("AveragePool", f(1, 1, *[6] * axes), **overhanging)
+        case("AveragePool", f(1, 1, *[5] * axes), **{**overhanging, "pads": [0] * 2 * axes})
         for order in [0, 1]:
             case("MaxPool", f(2, 2, *[4, 3, 2][:axes]).round(), outputs=2, **dilated, storage_order=order)
         case("GlobalAveragePool", f(2, 2, *sizes))

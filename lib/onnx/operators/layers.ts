@@ -82,7 +82,12 @@ function batchNorm(
   if (!node.flag('spatial', true)) throw new TypeError('spatial = 0 is not supported');
   if (!isTraining && node.outputCount > 1 && range(4, 1).some((output) => node.uses(output)))
     throw new TypeError('the outputs for training are not supported: export the model in evaluation mode');
-  return (input, weight, bias, mean, variance) => {
+  return function normalise(input, weight, bias, mean, variance): Tensor[] {
+    if (rankOf(input) === 1) {
+      // A vector is a batch with one channel.
+      const [result, ...statistics] = normalise(input.unsqueeze(1), weight, bias, mean, variance);
+      return [result.squeeze(1), ...statistics];
+    }
     if (!isTraining) return [input.batchNorm(mean, variance, { weight, bias, eps })];
     const dims = range(rankOf(input)).filter((dim) => dim !== 1);
     const [ownMean, ownVariance] = [input.mean(dims), input.var(dims, { correction: 0 })];

@@ -65,7 +65,9 @@ function spanOf(dim: number, size: number, start: number, end: number, step: num
   if (step === 0) throw new RangeError('a step is 0');
   const clip = (bound: number, lowest: number): number =>
     Math.min(Math.max(bound < 0 ? bound + size : bound, lowest), step > 0 ? size : size - 1);
-  const [first, last] = [clip(start, 0), clip(end, step > 0 ? 0 : -1)];
+  // As in onnxruntime, the largest int32 or int64 is an open end backwards too. The specification would give nothing.
+  const isOpen = step < 0 && (end === 2 ** 31 - 1 || end === 2 ** 63);
+  const [first, last] = [clip(start, 0), isOpen ? -1 : clip(end, step > 0 ? 0 : -1)];
   return { dim, first, step, length: Math.max(Math.ceil((last - first) / step), 0) };
 }
 
@@ -89,7 +91,7 @@ export function splitRule(node: NodeInfo): (size: number, given: Shape | undefin
   if (node.int('num_outputs', count) !== count) throw new RangeError(`num_outputs is not its ${count} outputs`);
   return (size, given = listed) => {
     const each = Math.ceil(size / count);
-    const lengths = given ?? range(count).map((part) => Math.max(Math.min(each, size - part * each), 0));
+    const lengths = given?.length ? given : range(count).map((part) => Math.max(Math.min(each, size - part * each), 0));
     if (lengths.length !== count) throw new RangeError(`${lengths.length} parts do not fit ${count} outputs`);
     return lengths;
   };

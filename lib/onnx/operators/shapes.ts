@@ -224,7 +224,11 @@ export const shapeOperators: OperatorTable = {
     },
     { since: 2 },
   ),
-  Trilu: operator([tensor, optional(number)], (node) => (node.flag('upper', true) ? tf.triu : tf.tril)),
+  Trilu: operator([tensor, optional(number)], (node) => {
+    const keep = node.flag('upper', true) ? tf.triu : tf.tril;
+    // No axis is that long, so a diagonal further out keeps the same elements.
+    return (input, diagonal = 0) => keep(input, Math.min(Math.max(diagonal, -(2 ** 40)), 2 ** 40));
+  }),
   DepthToSpace: blocks((input, block, channelsFirst) => {
     const parts = channelsFirst
       ? input.unflatten(1, [-1, block, block]).permute([0, 1, 4, 2, 5, 3])
