@@ -8,8 +8,8 @@
 namespace tf::TF_ISA {
 
 constexpr int maxStreams = 4;
-// Ahead of all streams together.
-constexpr i64 prefetchBytes = 8192;
+// Ahead of all streams together. The longer distance suits a Zen 4, and costs a Zen 3 a tenth.
+constexpr i64 prefetchBytes = lanes >= 16 ? 8192 : 2048;
 
 // Into the second-level cache. The first can wait for fewer lines at a time, and filling it was a tenth slower.
 TF_INLINE void prefetchStream(const void* from, i64 bytes) { prefetchPast<2>(from, bytes); }
@@ -94,9 +94,9 @@ struct DotProducts {
 
 constexpr int dotRows = tileRows * tileVectors >= 24 ? 4 : 2;
 
-// Fewer streams come from memory a little faster, but with short loads their sums would wait for the adder.
+// With AVX-512, fewer streams come from memory a little faster, but with short loads their sums wait for the adder.
 template <DType D>
-constexpr int dotStreams = sizeof(Vector<Stored<D>>) >= 32 ? 2 : maxStreams;
+constexpr int dotStreams = lanes >= 16 && sizeof(Stored<D>) > 1 ? 2 : maxStreams;
 
 template <DType D, bool Scaled, int Rows = dotRows>
 __attribute__((noinline)) void dotColumns(const DotProducts& job, i64 firstRow, const i64* columns, i64 rows) {
