@@ -1,4 +1,3 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Plan } from '../backend/bind.js';
 import { dispatcher, wrapDispatcher } from '../backend/dispatch.js';
 import type { Wrapper } from '../backend/dispatch.js';
@@ -6,6 +5,7 @@ import { costOf } from '../backend/launch-cost.js';
 import { throwFaultOf, whenFinished } from '../runtime/queue.js';
 import type { Job, Submission } from '../runtime/queue.js';
 import { describeValue } from '../support/describe.js';
+import { currentObservers, observe } from '../support/observers.js';
 import { Profile } from './profile-report.js';
 import type { TimedLaunch } from './profile-report.js';
 
@@ -23,14 +23,13 @@ interface Run {
 class Stopwatch implements Wrapper {
   inner = dispatcher;
   private readonly runs: Run[] = [];
-  private readonly inCall = new AsyncLocalStorage<true>();
 
   allocate(byteLength: number): Uint8Array {
     return this.inner.allocate(byteLength);
   }
 
   submit(submission: Submission, plan: Plan, numbers: readonly number[]): Job | undefined {
-    if (this.inCall.getStore() === undefined) return this.inner.submit(submission, plan, numbers);
+    if (!currentObservers().includes(this)) return this.inner.submit(submission, plan, numbers);
     const times = submission.times ?? new Float64Array(plan.launches.length + 1);
     const job = this.inner.submit({ ...submission, times }, plan, numbers);
     this.runs.push({ plan, numbers: [...numbers], times, job });
@@ -41,10 +40,9 @@ class Stopwatch implements Wrapper {
   async time(call: () => unknown): Promise<Run[]> {
     const unwrap = wrapDispatcher(this);
     try {
-      await this.inCall.run(true, call);
+      await observe(this, call);
     } finally {
       unwrap();
-      this.inCall.disable();
     }
     for (const { job } of this.runs) {
       if (job !== undefined) await whenFinished(job);

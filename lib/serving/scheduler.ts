@@ -1,6 +1,7 @@
 // Turns concurrent calls, each a list of inputs, into batches. It knows nothing of tensors or texts.
-import { AsyncResource } from 'node:async_hooks';
 import { setImmediate } from 'node:timers/promises';
+import { currentObservers, runDetached } from '../support/observers.js';
+import type { Observers } from '../support/observers.js';
 import type { Steps } from '../support/steps.js';
 import { checkInteger } from '../tensor/arguments.js';
 import { onAbort } from './abort.js';
@@ -44,9 +45,6 @@ const maxRunningBatches = 2;
 /** Preparing items gives the event loop a turn after this long. */
 const sliceMs = 4;
 
-/** A batch belongs to no caller, so it must not inherit the async context, and with it the recorder, of the first. */
-const sharedContext = new AsyncResource('tracefuse.batch');
-
 export function checkLimit(op: string, name: string, value: number): number {
   if (value === Infinity || checkInteger(op, name, value) > 0) return value;
   throw new RangeError(`${op}: ${name} must be positive, not ${value}`);
@@ -55,6 +53,7 @@ export function checkLimit(op: string, name: string, value: number): number {
 interface Call<Input, Item, Result> {
   readonly inputs: readonly Input[];
   readonly results: Result[];
+  readonly observers: Observers;
   /** How many of its inputs have gone into batches, and how many have their results. */
   taken: number;
   finished: number;
@@ -99,6 +98,7 @@ export class Scheduler<Input, Item, Result> {
       const call: Call<Input, Item, Result> = {
         inputs,
         results: [],
+        observers: currentObservers(),
         taken: 0,
         finished: 0,
         resolve() {
@@ -127,7 +127,8 @@ export class Scheduler<Input, Item, Result> {
   }
 
   private wake(): void {
-    if (!this.dispatching) void sharedContext.runInAsyncScope(() => this.dispatch());
+    // A batch belongs to no caller, so it must not inherit the async context, and with it the recorder, of the first.
+    if (!this.dispatching) void runDetached([], () => this.dispatch());
   }
 
   private async dispatch(): Promise<void> {
@@ -201,7 +202,8 @@ export class Scheduler<Input, Item, Result> {
     const batch = entries.filter(({ call }) => this.pending.has(call));
     if (batch.length === 0) return;
     try {
-      const results = await this.batching.run(batch.map(({ item }) => item));
+      const observers = batch.flatMap(({ call }) => call.observers);
+      const results = await runDetached(observers, () => this.batching.run(batch.map(({ item }) => item)));
       batch.forEach(({ call, index }, position) => {
         call.results[index] = results[position];
         if (++call.finished === call.inputs.length) call.resolve();

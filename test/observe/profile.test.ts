@@ -2,8 +2,11 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { inspect } from 'node:util';
-import { compile, full, ones, profile } from '../../lib/index.js';
+import { batched, compile, full, ones, profile } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
+import { loadEmbedder, loadGenerator } from '../../lib/models/index.js';
+import { fixturePath } from '../decoders/fixtures.js';
+import { tinyBert } from '../models/fixtures.js';
 import { scratchFolder } from '../support/child.js';
 import { random } from '../support/compare.js';
 
@@ -42,6 +45,29 @@ describe('profile', () => {
     );
     // Only the rows that are read, with the indices and the result.
     assert.equal(report.launches[2].bytes, 4 * (2 * 8 * 16 + 8));
+  });
+
+  it('follows a call into its batch, and leaves out the batches of others', async () => {
+    const x = ones([1, 8]);
+    const serve = batched(async (rows: Tensor) => {
+      await new Promise((done) => setTimeout(done, 2));
+      return rows.size(1) === 8 ? rows.exp() : rows.sin();
+    });
+    const others = ones([1, 4]);
+    const other = setInterval(() => void serve(others), 1);
+    const report = await profile(serve, x).finally(() => clearInterval(other));
+    assert.deepEqual(
+      report.launches.map(({ name }) => name),
+      ['exp'],
+    );
+  });
+
+  it('sees the kernels of an embedder and of a generator', async () => {
+    const [embedder, generator] = [await loadEmbedder(tinyBert), await loadGenerator(fixturePath('tiny-gpt2'))];
+    for (const call of [() => embedder.embed(['a cat']), () => generator.generate('a cat', { maxTokens: 2 })]) {
+      const { launches } = await profile(call as () => unknown);
+      assert.ok(launches.some(({ name }) => /attention/i.test(name)));
+    }
   });
 
   it('saves a Chrome trace, with the launches inside their runs', async () => {

@@ -1,8 +1,8 @@
-import { AsyncResource } from 'node:async_hooks';
 import { checkSignal, untilAborted } from '../../io/signal.js';
 import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
 import { onAbort } from '../../serving/abort.js';
 import { QueueFullError } from '../../serving/scheduler.js';
+import { currentObservers, runDetached } from '../../support/observers.js';
 import { checkOptions } from '../../tensor/arguments.js';
 import type { ModelStats } from '../runner.js';
 import { interruptible } from './interruptible.js';
@@ -35,9 +35,6 @@ export interface GeneratorSettings {
 
 /** Below this, a temperature would round to 0 in float32, and it draws the likeliest token anyway. */
 const leastTemperature = 1e-30;
-
-/** Steps must not inherit the async context, and with it the recorder, of a compiled caller. */
-const ownContext = new AsyncResource('tracefuse.generate');
 
 /** Continues a text or a chat. Concurrent calls take turns, a step at a time. Get one from `loadGenerator`. */
 export class TextGenerator {
@@ -162,7 +159,8 @@ export class TextGenerator {
     this.#pending.add(controller);
     controller.signal.addEventListener('abort', leave);
     const work = async (): Promise<Generation> => this.#write(await tokenizing, settings, controller.signal, emit);
-    return await untilAborted(ownContext.runInAsyncScope(work), controller.signal).finally(leave);
+    // Steps must not inherit the async context, and with it the recorder, of a compiled caller.
+    return await untilAborted(runDetached(currentObservers(), work), controller.signal).finally(leave);
   }
 
   async #write(
