@@ -133,7 +133,7 @@ __attribute__((noinline)) void multiplyIntegerTile(const IntegerStrip& strip, i6
 #pragma GCC unroll 1
   for (const i32* const end = left + strip.words; left < end; left++, fetched += fetchStep) {
     prefetchPast(strip.upcoming, fetched);
-    prefetchPast(strip.upcoming, fetched + fetchStep / 2);
+    if constexpr (Dots::levels * integerWidth > cacheLineBytes) prefetchPast(strip.upcoming, fetched + fetchStep / 2);
     right += integerWidth;
     I32 columns[tileVectors];
 #pragma GCC unroll 4
