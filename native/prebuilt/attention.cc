@@ -27,6 +27,41 @@ Matrix<T> transposed(Matrix<T> matrix) {
   return {matrix.data, matrix.columnStride, matrix.rowStride};
 }
 
+// The keys and values that one head of queries reads.
+struct KeysAndValues {
+  Matrix<const float> keys, values;
+};
+
+KeysAndValues keysAndValuesOf(const Call& call, i64 batch, i64 head) {
+  const auto sharedHead = [&](const Operand& operand) {
+    return headOf<const float>(operand, batch, head / (call.operands[0].shape[1] / operand.shape[1]), 0);
+  };
+  return {sharedHead(call.operands[1]), sharedHead(call.operands[2])};
+}
+
+i64 queryBlockFloats(const Call& call) {
+  return (call.operands[0].shape[3] + call.operands[2].shape[3] + 2 * keysPerBlock) * width;
+}
+
+// A head's rows are often slices of a wide projection, and then crowd into a few of the cache's sets. Where enough
+// blocks of queries will read them, they are copied together, behind those blocks' part of the scratch memory.
+KeysAndValues gathered(const Call& call, KeysAndValues head, i64 readers, char* scratch) {
+  const i64 length = call.operands[1].shape[2], features = call.operands[1].shape[3];
+  const i64 valueFeatures = call.operands[2].shape[3], used = queryBlockFloats(call);
+  if (readers < 3 || (used + length * (features + valueFeatures)) * i64(sizeof(float)) > scratchBytes) return head;
+  const auto gather = [&](Matrix<const float> from, i64 columns, float* to) -> Matrix<const float> {
+    if (from.rowStride <= columns) return from;
+    copyMatrix<float>(from, {to, columns, 1}, length, columns);
+    return {to, columns, 1};
+  };
+  float* const room = reinterpret_cast<float*>(scratch) + used;
+  return {gather(head.keys, features, room), gather(head.values, valueFeatures, room + length * features)};
+}
+
+Matrix<const float> rowsFrom(Matrix<const float> matrix, i64 row) {
+  return {&matrix.at(row, 0), matrix.rowStride, matrix.columnStride};
+}
+
 // Up to one panel's width of the queries of one head.
 template <int Vectors>
 class QueryBlock {
@@ -45,22 +80,20 @@ class QueryBlock {
     for (int v = 0; v < Vectors; v++) peak_[v] = splat<F32>(-infinity), total_[v] = F32{};
   }
 
-  void run() {
+  void run(const KeysAndValues& read) {
     const Operand &query = call_.operands[0], &key = call_.operands[1], &value = call_.operands[2];
     const i64 features = query.shape[3], valueFeatures = value.shape[3];
-    const i64 keyHead = head_ / (query.shape[1] / key.shape[1]), valueHead = head_ / (query.shape[1] / value.shape[1]);
     const i64 seen = call_.sizes[0] ? smaller(key.shape[2], first_ + count_ + call_.sizes[1]) : key.shape[2];
     packPanel(transposed(headOf<const float>(query, batch_, head_, first_)), features, count_, queries_, width);
     if (seen <= 0) __builtin_memset(mixed_, 0, valueFeatures * width * sizeof(float));
 
     for (i64 from = 0; from < seen; from += keysPerBlock) {
       const i64 keys = smaller(keysPerBlock, seen - from);
-      multiply(headOf<const float>(key, batch_, keyHead, from), keys, queries_, features, scores_, false);
+      multiply(rowsFrom(read.keys, from), keys, queries_, features, scores_, false);
       F32 correction[Vectors];
       toWeights(from, keys, correction);
       if (from > 0) scaleMixed(correction, valueFeatures);
-      multiply(transposed(headOf<const float>(value, batch_, valueHead, from)), valueFeatures, scores_, keys, mixed_,
-               from > 0);
+      multiply(transposed(rowsFrom(read.values, from)), valueFeatures, scores_, keys, mixed_, from > 0);
     }
 
     // A query that may see no key gets zeros, as in PyTorch, but a softmax that was written out gives it NaN.
@@ -169,11 +202,11 @@ class QueryBlock {
 };
 
 template <int Vectors = tileVectors>
-void runQueries(const Call& call, i64 batch, i64 head, i64 first, i64 count, char* scratch) {
+void runQueries(const Call& call, const KeysAndValues& read, i64 batch, i64 head, i64 first, i64 count, char* scratch) {
   if constexpr (Vectors > 1) {
-    if (count <= (Vectors - 1) * lanes) return runQueries<Vectors - 1>(call, batch, head, first, count, scratch);
+    if (count <= (Vectors - 1) * lanes) return runQueries<Vectors - 1>(call, read, batch, head, first, count, scratch);
   }
-  QueryBlock<Vectors>(call, batch, head, first, count, scratch).run();
+  QueryBlock<Vectors>(call, batch, head, first, count, scratch).run(read);
 }
 
 }  // namespace
@@ -203,14 +236,22 @@ void kernel::attention(const Call& call) {
   const i64 workPerKey = (few ? query.shape[3] * 4 : query.shape[3] / 8) + 8;
   const double work = double(countOf(query, 3)) * double(key.shape[2]) * double(workPerKey);
   const i64 wanted = taskCount(call, work);
-  const i64 perTask = wanted == 1 ? blocks : ceilDiv(blocks, wanted * 4);
+  i64 perTask = wanted == 1 ? blocks : ceilDiv(blocks, wanted * 4);
+  // Whole heads, where there are enough of them to share out evenly.
+  if (query.shape[0] * heads >= 6 * call.threads) perTask = ceilDiv(perTask, perHead) * perHead;
   parallelFor(call, ceilDiv(blocks, perTask), [&](i64 task, char* scratch) {
-    for (i64 block = task * perTask; block < smaller(blocks, (task + 1) * perTask); block++) {
+    const i64 begin = task * perTask, end = smaller(blocks, begin + perTask);
+    KeysAndValues read = {};
+    for (i64 block = begin; block < end; block++) {
       const i64 first = block % perHead * perBlock, head = block / perHead;
       if (few) {
         SingleQuery(call, head / heads, head % heads, first, scratch).run();
       } else {
-        runQueries(call, head / heads, head % heads, first, smaller(width, queries - first), scratch);
+        if (block == begin || first == 0) {
+          const i64 readers = smaller(end, (head + 1) * perHead) - block;
+          read = gathered(call, keysAndValuesOf(call, head / heads, head % heads), readers, scratch);
+        }
+        runQueries(call, read, head / heads, head % heads, first, smaller(width, queries - first), scratch);
       }
     }
   });
