@@ -60,7 +60,7 @@ describe('the attention kernel', () => {
     const sliced = (heads: number, length: number, features: number, seed: number) =>
       noise([2, length, heads, features], seed).transpose(1, 2);
     for (const isCausal of [false, 'lowerRight'] as const)
-      check([sliced(8, 150, 9, 1), sliced(4, 270, 9, 2), sliced(4, 270, 6, 3)], { isCausal });
+      check([sliced(8, 150, 9, 1), sliced(4, 270, 9, 2), sliced(4, 270, 6, 3)], { isCausal, enableGqa: true });
     check([sliced(2, 100, 3, 1), sliced(2, 300, 3, 2), sliced(2, 300, 900, 3)]);
   });
 
