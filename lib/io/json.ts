@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { describeValue, messageOf } from '../support/describe.js';
 import { refuseLfsPointer, withFile } from './files.js';
 import { decoderFor } from './text.js';
@@ -31,6 +32,21 @@ export async function readJson(path: string): Promise<unknown> {
   } catch (cause) {
     throw new Error(`${path}: is not valid JSON: ${messageOf(cause)}`, { cause });
   }
+}
+
+/**
+ * A reader's account of the settings that transformers or sentence-transformers act on in its file. A key that is
+ * `applied` or `inert` passes even if `refused` has it, so that readers can share one table.
+ */
+export interface SettingRules {
+  /** The reader acts on these as Python does, or refuses the values for which it has no code. */
+  readonly applied: readonly string[];
+  /** Python reads these, but they cannot change a result. */
+  readonly inert: readonly string[];
+  /** The rest, each with the values besides null at which Python does nothing. */
+  readonly refused: Readonly<Record<string, readonly unknown[]>>;
+  /** For keyword arguments, which Python hands on whatever their names: a key that is not listed is refused too. */
+  readonly closed?: boolean;
 }
 
 /** The fields of a JSON object, checked as they are read. One that is null counts as absent. */
@@ -78,6 +94,12 @@ export class Config {
     return this.checked(key, byDefault, 'a number', (value) => typeof value === 'number');
   }
 
+  /** A finite number from 0 on, such as an epsilon. */
+  nonNegative(key: string, byDefault?: number): number {
+    const fits = (value: unknown): value is number => typeof value === 'number' && value >= 0 && value < Infinity;
+    return this.checked(key, byDefault, 'a finite number that is not negative', fits);
+  }
+
   count(key: string, byDefault?: number, limit = 2 ** 31): number {
     const isCount = (value: unknown): value is number =>
       typeof value === 'number' && Number.isInteger(value) && value >= 1 && value <= limit;
@@ -92,6 +114,19 @@ export class Config {
     throw this.error(
       `${key} ${describeValue(value)} is not supported, only ${supported.map(describeValue).join(', ')}`,
     );
+  }
+
+  /** Refuses, by name, a setting that would change Python's result and that the reader does not apply. */
+  checkSettings({ applied, inert, refused, closed = false }: SettingRules): void {
+    for (const [key, value] of Object.entries(this.fields)) {
+      if (value === null || applied.includes(key) || inert.includes(key)) continue;
+      const isListed = Object.hasOwn(refused, key);
+      if (!isListed && !closed) continue;
+      const idle = isListed ? refused[key] : [];
+      if (idle.some((other) => other === value || isDeepStrictEqual(other, value))) continue;
+      const only = idle.length === 0 ? '' : `, only ${idle.map((other) => JSON.stringify(other)).join(', ')}`;
+      throw this.error(`${typeof value === 'object' ? key : `${key} ${describeValue(value)}`} is not supported${only}`);
+    }
   }
 
   private checked<T>(key: string, byDefault: T | undefined, kind: string, fits: (value: unknown) => value is T): T {
