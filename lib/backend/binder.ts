@@ -1,17 +1,13 @@
 // From one step of decoding to the next, only positions and live lengths change. No buffer does, so the last plan
 // serves with those words of its table replaced, which costs a fraction of binding.
 import { SizeList } from '../ir/size-list.js';
-import { atomsOf, plus, times } from '../ir/size.js';
-import type { Size } from '../ir/size.js';
-import { evaluate } from '../ir/symbols.js';
-import type { SizeSymbol } from '../ir/symbols.js';
+import { plus, times } from '../ir/size.js';
+import { evaluate, slotsIn } from '../ir/symbols.js';
 import { bind, isSmall } from './bind.js';
 import type { Linking, Plan, SymbolicWord } from './bind.js';
 import type { Program } from './program.js';
 
 type Binder = (numbers: readonly number[]) => Plan;
-
-const slotsIn = (size: Size): number[] => atomsOf(size).map((symbol) => (symbol as SizeSymbol).slot);
 
 /** The numbers that decide anything of a plan but its table's words and where its updates write. */
 function decidingSlots({ launches, outputs, updates = [] }: Program): Set<number> {

@@ -5,12 +5,12 @@ import { log } from '../support/log.js';
 import type { KernelReport } from './backend.js';
 
 export function reportOf(kernel: FusedKernel | ExternalKernel, name: string): KernelReport {
-  if (kernel.kind === 'external') return { name, ops: [kernel.node.op.name], description: formatType(kernel.node) };
+  if (kernel.kind === 'external') return { name, ops: [kernel.node.op.label], description: formatType(kernel.node) };
   const { domain, tiled, matmul, ops } = kernel;
   const loops = formatShape([domain.outer, domain.reduced, domain.inner].filter((size) => size !== 1));
   const walk = tiled ? 'tiles over' : domain.reduced === 1 ? 'loop over' : 'reduction over';
-  const shape = matmul ? `${matmul.op.name} of depth ${matmul.inputs[1].shape.at(-2)?.toString()} into` : walk;
-  return { name, ops: ops.map((node) => node.op.name), description: `${shape} ${loops}` };
+  const shape = matmul ? `${matmul.op.label} of depth ${matmul.inputs[1].shape.at(-2)?.toString()} into` : walk;
+  return { name, ops: ops.map((node) => node.op.label), description: `${shape} ${loops}` };
 }
 
 export function logFusion(reports: readonly KernelReport[]): void {

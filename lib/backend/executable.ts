@@ -1,5 +1,4 @@
-import { atomsOf } from '../ir/size.js';
-import type { SizeSymbol } from '../ir/symbols.js';
+import { slotsIn } from '../ir/symbols.js';
 import type { Preparation } from '../passes/prepare.js';
 import type { Backend, Executable } from './backend.js';
 import type { Linking, Plan } from './bind.js';
@@ -20,7 +19,7 @@ function slotsOf({ launches, outputs }: Program): number[] {
     ...places.flatMap(({ allocation, shape, strides, offset }) => [allocation.length, offset, ...shape, ...strides]),
     ...launches.flatMap((launch) => launch.sizes),
   ];
-  return [...new Set(sizes.flatMap(atomsOf).map((symbol) => (symbol as SizeSymbol).slot))];
+  return [...new Set(sizes.flatMap(slotsIn))];
 }
 
 export interface LoadedProgram {

@@ -1,6 +1,6 @@
 // The results of prepare graphs. Each lives as long as all the storages that it was made from.
 import type { Graph } from '../ir/graph.js';
-import { graphKey } from '../ir/print.js';
+import { printGraph } from '../ir/print.js';
 import type { Preparation } from '../passes/prepare.js';
 import type { Storage } from '../runtime/storage.js';
 import { getOrAdd } from '../support/collections.js';
@@ -65,7 +65,7 @@ export function preparer(
   { graph, inputs }: Preparation,
   runEager: Backend['runEager'],
 ): (views: readonly View[]) => View {
-  const recipe = graphKey(graph);
+  const recipe = printGraph(graph);
   // By the first source. Stacked weights have dozens, and this spares a look-up for each of them on every run.
   const latestResults = new WeakMap<Storage, Latest>();
   return (views) => {

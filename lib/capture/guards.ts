@@ -1,8 +1,7 @@
 // The conditions on a trace's numbers under which one compiled variant is right.
-import { atomsOf } from '../ir/size.js';
 import { SizeList } from '../ir/size-list.js';
-import { holds } from '../ir/symbols.js';
-import type { Guard, SizeSymbol } from '../ir/symbols.js';
+import { holds, slotsIn } from '../ir/symbols.js';
+import type { Guard } from '../ir/symbols.js';
 import { range } from '../support/collections.js';
 import { scalarCount } from './replay.js';
 import { formatSite } from './site.js';
@@ -30,16 +29,12 @@ export function slotsOf(steps: readonly Step[]): Slot[] {
 }
 
 function nameOfSlot({ kind, step: { entry, op }, index }: Slot): string {
-  const owner = entry === undefined ? op.name : `${entry.captured ? 'a captured' : 'an input'} tensor`;
+  const owner = entry === undefined ? op.label : `${entry.captured ? 'a captured' : 'an input'} tensor`;
   return `${kind} ${index} of ${owner}`;
 }
 
 function describeSlot(slot: Slot): string {
   return `${nameOfSlot(slot)} at ${formatSite(slot.step.site)}`;
-}
-
-function symbolsOf({ size }: Guard): SizeSymbol[] {
-  return atomsOf(size) as SizeSymbol[];
 }
 
 export class Guards {
@@ -83,7 +78,7 @@ export class Guards {
       ...this.fixed.map((slot, at) => ({ condition: this.describeFixed(at, nameOfSlot), site: slots[slot].step.site })),
       ...this.relations.map((relation) => ({
         condition: this.describeRelation(relation, nameOfSlot),
-        site: slots[symbolsOf(relation)[0].slot].step.site,
+        site: slots[slotsIn(relation.size)[0]].step.site,
       })),
     ];
   }
@@ -102,7 +97,7 @@ export class Guards {
 
   private describeRelation(relation: Guard, describe = describeSlot): string {
     const { size, test } = relation;
-    const symbols = symbolsOf(relation).map(({ key, slot }) => `${key} is ${describe(this.slots[slot])}`);
+    const symbols = slotsIn(size).map((slot) => `s${slot} is ${describe(this.slots[slot])}`);
     return `${size.key} ${test === 'zero' ? '=' : '>'} 0, where ${[...new Set(symbols)].join(' and ')}`;
   }
 }

@@ -76,7 +76,7 @@ export function pathTo(last: Step): Step[] {
 
 export function describeStep({ entry, op, attrs, site }: Step): string {
   const where = `at ${formatSite(site)}`;
-  if (entry === undefined) return `${op.name}${attrs === undefined ? '' : ` ${JSON.stringify(attrs)}`} ${where}`;
+  if (entry === undefined) return `${op.label}${attrs === undefined ? '' : ` ${JSON.stringify(attrs)}`} ${where}`;
   const { captured, strided, dtype, rank } = entry;
   return `${captured ? 'a captured' : 'an input'}${strided ? ', strided' : ''} ${dtype} tensor of rank ${rank} ${where}`;
 }

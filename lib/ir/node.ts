@@ -46,7 +46,10 @@ export interface AttrsByKind {
 export type Kind = keyof AttrsByKind;
 
 export interface Op<Attrs = unknown> {
+  /** Its own alone. Ops that serve one function differ after a dot, as `pad.constant` and `pad.edge` do. */
   readonly name: string;
+  /** The name before any dot, which is what users are shown. */
+  readonly label: string;
   readonly kind: Kind;
   /** The result shares its input's storage, so the limit on a buffer's size does not apply. */
   readonly isView: boolean;

@@ -2,6 +2,7 @@
 import { isFloat } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import type { Op } from './node.js';
+import { defineOp } from './registry.js';
 import { broadcast } from './shape.js';
 import type { TensorType } from './shape.js';
 
@@ -83,7 +84,7 @@ export function broadcastType(op: string, inputs: readonly TensorType[], dtype: 
 
 function pointwiseOp(name: string, { takes, gives }: PointwiseRow): Op<undefined> {
   const accepts = domains[takes];
-  return {
+  return defineOp<undefined>({
     name,
     kind: 'pointwise',
     isView: false,
@@ -98,7 +99,7 @@ function pointwiseOp(name: string, { takes, gives }: PointwiseRow): Op<undefined
       }
       return broadcastType(name, inputs, gives ?? dtype);
     },
-  };
+  });
 }
 
 export const pointwise = Object.fromEntries(

@@ -1,6 +1,7 @@
 // The primitives other than the pointwise ones. A backend that runs these runs every op.
 import { widened } from '../support/dtype.js';
 import type { AttrsByKind, Kind, Op, ReduceAttrs } from './node.js';
+import { defineOp } from './registry.js';
 import { assumeSameShape, expandsTo, formatShape, formatType, groupDims, withSize } from './shape.js';
 import type { Shape, TensorType } from './shape.js';
 import { plus, product } from './size.js';
@@ -14,7 +15,7 @@ function primitive<K extends Kind>(
   infer: Op<AttrsByKind[K]>['infer'],
   name: string = kind,
 ): Op<AttrsByKind[K]> {
-  return { name, kind, isView: viewKinds.has(kind), infer };
+  return defineOp({ name, kind, isView: viewKinds.has(kind), infer });
 }
 
 export const input = primitive('input', (_, type) => type);
@@ -111,7 +112,9 @@ export const gather = primitive('gather', ([source, index], { origin }) => {
  * `[...batch, rows, depth]` times one or more `[...batch, depth, columns]`, with the results side by side.
  * The left operand is float32 or float64. Beside float32, a right one may be a 16-bit float or int8.
  */
-export const matmul = primitive('matmul', ([left, ...rights]) => {
+export const matmul = primitive('matmul', matmulType, 'matmul.core');
+
+function matmulType([left, ...rights]: readonly TensorType[]): TensorType {
   let columns: Size = 0;
   for (const right of rights) {
     const fits = assumeSameShape(right.shape.slice(0, -1), left.shape.toSpliced(-2, 1));
@@ -121,4 +124,4 @@ export const matmul = primitive('matmul', ([left, ...rights]) => {
     columns = plus(columns, right.shape[right.shape.length - 1]);
   }
   return { shape: left.shape.with(-1, columns), dtype: left.dtype };
-});
+}

@@ -1,6 +1,5 @@
-import { numbering } from '../support/collections.js';
 import type { Graph } from './graph.js';
-import type { Node, Op, Scalar } from './node.js';
+import type { Node, Scalar } from './node.js';
 import { formatShape, formatType } from './shape.js';
 
 export function formatScalar(value: Scalar): string {
@@ -19,6 +18,7 @@ export function formatArguments(node: Node): string[] {
   return node.sizes.length > 0 ? [...attrs, formatShape(node.sizes)] : attrs;
 }
 
+/** Two graphs with the same text compute the same. */
 export function printGraph(graph: Graph): string {
   const names = new Map<Node, string>();
   const outputs = new Set(graph.outputs);
@@ -35,11 +35,4 @@ export function printGraph(graph: Graph): string {
     lines.push(`${name}: ${formatType(node)} = ${node.op.name}(${operands.join(', ')})`);
   }
   return [...lines, `return ${graph.outputs.map((output) => names.get(output)).join(', ')}`].join('\n');
-}
-
-const numberOf = numbering<Op>();
-
-/** Two graphs with the same key compute the same. Their text does not tell: the two forms of GELU share a name. */
-export function graphKey(graph: Graph): string {
-  return `${graph.nodes.map(({ op }) => numberOf(op)).join()}\n${printGraph(graph)}`;
 }

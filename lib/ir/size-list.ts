@@ -1,14 +1,15 @@
 // Sizes that are evaluated on every call. A large model's run leaves nothing else in the cache, so they lie in one
 // array: as objects, each would cost several reads from memory.
 import { termsOf } from './size.js';
-import type { Size } from './size.js';
-import type { SizeSymbol } from './symbols.js';
+import type { Atom, Size } from './size.js';
+import { evaluateAtom, SlotAtom } from './symbols.js';
 
 export class SizeList {
-  /** For each size its number of terms, and for each term its number of factors, and then their slots. */
+  /** For each size its number of terms, and for each term its number of factors, and then their slots. A negative one counts among `derived`. */
   private readonly structure: Int32Array;
   private readonly coefficients: Float64Array;
   private readonly values: Float64Array;
+  private readonly derived: Atom[] = [];
 
   constructor(sizes: readonly Size[]) {
     const [structure, coefficients]: number[][] = [[], []];
@@ -16,7 +17,10 @@ export class SizeList {
       structure.push(terms.length);
       for (const { coefficient, factors } of terms) {
         coefficients.push(coefficient);
-        structure.push(factors.length, ...factors.map((symbol) => (symbol as SizeSymbol).slot));
+        structure.push(
+          factors.length,
+          ...factors.map((atom) => (atom instanceof SlotAtom ? atom.slot : -this.derived.push(atom))),
+        );
       }
     }
     this.structure = new Int32Array(structure);
@@ -31,7 +35,10 @@ export class SizeList {
       let total = 0;
       for (let terms = structure[at++]; terms > 0; terms--) {
         let value = coefficients[term++];
-        for (let factors = structure[at++]; factors > 0; factors--) value *= numbers[structure[at++]];
+        for (let factors = structure[at++]; factors > 0; factors--) {
+          const slot = structure[at++];
+          value *= slot >= 0 ? numbers[slot] : evaluateAtom(this.derived[~slot], numbers);
+        }
         total += value;
       }
       values[size] = total;

@@ -2,19 +2,27 @@
 //
 // Every number in a trace has a slot in one flat vector. A symbol stands for a slot, and its hint is the value that
 // the slot had in the call that is being compiled.
-import { atomsOf, fromAtom, fromTerms, identical, minus, substitute, times } from './size.js';
+import { Derived, leavesOf, operators, substituteLeaves } from './derived.js';
+import { fromAtom, fromTerms, identical, minus, times } from './size.js';
 import type { Atom, Polynomial, Size } from './size.js';
 
-export class SizeSymbol implements Atom {
+/** All that a finished program needs of a symbol. */
+export class SlotAtom implements Atom {
   readonly key: string;
 
+  constructor(readonly slot: number) {
+    this.key = `s${slot}`;
+  }
+}
+
+class SizeSymbol extends SlotAtom {
   constructor(
-    readonly slot: number,
+    slot: number,
     readonly assumptions: Assumptions,
     /** It has not been seen to change, so it may go back to being a constant. */
     readonly speculative: boolean,
   ) {
-    this.key = `s${slot}`;
+    super(slot);
   }
 }
 
@@ -24,12 +32,21 @@ export interface Guard {
   readonly test: 'zero' | 'positive';
 }
 
+export function slotsIn(size: Size): number[] {
+  return leavesOf(size).map((symbol) => (symbol as SlotAtom).slot);
+}
+
+export function evaluateAtom(atom: Atom, numbers: readonly number[]): number {
+  if (!(atom instanceof Derived)) return numbers[(atom as SlotAtom).slot];
+  return operators[atom.operator](evaluate(atom.left, numbers), evaluate(atom.right, numbers));
+}
+
 export function evaluate(size: Size, numbers: readonly number[]): number {
   if (typeof size === 'number') return size;
   let total = 0;
   for (const { coefficient, factors } of size.terms) {
     let value = coefficient;
-    for (const symbol of factors) value *= numbers[(symbol as SizeSymbol).slot];
+    for (const atom of factors) value *= evaluateAtom(atom, numbers);
     total += value;
   }
   return total;
@@ -94,8 +111,8 @@ export class Assumptions {
   }
 
   private resolve(size: Size): Size {
-    if (!atomsOf(size).some((atom) => this.solved.has(atom.key))) return size;
-    return substitute(size, (atom) => {
+    if (!leavesOf(size).some((atom) => this.solved.has(atom.key))) return size;
+    return substituteLeaves(size, (atom) => {
       const value = this.solved.get(atom.key);
       return value === undefined ? fromAtom(atom) : this.resolve(value);
     });
@@ -104,21 +121,22 @@ export class Assumptions {
   /** In `a*b = c*d` with the same values on both sides, as where a reshape undoes a flatten, gives `a - c`. */
   private twinsIn({ terms }: Polynomial): Size | undefined {
     if (terms.length !== 2 || terms[0].coefficient !== -terms[1].coefficient) return undefined;
-    const hint = ({ slot }: SizeSymbol): number => this.hints[slot];
-    const [left, right] = terms.map(({ factors }) =>
-      (factors as readonly SizeSymbol[]).toSorted((a, b) => hint(a) - hint(b) || a.slot - b.slot),
-    );
+    const hint = (atom: Atom): number => evaluateAtom(atom, this.hints);
+    const age = (atom: Atom): number => slotsIn(fromAtom(atom))[0];
+    const [left, right] = terms.map(({ factors }) => factors.toSorted((a, b) => hint(a) - hint(b) || age(a) - age(b)));
     if (left.length !== right.length || left.some((symbol, at) => hint(symbol) !== hint(right[at]))) return undefined;
     const at = left.findIndex((symbol, index) => symbol.key !== right[index].key);
+    // Derived sizes cannot be solved for, so equating them would lead back here.
+    if (left[at] instanceof Derived || right[at] instanceof Derived) return undefined;
     return minus(fromAtom(left[at]), fromAtom(right[at]));
   }
 
   /** Rewrites `zero = 0` as `symbol = the rest`, for the latest symbol that stands alone in one term. */
   private solve(zero: Polynomial): boolean {
     for (const symbol of latestFirst(zero)) {
-      const [own, ...more] = zero.terms.filter((term) => term.factors.some((atom) => atom.key === symbol.key));
+      const own = zero.terms.find(({ factors }) => factors.length === 1 && factors[0].key === symbol.key);
+      if (own === undefined || slotsIn(zero).filter((slot) => slot === symbol.slot).length > 1) continue;
       const others = zero.terms.filter((term) => term !== own);
-      if (more.length > 0 || own.factors.length > 1) continue;
       if (others.some((term) => term.coefficient % own.coefficient !== 0)) continue;
       const value = others.map(({ coefficient, factors }) => ({
         coefficient: -coefficient / own.coefficient,
@@ -132,11 +150,12 @@ export class Assumptions {
 }
 
 function latestFirst(size: Polynomial): SizeSymbol[] {
-  return (atomsOf(size) as SizeSymbol[]).toSorted((a, b) => b.slot - a.slot);
+  return (leavesOf(size) as SizeSymbol[]).toSorted((a, b) => b.slot - a.slot);
 }
 
 function assumptionsOf(size: Polynomial): Assumptions {
-  return (size.terms[0].factors[0] as SizeSymbol).assumptions;
+  const [atom] = size.terms[0].factors;
+  return ((atom instanceof Derived ? leavesOf(size)[0] : atom) as SizeSymbol).assumptions;
 }
 
 export function hintOf(size: Size): number {

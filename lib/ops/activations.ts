@@ -26,7 +26,7 @@ export const gelu = floatComposite('gelu', sameAsInput, ([x]) =>
   build.mul(build.mul(x, 0.5), build.add(1, build.erf(build.mul(x, Math.SQRT1_2)))),
 );
 
-export const geluTanh = floatComposite('gelu', sameAsInput, ([x]) => {
+export const geluTanh = floatComposite('gelu.tanh', sameAsInput, ([x]) => {
   const cubic = build.add(x, build.mul(build.mul(build.mul(x, x), x), 0.044715));
   return build.mul(build.mul(x, 0.5), build.add(1, build.tanh(build.mul(cubic, Math.sqrt(2 / Math.PI)))));
 });

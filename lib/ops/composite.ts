@@ -3,6 +3,7 @@
 import * as build from '../ir/build.js';
 import type { Node, NodeWith, Op } from '../ir/node.js';
 import { broadcastType } from '../ir/pointwise.js';
+import { defineOp, labelOf } from '../ir/registry.js';
 import type { Shape, TensorType } from '../ir/shape.js';
 import { isFloat, widened } from '../support/dtype.js';
 
@@ -15,13 +16,14 @@ export function composite<Attrs = undefined>(
   definition: Definition<Attrs>,
   isView = false,
 ): Op<Attrs> {
-  return {
+  const label = labelOf(name);
+  return defineOp<Attrs>({
     name,
     kind: 'composite',
     isView,
-    infer: (inputs, attrs, sizes) => infer(inputs, attrs, sizes, name),
+    infer: (inputs, attrs, sizes) => infer(inputs, attrs, sizes, label),
     decompose: (node) => definition(node.inputs, node),
-  };
+  });
 }
 
 /** A composite on floats. It computes 16-bit ones in float32, and rounds once at the end. */
@@ -32,9 +34,9 @@ export function floatComposite<Attrs = undefined>(
 ): Op<Attrs> {
   return composite<Attrs>(
     name,
-    (inputs, attrs, sizes) => {
-      checkFloat(name, inputs[0]);
-      return infer(inputs, attrs, sizes, name);
+    (inputs, attrs, sizes, op) => {
+      checkFloat(op, inputs[0]);
+      return infer(inputs, attrs, sizes, op);
     },
     (inputs, node) => {
       const wide = inputs.map((input) => (isFloat(input.dtype) ? build.cast(input, widened(inputs[0].dtype)) : input));
@@ -57,5 +59,11 @@ export function broadcastBool(inputs: readonly TensorType[], _: undefined, __: S
 
 /** An op with no definition in terms of others. Every backend has a kernel for it. */
 export function opaque<Attrs = undefined>(name: string, infer: Infer<Attrs>): Op<Attrs> {
-  return { name, kind: 'composite', isView: false, infer: (inputs, attrs, sizes) => infer(inputs, attrs, sizes, name) };
+  const label = labelOf(name);
+  return defineOp<Attrs>({
+    name,
+    kind: 'composite',
+    isView: false,
+    infer: (inputs, attrs, sizes) => infer(inputs, attrs, sizes, label),
+  });
 }

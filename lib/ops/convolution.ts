@@ -1,6 +1,7 @@
 import * as build from '../ir/build.js';
 import { makeNode } from '../ir/node.js';
-import type { Node, Op } from '../ir/node.js';
+import type { Node } from '../ir/node.js';
+import { defineOp } from '../ir/registry.js';
 import type { Shape, TensorType } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import { assumeEqual, hintOf } from '../ir/symbols.js';
@@ -21,12 +22,12 @@ export interface ConvolutionAttrs extends Window {
  * `[batch, rows, columns, outputs]`. It is a kind of matmul, so what follows it becomes its epilogue. The image is
  * float32, float64 or int64. Beside float32, the weight may be a 16-bit float. Sizes: the rows, the columns.
  */
-export const convolution: Op<ConvolutionAttrs> = {
+export const convolution = defineOp<ConvolutionAttrs>({
   name: 'convolution',
   kind: 'matmul',
   isView: false,
   infer: ([{ shape, dtype }, weight], _, sizes) => ({ shape: [shape[0], ...sizes, weight.shape[1]], dtype }),
-};
+});
 
 /** Guards that a weight's sizes are what they are now. The tensor function has checked them. */
 export function fixedShape({ shape }: TensorType): number[] {

@@ -1,13 +1,14 @@
 import * as build from '../ir/build.js';
 import { makeNode } from '../ir/node.js';
-import type { Node, Op } from '../ir/node.js';
+import type { Node } from '../ir/node.js';
+import { defineOp } from '../ir/registry.js';
 import { expandsTo, formatShape } from '../ir/shape.js';
 import type { Shape, TensorType } from '../ir/shape.js';
 import { composite } from './composite.js';
 import { asMatrices, matmulShape } from './linear.js';
 
 /** uint8 [...batch, rows, depth] times int8 [...batch, depth, columns]. Sums that int32 cannot hold wrap round. */
-export const byteMatmul: Op<undefined> = {
+export const byteMatmul = defineOp<undefined>({
   name: 'byteMatmul',
   kind: 'matmul',
   isView: false,
@@ -17,7 +18,7 @@ export const byteMatmul: Op<undefined> = {
     const sums = build.matmul(build.cast(left, 'float64'), build.cast(right, 'float64'));
     return build.cast(build.cast(sums, 'int64'), 'int32');
   },
-};
+});
 
 interface IntegerMatmulAttrs {
   readonly aHasZeroPoint: boolean;

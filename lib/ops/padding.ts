@@ -67,7 +67,7 @@ function padEach(input: Node, { shape, sizes }: { shape: Shape; sizes: Shape }, 
 }
 
 /** Operands: the input, the value. Sizes: those of the amounts. */
-export const constantPad = composite('pad', paddedType, ([input, value], node) =>
+export const constantPad = composite('pad.constant', paddedType, ([input, value], node) =>
   padEach(input, node, (source, dim, before, after) =>
     padWith(source, dim, before, after, build.cast(value, input.dtype)),
   ),
@@ -90,7 +90,7 @@ function sourcesOf(mode: EdgeMode, length: Size, before: Size, after: Size): Nod
 }
 
 /** Sizes: those of the amounts. */
-export const edgePad = composite<{ mode: EdgeMode }>('pad', paddedType, ([input], node) =>
+export const edgePad = composite<{ mode: EdgeMode }>('pad.edge', paddedType, ([input], node) =>
   padEach(input, node, (source, dim, before, after) =>
     takeAlong(source, dim, sourcesOf(node.attrs.mode, source.shape[dim], before, after)),
   ),

@@ -1,6 +1,6 @@
 import * as build from '../ir/build.js';
 import { makeNode } from '../ir/node.js';
-import type { Op } from '../ir/node.js';
+import { defineOp } from '../ir/registry.js';
 import { formatShape } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
 import { times } from '../ir/size.js';
@@ -10,12 +10,12 @@ import { composite } from './composite.js';
 import { linear, linearShape } from './linear.js';
 
 /** float32 [rows, depth] times int8 [depth, columns], whose levels are scaled in equal groups by [groups, columns]. */
-export const scaledMatmul: Op<undefined> = {
+export const scaledMatmul = defineOp<undefined>({
   name: 'scaledMatmul',
   kind: 'matmul',
   isView: false,
   infer: ([left, right]) => ({ shape: [left.shape[0], right.shape[1]], dtype: left.dtype }),
-};
+});
 
 function checkScales(op: string, { shape: [outputs, inputs] }: TensorType, { shape }: TensorType): void {
   const [, groups = 1] = shape;

@@ -47,7 +47,7 @@ export const tile = composite(
 
 /** Sizes: how often each element appears. */
 export const repeatEach = composite<{ dim: number }>(
-  'repeatInterleave',
+  'repeatInterleave.each',
   ([{ shape, dtype }], { dim }, [repeats]) => ({ shape: shape.with(dim, times(shape[dim], repeats)), dtype }),
   ([input], { attrs: { dim }, sizes: [repeats], shape }) =>
     repeated(input, input.shape.toSpliced(dim + 1, 0, 1), input.shape.toSpliced(dim + 1, 0, repeats), shape),
@@ -55,7 +55,7 @@ export const repeatEach = composite<{ dim: number }>(
 
 /** Operands: the input, how often each element appears. Sizes: the sum of those. */
 export const repeatBy = composite<{ dim: number }>(
-  'repeatInterleave',
+  'repeatInterleave.by',
   ([{ shape, dtype }], { dim }, [total]) => ({ shape: shape.with(dim, total), dtype }),
   ([input, repeats], { attrs: { dim }, sizes: [total] }) => {
     const filled = (value: number, shape: Shape): Node => build.expand(build.scalar(value, 'int64'), shape);

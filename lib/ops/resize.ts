@@ -33,7 +33,7 @@ function resizedType([{ shape, dtype }]: readonly TensorType[], _: unknown, size
  * scale factor or 0. Sizes: each axis's length.
  */
 export const filteredResize = composite<FilterAttrs>(
-  'interpolate',
+  'interpolate.filtered',
   resizedType,
   ([input, ...factors], { attrs, sizes, dtype }) =>
     inStoredOrder(input, (stored, first) => {
@@ -64,7 +64,7 @@ function nearestPositions(length: Size, outputs: Size, factor: Node, exact: bool
 
 /** Takes what `filteredResize` does. As gathers, it fuses with the sum or the cat that usually follows. */
 export const nearestResize = composite<{ exact: boolean }>(
-  'interpolate',
+  'interpolate.nearest',
   resizedType,
   ([input, ...factors], { attrs, sizes }) =>
     inStoredOrder(input, (stored, first) =>

@@ -46,7 +46,7 @@ function deviceOf(op: Op, operands: readonly Operand[]): Device | undefined {
   for (let at = 0; at < operands.length; at++) {
     const operand = operands[at];
     if (typeof operand === 'number' || operand.device === device) continue;
-    if (device !== undefined) throw mixedDevices(op.name, device, operand.device);
+    if (device !== undefined) throw mixedDevices(op.label, device, operand.device);
     device = operand.device;
   }
   return device;
@@ -72,7 +72,7 @@ function runNow(op: Op, operands: readonly Operand[], attrs: unknown, sizes: rea
 
 function typeOf(op: Op, operands: readonly Operand[], at: number): TensorType<number> {
   const operand = operands[at];
-  if (typeof operand !== 'number') return (Tensor.is(operand) ? operand : checkTensor(op.name, operand)).type;
+  if (typeof operand !== 'number') return (Tensor.is(operand) ? operand : checkTensor(op.label, operand)).type;
   return scalarTypes.get(scalarDType(op, firstTensorOf(operands)?.dtype)) as TensorType<number>;
 }
 
@@ -100,8 +100,8 @@ export function apply<Attrs>(
 ): Tensor {
   const type = op.infer(typesOf(op, operands), attrs, sizes) as TensorType<number>;
   if (!isPlainlyWithinLimits(type.shape)) {
-    checkRank(op.name, type.shape.length);
-    if (!op.isView) checkFits(op.name, type);
+    checkRank(op.label, type.shape.length);
+    if (!op.isView) checkFits(op.label, type);
   }
 
   const device = deviceOf(op, operands) ?? on;

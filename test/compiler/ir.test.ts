@@ -1,10 +1,13 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import * as build from '../../lib/ir/build.js';
+import { ceilDiv, exceeds, floorDiv, maxOf, minOf } from '../../lib/ir/derived.js';
 import { makeGraph } from '../../lib/ir/graph.js';
 import { contiguousLayout, permuteLayout, reshapeLayout } from '../../lib/ir/layout.js';
 import type { Node } from '../../lib/ir/node.js';
 import { printGraph } from '../../lib/ir/print.js';
+import { defineOp, opNamed } from '../../lib/ir/registry.js';
+import { SizeList } from '../../lib/ir/size-list.js';
 import { minus, plus, splitMultiple, times } from '../../lib/ir/size.js';
 import type { Size } from '../../lib/ir/size.js';
 import { assumeEqual, Assumptions, evaluate, holds, knownEqual } from '../../lib/ir/symbols.js';
@@ -17,6 +20,14 @@ import { splitPrepare } from '../../lib/passes/prepare.js';
 const seeded = { seed: 1, numRuns: 300 };
 const input = (...shape: Size[]) => build.input({ shape, dtype: 'float32' });
 
+describe('ops', () => {
+  it('have a name of their own each, and are found by it', () => {
+    const { op } = build.matmul(input(2, 3), input(3, 2));
+    assert.deepEqual([opNamed(op.name), op.label], [op, 'matmul']);
+    assert.throws(() => defineOp(op), /two ops are named matmul.core/);
+  });
+});
+
 describe('symbolic sizes', () => {
   const numbers = [3, 5, 7];
   const assumptions = new Assumptions(numbers);
@@ -26,6 +37,35 @@ describe('symbolic sizes', () => {
   );
   const size = fc.tuple(leaf, leaf, leaf, leaf).map(([a, b, c, d]) => plus(times(a, b), times(c, d)));
   const valueOf = (expression: Size) => evaluate(expression, numbers) + 0;
+
+  it('divide, compare and nest as their values do', () => {
+    fc.assert(
+      fc.property(size, size, fc.integer({ min: 1, max: 5 }), (a, b, divisor) => {
+        const [x, y] = [valueOf(a), valueOf(b)];
+        const sizes = [floorDiv(a, divisor), ceilDiv(a, divisor), minOf(a, b), maxOf(a, b), exceeds(a, b)];
+        const values = [Math.floor(x / divisor), Math.ceil(x / divisor), Math.min(x, y), Math.max(x, y), Number(x > y)];
+        sizes.push(times(sizes[2], maxOf(sizes[0], b)));
+        values.push(values[2] * Math.max(values[0], y));
+        const expected = values.map((value) => value + 0);
+        assert.deepEqual(sizes.map(valueOf), expected);
+        assert.deepEqual(
+          Array.from(new SizeList(sizes).evaluate(numbers), (value) => value + 0),
+          expected,
+        );
+      }),
+      seeded,
+    );
+  });
+
+  it('solve for a symbol beside a quotient, and never for one inside it', () => {
+    const known = new Assumptions([9, 4, 9, 1]);
+    const [length, half, twin, one] = [0, 1, 2, 3].map((slot) => known.sizeAt(slot));
+    assert.ok(assumeEqual(half, floorDiv(twin, 2)) && assumeEqual(length, twin));
+    assert.equal(String(known.sizeAt(1)), 'floorDiv(s0, 2)');
+    assert.ok(assumeEqual(one, minOf(one, 5)));
+    assert.equal(String(known.sizeAt(3)), 's3');
+    assert.ok(!known.guards.every((guard) => holds(guard, [9, 4, 9, 6])));
+  });
 
   it('add, subtract and multiply as their values do', () => {
     const property = fc.property(size, size, (a, b) => {

@@ -1,5 +1,5 @@
 import type { Graph } from '../../ir/graph.js';
-import { graphKey } from '../../ir/print.js';
+import { printGraph } from '../../ir/print.js';
 import { byteLengthOf } from '../../ir/shape.js';
 import type { TensorType } from '../../ir/shape.js';
 import type { Gpu } from '../../runtime/cuda/gpu.js';
@@ -75,7 +75,7 @@ export class CudaBackend implements Backend {
 
   runEager(graph: Graph, inputs: readonly View[], kept = false): RunResult {
     const { eagerPlans, gpu, processor } = this;
-    const key = graphKey(graph);
+    const key = printGraph(graph);
     let plan = eagerPlans.get(key);
     if (plan === undefined) {
       if (eagerPlans.size >= maxEagerPlans) eagerPlans.clear();

@@ -26,7 +26,7 @@ export function blasOperands<T>(inputs: readonly T[], { hasBias }: BlasAttrs): {
 }
 
 /** Operands: those of `matmul`, then a vector to add to each row. By the time it is planned, they have one dtype. */
-export const blasProduct = opaque<BlasAttrs>('matmul', (inputs, attrs) => {
+export const blasProduct = opaque<BlasAttrs>('matmul.cublas', (inputs, attrs) => {
   const { left, rights } = blasOperands(inputs, attrs);
   const { shape } = matmul.infer([{ shape: left.shape, dtype: widened(left.dtype) }, ...rights], undefined, []);
   return { shape, dtype: left.dtype };

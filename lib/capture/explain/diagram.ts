@@ -44,7 +44,7 @@ function titleOf({ op, inputs }: Node): string {
     return formatScalar(typeof value === 'number' && !Number.isInteger(value) ? Number(value.toPrecision(3)) : value);
   });
   const isReversed = inputs.length === 2 && scalars.length === 1 && inputs[0].kind === 'scalar';
-  return `${op.name} ${[...scalars, ...(isReversed ? ['_'] : [])].join(', ')}`.trim();
+  return `${op.label} ${[...scalars, ...(isReversed ? ['_'] : [])].join(', ')}`.trim();
 }
 
 /** Scalars and weights get no boxes: they would outnumber the ops. */
@@ -57,7 +57,7 @@ function opBox(node: Node, inputs: readonly number[], operands: readonly Node[] 
     kind: node.op.isView ? 'view' : 'op',
     title: titleOf(node) + (weights > 0 ? ` ·${weights}w` : ''),
     notes: [shortType(node)],
-    tooltip: `${formatType(node)} = ${node.op.name}(${[...described, ...formatArguments(node)].join(', ')})`,
+    tooltip: `${formatType(node)} = ${node.op.label}(${[...described, ...formatArguments(node)].join(', ')})`,
     inputs,
     count: 1,
   };

@@ -29,7 +29,7 @@ export interface Findings {
 }
 
 export function opsOf({ nodes }: Graph): string[] {
-  return nodes.flatMap(({ kind, op }) => (kind === 'input' || kind === 'scalar' ? [] : [op.name]));
+  return nodes.flatMap(({ kind, op }) => (kind === 'input' || kind === 'scalar' ? [] : [op.label]));
 }
 
 export function counted(count: number, noun: string): string {

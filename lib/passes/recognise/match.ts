@@ -9,7 +9,7 @@ export function recogniser(name: string, marks: readonly string[], rewriterFor: 
   return {
     name,
     rewriterFor(graph) {
-      if (!graph.nodes.some(({ op }) => marks.includes(op.name))) return undefined;
+      if (!graph.nodes.some(({ op }) => marks.includes(op.label))) return undefined;
       const rewriter = rewriterFor(graph);
       // A fused op on 16-bit floats rounds once, where the ops that were written round at every step.
       return (node, original, rewritten) =>
