@@ -15,6 +15,8 @@ export const hubOptionNames = ['revision', 'cacheDir', 'offline', 'onProgress', 
 interface Source {
   readonly folder: string;
   find(file: string): Promise<string | undefined>;
+  /** Whether `find` would fail for lack of a connection. */
+  isOutOfReach?(file: string): Promise<boolean>;
 }
 
 export class ModelFiles {
@@ -36,6 +38,11 @@ export class ModelFiles {
   async find(file: string): Promise<string | undefined> {
     if (!isPathWithin(file)) throw new Error(`"${this.name}" names a file outside its folder: ${describeValue(file)}`);
     return await this.source.find(file);
+  }
+
+  /** For a file that Python does not always ask for. Offline, one that the cache lacks is absent, as it is to Python. */
+  async findIfReachable(file: string): Promise<string | undefined> {
+    return isPathWithin(file) && (await this.source.isOutOfReach?.(file)) ? undefined : await this.find(file);
   }
 
   async require(file: string): Promise<string> {
@@ -62,6 +69,11 @@ export class ModelFiles {
     if (index === undefined) {
       throw new Error(`"${this.name}" has no model.safetensors, and weights in other formats cannot be loaded`);
     }
+    return await this.withShards(index);
+  }
+
+  /** Fetches the shards of an index, and returns its path. */
+  async withShards(index: string): Promise<string> {
     for (const shard of (await readShardIndex(index)).keys()) await this.require(shard);
     return index;
   }

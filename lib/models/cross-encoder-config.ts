@@ -1,11 +1,26 @@
 // What a cross-encoder's files say of its head and its scores.
-import type { Config } from '../io/json.js';
+import { Config } from '../io/json.js';
+import type { SettingRules } from '../io/json.js';
 import type { ModelFiles } from '../io/model-files.js';
 import { describeValue } from '../support/describe.js';
 import type { EncoderArchitecture } from './encoders.js';
 import { checkHead, readLabels } from './labels.js';
 import type { Activation } from './layer-config.js';
-import { readSteps } from './sentence-config.js';
+import { readPipeline, wholeModelFile } from './sentence-files.js';
+import { readTransformerStep, unchanged } from './transformer-step.js';
+import type { TransformerStep } from './transformer-step.js';
+
+export interface CrossEncoderConfig extends TransformerStep {
+  /** From a pair's logit to its score. */
+  readonly toScore: Activation;
+}
+
+const wholeModelRules: SettingRules = {
+  applied: ['model_type', 'activation_fn'],
+  // No prompt is used unless it is the default.
+  inert: ['__version__', 'requirements', 'keep_in_fp32_modules', 'prompts'],
+  refused: { default_prompt_name: [] },
+};
 
 /** Under the names of PyTorch's classes. */
 const scoreActivations = new Map<string, Activation>([
@@ -14,18 +29,7 @@ const scoreActivations = new Map<string, Activation>([
   ['Tanh', (logits) => logits.tanh()],
 ]);
 
-/** Refuses a model that does not give a pair one score, and returns the function from its logit to that score. */
-export async function readScoring(files: ModelFiles, config: Config): Promise<Activation> {
-  checkHead(config, 'ForSequenceClassification');
-  const labels = readLabels(config).length;
-  if (labels !== 1) throw config.error(`a reranker has 1 label, and this model has ${labels}`);
-  const listed = await readSteps(files);
-  const other = listed?.steps.find(({ name }) => name !== 'Transformer');
-  if (other !== undefined)
-    throw new Error(`${listed?.path}: the module "${other.name}" is not supported in a reranker`);
-  const whole = await files.optionalConfig('config_sentence_transformers.json');
-  if (whole.has('default_prompt_name')) throw whole.error('default_prompt_name is not supported in a reranker');
-
+function readScoring(whole: Config, config: Config): Activation {
   // sentence-transformers has kept it in three places. The newest is first.
   const places = [
     [whole, 'activation_fn'],
@@ -33,10 +37,32 @@ export async function readScoring(files: ModelFiles, config: Config): Promise<Ac
     [config, 'sbert_ce_default_activation_function'],
   ] as const;
   const [source, key] = places.find(([fields, name]) => fields.has(name)) ?? places[0];
-  const name = source.string(key, 'Sigmoid');
-  const activation = scoreActivations.get(name.replace(/^torch\.nn\.(?:\w+\.)*/, ''));
+  const name = source.string(key, 'torch.nn.Sigmoid');
+  const activation = scoreActivations.get(/^torch\.nn\.(?:\w+\.)*(\w+)$/.exec(name)?.[1] ?? '');
   if (activation !== undefined) return activation;
-  throw source.error(`${key} ${describeValue(name)} is not supported, only ${[...scoreActivations.keys()].join(', ')}`);
+  const supported = [...scoreActivations.keys()].join(', ');
+  throw source.error(`${key} ${describeValue(name)} is not supported, only torch.nn's ${supported}`);
+}
+
+/** Refuses a model that does not give a pair one score. `config` is its config.json. */
+export async function readCrossEncoderConfig(files: ModelFiles, config: Config): Promise<CrossEncoderConfig> {
+  checkHead(config, 'ForSequenceClassification');
+  const labels = readLabels(config).length;
+  if (labels !== 1) throw config.error(`a reranker has 1 label, and this model has ${labels}`);
+  const pipeline = await readPipeline(files);
+  if (pipeline !== undefined) {
+    const other = pipeline.steps.find(({ name }, index) => index > 0 || name !== 'Transformer');
+    if (other !== undefined)
+      throw new Error(`${pipeline.path}: the module "${other.name}" is not supported in a reranker`);
+    const whole = await files.optionalConfig(wholeModelFile);
+    // sentence-transformers reads its own files only where they were saved for a cross-encoder.
+    if (whole.get('model_type') === 'CrossEncoder') {
+      whole.checkSettings(wholeModelRules);
+      const transformer = await readTransformerStep(files, pipeline, config, 'sequence-classification');
+      return { ...transformer, toScore: readScoring(whole, config) };
+    }
+  }
+  return { ...unchanged(config), toScore: readScoring(new Config(wholeModelFile, {}), config) };
 }
 
 /** From a checkpoint's key to that of `CrossEncoder`. */

@@ -1,6 +1,7 @@
 import type { Tokenizer } from '../io/tokenizer/tokenizer.js';
 import { describeValue } from '../support/describe.js';
-import { checkOptions } from '../tensor/arguments.js';
+import { checkFlag, checkOptions } from '../tensor/arguments.js';
+import { checkFinite } from './runner.js';
 import type { RunnerSettings } from './runner.js';
 import type { SentenceEncoder } from './sentence-encoder.js';
 import { ServedModel } from './served-model.js';
@@ -10,6 +11,8 @@ import { TokenRunner } from './token-runner.js';
 export interface EmbedOptions {
   /** Goes before each text, such as the `query: ` that some models need. */
   prefix?: string;
+  /** With false, a text that is longer than the tokenizer's `maxLength` fails the call with a `TextTooLongError`. */
+  truncate?: boolean;
   signal?: AbortSignal;
 }
 
@@ -19,14 +22,20 @@ export interface Embeddings {
   tokens: number;
 }
 
+interface EmbedderSettings extends RunnerSettings {
+  readonly prefix: string;
+  readonly truncate: boolean;
+}
+
 /** Turns texts into vectors. Concurrent calls share batches. Get one from `loadEmbedder`. */
 export class Embedder extends ServedModel<SentenceEncoder> {
   readonly tokenizer: Tokenizer;
   readonly #prefix: string;
+  readonly #truncate: boolean;
   readonly #runner: TokenRunner;
 
   /** @internal */
-  constructor(module: SentenceEncoder, tokenizer: Tokenizer, settings: RunnerSettings & { readonly prefix: string }) {
+  constructor(module: SentenceEncoder, tokenizer: Tokenizer, settings: EmbedderSettings) {
     const { padId } = module.encoder;
     const runner = new TokenRunner(
       { op: 'embed', name: 'embedder', tokenizer, padId, forward: (tokens) => module.forwardPacked(tokens) },
@@ -35,6 +44,7 @@ export class Embedder extends ServedModel<SentenceEncoder> {
     super(module, runner);
     this.tokenizer = tokenizer;
     this.#prefix = settings.prefix;
+    this.#truncate = settings.truncate;
     this.#runner = runner;
   }
 
@@ -45,10 +55,15 @@ export class Embedder extends ServedModel<SentenceEncoder> {
 
   /** Like `embed`, with the number of tokens that the model read. */
   async embedWithUsage(texts: readonly string[], options?: EmbedOptions): Promise<Embeddings> {
-    const { prefix = this.#prefix, signal } = checkOptions('embed', options, ['prefix', 'signal']);
+    const checked = checkOptions('embed', options, ['prefix', 'truncate', 'signal']);
+    const { prefix = this.#prefix, truncate = this.#truncate, signal } = checked;
     if (typeof prefix !== 'string') throw new TypeError(`embed: prefix must be a string, not ${describeValue(prefix)}`);
-    const prefixed = checkTexts('embed', texts).map((text) => prefix + text);
-    const results = await this.#runner.run(prefixed, signal);
-    return { vectors: results.map(({ row }) => row), tokens: results.reduce((sum, { tokens }) => sum + tokens, 0) };
+    checkFlag('embed', 'truncate', truncate);
+    const inputs = checkTexts('embed', texts).map((text, index) => ({ input: prefix + text, index, truncate }));
+    const results = await this.#runner.run(inputs, signal);
+    return {
+      vectors: results.map(({ row }, index) => checkFinite('embed', `text ${index}`, row)),
+      tokens: results.reduce((sum, { tokens }) => sum + tokens, 0),
+    };
   }
 }

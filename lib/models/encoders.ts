@@ -1,6 +1,6 @@
 // How transformers' files describe each encoder, under the `model_type` of its config.json. The defaults are its own.
 // All are BERT, with other keys, other first positions or no token types.
-import type { Config } from '../io/json.js';
+import type { Config, SettingRules } from '../io/json.js';
 import type { BertConfig } from './bert.js';
 import { chooseArchitecture, maxLayers, readActivation, splitIntoHeads } from './layer-config.js';
 import type { Activation } from './layer-config.js';
@@ -13,9 +13,48 @@ export interface EncoderArchitecture {
   readonly head: { readonly dense: string; readonly activation: Activation; readonly classifier: string };
 }
 
+const bertRules: SettingRules = {
+  applied: [
+    'vocab_size',
+    'max_position_embeddings',
+    'type_vocab_size',
+    'pad_token_id',
+    'num_hidden_layers',
+    'num_attention_heads',
+    'hidden_size',
+    'intermediate_size',
+    'hidden_act',
+    'layer_norm_eps',
+  ],
+  inert: ['hidden_dropout_prob', 'attention_probs_dropout_prob', 'classifier_dropout', 'initializer_range'],
+  refused: {
+    position_embedding_type: ['absolute'],
+    is_decoder: [false],
+    is_causal: [false],
+    add_cross_attention: [false],
+  },
+};
+
+const distilbertRules: SettingRules = {
+  applied: [
+    'vocab_size',
+    'max_position_embeddings',
+    'n_layers',
+    'num_hidden_layers',
+    'n_heads',
+    'num_attention_heads',
+    'dim',
+    'hidden_size',
+    'hidden_dim',
+    'activation',
+  ],
+  // Sinusoidal positions are saved with the weights.
+  inert: ['dropout', 'attention_dropout', 'seq_classif_dropout', 'initializer_range', 'sinusoidal_pos_embds'],
+  refused: { is_causal: [false] },
+};
+
 function readBert(config: Config, defaultVocabularySize = 30522): BertConfig {
-  config.oneOf('position_embedding_type', ['absolute'], 'absolute');
-  config.oneOf('is_decoder', [false], false);
+  config.checkSettings(bertRules);
   const [hiddenSize, heads] = [config.count('hidden_size', 768), config.count('num_attention_heads', 12)];
   return {
     vocabularySize: config.count('vocab_size', defaultVocabularySize),
@@ -27,7 +66,7 @@ function readBert(config: Config, defaultVocabularySize = 30522): BertConfig {
     hiddenSize,
     intermediateSize: config.count('intermediate_size', 3072),
     activation: readActivation(config, 'hidden_act', 'gelu'),
-    eps: config.number('layer_norm_eps', 1e-12),
+    eps: config.nonNegative('layer_norm_eps', 1e-12),
   };
 }
 
@@ -70,12 +109,15 @@ const bertNameByDistilled = {
 
 const distilbert: EncoderArchitecture = {
   read(config) {
-    const [hiddenSize, heads] = [config.count('dim', 768), config.count('n_heads', 12)];
+    config.checkSettings(distilbertRules);
+    // BERT's names for these sizes win over DistilBERT's own.
+    const hiddenSize = config.count('hidden_size', config.count('dim', 768));
+    const heads = config.count('num_attention_heads', config.count('n_heads', 12));
     return {
       vocabularySize: config.count('vocab_size', 30522),
       positions: config.count('max_position_embeddings', 512),
       tokenTypes: 0,
-      layers: config.count('n_layers', 6, maxLayers),
+      layers: config.count('num_hidden_layers', config.count('n_layers', 6, maxLayers), maxLayers),
       heads,
       headSize: splitIntoHeads(config, hiddenSize, heads),
       hiddenSize,

@@ -1,5 +1,5 @@
 // What the config.json of any architecture says in the same way.
-import type { Config } from '../io/json.js';
+import type { Config, SettingRules } from '../io/json.js';
 import type { Tensor } from '../tensor/index.js';
 
 export type Activation = (input: Tensor) => Tensor;
@@ -29,6 +29,14 @@ export function splitIntoHeads(config: Config, hiddenSize: number, heads: number
   return hiddenSize / heads;
 }
 
+/** What transformers reads in any config.json. Each architecture has rules for its own keys. */
+const commonRules: SettingRules = {
+  applied: ['model_type', 'architectures', 'auto_map', 'quantization_config', 'transformers_weights'],
+  // The math is float32 whatever the dtype, and all of transformers' ways to attend give the same result.
+  inert: ['dtype', 'torch_dtype', 'attn_implementation', 'chunk_size_feed_forward', 'return_dict', 'use_cache'],
+  refused: { configuration_files: [[]], per_layer_config: [{}], fusion_config: [{}] },
+};
+
 /** The entry for the config's `model_type`. `task` is the class under which a model would bring code of its own. */
 export function chooseArchitecture<T>(config: Config, table: Readonly<Record<string, T>>, task: string): T {
   const architecture = table[config.oneOf('model_type', Object.keys(table))];
@@ -38,5 +46,6 @@ export function chooseArchitecture<T>(config: Config, table: Readonly<Record<str
   if (config.has('quantization_config')) {
     throw config.error("quantization_config is not supported: load the unquantised model, with quantize: 'int8'");
   }
+  config.checkSettings(commonRules);
   return architecture;
 }

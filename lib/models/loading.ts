@@ -1,11 +1,12 @@
 // The options and the steps that the loaders share.
 import type { HubOptions } from '../io/hub/snapshot.js';
+import type { Config } from '../io/json.js';
 import { hubOptionNames } from '../io/model-files.js';
 import type { ModelFiles } from '../io/model-files.js';
 import { readSafetensors } from '../io/safetensors/load.js';
 import type { LoadStateOptions, Module } from '../nn/index.js';
 import { checkLimit, defaultMaxQueue } from '../serving/scheduler.js';
-import { messageOf } from '../support/describe.js';
+import { describeValue, messageOf } from '../support/describe.js';
 import { checkDevice, checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
 import type { Device } from '../tensor/index.js';
 import { checkQuantization, quantizeWeights } from './quantize.js';
@@ -50,13 +51,33 @@ export function checkModelOptions(op: string, options: ModelOptions | undefined)
   return { ...checked, device: checkDevice(device), maxBatchTokens, maxQueue };
 }
 
+/** The path of the weights that config.json names, else of the usual ones, with all shards in place. */
+export async function fetchWeights(files: ModelFiles, config: Config): Promise<string> {
+  const key = 'transformers_weights';
+  if (!config.has(key)) return await files.weights();
+  const name = config.string(key);
+  if (name.endsWith('.safetensors')) return await files.require(name);
+  if (/^[^/]+\.safetensors\.index\.json$/.test(name)) return await files.withShards(await files.require(name));
+  throw config.error(`${key} ${describeValue(name)} is not supported, only safetensors or their index beside it`);
+}
+
+/** Like `fetchWeights`, for a model that is to run: Python would add an adapter's weights to these. */
+export async function findWeights(files: ModelFiles, config: Config): Promise<string> {
+  const adapter = await files.findIfReachable('adapter_config.json');
+  if (adapter !== undefined) {
+    throw new Error(`${adapter}: adapters are not supported: save the model after PEFT's merge_and_unload()`);
+  }
+  return await fetchWeights(files, config);
+}
+
 export async function loadWeights(
   module: Module,
   files: ModelFiles,
+  config: Config,
   rename: LoadStateOptions['rename'],
   { device, signal, mmap, quantize }: ModelOptions & RunnerSettings,
 ): Promise<void> {
-  const path = await files.weights();
+  const path = await findWeights(files, config);
   const weights = await readSafetensors(path, device, signal, mmap ?? files.cannotChange);
   try {
     module.loadStateDict(weights, { rename });

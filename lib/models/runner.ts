@@ -19,6 +19,15 @@ export interface ModelNames {
   readonly name: string;
 }
 
+/** NaN sorts anywhere and compares with nothing, so it would spoil a ranking or an index in silence. */
+export function checkFinite(op: string, what: string, values: Float32Array): Float32Array {
+  for (let at = 0; at < values.length; at++) {
+    if (Number.isFinite(values[at])) continue;
+    throw new RangeError(`${op}: the model gave ${values[at]} for ${what}: its weights may be damaged, or overflow`);
+  }
+  return values;
+}
+
 export abstract class Runner<Input, Item, Result> {
   protected abstract readonly scheduler: Scheduler<Input, Item, Result>;
   private closed = false;

@@ -1,24 +1,21 @@
-// What the files of sentence-transformers say should follow the encoder.
-import { Config, readJson } from '../io/json.js';
+// What the files of sentence-transformers say of an embedder.
+import { Config } from '../io/json.js';
+import type { SettingRules } from '../io/json.js';
 import type { ModelFiles } from '../io/model-files.js';
 import { describeValue } from '../support/describe.js';
 import { poolings } from './pooling.js';
 import type { PoolingMode } from './pooling.js';
+import { configFileOf, readPipeline, wholeModelFile } from './sentence-files.js';
+import type { Pipeline } from './sentence-files.js';
+import { readTransformerStep, unchanged } from './transformer-step.js';
+import type { TransformerStep } from './transformer-step.js';
 
-export interface SentenceConfig {
+export interface SentenceConfig extends TransformerStep {
   readonly modes: readonly PoolingMode[];
   readonly normalize: boolean;
   /** Goes before each text, unless the caller gives another. */
   readonly prefix: string;
 }
-
-/** An entry of modules.json. */
-interface Step {
-  readonly name: string;
-  readonly folder: string;
-}
-
-const maxSteps = 64;
 
 /** The older spelling has a flag for each mode. Their vectors are joined in this order. */
 const modeByFlag = {
@@ -30,25 +27,26 @@ const modeByFlag = {
   pooling_mode_lasttoken: 'lasttoken',
 };
 
-/** Undefined for a model that was not saved by sentence-transformers. */
-export async function readSteps(files: ModelFiles): Promise<{ path: string; steps: Step[] } | undefined> {
-  const path = await files.find('modules.json');
-  if (path === undefined) return undefined;
-  const entries = await readJson(path);
-  if (!Array.isArray(entries) || entries.length > maxSteps) {
-    throw new Error(`${path}: expected a list of at most ${maxSteps} modules`);
-  }
-  const steps = entries.map((fields, index) => {
-    const entry = new Config(`${path}: module ${index}`, fields);
-    // The classes have moved between versions, and kept their names.
-    const name = entry.string('type').replace(/^sentence_transformers\.(?:\w+\.)*/, '');
-    return { name, folder: entry.string('path', '') };
-  });
-  return { path, steps };
-}
+const poolingRules: SettingRules = {
+  applied: ['pooling_mode', ...Object.keys(modeByFlag)],
+  inert: ['embedding_dimension', 'word_embedding_dimension'],
+  refused: { include_prompt: [true] },
+};
+
+const normalizeRules: SettingRules = {
+  applied: [],
+  inert: [],
+  refused: { module_input_name: ['sentence_embedding'], module_output_name: ['sentence_embedding'] },
+};
+
+const wholeModelRules: SettingRules = {
+  applied: ['prompts', 'default_prompt_name'],
+  inert: ['__version__', 'requirements', 'similarity_fn_name'],
+  refused: { model_type: ['SentenceTransformer'], truncate_dim: [] },
+};
 
 function readModes(config: Config): PoolingMode[] {
-  config.oneOf('include_prompt', [true], true);
+  config.checkSettings(poolingRules);
   const flagged = Object.entries(modeByFlag).flatMap(([flag, mode]) => (config.flag(flag, false) ? [mode] : []));
   const modes: unknown[] = [config.get('pooling_mode') ?? flagged].flat();
   const supported = Object.keys(poolings);
@@ -60,7 +58,7 @@ function readModes(config: Config): PoolingMode[] {
   return modes.length === 0 ? ['mean'] : (modes as PoolingMode[]);
 }
 
-function checkSteps(path: string, steps: readonly Step[]): void {
+function checkSteps({ path, steps }: Pipeline): void {
   const supported = ['Transformer', 'Pooling', 'Normalize'];
   const other = steps.find(({ name }) => !supported.includes(name));
   if (other !== undefined) {
@@ -70,23 +68,37 @@ function checkSteps(path: string, steps: readonly Step[]): void {
     const found = steps.map(({ name }) => name).join(', ');
     throw new Error(`${path}: expected a Transformer, a Pooling and at most a Normalize, not [${found}]`);
   }
-  if (steps[0].folder !== '') throw new Error(`${path}: a Transformer in "${steps[0].folder}" is not supported`);
 }
 
-export async function readSentenceConfig(files: ModelFiles): Promise<SentenceConfig> {
-  const listed = await readSteps(files);
-  // As sentence-transformers treats a plain encoder.
-  if (listed === undefined) return { modes: ['mean'], normalize: false, prefix: '' };
-  checkSteps(listed.path, listed.steps);
-  const [, pooling, normalize] = listed.steps;
+function readPrefix(whole: Config): string {
+  if (!whole.has('default_prompt_name')) return '';
+  const [prompts, name] = [whole.object('prompts'), whole.string('default_prompt_name')];
+  // Every model has these two prompts, and one that is null is empty.
+  const exists = ['query', 'document', ...Object.keys(prompts.fields)].includes(name);
+  return prompts.string(name, exists ? '' : undefined);
+}
 
-  const transformer = await files.optionalConfig('sentence_bert_config.json');
-  transformer.oneOf('transformer_task', ['feature-extraction'], 'feature-extraction');
-  const whole = await files.optionalConfig('config_sentence_transformers.json');
-  if (whole.has('truncate_dim')) throw whole.error('truncate_dim is not supported');
-  const prefix = whole.has('default_prompt_name')
-    ? whole.object('prompts').string(whole.string('default_prompt_name'))
-    : '';
-  const modes = readModes(await files.config(`${pooling.folder}/config.json`));
-  return { modes, normalize: normalize !== undefined, prefix };
+/** As sentence-transformers treats an encoder that it did not save. */
+function plainEncoder(config: Config): SentenceConfig {
+  const [name] = [config.get('architectures')].flat();
+  if (typeof name === 'string' && name.endsWith('ForCausalLM') && config.flag('is_causal', true)) {
+    throw config.error(`the architecture ${describeValue(name)} is not supported: it is pooled by its last token`);
+  }
+  return { ...unchanged(config), modes: ['mean'], normalize: false, prefix: '' };
+}
+
+/** `config` is the model's config.json. */
+export async function readSentenceConfig(files: ModelFiles, config: Config): Promise<SentenceConfig> {
+  const pipeline = await readPipeline(files);
+  if (pipeline === undefined) return plainEncoder(config);
+  checkSteps(pipeline);
+  const [, pooling, normalize] = pipeline.steps;
+  const whole = await files.optionalConfig(wholeModelFile);
+  whole.checkSettings(wholeModelRules);
+  const transformer = await readTransformerStep(files, pipeline, config, 'feature-extraction');
+  const modes = readModes(await files.config(configFileOf(pooling)));
+  // Older versions neither save this file nor ask for it.
+  const normalizePath = normalize && (await files.findIfReachable(configFileOf(normalize)));
+  if (normalizePath !== undefined) (await Config.read(normalizePath)).checkSettings(normalizeRules);
+  return { ...transformer, modes, normalize: normalize !== undefined, prefix: readPrefix(whole) };
 }

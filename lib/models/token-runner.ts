@@ -12,6 +12,7 @@ import { pack } from './packed-tokens.js';
 import type { PackedTokens } from './packed-tokens.js';
 import { Runner } from './runner.js';
 import type { ModelNames, ModelStats, RunnerSettings } from './runner.js';
+import { TextTooLongError } from './text-too-long.js';
 
 export interface TokenModel extends ModelNames {
   readonly tokenizer: Tokenizer;
@@ -19,6 +20,14 @@ export interface TokenModel extends ModelNames {
   readonly padId: number | undefined;
   /** [texts, features] */
   readonly forward: (tokens: PackedTokens) => Tensor;
+}
+
+export interface TextInput {
+  readonly input: TokenizerInput;
+  /** Its place in the call. */
+  readonly index: number;
+  /** Whether to cut an input that is too long, or to refuse it. */
+  readonly truncate: boolean;
 }
 
 export interface TextResult {
@@ -35,9 +44,9 @@ const maxBatchTexts = 128;
  */
 const firstCall = { texts: 3, length: 2 };
 
-export class TokenRunner extends Runner<TokenizerInput, Encoding, TextResult> {
+export class TokenRunner extends Runner<TextInput, Encoding, TextResult> {
   private readonly forward: Compiled<TokenModel['forward']>;
-  protected readonly scheduler: Scheduler<TokenizerInput, Encoding, TextResult>;
+  protected readonly scheduler: Scheduler<TextInput, Encoding, TextResult>;
   private started = false;
 
   constructor(
@@ -70,8 +79,11 @@ export class TokenRunner extends Runner<TokenizerInput, Encoding, TextResult> {
     return { ...this.forward.stats(), ...this.scheduler.stats() };
   }
 
-  private *tokenize(input: TokenizerInput): Steps<Encoding> {
-    const encoding = yield* this.model.tokenizer.encodeInSteps(this.model.op, input);
+  private *tokenize({ input, index, truncate }: TextInput): Steps<Encoding> {
+    const { op, tokenizer } = this.model;
+    // One token more shows that the input is too long, without reading all of it.
+    const encoding = yield* tokenizer.encodeInSteps(op, input, tokenizer.maxLength + (truncate ? 0 : 1));
+    if (encoding.ids.length > tokenizer.maxLength) throw new TextTooLongError(op, index, tokenizer.maxLength);
     if (encoding.ids.length === 0) throw new RangeError(`${this.model.op}: a text has no tokens`);
     return encoding;
   }

@@ -230,7 +230,7 @@ describe('the embedder', () => {
       ['1_Pooling/config.json', { pooling_mode: 'weightedmean' }, /pooling mode "weightedmean" is not supported/],
       ['1_Pooling/config.json', '{"pooling_mode_lasttoken": true}', /pooling mode "lasttoken" is not supported/],
       ['1_Pooling/config.json', { include_prompt: false }, /include_prompt false is not supported/],
-      ['config_sentence_transformers.json', { truncate_dim: 8 }, /truncate_dim is not supported/],
+      ['config_sentence_transformers.json', { truncate_dim: 8 }, /truncate_dim 8 is not supported/],
       ['model.safetensors', null, /has no model.safetensors/],
       ['tokenizer.json', 'version https://git-lfs.github.com/spec/v1\n', /tokenizer.json: is a Git LFS pointer/],
     ];

@@ -49,7 +49,13 @@ describe('the reranker', () => {
     const cases: [Record<string, Edit>, Float32Array][] = [
       [{ 'config.json': { sbert_ce_default_activation_function: identity } }, logits],
       [{ 'config.json': { sentence_transformers: { activation_fn: 'torch.nn.Tanh' } } }, logits.map(Math.tanh)],
-      [{ 'config_sentence_transformers.json': JSON.stringify({ activation_fn: identity }) }, logits],
+      [
+        {
+          'modules.json': [{ type: 'sentence_transformers.models.Transformer' }],
+          'config_sentence_transformers.json': JSON.stringify({ model_type: 'CrossEncoder', activation_fn: identity }),
+        },
+        logits,
+      ],
     ];
     for (const [edits, expected] of cases) {
       assertRowsClose([await (await loadReranker(edited(edits))).score(query, passages)], expected);

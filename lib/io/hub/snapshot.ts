@@ -104,6 +104,10 @@ export class Snapshot {
     return exists ? join(this.folder, file) : undefined;
   }
 
+  async isOutOfReach(file: string): Promise<boolean> {
+    return typeof this.access === 'string' && (await this.cache.stateOf(this.commit, file)) === 'unknown';
+  }
+
   /** Points the revision at this commit. Until then, an older commit that is complete stays the one to fall back on. */
   async remember(): Promise<void> {
     await this.cache.setCommit(this.revision, this.commit);

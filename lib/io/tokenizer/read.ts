@@ -4,6 +4,7 @@ import { SlicedWork } from '../../support/steps.js';
 import type { Steps } from '../../support/steps.js';
 import { withFile } from '../files.js';
 import { Config, isJsonObject } from '../json.js';
+import type { JsonObject } from '../json.js';
 import type { ModelFiles } from '../model-files.js';
 import { parseDefinition } from './definition.js';
 import type { Definition } from './definition.js';
@@ -36,8 +37,7 @@ async function readDefinition(path: string): Promise<Definition> {
 }
 
 /** The truncation in tokenizer.json is left over from training, and transformers ignores it too. */
-function statedMaxLength(settings: Config, sentenceSettings: Config): number {
-  if (sentenceSettings.has('max_seq_length')) return sentenceSettings.count('max_seq_length');
+function statedMaxLength(settings: Config): number {
   return settings.number('model_max_length', Infinity) > maxStatedLength
     ? Infinity
     : settings.count('model_max_length');
@@ -50,22 +50,34 @@ function padIdOf(engine: Engine, settings: Config, definition: Config): number {
   return (typeof token === 'string' ? engine.model.tokens_to_ids.get(token) : undefined) ?? 0;
 }
 
+/** What sentence-transformers changes in a model's tokenizer. */
+export interface TokenizerChanges {
+  /** These go over the fields of tokenizer_config.json. */
+  readonly settings?: JsonObject;
+  /** Lowers the case before the tokenizer's own normalizer. */
+  readonly lowerCase?: boolean;
+}
+
 /** `positions` is the most that the model can take, whatever its tokenizer's files say. */
-export async function readTokenizer(files: ModelFiles, positions = Infinity): Promise<Tokenizer> {
+export async function readTokenizer(
+  files: ModelFiles,
+  positions = Infinity,
+  changes: TokenizerChanges = {},
+): Promise<Tokenizer> {
   const definition = await readDefinition(await files.require('tokenizer.json'));
-  const settings = await files.optionalConfig('tokenizer_config.json');
-  const sentenceSettings = await files.optionalConfig('sentence_bert_config.json');
+  const saved = await files.optionalConfig('tokenizer_config.json');
+  const settings = new Config(saved.source, { ...saved.fields, ...changes.settings });
   settings.oneOf('truncation_side', ['right'], 'right');
   const engine = await inSlices(
     createEngine(
       { ...definition, config: withOverrides(definition.config, settings) },
       {
-        lowerCase: sentenceSettings.flag('do_lower_case', false),
+        lowerCase: changes.lowerCase ?? false,
         cleanUpSpaces: settings.flag('clean_up_tokenization_spaces', false),
       },
     ),
   );
-  const maxLength = Math.min(statedMaxLength(settings, sentenceSettings), positions);
+  const maxLength = Math.min(statedMaxLength(settings), positions);
   const padId = padIdOf(engine, settings, definition.config);
   try {
     return new Tokenizer(engine, maxLength, padId);

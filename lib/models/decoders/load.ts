@@ -9,6 +9,7 @@ import { sameItems } from '../../support/collections.js';
 import { messageOf } from '../../support/describe.js';
 import { checkDevice, checkFlag, checkOptions } from '../../tensor/arguments.js';
 import type { Device, Tensor } from '../../tensor/index.js';
+import { findWeights } from '../loading.js';
 import { checkQuantization, quantizeWeights } from '../quantize.js';
 import type { Quantization } from '../quantize.js';
 import { decoderArchitecture } from './architectures.js';
@@ -96,7 +97,7 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
     const tokenizer = await readTokenizer(files, module.positions);
     const prompts = new PromptReader(tokenizer, await readChatTemplate(files), module.positions, startToken);
 
-    const path = await files.weights();
+    const path = await findWeights(files, config);
     // A tied table is never packed, and each step reads all of it. That is faster from huge pages than from a mapping.
     const mapping =
       mmap ?? (files.cannotChange && ((entry: Entry): boolean => !sameItems(entry.shape, module.lm_head.weight.shape)));

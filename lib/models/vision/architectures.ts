@@ -1,5 +1,6 @@
 // How transformers' files describe each image model, under the `model_type` of its config.json. The defaults are its own.
 import { Config } from '../../io/json.js';
+import type { SettingRules } from '../../io/json.js';
 import type { Module } from '../../nn/index.js';
 import type { Tensor } from '../../tensor/index.js';
 import { checkHead } from '../labels.js';
@@ -33,8 +34,41 @@ function readCounts(config: Config, key: string, byDefault: readonly number[], l
   return items.map((item: unknown) => new Config(config.source, { [key]: item }).count(key, undefined, limit));
 }
 
+const resnetRules: SettingRules = {
+  applied: [
+    'embedding_size',
+    'hidden_sizes',
+    'depths',
+    'layer_type',
+    'hidden_act',
+    'downsample_in_first_stage',
+    'downsample_in_bottleneck',
+  ],
+  inert: ['out_features', 'out_indices'],
+  refused: { num_channels: [3] },
+};
+
+const vitRules: SettingRules = {
+  applied: [
+    'image_size',
+    'patch_size',
+    'num_hidden_layers',
+    'num_attention_heads',
+    'head_dim',
+    'hidden_size',
+    'intermediate_size',
+    'qkv_bias',
+    'hidden_act',
+    'layer_norm_eps',
+  ],
+  // A classifier has neither a pooler nor a decoder.
+  inert: ['hidden_dropout_prob', 'attention_probs_dropout_prob', 'pooler_act', 'pooler_output_size', 'encoder_stride'],
+  refused: { num_channels: [3], is_causal: [false] },
+};
+
 const resnet: ImageArchitecture = {
   create(config, labels) {
+    config.checkSettings(resnetRules);
     const widths = readCounts(config, 'hidden_sizes', [256, 512, 1024, 2048]);
     const depths = readCounts(config, 'depths', [3, 4, 6, 3], maxLayers);
     if (widths.length !== depths.length) throw config.error('hidden_sizes and depths differ in length');
@@ -62,22 +96,24 @@ const resnet: ImageArchitecture = {
 
 const vit: ImageArchitecture = {
   create(config, labels, { height, width }) {
+    config.checkSettings(vitRules);
     const imageSize = config.count('image_size', 224);
     if (height !== imageSize || width !== imageSize) {
       throw config.error(`image_size is ${imageSize}, but the preprocessing gives ${width} x ${height} pixels`);
     }
     const [hiddenSize, heads] = [config.count('hidden_size', 768), config.count('num_attention_heads', 12)];
+    const headSize = splitIntoHeads(config, hiddenSize, heads);
     return new Vit({
       imageSize,
       patchSize: config.count('patch_size', 16, imageSize),
       layers: config.count('num_hidden_layers', 12, maxLayers),
       heads,
-      headSize: splitIntoHeads(config, hiddenSize, heads),
+      headSize: config.oneOf('head_dim', [headSize], headSize),
       hiddenSize,
       intermediateSize: config.count('intermediate_size', 3072),
       attentionBias: config.flag('qkv_bias', true),
       activation: readActivation(config, 'hidden_act', 'gelu'),
-      eps: config.number('layer_norm_eps', 1e-12),
+      eps: config.nonNegative('layer_norm_eps', 1e-12),
       labels,
     });
   },
@@ -92,6 +128,5 @@ const vit: ImageArchitecture = {
 export function imageArchitecture(config: Config): ImageArchitecture {
   const architecture = chooseArchitecture(config, { resnet, vit }, 'AutoModelForImageClassification');
   checkHead(config, 'ForImageClassification');
-  config.oneOf('num_channels', [3], 3);
   return architecture;
 }

@@ -2,6 +2,7 @@ import { checkLimit } from '../../serving/scheduler.js';
 import { checkOptions } from '../../tensor/arguments.js';
 import type { Device, Tensor } from '../../tensor/index.js';
 import type { Activation } from '../layer-config.js';
+import { checkFinite } from '../runner.js';
 import type { RunnerSettings } from '../runner.js';
 import { ServedModel } from '../served-model.js';
 import type { ImageModule } from './architectures.js';
@@ -18,7 +19,7 @@ export interface ClassifyOptions {
 
 export interface Prediction {
   label: string;
-  /** From 0 to 1. */
+  /** From 0 to 1, except for a regression model. */
   score: number;
 }
 
@@ -53,6 +54,7 @@ export class ImageClassifier extends ServedModel<ImageModule> {
     const { topK = 5, signal } = checkOptions(op, options, ['topK', 'signal']);
     checkLimit(op, 'topK', topK);
     const [scores] = await this.#runner.run([imageTensor(op, image, this.#device)], signal);
+    checkFinite(op, 'the image', scores);
     const predictions = this.labels.map((label, id) => ({ label, score: scores[id] }));
     return predictions.sort((first, second) => second.score - first.score).slice(0, topK);
   }

@@ -1,12 +1,22 @@
+import type { Config } from '../../io/json.js';
 import { withModelFiles } from '../../io/model-files.js';
-import type { Tensor } from '../../tensor/index.js';
 import { readLabels } from '../labels.js';
+import type { Activation } from '../layer-config.js';
 import { checkModelOptions, loadWeights } from '../loading.js';
 import type { ModelOptions } from '../loading.js';
 import { imageArchitecture } from './architectures.js';
 import { ImageClassifier } from './classifier.js';
 import { readProcessorConfig } from './processor-config.js';
 import { ImageProcessor } from './processor.js';
+
+/** From logits to scores, as in transformers' pipeline. */
+function readScoring(config: Config, labels: number): Activation {
+  const kinds = ['single_label_classification', 'multi_label_classification', 'regression'] as const;
+  const kind = config.oneOf('problem_type', kinds, kinds[0]);
+  if (kind === 'regression') return (logits) => logits;
+  if (kind === 'multi_label_classification' || labels === 1) return (logits) => logits.sigmoid();
+  return (logits) => logits.softmax(1);
+}
 
 /** Takes the name of a model on the hub, or a folder. */
 export async function loadImageClassifier(nameOrFolder: string, options?: ModelOptions): Promise<ImageClassifier> {
@@ -15,14 +25,15 @@ export async function loadImageClassifier(nameOrFolder: string, options?: ModelO
   return await withModelFiles(op, { nameOrFolder, probe: 'config.json' }, settings, async (files) => {
     const config = await files.config('config.json');
     const architecture = imageArchitecture(config);
-    const preprocessing = readProcessorConfig(await files.config('preprocessor_config.json'), architecture.processor);
+    const preprocessing = await readProcessorConfig(
+      files,
+      config.string('image_processor_type', architecture.processor),
+    );
     const labels = readLabels(config);
+    const toScores = readScoring(config, labels.length);
     const module = architecture.create(config, labels.length, preprocessing);
-    await loadWeights(module, files, architecture.rename, settings);
+    await loadWeights(module, files, config, architecture.rename, settings);
     await module.afterLoading?.();
-
-    const areIndependent = labels.length === 1 || config.get('problem_type') === 'multi_label_classification';
-    const toScores = (logits: Tensor): Tensor => (areIndependent ? logits.sigmoid() : logits.softmax(1));
     const processor = new ImageProcessor(preprocessing, settings.device);
     return new ImageClassifier({ module, processor, labels, toScores }, settings);
   });

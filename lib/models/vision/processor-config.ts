@@ -1,5 +1,7 @@
 // What preprocessor_config.json says should be done to an image. The defaults are those of transformers.
-import type { Config } from '../../io/json.js';
+import { Config } from '../../io/json.js';
+import type { SettingRules } from '../../io/json.js';
+import type { ModelFiles } from '../../io/model-files.js';
 import { describeValue } from '../../support/describe.js';
 
 export interface Geometry {
@@ -25,10 +27,38 @@ const uncroppedSize = 384;
 /** Pillow's numbers for the filters. */
 const [bilinear, bicubic] = [2, 3];
 
+const rules: SettingRules = {
+  applied: [
+    'image_processor_type',
+    'feature_extractor_type',
+    'auto_map',
+    'size',
+    'default_to_square',
+    'crop_pct',
+    'resample',
+    'do_rescale',
+    'rescale_factor',
+    'do_normalize',
+    'image_mean',
+    'image_std',
+  ],
+  // Every image is made RGB, and the two sizes belong to steps that are refused.
+  inert: ['do_convert_rgb', 'crop_size', 'pad_size', 'return_tensors', 'device', 'disable_grouping'],
+  refused: {
+    do_resize: [true],
+    do_center_crop: [false],
+    do_pad: [false],
+    data_format: ['channels_first'],
+    input_data_format: [],
+  },
+};
+
 function readSide(config: Config, name: string, byDefault: number): number {
-  return typeof config.get('size') === 'object'
-    ? config.object('size').count(name, undefined, maxSize)
-    : config.count('size', byDefault, maxSize);
+  if (typeof config.get('size') === 'object') return config.object('size').count(name, undefined, maxSize);
+  // This says whether a lone number means both sides or the shorter.
+  const isSquare = name !== 'shortest_edge';
+  if (config.has('size')) config.oneOf('default_to_square', [isSquare], isSquare);
+  return config.count('size', byDefault, maxSize);
 }
 
 const processors = new Map<string, { filter: number; read: (config: Config) => Geometry }>([
@@ -61,17 +91,26 @@ function readPerChannel(config: Config, key: string): number[] {
   throw config.error(`${key} must be a number, or a list of 3`);
 }
 
-export function readProcessorConfig(config: Config, defaultProcessor: string): ProcessorConfig {
+/** Newer versions of transformers save the settings inside processor_config.json, and look there first. */
+async function findSettings(files: ModelFiles): Promise<Config> {
+  const path = await files.findIfReachable('processor_config.json');
+  const whole = path === undefined ? undefined : await Config.read(path);
+  return whole?.has('image_processor') ? whole.object('image_processor') : files.config('preprocessor_config.json');
+}
+
+export async function readProcessorConfig(files: ModelFiles, defaultProcessor: string): Promise<ProcessorConfig> {
+  const config = await findSettings(files);
+  if (['AutoImageProcessor', 'AutoFeatureExtractor'].some((task) => config.object('auto_map').has(task))) {
+    throw config.error('auto_map is not supported: the image processor has Python code of its own');
+  }
   const name = config.string('image_processor_type', config.string('feature_extractor_type', defaultProcessor));
   const processor = processors.get(name.replace(/(?:ImageProcessor|FeatureExtractor)(?:Fast|Pil)?$/, ''));
   if (processor === undefined) {
     const supported = [...processors.keys()].join(' and ');
     throw config.error(`the image processor ${describeValue(name)} is not supported, only those of ${supported}`);
   }
-  config.oneOf('do_resize', [true], true);
-  config.oneOf('do_center_crop', [false], false);
-  config.oneOf('do_pad', [false], false);
-  const factor = config.flag('do_rescale', true) ? config.number('rescale_factor', 1 / 255) : 1;
+  config.checkSettings(rules);
+  const factor = config.flag('do_rescale', true) ? config.nonNegative('rescale_factor', 1 / 255) : 1;
   const normalizes = config.flag('do_normalize', true);
   const means = normalizes ? readPerChannel(config, 'image_mean') : [0, 0, 0];
   const deviations = normalizes ? readPerChannel(config, 'image_std') : [1, 1, 1];
