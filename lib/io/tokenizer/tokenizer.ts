@@ -18,6 +18,18 @@ export interface EncodeOptions {
   maxLength?: number;
 }
 
+/** @internal */
+export interface PromptOptions {
+  readonly addSpecialTokens: boolean;
+  /** The most tokens to give. */
+  readonly limit: number;
+  /** Sorted `[start, end)` ranges that came from users. A control token that overlaps one is read as text. */
+  readonly plain?: readonly (readonly [number, number])[];
+  /** Which added tokens are control tokens, besides the special ones. */
+  readonly alsoControl?: (content: string) => boolean;
+  readonly signal?: AbortSignal;
+}
+
 function textsOf(op: string, input: TokenizerInput): readonly string[] {
   if (typeof input === 'string') return [input];
   if (Array.isArray(input) && input.length === 2 && typeof input[0] === 'string' && typeof input[1] === 'string') {
@@ -84,6 +96,30 @@ export class Tokenizer {
   /** @internal The first `count` tokens of a text, with no special ones added. */
   tokensInSteps(text: string, count: number): Steps<number[]> {
     return leadingTokens(text, count, this.#tokenize);
+  }
+
+  /** @internal The first `limit` tokens of a prompt. No control token comes from the ranges that are `plain`. */
+  async encodePrompt(op: string, text: string, options: PromptOptions): Promise<number[]> {
+    const { addSpecialTokens, limit, plain = [], alsoControl } = options;
+    await Promise.resolve();
+    if (addSpecialTokens) return runToEnd(this.encodeInSteps(op, text, limit)).ids;
+    const mark = '\u{10fffd}';
+    const breaks = new Set<number>();
+    for (const { content, special } of this.#engine.added_tokens) {
+      if (!special && !alsoControl?.(content)) continue;
+      for (let at = text.indexOf(content); at >= 0; at = text.indexOf(content, at + 1)) {
+        if (plain.some(([start, end]) => start < at + content.length && at < end)) breaks.add(at + 1);
+      }
+    }
+    const broken = text.replace(/./gs, (unit, at: number) => (breaks.has(at) ? mark + unit : unit));
+    const engine = this.#engine as unknown as { pre_tokenizer: ((text: string, options: unknown) => string[]) | null };
+    const split = engine.pre_tokenizer;
+    engine.pre_tokenizer = (part, given) => split?.(part.replaceAll(mark, ''), given) ?? [part.replaceAll(mark, '')];
+    try {
+      return this.#tokenize(broken).slice(0, limit);
+    } finally {
+      engine.pre_tokenizer = split;
+    }
   }
 
   /** @internal What a model wrote, untidied. Special tokens have no text, nor have the ids that pad a vocabulary. */
