@@ -1,6 +1,6 @@
 import { byteLengthOf } from '../ir/shape.js';
 import { isFinished, isIdle, throwFaultOf, waitFor, whenFinished } from '../runtime/queue.js';
-import { allocateForCall } from '../runtime/recycling.js';
+import { allocateForCall } from '../runtime/buffer-pool.js';
 import { allocateUnshared, Storage } from '../runtime/storage.js';
 import type { Backend } from './backend.js';
 import { Copies } from './copies.js';

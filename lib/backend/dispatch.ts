@@ -1,7 +1,7 @@
 // The way from plans to memory and the queue. A profile wraps it to time the launches, and tests to guard the buffers.
 import { submit } from '../runtime/queue.js';
 import type { Job, Submission } from '../runtime/queue.js';
-import { allocateForCall } from '../runtime/recycling.js';
+import { allocateForCall } from '../runtime/buffer-pool.js';
 import type { Plan } from './bind.js';
 
 export interface Dispatcher {

@@ -1,5 +1,5 @@
 import type { Layout } from '../ir/layout.js';
-import { noteTurnover } from '../runtime/heap.js';
+import { noteAllocated } from '../runtime/heap.js';
 import type { Job } from '../runtime/queue.js';
 import { Storage } from '../runtime/storage.js';
 import type { Memory } from '../runtime/storage.js';
@@ -59,7 +59,7 @@ export function execute(plan: Plan, inputs: readonly View[], numbers: readonly n
   for (const { position, slot } of plan.scalars) table[position] = numbers[slot];
 
   if (kept) bytes = olderBytes = 0;
-  if (gpu === undefined) noteTurnover(bytes);
+  if (gpu === undefined) noteAllocated(bytes);
   const job =
     resultBytes.length > 0
       ? dispatcher.submit({ table, gpu, buffers, sources, small, bytes, olderBytes }, plan, numbers)

@@ -7,8 +7,8 @@ import { availableParallelism } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { fileError } from '../io/files.js';
 import { checkPlatform, packageRoot } from '../runtime/addon-file.js';
-import { doNow } from '../runtime/chores.js';
-import { removeLeftovers, temporaryName } from '../runtime/leftovers.js';
+import { runSync } from '../runtime/io-task.js';
+import { removeStaleTemporaries, temporaryName } from '../runtime/temporary-files.js';
 import { cpuQuota } from '../runtime/settings.js';
 import { findCompiler, findProgram } from '../runtime/toolchain.js';
 import { parseCommandLine, UsageError } from './command.js';
@@ -72,7 +72,7 @@ export const build: Command = {
     findCompiler();
 
     // Beside the output, which so changes by rename: a running process may have the old one mapped.
-    doNow(removeLeftovers(dirname(output)));
+    runSync(removeStaleTemporaries(dirname(output)));
     const folder = join(dirname(output), temporaryName('build'));
     await mkdir(folder, { recursive: true }).catch((error: unknown) => {
       throw new Error(`${fileError(dirname(output), error).message}: choose another place with --output`);

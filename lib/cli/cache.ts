@@ -1,9 +1,9 @@
 import { rm, stat } from 'node:fs/promises';
-import { doInBackground } from '../runtime/chores.js';
+import { runAsync } from '../runtime/io-task.js';
 import { cacheFolder, cacheLimit, describeCacheFailure, isWritable } from '../runtime/kernel-cache.js';
 import { listEntries, totalBytes } from '../runtime/kernel-cache.js';
 import type { CacheEntry } from '../runtime/kernel-cache.js';
-import { removeLeftovers } from '../runtime/leftovers.js';
+import { removeStaleTemporaries } from '../runtime/temporary-files.js';
 import { codeOf } from '../support/describe.js';
 import { parseCommandLine, UsageError } from './command.js';
 import type { Command } from './command.js';
@@ -23,7 +23,7 @@ export interface CacheState {
 export async function readCacheState(): Promise<CacheState> {
   const folder = cacheFolder();
   try {
-    const entries = await doInBackground(listEntries(folder));
+    const entries = await runAsync(listEntries(folder));
     return { folder, entries, access: isWritable(folder, await stat(folder)) ? 'writable' : 'read-only' };
   } catch (cause) {
     if (codeOf(cause) === 'ENOENT') return { folder, entries: [], access: 'not made yet' };
@@ -48,7 +48,7 @@ async function show({ folder, entries, access }: CacheState): Promise<void> {
 async function clear({ folder, entries, access }: CacheState): Promise<void> {
   if (access === 'read-only') throw new Error(`${folder} is read-only`);
   for (const { path } of entries) await rm(path, { force: true });
-  await doInBackground(removeLeftovers(folder));
+  await runAsync(removeStaleTemporaries(folder));
   await printLine(`Removed ${describeEntries(entries)}, from ${folder}`);
 }
 

@@ -2,13 +2,13 @@ import { stat } from 'node:fs/promises';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { loadAddonFile, packageVersion } from '../runtime/addon-file.js';
 import { native } from '../runtime/addon.js';
-import { attempt, doInBackground } from '../runtime/chores.js';
+import { ignoreErrors, runAsync } from '../runtime/io-task.js';
 import { describeGpu } from '../runtime/cuda/gpu.js';
 import { formatVersion, openCublasLt, openDriver, openNvrtc } from '../runtime/cuda/libraries.js';
 import { cacheLimit, checkPrivate, describeCacheFailure, openForWriting } from '../runtime/kernel-cache.js';
 import { cpuQuota, threadCount } from '../runtime/settings.js';
 import { findCompiler, NoCompilerError, usableInstructionSets } from '../runtime/toolchain.js';
-import { buildLibrary, onWorkbench } from '../runtime/workbench.js';
+import { buildLibrary, withBuildFolder } from '../runtime/build-folder.js';
 import { range } from '../support/collections.js';
 import { messageOf } from '../support/describe.js';
 import { ones } from '../tensor/index.js';
@@ -74,7 +74,7 @@ async function countUsableGraphs(): Promise<number> {
 async function checkCache(): Promise<Finding> {
   const limit = cacheLimit();
   if ((await readCacheState()).access === 'not made yet') {
-    const failure = await doInBackground(openForWriting()).then(() => undefined, describeCacheFailure);
+    const failure = await runAsync(openForWriting()).then(() => undefined, describeCacheFailure);
     const advice = 'Each process will compile its kernels again. Set TRACEFUSE_CACHE to a folder that can be written.';
     if (failure !== undefined) return { verdict: 'note', facts: failure, advice };
   }
@@ -89,10 +89,10 @@ async function checkCache(): Promise<Finding> {
 /** Compiles and loads where real kernels would be, so that a folder mounted `noexec` shows too. */
 async function tryCompiler(): Promise<string> {
   const compiler = findCompiler();
-  const parent = (await doInBackground(attempt(openForWriting()))) ?? tmpdir();
+  const parent = (await runAsync(ignoreErrors(openForWriting()))) ?? tmpdir();
   const started = performance.now();
-  await doInBackground(
-    onWorkbench(parent, function* (folder) {
+  await runAsync(
+    withBuildFolder(parent, function* (folder) {
       native().engine.loadKernels(yield* buildLibrary(compiler, trialSource, folder), ['trial']);
     }),
   );

@@ -2,8 +2,8 @@
 import { open, rename, rm, stat } from 'node:fs/promises';
 import type { FileHandle } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { doInBackground } from '../runtime/chores.js';
-import { removeLeftovers, temporaryName } from '../runtime/leftovers.js';
+import { runAsync } from '../runtime/io-task.js';
+import { removeStaleTemporaries, temporaryName } from '../runtime/temporary-files.js';
 import { codeOf, messageOf } from '../support/describe.js';
 
 const reasons: Readonly<Record<string, string | undefined>> = {
@@ -78,7 +78,7 @@ export async function replaceFile(path: string, create: (temporary: string) => P
     await rm(temporary, { force: true }).catch(() => {});
     throw error;
   }
-  await doInBackground(removeLeftovers(dirname(path)));
+  await runAsync(removeStaleTemporaries(dirname(path)));
 }
 
 /** A clone made without Git LFS has a few lines of text in place of each large file. */

@@ -65,7 +65,7 @@ export interface Totals {
 }
 
 /** Sees an object go without a turn of the event loop. */
-export interface WeakHold {
+export interface WeakHandle {
   hold(object: object): void;
   isEmpty(): boolean;
 }
@@ -83,7 +83,7 @@ export interface Addon {
   mapFile(descriptor: number, position: number, byteLength: number): ArrayBuffer;
   totals(): Totals;
   readonly cuda: CudaAddon;
-  readonly WeakHold: new () => WeakHold;
+  readonly WeakHandle: new () => WeakHandle;
   readonly Engine: new (instructionSet: string, threads: number, listener: () => void) => Engine;
 }
 

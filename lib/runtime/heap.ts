@@ -5,7 +5,7 @@ import { native } from './addon.js';
 export const largeBytes = 1 << 20;
 const keepAfterBytes = 128 << 20;
 
-let turnover = 0;
+let allocatedBytes = 0;
 
 /** Whoever has tuned malloc knows better. */
 function isTuned(): boolean {
@@ -16,13 +16,13 @@ function isTuned(): boolean {
   );
 }
 
-export function hasLargeTurnover(): boolean {
-  return turnover > keepAfterBytes;
+export function hasHighChurn(): boolean {
+  return allocatedBytes > keepAfterBytes;
 }
 
 /** For a call's inputs and results. Weights are made once, and do not count. */
-export function noteTurnover(bytes: number): void {
-  if (bytes < largeBytes || hasLargeTurnover()) return;
-  turnover += bytes;
-  if (hasLargeTurnover() && !isTuned()) native().addon.keepFreedPages();
+export function noteAllocated(bytes: number): void {
+  if (bytes < largeBytes || hasHighChurn()) return;
+  allocatedBytes += bytes;
+  if (hasHighChurn() && !isTuned()) native().addon.keepFreedPages();
 }

@@ -6,8 +6,8 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { codeOf, messageOf } from '../support/describe.js';
 import { warnOnce } from '../support/log.js';
-import { attempt, disk } from './chores.js';
-import type { Chore } from './chores.js';
+import { ignoreErrors, disk } from './io-task.js';
+import type { IoTask } from './io-task.js';
 import { parseSize } from './settings.js';
 
 const digestBytes = 32;
@@ -67,9 +67,9 @@ function warnOfCache(error: unknown): void {
   warnOnce(`The kernel cache cannot be used (${describeCacheFailure(error)}). TRACEFUSE_CACHE names its folder.`);
 }
 
-export function* orWarnOfCache<T>(chore: Chore<T>): Chore<T | undefined> {
+export function* orWarnOfCache<T>(task: IoTask<T>): IoTask<T | undefined> {
   try {
-    return yield* chore;
+    return yield* task;
   } catch (error) {
     warnOfCache(error);
     return undefined;
@@ -116,7 +116,7 @@ export function findCached(key: string): { path: string; bytes: Uint8Array } | u
 }
 
 /** The folder, made if need be. Throws unless kernels can be added to it. */
-export function* openForWriting(): Chore<string> {
+export function* openForWriting(): IoTask<string> {
   const folder = cacheFolder();
   yield* disk.mkdir(folder, { recursive: true, mode: 0o700 });
   const found = yield* disk.stat(folder);
@@ -126,13 +126,13 @@ export function* openForWriting(): Chore<string> {
 }
 
 /** Our own files in the folder, the least recently used first. */
-export function* listEntries(folder: string): Chore<CacheEntry[]> {
+export function* listEntries(folder: string): IoTask<CacheEntry[]> {
   const entries: CacheEntry[] = [];
   for (const name of yield* disk.list(folder)) {
     const [, instructionSet] = entryPattern.exec(name) ?? [];
     if (instructionSet === undefined) continue;
     const path = join(folder, name);
-    const found = yield* attempt(disk.stat(path));
+    const found = yield* ignoreErrors(disk.stat(path));
     if (found?.isFile()) entries.push({ path, instructionSet, bytes: found.size, usedAt: found.mtimeMs });
   }
   return entries.sort((a, b) => a.usedAt - b.usedAt);
@@ -143,18 +143,18 @@ export function totalBytes(entries: readonly CacheEntry[]): number {
 }
 
 /** A process that has loaded a library keeps it when its file goes. */
-function* evict(folder: string, limit: number): Chore {
+function* evict(folder: string, limit: number): IoTask {
   const entries = yield* listEntries(folder);
   let excess = totalBytes(entries) - limit;
   for (const { path, bytes } of entries) {
     if (excess <= 0) return;
-    yield* attempt(disk.remove(path));
+    yield* ignoreErrors(disk.remove(path));
     excess -= bytes;
   }
 }
 
 /** Moves a library, which lies somewhere below the folder, into the cache. */
-export function* addToCache(folder: string, key: string, library: string): Chore {
+export function* addToCache(folder: string, key: string, library: string): IoTask {
   const limit = cacheLimit();
   yield* disk.append(library, digestOf(key, yield* disk.read(library)));
   yield* disk.chmod(library, 0o755);

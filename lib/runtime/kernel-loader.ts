@@ -1,14 +1,14 @@
-// Turns generated source into kernels that plans can launch: from this process, from the cache, or by compiling it.
+// Semaphore generated source into kernels that plans can launch: from this process, from the cache, or by compiling it.
 import { tmpdir } from 'node:os';
 import { messageOf } from '../support/describe.js';
 import { warnOnce } from '../support/log.js';
 import { native } from './addon.js';
-import { doInBackground, doNow } from './chores.js';
-import type { Chore } from './chores.js';
+import { runAsync, runSync } from './io-task.js';
+import type { IoTask } from './io-task.js';
 import { addToCache, findCached, openForWriting, orWarnOfCache } from './kernel-cache.js';
 import { cacheKey, findCompiler, hasCompiler, usableInstructionSets } from './toolchain.js';
-import { Turns } from './turns.js';
-import { buildLibrary, onWorkbench } from './workbench.js';
+import { Semaphore } from './semaphore.js';
+import { buildLibrary, withBuildFolder } from './build-folder.js';
 
 export interface KernelSource {
   readonly source: string;
@@ -23,7 +23,7 @@ export interface LoadedKernels {
 
 const loaded = new Map<string, number>();
 const inBackground = new Map<string, Promise<LoadedKernels>>();
-const compilers = new Turns(() => native().engine.threads);
+const compilers = new Semaphore(() => native().engine.threads);
 
 function load(key: string, path: string, { names }: KernelSource, fromCache: boolean): LoadedKernels {
   const first = native().engine.loadKernels(path, names);
@@ -64,13 +64,13 @@ export function loadCached(kernels: KernelSource): LoadedKernels | undefined {
   return loadFor(native().instructionSet, kernels) ?? (hasCompiler() ? undefined : loadLower(kernels));
 }
 
-function* compile(kernels: KernelSource): Chore<LoadedKernels> {
+function* compile(kernels: KernelSource): IoTask<LoadedKernels> {
   try {
     const compiler = findCompiler();
     const key = cacheKey(kernels.source);
     // Inside the cache where that can be written, so that the result moves by rename.
     const cache = yield* orWarnOfCache(openForWriting());
-    return yield* onWorkbench(cache ?? tmpdir(), function* (folder) {
+    return yield* withBuildFolder(cache ?? tmpdir(), function* (folder) {
       const library = yield* buildLibrary(compiler, kernels.source, folder);
       // Before it enters the cache, where another process could evict it.
       const result = load(key, library, kernels, false);
@@ -86,14 +86,14 @@ function* compile(kernels: KernelSource): Chore<LoadedKernels> {
 }
 
 export function compileNow(kernels: KernelSource): LoadedKernels {
-  return doNow(compile(kernels));
+  return runSync(compile(kernels));
 }
 
 export function compileInBackground(kernels: KernelSource): Promise<LoadedKernels> {
   const key = cacheKey(kernels.source);
   let compiling = inBackground.get(key);
   if (compiling === undefined) {
-    compiling = compilers.take(() => doInBackground(compile(kernels))).finally(() => inBackground.delete(key));
+    compiling = compilers.run(() => runAsync(compile(kernels))).finally(() => inBackground.delete(key));
     inBackground.set(key, compiling);
   }
   return compiling;

@@ -60,18 +60,18 @@ export interface Restorer {
 }
 
 /** Counts the stretches of synchronous code in which a storage was adopted. */
-let stretch = 0;
-let stretchWillEnd = false;
+let tick = 0;
+let tickWillEnd = false;
 
-function currentStretch(): number {
-  if (!stretchWillEnd) {
-    stretchWillEnd = true;
+function currentTick(): number {
+  if (!tickWillEnd) {
+    tickWillEnd = true;
     queueMicrotask(() => {
-      stretch++;
-      stretchWillEnd = false;
+      tick++;
+      tickWillEnd = false;
     });
   }
-  return stretch;
+  return tick;
 }
 
 let storages = 0;
@@ -108,13 +108,13 @@ export class Storage {
   static adopt(bytes: Uint8Array): Storage {
     const storage = new Storage(bytes, undefined);
     if (isMapped(bytes)) storage.isPinned = true;
-    else if (bytes.byteLength >= alignedFromBytes) storage.adoptedIn = currentStretch();
+    else if (bytes.byteLength >= alignedFromBytes) storage.adoptedIn = currentTick();
     return storage;
   }
 
   /** The host wrote it since the last `await`, as a loop does with its inputs. Weights are older. */
   get isFresh(): boolean {
-    return this.adoptedIn === stretch;
+    return this.adoptedIn === tick;
   }
 
   get isEvicted(): boolean {

@@ -12,7 +12,7 @@
 #include "../runtime/totals.h"
 #include "arguments.h"
 #include "gpu.h"
-#include "weak_hold.h"
+#include "weak_handle.h"
 
 namespace tf {
 namespace {
@@ -264,7 +264,7 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   exports.Set("mapFile", Napi::Function::New<mapFile>(env, "mapFile"));
   exports.Set("totals", Napi::Function::New<readTotals>(env, "totals"));
   exports.Set("Engine", Engine::define(env));
-  exports.Set("WeakHold", WeakHold::define(env));
+  exports.Set("WeakHandle", WeakHandle::define(env));
   exports.Set("cuda", defineCuda(env));
   return exports;
 }

@@ -1,24 +1,24 @@
-// Turns CUDA source into kernels that plans can launch. A plan may be queued while they compile: the queue waits for
+// Semaphore CUDA source into kernels that plans can launch. A plan may be queued while they compile: the queue waits for
 // them, and the event loop does not.
 import { createHash } from 'node:crypto';
 import { join } from 'node:path';
 import { log } from '../../support/log.js';
-import { disk, doInBackground, doNow } from '../chores.js';
-import type { Chore } from '../chores.js';
+import { disk, runAsync, runSync } from '../io-task.js';
+import type { IoTask } from '../io-task.js';
 import { addToCache, findCached, openForWriting, orWarnOfCache } from '../kernel-cache.js';
 import type { KernelSource } from '../kernel-loader.js';
-import { Turns } from '../turns.js';
-import { onWorkbench } from '../workbench.js';
+import { Semaphore } from '../semaphore.js';
+import { withBuildFolder } from '../build-folder.js';
 import type { NativeGpu } from './addon.js';
 import { openNvrtc } from './libraries.js';
 import { nvrtcOptions } from './nvrtc.js';
 
 /** Half of Node's thread pool, which files and DNS need too. */
-const compilers = new Turns(() => 2);
+const compilers = new Semaphore(() => 2);
 
-function* store(key: string, cubin: Uint8Array): Chore {
+function* store(key: string, cubin: Uint8Array): IoTask {
   const cache = yield* openForWriting();
-  yield* onWorkbench(cache, function* (folder) {
+  yield* withBuildFolder(cache, function* (folder) {
     const path = join(folder, 'kernels.cubin');
     yield* disk.append(path, cubin);
     yield* addToCache(cache, key, path);
@@ -43,19 +43,19 @@ export class GpuModule {
   }
 
   compileNow(): void {
-    if (!this.isReady) doNow(this.accept(this.gpu.loadModule(this.first, false)));
+    if (!this.isReady) runSync(this.accept(this.gpu.loadModule(this.first, false)));
   }
 
   async compileInBackground(): Promise<void> {
     if (this.isReady) return;
     this.compiling ??= compilers
-      .take(async () => doInBackground(this.accept(await this.gpu.loadModule(this.first, true))))
+      .run(async () => runAsync(this.accept(await this.gpu.loadModule(this.first, true))))
       .finally(() => (this.compiling = undefined));
     await this.compiling;
   }
 
   /** Of two that ask for the cubin, the second gets none. */
-  private *accept(cubin: Uint8Array): Chore {
+  private *accept(cubin: Uint8Array): IoTask {
     this.isReady = true;
     if (cubin.byteLength > 0) yield* orWarnOfCache(store(this.key, cubin));
   }

@@ -7,11 +7,11 @@
 
 namespace tf {
 
-class WeakHold : public Napi::ObjectWrap<WeakHold> {
+class WeakHandle : public Napi::ObjectWrap<WeakHandle> {
  public:
   static Napi::Function define(Napi::Env env) {
-    return DefineClass(env, "WeakHold",
-                       {InstanceMethod<&WeakHold::hold>("hold"), InstanceMethod<&WeakHold::isEmpty>("isEmpty")});
+    return DefineClass(env, "WeakHandle",
+                       {InstanceMethod<&WeakHandle::hold>("hold"), InstanceMethod<&WeakHandle::isEmpty>("isEmpty")});
   }
 
   using ObjectWrap::ObjectWrap;

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { collectAll } from '../../lib/runtime/collect.js';
-import { noteTurnover } from '../../lib/runtime/heap.js';
-import { allocateForCall } from '../../lib/runtime/recycling.js';
+import { noteAllocated } from '../../lib/runtime/heap.js';
+import { allocateForCall } from '../../lib/runtime/buffer-pool.js';
 import { resultOfChild } from '../support/child.js';
 
 /** Tensors of 2 MB, and enough of them for lending to start. */
@@ -40,7 +40,7 @@ describe('lent buffers', () => {
   });
 
   it('are lent again once no part of them is held, and not before', () => {
-    noteTurnover(1 << 30);
+    noteAllocated(1 << 30);
     const bytes = 3 << 20;
     const partOfNew = () => allocateForCall(bytes).subarray(16).subarray(16);
     const bufferOfNew = () => allocateForCall(bytes).buffer;

@@ -1,9 +1,9 @@
 // V8 counts each new ArrayBuffer towards a full collection, so a stream of large tensors would have it mark the whole heap
 // every few calls. Their buffers are therefore lent, and lent again once a young collection has found the tensor gone.
 import { native } from './addon.js';
-import type { WeakHold } from './addon.js';
+import type { WeakHandle } from './addon.js';
 import { canCollect, collectYoung } from './collect.js';
-import { hasLargeTurnover, largeBytes } from './heap.js';
+import { hasHighChurn, largeBytes } from './heap.js';
 import { allocateBytes } from './storage.js';
 
 /** V8 itself collects young objects after this much in new buffers. It is also the largest buffer that is lent. */
@@ -30,7 +30,7 @@ class LentBytes extends Uint8Array {
 
 interface Lendable {
   readonly bytes: Uint8Array;
-  readonly loan: WeakHold;
+  readonly loan: WeakHandle;
 }
 
 /** In the order of their last loans. */
@@ -56,7 +56,7 @@ function takeAfterCollection(byteLength: number): Lendable | undefined {
 function makeLendable(byteLength: number): Lendable {
   let total = tracked.reduce((sum, { bytes }) => sum + bytes.byteLength, byteLength);
   while (total > maxTrackedBytes) total -= (tracked.shift() as Lendable).bytes.byteLength;
-  return { bytes: allocateBytes(byteLength), loan: new (native().addon.WeakHold)() };
+  return { bytes: allocateBytes(byteLength), loan: new (native().addon.WeakHandle)() };
 }
 
 function forgetWhenIdle(): void {
@@ -66,7 +66,7 @@ function forgetWhenIdle(): void {
 
 /** Uninitialised memory for a call's input or result. */
 export function allocateForCall(byteLength: number): Uint8Array {
-  if (byteLength < largeBytes || byteLength > bytesPerCollection || !hasLargeTurnover() || !canCollect()) {
+  if (byteLength < largeBytes || byteLength > bytesPerCollection || !hasHighChurn() || !canCollect()) {
     return allocateBytes(byteLength);
   }
   const lendable = takeReturned(byteLength) ?? takeAfterCollection(byteLength) ?? makeLendable(byteLength);

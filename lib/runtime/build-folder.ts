@@ -3,24 +3,24 @@ import { join } from 'node:path';
 import { getSystemErrorName } from 'node:util';
 import { native, watch } from './addon.js';
 import type { ProcessResult } from './addon.js';
-import { act, attempt, disk, doNow } from './chores.js';
-import type { Chore } from './chores.js';
-import { removeLeftovers, temporaryName } from './leftovers.js';
+import { effect, ignoreErrors, disk, runSync } from './io-task.js';
+import type { IoTask } from './io-task.js';
+import { removeStaleTemporaries, temporaryName } from './temporary-files.js';
 import { compilerArguments, NoCompilerError } from './toolchain.js';
 
 const inUse = new Set<string>();
-const wholly = { recursive: true, force: true };
+const recursively = { recursive: true, force: true };
 
 function stopCompiling(): void {
   native().engine.stopProcesses();
-  for (const folder of inUse) doNow(attempt(disk.remove(folder, wholly)));
+  for (const folder of inUse) runSync(ignoreErrors(disk.remove(folder, recursively)));
 }
 
-function runProcess(command: readonly string[], variables: NodeJS.ProcessEnv): Chore<ProcessResult> {
+function runProcess(command: readonly string[], variables: NodeJS.ProcessEnv): IoTask<ProcessResult> {
   const { engine } = native();
   const environment = Object.entries(variables).map(([name, value]) => `${name}=${value}`);
   const child = engine.startProcess(command, environment);
-  return act(
+  return effect(
     () => engine.processResult(child, true) as ProcessResult,
     () =>
       new Promise((resolve) => {
@@ -33,9 +33,9 @@ function runProcess(command: readonly string[], variables: NodeJS.ProcessEnv): C
   );
 }
 
-/** Lends a new folder under `parent`. */
-export function* onWorkbench<T>(parent: string, work: (folder: string) => Chore<T>): Chore<T> {
-  yield* removeLeftovers(parent);
+/** Runs `work` in a new folder under `parent`, which goes afterwards. */
+export function* withBuildFolder<T>(parent: string, work: (folder: string) => IoTask<T>): IoTask<T> {
+  yield* removeStaleTemporaries(parent);
   const folder = join(parent, temporaryName('build'));
   if (inUse.size === 0) process.once('exit', stopCompiling);
   inUse.add(folder);
@@ -43,14 +43,14 @@ export function* onWorkbench<T>(parent: string, work: (folder: string) => Chore<
     yield* disk.mkdir(folder, { mode: 0o700 });
     return yield* work(folder);
   } finally {
-    yield* attempt(disk.remove(folder, wholly));
+    yield* ignoreErrors(disk.remove(folder, recursively));
     inUse.delete(folder);
     if (inUse.size === 0) process.off('exit', stopCompiling);
   }
 }
 
 /** Returns the library's path. */
-export function* buildLibrary(compiler: readonly string[], source: string, folder: string): Chore<string> {
+export function* buildLibrary(compiler: readonly string[], source: string, folder: string): IoTask<string> {
   const [sourcePath, library] = [join(folder, 'kernels.cc'), join(folder, 'kernels.so')];
   yield* disk.write(sourcePath, source);
   const command = [...compiler, ...compilerArguments(sourcePath, library)];

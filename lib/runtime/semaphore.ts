@@ -1,11 +1,11 @@
-/** Lets only so many pieces of work go on at once. The others wait, in order. */
-export class Turns {
+/** Limits how many tasks run at once. The others wait, in order. */
+export class Semaphore {
   private readonly waiting: (() => void)[] = [];
   private running = 0;
 
   constructor(private readonly limit: () => number) {}
 
-  async take<T>(work: () => Promise<T>): Promise<T> {
+  async run<T>(work: () => Promise<T>): Promise<T> {
     if (this.running < this.limit()) this.running++;
     else await new Promise<void>((resolve) => this.waiting.push(resolve));
     try {
