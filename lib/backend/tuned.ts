@@ -77,6 +77,7 @@ const maxDepthwiseTaps = 576;
 function asPixelMatrix({ attrs, shape }: NodeWith<ConvolutionAttrs>, image: Place): Place | undefined {
   const { taps, stride, padding, groups } = attrs;
   const pointwise =
+    !attrs.transposed &&
     [...taps, ...stride, groups].every((size) => size === 1) &&
     padding.every((size, axis) => size === 0 && knownEqual(shape[1 + axis], image.shape[1 + axis]));
   const layout =
@@ -107,6 +108,7 @@ function convolutionCore(
       rows,
       columns,
       ...windowSizes(node.attrs),
+      Number(node.attrs.transposed === true),
     ],
     scalars: [],
     work: plus(product(weight.shape), product(image.shape)),

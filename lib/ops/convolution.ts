@@ -15,6 +15,8 @@ export interface ConvolutionAttrs extends Window {
   readonly groups: number;
   /** It may take Winograd's form, which rounds differently. */
   readonly winograd?: boolean;
+  /** It stands for a transposed convolution: the padding and each weight of -0 are left out, even beside an infinity. */
+  readonly transposed?: boolean;
 }
 
 /**

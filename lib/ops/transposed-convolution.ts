@@ -1,9 +1,11 @@
 // Outputs that are a stride apart meet the same taps. So a transposed convolution is a plain one with a set of channels
 // for each phase of the stride, which are then interleaved. No zeros are put between the input's pixels.
+// Where a phase has no tap the weight is -0, which no real tap is, so that the kernels can leave it out of a sum.
 import * as build from '../ir/build.js';
 import type { Node } from '../ir/node.js';
 import { plus, times } from '../ir/size.js';
 import { assumeEqual } from '../ir/symbols.js';
+import { isFloat } from '../support/dtype.js';
 import { toChannelsLast } from './channels.js';
 import { composite } from './composite.js';
 import { convolve, finishConvolution, fixedShape } from './convolution.js';
@@ -23,7 +25,7 @@ export function phaseTaps(attrs: ConvolutionAttrs, axis: number): number {
 /** Turns the taps at `dim` into [taps of a phase, phases], with the taps reversed. */
 function splitPhases(weight: Node, dim: number, attrs: ConvolutionAttrs, axis: number): Node {
   const { shape, dtype } = weight;
-  const [stride, taps, zero] = [attrs.stride[axis], phaseTaps(attrs, axis), build.scalar(0, dtype)];
+  const [stride, taps, zero] = [attrs.stride[axis], phaseTaps(attrs, axis), build.scalar(-0, dtype)];
   const gap = stride === 1 ? 0 : attrs.dilation[axis] - 1;
   const spread = attrs.taps[axis] * (gap + 1);
   const dilated = padWith(build.reshape(weight, shape.toSpliced(dim + 1, 0, 1)), dim + 1, 0, gap, zero);
@@ -44,6 +46,13 @@ function weightOfPhases(weight: Node, attrs: ConvolutionAttrs): Node {
     phaseTaps(attrs, 0),
     phaseTaps(attrs, 1),
   ]);
+}
+
+/** Each output then has one tap, and the plain convolution has neither padding nor empty taps. */
+function tilesExactly(attrs: TransposedAttrs): boolean {
+  return attrs.stride.every(
+    (step, axis) => attrs.taps[axis] === step && reachOf(attrs, axis) === step && attrs.outputPadding[axis] === 0,
+  );
 }
 
 /** What the result's length is past `(length - 1) * stride`. */
@@ -78,8 +87,11 @@ export const convTranspose2d = composite<TransposedAttrs>(
       plus(input.shape[2 + axis], Math.ceil((overhangOf(attrs, axis) + cut[axis]) / step) - 1),
     );
 
-    const plain = { taps, stride: [1, 1], padding, dilation, groups };
-    const sums = convolve(toChannelsLast(input), weightOfPhases(weight, attrs), plain, [rows, columns]);
+    const transposed = isFloat(node.dtype) && !tilesExactly(attrs);
+    const plain = { taps, stride: [1, 1], padding, dilation, groups, transposed };
+    // Adding zero turns -0 into 0.
+    const realTaps = transposed ? build.add(weight, 0) : weight;
+    const sums = convolve(toChannelsLast(input), weightOfPhases(realTaps, attrs), plain, [rows, columns]);
     const phases = build.reshape(sums, [batch, rows, columns, groups, ...stride, fixedShape(weight)[1]]);
     const interleaved = build.reshape(build.permute(phases, [0, 1, 4, 2, 5, 3, 6]), [
       batch,

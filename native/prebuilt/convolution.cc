@@ -7,6 +7,7 @@
 #include "kernels.h"
 #include "patch.h"
 #include "patch_tile.h"
+#include "transposed.h"
 
 namespace tf::TF_ISA {
 namespace {
@@ -100,8 +101,9 @@ class Direct {
       multiplyGroup(patch, corner, size.count(), group, outputs, scratch);
 
     const i64 first = (corner.images * c.rows + corner.rows) * c.columns + corner.columns;
-    epilogue_(call_, {scratch.products + (outputs.begin - base), blockOutputs_, first, first + size.count(),
-                      outputs.begin, outputs.end});
+    finishBlock(call_, c, epilogue_,
+                {scratch.products + (outputs.begin - base), blockOutputs_, first, first + size.count(), outputs.begin,
+                 outputs.end});
   }
 
   void multiplyGroup(const Patch<T>& patch, Box corner, i64 pixels, i64 group, Range outputs,

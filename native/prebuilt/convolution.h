@@ -3,7 +3,7 @@
 // Operands: the image [batch, height, width, channels] with any strides, the weight [depth, outputs], then the
 // epilogue's. The weight's depth is [channels of a group, taps down, taps across], as PyTorch stores it.
 // Sizes: the method, whether the weight is packed, the outputs, the groups, the rows and the columns, pairs
-// of taps, strides, paddings and dilations, then the epilogue's.
+// of taps, strides, paddings and dilations, whether it stands for a transposed convolution, then the epilogue's.
 #pragma once
 
 #include "window.h"
@@ -21,7 +21,7 @@ enum class Method : i64 {
 constexpr i64 maxTaps = 1 << 16;
 
 struct Convolution {
-  static constexpr int sizeCount = 14;
+  static constexpr int sizeCount = 15;
 
   explicit Convolution(const Call& call)
       : image(call.operands[0]),
@@ -33,7 +33,8 @@ struct Convolution {
         rows(call.sizes[4]),
         columns(call.sizes[5]),
         down(Window::along(0, call.sizes + 6)),
-        across(Window::along(1, call.sizes + 6)) {}
+        across(Window::along(1, call.sizes + 6)),
+        transposed(call.sizes[14]) {}
 
   i64 batch() const { return image.shape[0]; }
   i64 channels() const { return image.shape[3]; }
@@ -44,7 +45,18 @@ struct Convolution {
   const bool packed;
   const i64 outputs, groups, rows, columns;
   const Window down, across;
+  const bool transposed;
 };
+
+TF_INLINE bool anyLane(I32 mask) {
+#if defined(TF_AVX2)
+  return __builtin_ia32_movmskps256((F32)mask) != 0;
+#else
+  i32 any = 0;
+  for (int lane = 0; lane < lanes; lane++) any |= mask[lane];
+  return any != 0;
+#endif
+}
 
 void convolutionCore(const Call& call, Epilogue epilogue);
 bool winogradGains(const Convolution& convolution);

@@ -5,6 +5,7 @@
 #include "blocks.h"
 #include "convolution.h"
 #include "panel.h"
+#include "transposed.h"
 
 namespace tf::TF_ISA {
 
@@ -28,7 +29,7 @@ class DepthwiseLines {
       for (i64 column = 0; column < c.columns; column += runLength) {
         sumRun(c, line, column, channels, reinterpret_cast<float*>(scratch), stride);
         const i64 pixel = line * c.columns + column, pixels = smaller(runLength, c.columns - column);
-        epilogue(call, {scratch, stride, pixel, pixel + pixels, first, channels.end});
+        finishBlock(call, c, epilogue, {scratch, stride, pixel, pixel + pixels, first, channels.end});
       }
     });
   }

@@ -1,11 +1,13 @@
 // Winograd's F(4x4, 3x3): a square of 16 outputs takes 36 products for each channel, where the direct way takes 144.
 // The 6x6 pixels under each square are transformed, each of the 36 points is a matmul over the channels, and the sums
 // are transformed back. The weight is transformed as it is used: that form is four times as large, and to read it from
-// memory takes longer than to make it.
+// memory takes longer than to make it. Outputs that this form cannot get right are redone the direct way.
 #include "blocks.h"
 #include "caches.h"
 #include "convolution.h"
 #include "panel.h"
+#include "transposed.h"
+#include "winograd_doubts.h"
 #include "winograd_transforms.h"
 
 namespace tf::TF_ISA {
@@ -171,18 +173,57 @@ class Winograd {
     for (i64 square = squares.begin, run; square < squares.end; square += run) {
       const Box corner = cornerOf(square);
       run = smaller(smaller(squaresAtOnce, squares.end - square), whole_.columns - corner.columns / side);
+      const int rows = int(smaller(side, c.rows - corner.rows));
       for (i64 index = 0; index < run; index++) {
+        const i64 left = corner.columns + index * side;
+        const int columns = int(smaller(side, c.columns - left));
         for (i64 at = 0; at < outputs.end - outputs.begin; at += lanes) {
-          winograd::transformOutput(sums.at(0, square - squares.begin + index) + at, sums.pointStride,
-                                    lines + index * side * stride + at, lineStride, stride);
+          const float* from = sums.at(0, square - squares.begin + index) + at;
+          const winograd::Square results = {lines + index * side * stride + at, lineStride, stride, rows, columns};
+          winograd::transformOutput(from, sums.pointStride, results.data, lineStride, stride);
+          // Constant bounds spare most squares a test for each output.
+          const int doubtful =
+              rows == side && columns == side
+                  ? winograd::doubtfulRows({results.data, lineStride, stride, side, side}, from, sums.pointStride)
+                  : winograd::doubtfulRows(results, from, sums.pointStride);
+          for (int y = 0; doubtful >> y != 0; y++) {
+            if (doubtful >> y & 1)
+              redoRow({corner.images, corner.rows + y, left}, outputs.begin + at, results.at(y, 0), stride);
+          }
         }
       }
       const i64 pixels = smaller(run * side, c.columns - corner.columns);
-      for (i64 line = 0; line < smaller(side, c.rows - corner.rows); line++) {
+      for (i64 line = 0; line < rows; line++) {
         const i64 first = (corner.images * c.rows + corner.rows + line) * c.columns + corner.columns;
-        epilogue_(call_, {lines + line * lineStride, stride, first, first + pixels, outputs.begin, outputs.end});
+        finishBlock(call_, c, epilogue_,
+                    {lines + line * lineStride, stride, first, first + pixels, outputs.begin, outputs.end});
       }
     }
+  }
+
+  // A row of a square, for a vector of outputs. The sums run in the same order as in a direct convolution.
+  __attribute__((noinline)) void redoRow(Box first, i64 output, float* to, i64 pixelStride) const {
+    const Operand& image = convolution_.image;
+    const i64 top = convolution_.down.start(first.rows), left = convolution_.across.start(first.columns);
+    const float* plane = reinterpret_cast<const float*>(image.data) + first.images * image.strides[0];
+    const float* factors =
+        reinterpret_cast<const float*>(weight_.addressOf(0, output / width * width)) + output % width;
+    F32 sums[side] = {};
+    for (i64 channel = 0; channel < convolution_.channels(); channel++, plane += image.strides[3]) {
+      for (i64 y = top; y < top + 3; y++, factors += 3 * width) {
+#pragma GCC unroll 6
+        for (int x = 0; x < span; x++) {
+          const bool exists = u64(y) < u64(image.shape[1]) && u64(left + x) < u64(image.shape[2]);
+          const F32 pixel = exists ? splat<F32>(plane[y * image.strides[1] + (left + x) * image.strides[2]]) : F32{};
+#pragma GCC unroll 4
+          for (int at = 0; at < side; at++) {
+            if (x >= at && x < at + 3)
+              sums[at] = multiplyAdd(pixel, loadVector<F32>(factors + (x - at) * width), sums[at]);
+          }
+        }
+      }
+    }
+    for (int at = 0; at < side; at++) storeVector(to + at * pixelStride, sums[at]);
   }
 
   const Call& call_;

@@ -87,6 +87,17 @@ describe('products on a GPU', () => {
     agreesCompiled(fn, [bytes('int8', 2, 9, 300).to('uint8'), bytes('int8', 300, 11)]);
   });
 
+  it('keep an infinity within the kernel of a transposed convolution', () => {
+    const fn = (x: Tensor, weight: Tensor) =>
+      [1, 2].map((groups) => x.convTranspose2d(weight, undefined, { stride: 2, groups }));
+    const inputs = [
+      random(1, 2, 4, 4).maskedFill(tf.arange(32).reshape([1, 2, 4, 4]).eq(5), Infinity),
+      random(2, 2, 3, 3).maskedFill(tf.arange(36).reshape([2, 2, 3, 3]).eq(35), Infinity),
+    ];
+    agreesWithCpu(fn, inputs);
+    agreesCompiled(fn, inputs);
+  });
+
   it('convolve through patches, in groups, and at any size', () => {
     const fn = (x: Tensor, dense: Tensor, grouped: Tensor, pointwise: Tensor, bias: Tensor) => [
       x.conv2d(dense, bias, { padding: [2, 1], stride: [2, 1], dilation: [1, 2] }).relu(),

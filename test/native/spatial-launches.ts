@@ -19,7 +19,7 @@ export function spatialLaunch({ panelWidth }: Engine, kernel: string, pick: Pick
           dense('float32', batch, height + 6, width + 6, channels),
           dense('float32', batch, rows + 6, columns + 6, outputs),
         ];
-        const winograd = [-1, 1, outputs, 1, rows + 6, columns + 6, 3, 3, 1, 1, ...padding, 1, 1];
+        const winograd = [-1, 1, outputs, 1, rows + 6, columns + 6, 3, 3, 1, 1, ...padding, 1, 1, pick([0, 1])];
         const weight = dense('float32', Math.ceil(outputs / panelWidth), 9 * channels, panelWidth);
         return { operands: [image, weight, output], sizes: winograd, scalars: [] };
       }
@@ -36,7 +36,7 @@ export function spatialLaunch({ panelWidth }: Engine, kernel: string, pick: Pick
           weight,
           dense(dtype, batch, rows, columns, outputs),
         ],
-        sizes: [0, Number(packs), outputs, groups, rows, columns, ...window],
+        sizes: [0, Number(packs), outputs, groups, rows, columns, ...window, pick([0, 1])],
         scalars: [],
       };
     }

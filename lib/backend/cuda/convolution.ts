@@ -2,7 +2,7 @@
 import { scalarType } from '../../codegen/cpp-names.js';
 import * as build from '../../ir/build.js';
 import { isOp, makeNode } from '../../ir/node.js';
-import type { Node, NodeWith } from '../../ir/node.js';
+import type { Node, NodeWith, Op } from '../../ir/node.js';
 import { product, times } from '../../ir/size.js';
 import { assumeLess, hintOf, knownEqual } from '../../ir/symbols.js';
 import type { Place } from '../../loops/place.js';
@@ -28,6 +28,9 @@ const directConvolution = opaque<ConvolutionAttrs>('directConvolution', (inputs,
   convolution.infer(inputs, attrs, sizes),
 );
 
+/** Operands: those of `directConvolution`, and its result. Redoes the sums that are NaN, as `transposed` asks. */
+const redoNaNs = opaque<ConvolutionAttrs>('redoNaNs', (inputs) => inputs[2]);
+
 /** Patches are then read and written in runs of channels. */
 function tapsFirst(weight: Node, taps: number): Node {
   if (taps === 1) return weight;
@@ -44,15 +47,21 @@ function isPointwise({
   return unpadded && [...taps, ...stride].every((size) => size === 1);
 }
 
-export const lowerConvolutions = rule('lower-convolutions', (node: NodeWith<unknown>) => {
-  if (!isOp(node, convolution)) return undefined;
-  const { inputs, attrs, sizes, shape, dtype } = node;
-  const [image, weight] = [inputs[0], tapsFirst(build.cast(inputs[1], dtype), product(attrs.taps))];
+function sumsOf(node: NodeWith<ConvolutionAttrs>, image: Node, weight: Node): Node {
+  const { attrs, sizes, shape, dtype } = node;
   const patchBytes = product([...shape.slice(0, -1), weight.shape[0], bytesPerElement[dtype]]);
   if (attrs.groups > 1 || !isFloat(dtype) || assumeLess(maxTensorBytes, patchBytes))
     return makeNode(directConvolution, [image, weight], attrs, sizes);
   const rows = isPointwise(node) ? image : makeNode(patches, [image], attrs, sizes);
   return build.reshape(build.matmul(build.asMatrix(rows), weight), shape);
+}
+
+export const lowerConvolutions = rule('lower-convolutions', (node: NodeWith<unknown>) => {
+  if (!isOp(node, convolution)) return undefined;
+  const { inputs, attrs, dtype } = node;
+  const [image, weight] = [inputs[0], tapsFirst(build.cast(inputs[1], dtype), product(attrs.taps))];
+  const sums = sumsOf(node, image, weight);
+  return attrs.transposed ? makeNode(redoNaNs, [image, weight, sums], attrs) : sums;
 });
 
 /** `SlidImage` in native/cuda/device/convolution.h. */
@@ -64,6 +73,23 @@ function slidImage({ attrs, shape, dtype }: NodeWith<ConvolutionAttrs>, image: P
 
 const header = 'convolution.h';
 
+/** A kernel with a thread for each element of the result. It takes the image, the other operands, and the result. */
+function convolving(op: Op<ConvolutionAttrs>, kernel: string): CudaOp {
+  return cudaOp(op, (planner, node, output) => {
+    const [image, ...others] = node.inputs.map((input) => planner.placeOf(input));
+    const args = new KernelArguments(false);
+    const pointers = [
+      slidImage(node, image, args),
+      ...others.map((place) => args.pointer(planner.dense(place, place.shape))),
+      args.pointer(output),
+    ];
+    const body = `${kernel}(${pointers.join(', ')}, ${args.list(node.shape[3], node.attrs.groups)});`;
+    const count = product(node.shape);
+    const multiplyAdds = op === directConvolution ? times(count, others[0].shape[0]) : undefined;
+    planner.call({ header, body, operands: args.operands, sizes: args.sizes, grid: gridFor(count), multiplyAdds });
+  });
+}
+
 // The sizes are always parameters: a network has dozens of shapes, and one kernel serves them all.
 export const convolutionOps: readonly CudaOp[] = [
   cudaOp(patches, (planner, node, output) => {
@@ -72,17 +98,6 @@ export const convolutionOps: readonly CudaOp[] = [
     const grid = gridFor(product([...node.shape.slice(0, 3), 32]));
     planner.call({ header, body, operands: args.operands, sizes: args.sizes, grid });
   }),
-  cudaOp(directConvolution, (planner, node, output) => {
-    const [image, weight] = node.inputs.map((input) => planner.placeOf(input));
-    const args = new KernelArguments(false);
-    const pointers = [
-      slidImage(node, image, args),
-      args.pointer(planner.dense(weight, weight.shape)),
-      args.pointer(output),
-    ];
-    const body = `convolveDirectly(${pointers.join(', ')}, ${args.list(node.shape[3], node.attrs.groups)});`;
-    const count = product(node.shape);
-    const multiplyAdds = times(count, weight.shape[0]);
-    planner.call({ header, body, operands: args.operands, sizes: args.sizes, grid: gridFor(count), multiplyAdds });
-  }),
+  convolving(directConvolution, 'convolveDirectly'),
+  convolving(redoNaNs, 'redoNaNs'),
 ];

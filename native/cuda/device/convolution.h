@@ -47,23 +47,38 @@ TF_DEVICE void gatherPatches(const SlidImage<T>& image, T* patches) {
   }
 }
 
-// A thread for each element of the result. The weight is [taps, channels of a group, outputs].
+// One element of the result. The weight is [taps, channels of a group, outputs]. A transposed convolution leaves out
+// the padding, and the weights of -0 that stand where a phase has no tap.
+template <bool Transposed, class T>
+TF_DEVICE T sumAt(const SlidImage<T>& image, const T* weight, u32 at, i64 outputs, i64 groups) {
+  const u32 depth = u32(image.channels) / u32(groups), taps = u32(image.taps[0] * image.taps[1]);
+  const u32 output = at % u32(outputs), firstChannel = output / (u32(outputs) / u32(groups)) * depth;
+  const auto corner = image.cornerOf(at / u32(outputs));
+  const T* factor = weight + output;
+  T sum = 0;
+  for (u32 tap = 0; tap < taps; tap++) {
+    const T* const under = image.pixelAt(corner, tap);
+    for (u32 channel = firstChannel; channel < firstChannel + depth; channel++, factor += outputs) {
+      if constexpr (Transposed) {
+        if (under == nullptr || (*factor == 0 && __float_as_uint(float(*factor)) != 0)) continue;
+      }
+      addProduct(sum, under != nullptr ? under[channel * image.strides[3]] : T(0), *factor);
+    }
+  }
+  return sum;
+}
+
 template <class T>
 TF_DEVICE void convolveDirectly(const SlidImage<T>& image, const T* weight, T* result, i64 outputs, i64 groups) {
-  const u32 depth = u32(image.channels) / u32(groups), taps = u32(image.taps[0] * image.taps[1]);
-  for (i64 at = firstThread(); at < image.pixels * outputs; at += allThreads()) {
-    const u32 output = u32(at) % u32(outputs), firstChannel = output / (u32(outputs) / u32(groups)) * depth;
-    const auto corner = image.cornerOf(u32(at) / u32(outputs));
-    const T* factor = weight + output;
-    T sum = 0;
-    for (u32 tap = 0; tap < taps; tap++) {
-      const T* const under = image.pixelAt(corner, tap);
-      for (u32 channel = firstChannel; channel < firstChannel + depth; channel++, factor += outputs) {
-        addProduct(sum, under != nullptr ? under[channel * image.strides[3]] : T(0), *factor);
-      }
-    }
-    result[at] = sum;
-  }
+  for (i64 at = firstThread(); at < image.pixels * outputs; at += allThreads())
+    result[at] = sumAt<false>(image, weight, u32(at), outputs, groups);
+}
+
+// What a transposed convolution leaves out changes `sums` only beside an infinity or NaN, and then into NaN.
+template <class T>
+TF_DEVICE void redoNaNs(const SlidImage<T>& image, const T* weight, const T* sums, T* result, i64 outputs, i64 groups) {
+  for (i64 at = firstThread(); at < image.pixels * outputs; at += allThreads())
+    result[at] = sums[at] == sums[at] ? sums[at] : sumAt<true>(image, weight, u32(at), outputs, groups);
 }
 
 }  // namespace tf
