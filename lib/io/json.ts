@@ -90,6 +90,11 @@ export class Config {
     return this.checked(key, byDefault, 'true or false', (value) => typeof value === 'boolean');
   }
 
+  /** A flag that Python takes for false where it is null, whatever its default. */
+  isOn(key: string, byDefault: boolean): boolean {
+    return this.flag(key, byDefault && this.fields[key] !== null);
+  }
+
   number(key: string, byDefault?: number): number {
     return this.checked(key, byDefault, 'a number', (value) => typeof value === 'number');
   }

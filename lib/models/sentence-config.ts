@@ -28,9 +28,9 @@ const modeByFlag = {
 };
 
 const poolingRules: SettingRules = {
-  applied: ['pooling_mode', ...Object.keys(modeByFlag)],
+  applied: ['pooling_mode', 'include_prompt', ...Object.keys(modeByFlag)],
   inert: ['embedding_dimension', 'word_embedding_dimension'],
-  refused: { include_prompt: [true] },
+  refused: {},
 };
 
 const normalizeRules: SettingRules = {
@@ -47,6 +47,7 @@ const wholeModelRules: SettingRules = {
 
 function readModes(config: Config): PoolingMode[] {
   config.checkSettings(poolingRules);
+  if (!config.isOn('include_prompt', true)) throw config.error('include_prompt false is not supported');
   const flagged = Object.entries(modeByFlag).flatMap(([flag, mode]) => (config.flag(flag, false) ? [mode] : []));
   const modes: unknown[] = [config.get('pooling_mode') ?? flagged].flat();
   const supported = Object.keys(poolings);
@@ -81,7 +82,7 @@ function readPrefix(whole: Config): string {
 /** As sentence-transformers treats an encoder that it did not save. */
 function plainEncoder(config: Config): SentenceConfig {
   const [name] = [config.get('architectures')].flat();
-  if (typeof name === 'string' && name.endsWith('ForCausalLM') && config.flag('is_causal', true)) {
+  if (typeof name === 'string' && name.endsWith('ForCausalLM') && config.isOn('is_causal', true)) {
     throw config.error(`the architecture ${describeValue(name)} is not supported: it is pooled by its last token`);
   }
   return { ...unchanged(config), modes: ['mean'], normalize: false, prefix: '' };

@@ -1,12 +1,12 @@
 // Copies of the tiny model with some files changed.
-import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { loadSafetensors } from '../../lib/index.js';
 import type { StoredTensor } from '../io/safetensors-bytes.js';
 import { scratchFolder } from '../io/scratch.js';
 import { tinyBert } from './fixtures.js';
 
-/** Null removes a file, and a plain object is merged into its JSON. Anything else replaces it. */
+/** Null removes a file, and a plain object is merged into its JSON, if any. Anything else replaces it. */
 export type Edit = null | string | Uint8Array | unknown[] | Record<string, unknown>;
 
 export function editedModel(edits: Readonly<Record<string, Edit>>, base = tinyBert): string {
@@ -16,7 +16,7 @@ export function editedModel(edits: Readonly<Record<string, Edit>>, base = tinyBe
     const path = join(folder, file);
     if (edit === null) rmSync(path);
     else if (typeof edit === 'string' || edit instanceof Uint8Array) writeFileSync(path, edit);
-    else if (Array.isArray(edit)) writeFileSync(path, JSON.stringify(edit));
+    else if (Array.isArray(edit) || !existsSync(path)) writeFileSync(path, JSON.stringify(edit));
     else writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, 'utf8')), ...edit }));
   }
   return folder;

@@ -23,7 +23,7 @@ interface TinyResults {
   hiddenWithoutTypes: string;
 }
 
-function fixturePath(name: string): string {
+export function fixturePath(name: string): string {
   return fileURLToPath(new URL(`../fixtures/models/${name}`, import.meta.url));
 }
 

@@ -32,6 +32,7 @@ const rules: SettingRules = {
     'image_processor_type',
     'feature_extractor_type',
     'auto_map',
+    'do_resize',
     'size',
     'default_to_square',
     'crop_pct',
@@ -45,7 +46,6 @@ const rules: SettingRules = {
   // Every image is made RGB, and the two sizes belong to steps that are refused.
   inert: ['do_convert_rgb', 'crop_size', 'pad_size', 'return_tensors', 'device', 'disable_grouping'],
   refused: {
-    do_resize: [true],
     do_center_crop: [false],
     do_pad: [false],
     data_format: ['channels_first'],
@@ -110,8 +110,9 @@ export async function readProcessorConfig(files: ModelFiles, defaultProcessor: s
     throw config.error(`the image processor ${describeValue(name)} is not supported, only those of ${supported}`);
   }
   config.checkSettings(rules);
-  const factor = config.flag('do_rescale', true) ? config.nonNegative('rescale_factor', 1 / 255) : 1;
-  const normalizes = config.flag('do_normalize', true);
+  if (!config.isOn('do_resize', true)) throw config.error('do_resize false is not supported');
+  const factor = config.isOn('do_rescale', true) ? config.nonNegative('rescale_factor', 1 / 255) : 1;
+  const normalizes = config.isOn('do_normalize', true);
   const means = normalizes ? readPerChannel(config, 'image_mean') : [0, 0, 0];
   const deviations = normalizes ? readPerChannel(config, 'image_std') : [1, 1, 1];
   if (deviations.includes(0)) throw config.error('image_std must not be 0');
