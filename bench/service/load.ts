@@ -15,6 +15,7 @@ const messages = requests.map((request) =>
     input: request.map((position) => texts[position]),
     // As OpenAI's clients ask by default.
     encoding_format: 'base64',
+    truncate: true,
   }),
 );
 

@@ -2,7 +2,9 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { EventEmitter, on, once } from 'node:events';
+import { connect } from 'node:net';
 import { createInterface } from 'node:readline';
+import { setImmediate } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import OpenAI from 'openai';
 import { Service } from '../../examples/service/src/service.js';
@@ -10,6 +12,7 @@ import type { Model } from '../../examples/service/src/service.js';
 import { readSettings } from '../../examples/service/src/settings.js';
 import { loadEmbedder } from '../../lib/models/index.js';
 import type { Embedder } from '../../lib/models/index.js';
+import { editedModel } from '../models/edited-model.js';
 import { assertRowsClose, floats, texts, tinyBert, tinyResults } from '../models/fixtures.js';
 
 const model = 'tiny';
@@ -31,7 +34,9 @@ describe('the example service', () => {
     await embedder.warmup();
   });
   beforeEach(async () => {
-    service = new Service(readSettings({ ...env, LOG_LEVEL: 'silent', MAX_BODY_BYTES: '4000000' }));
+    service = new Service(
+      readSettings({ ...env, LOG_LEVEL: 'silent', MAX_BODY_BYTES: '4000000', MAX_BYTES_IN_FLIGHT: '4000000' }),
+    );
     service.model = embedder;
     url = await service.app.listen({ host: '127.0.0.1', port: 0 });
     client = clientOf(url);
@@ -54,10 +59,48 @@ describe('the example service', () => {
     return gate;
   }
 
+  /** A connection that the server has accepted, and that has sent this much. */
+  async function socketWith(sent: string) {
+    const accepted = once(service.app.server, sent.includes('\r\n\r\n') ? 'request' : 'connection');
+    const socket = connect(Number(new URL(url).port), '127.0.0.1').on('error', () => {});
+    socket.write(sent);
+    await accepted;
+    return socket;
+  }
+
+  const head = (header: string) =>
+    `POST /v1/embeddings HTTP/1.1\r\nhost: a\r\ncontent-type: application/json\r\n${header}\r\n\r\n`;
+
+  function rawRequest(fields: object) {
+    const body = JSON.stringify({ model, truncate: true, ...fields });
+    return head(`content-length: ${body.length}`) + body;
+  }
+
+  /** Its answer is more than the system buffers for a connection. */
+  async function socketWithLargeAnswer() {
+    const vectors = Array.from({ length: 20_000 }, () => expected.subarray(0, 32));
+    serve(() => Promise.resolve({ vectors, tokens: 1 }));
+    const socket = await socketWith(rawRequest({ input: 'a' }));
+    await once(socket, 'readable');
+    service.model = embedder;
+    return socket;
+  }
+
+  /** The server learns a little later that a connection has gone. */
+  async function embedOnceAdmitted(fields: object) {
+    for (let tries = 0; ; tries++) {
+      try {
+        return await embed(fields);
+      } catch (error) {
+        if (!(error instanceof OpenAI.RateLimitError) || tries === 20) throw error;
+      }
+    }
+  }
+
   it('gives the vectors of sentence-transformers, in base64 and as floats, with the usage', async () => {
     const tokens = tinyResults.tokens.ids.flat().length;
     for (const format of [{}, { encoding_format: 'float', dimensions: 32 }]) {
-      const { data, ...rest } = await embed({ input: texts, ...format });
+      const { data, ...rest } = await embed({ input: texts, truncate: true, ...format });
       assertRowsClose(
         data.map(({ embedding }) => embedding),
         expected,
@@ -83,7 +126,10 @@ describe('the example service', () => {
     await assert.rejects(embed({ input: [] }), invalid('input', /from 1 to \d+ texts/));
     await assert.rejects(embed({ input: [...texts, ''] }), invalid('input', /from 1 to \d+ texts/));
     await assert.rejects(embed({ encoding_format: 'hex' }), invalid('encoding_format', /"float" or "base64"/));
-    await assert.rejects(embed({ dimensions: 8 }), invalid('dimensions', /must be 32/));
+    for (const dimensions of [0, 1.5, 33, '8']) {
+      await assert.rejects(embed({ dimensions }), invalid('dimensions', /from 1 to 32/));
+    }
+    await assert.rejects(embed({ truncate: 'yes' }), invalid('truncate', /true or false/));
     await assert.rejects(embed({ model: undefined }), invalid('model', /must be a string/));
     await assert.rejects(embed({ model: 'other' }), { status: 404, code: 'model_not_found' });
     await assert.rejects(client.models.list(), { status: 404, type: 'invalid_request_error' });
@@ -93,6 +139,74 @@ describe('the example service', () => {
       const response = await service.app.inject({ method: 'POST', url: '/v1/embeddings', headers, payload });
       assert.deepEqual([response.statusCode, response.json().error.type], [status, 'invalid_request_error']);
     }
+  });
+
+  it('gives unit vectors for a model that does not normalise, and for fewer dimensions', async () => {
+    service.model = await loadEmbedder(editedModel({ 'modules.json': null }));
+    const mean = floats(tinyResults.pooled.mean);
+    for (const dimensions of [undefined, 8]) {
+      const kept = mean.subarray(0, dimensions ?? 32);
+      const { data } = await embed({ input: texts[0], dimensions });
+      assertRowsClose(
+        [data[0].embedding],
+        kept.map((value) => value / Math.hypot(...kept)),
+      );
+    }
+  });
+
+  it('refuses a text that is too long, unless the request asks for truncation', async () => {
+    const input = ['the '.repeat(46), 'the '.repeat(47)];
+    const message = /input\[1\] is over the model's limit of 48 tokens/;
+    await assert.rejects(embed({ input }), { status: 400, param: 'input', code: 'context_length_exceeded', message });
+    const { data } = await embed({ input, truncate: true });
+    assertRowsClose([data[1].embedding], data[0].embedding);
+  });
+
+  describe('with many bytes in flight', () => {
+    const large = { input: 'the '.repeat(600_000), truncate: true };
+    const refusal = { status: 429, message: /Too many bytes/ };
+
+    it('answers 429 to a body that does not fit, and takes it once the others have their answers', async () => {
+      const gate = holdRequests();
+      const first = embed(large);
+      await once(gate, 'call');
+      service.model = embedder;
+      await assert.rejects(embed(large), refusal);
+      await embed();
+      gate.emit('release');
+      await first;
+      await embed(large);
+    });
+
+    for (const header of ['content-length: 4000000', 'transfer-encoding: chunked']) {
+      it(`counts a body with ${header} before it arrives, until its client leaves`, async () => {
+        const socket = await socketWith(head(header));
+        await assert.rejects(embed(), refusal);
+        assert.equal((await fetch(`${url}/readyz`)).status, 200);
+        socket.destroy();
+        await embedOnceAdmitted({});
+      });
+    }
+
+    it('counts an answer that is not being read', async () => {
+      const socket = await socketWithLargeAnswer();
+      await assert.rejects(embed(), refusal);
+      socket.destroy();
+      await embedOnceAdmitted({});
+    });
+
+    it('lets go of a request that waited behind another on a connection that is lost', async () => {
+      const gate = holdRequests();
+      const calls = on(gate, 'call');
+      const socket = await socketWith(rawRequest({ input: 'a' }) + rawRequest(large));
+      await calls.next();
+      const [signal] = (await calls.next()).value;
+      socket.destroy();
+      await once(signal, 'abort');
+      gate.emit('release');
+      service.model = embedder;
+      await embed(large);
+    });
   });
 
   it('answers 429 when the queue is full', async () => {
@@ -138,8 +252,33 @@ describe('the example service', () => {
     await closed;
   });
 
+  it('closes in spite of idle connections and half-sent requests', async () => {
+    const sockets = [];
+    for (const sent of ['', 'POST /v1/emb', `${head('content-length: 100')}{"model"`])
+      sockets.push(await socketWith(sent));
+    await Promise.all([
+      service.close(),
+      ...sockets.map((socket) => new Promise((done) => socket.resume().on('close', done))),
+    ]);
+    assert.equal(service.app.server.listening, false);
+  });
+
+  it('sends all of an answer that it has begun before it closes', async () => {
+    const socket = await socketWithLargeAnswer();
+    const closed = service.close();
+    await setImmediate();
+    assert.match(
+      Buffer.concat(await socket.toArray())
+        .toString()
+        .slice(-100),
+      /"total_tokens":1}}$/,
+    );
+    await closed;
+  });
+
   it('refuses a bad setting by name', () => {
     assert.throws(() => readSettings({ MAX_QUEUE: '0' }), /MAX_QUEUE must be a whole number of at least 1, not "0"/);
+    assert.throws(() => readSettings({ MAX_BYTES_IN_FLIGHT: '9' }), /MAX_BYTES_IN_FLIGHT must be .* at least 1048576/);
   });
 
   it('runs as a process: gets ready, reports metrics, and ends well on SIGTERM', async () => {

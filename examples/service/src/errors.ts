@@ -1,5 +1,6 @@
 // Errors in the shape that OpenAI's clients read.
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify';
+import type { TextTooLongError } from 'tracefuse/models';
 
 export class ApiError extends Error {
   constructor(
@@ -11,9 +12,17 @@ export class ApiError extends Error {
   }
 }
 
+function isTooLong(error: Error): error is TextTooLongError {
+  return error.name === 'TextTooLongError';
+}
+
 function toApiError(error: FastifyError, request: FastifyRequest): ApiError {
   if (error instanceof ApiError) return error;
   if (error.name === 'QueueFullError') return new ApiError(429, 'The queue is full.', { code: 'rate_limit_exceeded' });
+  if (isTooLong(error)) {
+    const message = `input[${error.index}] is over the model's limit of ${error.maxLength} tokens. Shorten it, or set "truncate": true.`;
+    return new ApiError(400, message, { param: 'input', code: 'context_length_exceeded' });
+  }
   // Fastify's own, such as for a body that is too large or no JSON.
   if (error.statusCode !== undefined && error.statusCode < 500) return new ApiError(error.statusCode, error.message);
   request.log.error(error);

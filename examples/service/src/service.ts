@@ -1,9 +1,10 @@
 // The routes. They answer before there is a model, so that a slow load does not fail the liveness probe.
 import Fastify, { LogController } from 'fastify';
-import type { FastifyInstance, FastifyReply } from 'fastify';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Embedder } from 'tracefuse/models';
 import { formatResponse, parseRequest } from './embeddings.js';
 import { ApiError, sendError } from './errors.js';
+import { InFlight } from './in-flight.js';
 import { Metrics } from './metrics.js';
 import type { Settings } from './settings.js';
 
@@ -20,6 +21,7 @@ export class Service {
   readonly metrics = new Metrics();
   /** Set it once it is warm. The service is ready from then on. */
   model: Model | undefined;
+  readonly #inFlight = new InFlight();
   #closing = false;
 
   constructor(private readonly settings: Settings) {
@@ -29,14 +31,24 @@ export class Service {
       bodyLimit: settings.maxBodyBytes,
       requestTimeout: requestTimeoutMs,
       return503OnClosing: false,
+      // By then every answer has been sent. What is left is idle, or has not finished its request.
+      forceCloseConnections: true,
     }));
     app.setErrorHandler(sendError);
     app.setNotFoundHandler(() => {
       throw new ApiError(404, 'There is no such route.');
     });
-    app.addHook('onSend', (_request, reply, _payload, done) => {
-      // A connection that is kept alive would hold up the shutdown until it times out.
+    app.addHook('onRequest', (request, reply, done) => {
+      const bytes = this.#bodyBytes(request);
+      const fits = bytes === 0 || this.#inFlight.bytes + bytes <= settings.maxBytesInFlight;
+      this.#inFlight.add(request.raw, reply.raw, fits ? bytes : 0);
+      // Before the body is read, so that a refusal costs no memory.
+      done(fits ? undefined : new ApiError(429, 'Too many bytes are in flight.', { code: 'rate_limit_exceeded' }));
+    });
+    app.addHook('onSend', (request, reply, payload, done) => {
       if (this.#closing) reply.header('connection', 'close');
+      request.body = undefined;
+      this.#inFlight.startSending(request.raw, typeof payload === 'string' ? payload.length : 0);
       done();
     });
     app.addHook('onResponse', (request, reply, done) => {
@@ -54,13 +66,22 @@ export class Service {
       reply.type(this.metrics.registry.contentType);
       return this.metrics.registry.metrics();
     });
-    app.post('/v1/embeddings', (request, reply) => this.#embed(request.body, reply));
+    app.post('/v1/embeddings', (request) => this.#embed(request));
   }
 
   /** Takes no new requests, and resolves when those in progress have their answers. */
   async close(): Promise<void> {
     this.#closing = true;
+    await this.#inFlight.answered();
     await this.app.close();
+  }
+
+  /** The most that will be read of a request's body. One that is said to be too large is refused unread. */
+  #bodyBytes({ headers }: FastifyRequest): number {
+    const { maxBodyBytes } = this.settings;
+    if (headers['transfer-encoding'] !== undefined) return maxBodyBytes;
+    const stated = Number(headers['content-length'] ?? 0);
+    return stated > maxBodyBytes ? 0 : stated;
   }
 
   #readyModel(): Model {
@@ -69,18 +90,18 @@ export class Service {
     return this.model;
   }
 
-  async #embed(body: unknown, reply: FastifyReply): Promise<object> {
+  async #embed(request: FastifyRequest): Promise<object> {
     const model = this.#readyModel();
-    const request = parseRequest(body, this.settings, model.module.dimensions);
-    const clientLeft = new AbortController();
-    const abort = (): void => clientLeft.abort(new ApiError(499, 'The client closed the connection.'));
-    reply.raw.once('close', abort);
-    try {
-      const embeddings = await model.embedWithUsage(request.texts, { signal: clientLeft.signal });
-      this.metrics.tokens.inc(embeddings.tokens);
-      return formatResponse(embeddings, request, this.settings.modelName);
-    } finally {
-      reply.raw.off('close', abort);
-    }
+    const asked = parseRequest(request.body, this.settings, model.module.dimensions);
+    const { texts, truncate } = asked;
+    // Only the texts are kept. Other fields can take twenty times their bytes once they are parsed.
+    request.body = undefined;
+    this.#inFlight.resize(
+      request.raw,
+      texts.reduce((sum, text) => sum + Buffer.byteLength(text), 0),
+    );
+    const embeddings = await model.embedWithUsage(texts, { truncate, signal: this.#inFlight.signalOf(request.raw) });
+    this.metrics.tokens.inc(embeddings.tokens);
+    return formatResponse(embeddings, asked, this.settings.modelName);
   }
 }

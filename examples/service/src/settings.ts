@@ -7,6 +7,8 @@ export interface Settings {
   readonly host: string;
   readonly port: number;
   readonly maxBodyBytes: number;
+  /** Of the bodies of all unfinished requests, and of the answers that are still being sent. */
+  readonly maxBytesInFlight: number;
   readonly maxInputs: number;
   readonly maxQueue: number;
   readonly logLevel: string;
@@ -19,12 +21,14 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     throw new RangeError(`${name} must be a whole number of at least ${least}, not "${text}"`);
   };
   const model = env.MODEL || 'sentence-transformers/all-MiniLM-L6-v2';
+  const maxBodyBytes = wholeNumber('MAX_BODY_BYTES', 1 << 20);
   return {
     model,
     modelName: env.MODEL_NAME || model,
     host: env.HOST || '127.0.0.1',
     port: wholeNumber('PORT', 8080, 0),
-    maxBodyBytes: wholeNumber('MAX_BODY_BYTES', 1 << 20),
+    maxBodyBytes,
+    maxBytesInFlight: wholeNumber('MAX_BYTES_IN_FLIGHT', Math.max(16 << 20, maxBodyBytes), maxBodyBytes),
     maxInputs: wholeNumber('MAX_INPUTS', 128),
     maxQueue: wholeNumber('MAX_QUEUE', 128),
     logLevel: env.LOG_LEVEL || 'info',
