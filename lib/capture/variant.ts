@@ -5,6 +5,7 @@ import type { View } from '../backend/view.js';
 import type { Graph } from '../ir/graph.js';
 import { printGraph } from '../ir/print.js';
 import type { Guard } from '../ir/symbols.js';
+import { TransientCompileError } from '../runtime/kernel-loader.js';
 import { NoCompilerError } from '../runtime/toolchain.js';
 import { sameItems } from '../support/collections.js';
 import { log } from '../support/log.js';
@@ -129,13 +130,16 @@ export class Variant {
     log('guards', () => ['', ...guards.describe()].join('\n  '));
   }
 
-  private load(compilation: Compilation): void {
+  private load(compilation: Compilation, background = this.context.settings.background): void {
     const { context } = this;
     const accept = (executable: Executable): void => this.accept(executable);
-    const reject = (error: unknown): void => this.fail('building kernels', error);
+    const reject = (error: unknown): void => {
+      this.fail('building kernels', error);
+      if (error instanceof TransientCompileError)
+        setTimeout(() => this.load(compilation, true), error.retryInMs).unref();
+    };
     try {
-      const executable =
-        compilation.loadCached() ?? (context.settings.background ? undefined : compilation.compileNow());
+      const executable = compilation.loadCached() ?? (background ? undefined : compilation.compileNow());
       if (executable === undefined) context.track(compilation.compileInBackground().then(accept, reject));
       else accept(executable);
     } catch (error) {
@@ -146,6 +150,7 @@ export class Variant {
   private accept(executable: Executable): void {
     const { stats } = this.context;
     this.executable = executable;
+    this.failure = undefined;
     stats.compiles++;
     if (executable.fromCache) stats.cacheHits++;
   }

@@ -6,9 +6,9 @@ import { ignoreErrors, runAsync } from '../runtime/io-task.js';
 import { describeGpu } from '../runtime/cuda/gpu.js';
 import { formatVersion, openCublasLt, openDriver, openNvrtc } from '../runtime/cuda/libraries.js';
 import { cacheLimit, checkPrivate, describeCacheFailure, openForWriting } from '../runtime/kernel-cache.js';
-import { cpuQuota, threadCount } from '../runtime/settings.js';
+import { cpuQuota, threadCount, compileTimeoutMs } from '../runtime/settings.js';
 import { findCompiler, NoCompilerError, usableInstructionSets } from '../runtime/toolchain.js';
-import { buildLibrary, withBuildFolder } from '../runtime/build-folder.js';
+import { buildLibrary } from '../runtime/compiler-process.js';
 import { range } from '../support/collections.js';
 import { messageOf } from '../support/describe.js';
 import { ones } from '../tensor/index.js';
@@ -86,16 +86,13 @@ async function checkCache(): Promise<Finding> {
   return { verdict: 'note', facts, advice };
 }
 
-/** Compiles and loads where real kernels would be, so that a folder mounted `noexec` shows too. */
+/** Compiles where real kernels would be. */
 async function tryCompiler(): Promise<string> {
   const compiler = findCompiler();
   const parent = (await runAsync(ignoreErrors(openForWriting()))) ?? tmpdir();
   const started = performance.now();
-  await runAsync(
-    withBuildFolder(parent, function* (folder) {
-      native().engine.loadKernels(yield* buildLibrary(compiler, trialSource, folder), ['trial']);
-    }),
-  );
+  const library = await runAsync(buildLibrary(compiler, trialSource, parent, compileTimeoutMs()));
+  native().engine.loadKernels('trial', library, ['trial']);
   return `${compiler.join(' ')} built a kernel in ${((performance.now() - started) / 1000).toFixed(1)} s`;
 }
 

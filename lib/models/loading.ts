@@ -78,7 +78,7 @@ export async function loadWeights(
   { device, signal, mmap, quantize }: ModelOptions & RunnerSettings,
 ): Promise<void> {
   const path = await findWeights(files, config);
-  const weights = await readSafetensors(path, device, signal, mmap ?? files.cannotChange);
+  const weights = await readSafetensors(path, device, signal, mmap ?? ((): boolean => files.cannotChange));
   try {
     module.loadStateDict(weights, { rename });
   } catch (cause) {

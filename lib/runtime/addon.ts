@@ -47,10 +47,17 @@ export interface Engine {
   keepAlive(alive: boolean): void;
   /** The listener is called when it ends. */
   startProcess(command: readonly string[], environment: readonly string[]): number;
-  processResult(process: number, block: boolean): ProcessResult | undefined;
-  stopProcesses(): void;
-  /** Returns the number of the first kernel. The others follow it. */
-  loadKernels(path: string, names: readonly string[]): number;
+  /** Blocks for up to `waitMs`. The result is given once. */
+  processResult(process: number, waitMs: number): ProcessResult | undefined;
+  /** Kills it and its children, and drops its result. */
+  stopProcess(process: number): void;
+  /** Read-only, and unmapped once it is collected and the jobs so far have finished. */
+  mapFile(descriptor: number, position: number, byteLength: number, needsLease: boolean): ArrayBuffer;
+  /**
+   * Loads a shared library, and returns the number of its first kernel. The others follow it. `key` names the library
+   * in the whole process: under one that is loaded already, `library` is not looked at.
+   */
+  loadKernels(key: string, library: Uint8Array, names: readonly string[]): number;
 }
 
 /** Over all threads of the process. */
@@ -77,10 +84,10 @@ export interface Addon {
   readonly sanitizers?: string;
   /** Asks for huge pages under the buffer, and returns the distance to its first cache line. */
   prepareBuffer(buffer: Uint8Array): number;
-  /** For the whole process. An idle queue still returns them. */
+  /** Detaches it, which frees its memory with no wait for a collection. */
+  freeBuffer(buffer: ArrayBufferLike): void;
+  /** For the whole process. The queue still returns them every few seconds. */
   keepFreedPages(): void;
-  /** Read-only, and unmapped when it is collected. */
-  mapFile(descriptor: number, position: number, byteLength: number): ArrayBuffer;
   totals(): Totals;
   readonly cuda: CudaAddon;
   readonly WeakHandle: new () => WeakHandle;
@@ -96,9 +103,12 @@ export interface Native {
 const watchers = new Set<() => boolean>();
 let loaded: Native | undefined;
 
+function unwatch(isDone: () => boolean): void {
+  if (watchers.delete(isDone) && watchers.size === 0) native().engine.keepAlive(false);
+}
+
 function runWatchers(): void {
-  for (const isDone of watchers) if (isDone()) watchers.delete(isDone);
-  if (watchers.size === 0) native().engine.keepAlive(false);
+  for (const isDone of watchers) if (isDone()) unwatch(isDone);
 }
 
 export function native(): Native {
@@ -110,8 +120,9 @@ export function native(): Native {
   return loaded;
 }
 
-/** Calls `isDone` after each native event until it says so, and keeps the process alive meanwhile. */
-export function watch(isDone: () => boolean): void {
+/** Calls `isDone` after each native event until it says so or is cancelled, and keeps the process alive meanwhile. */
+export function watch(isDone: () => boolean): () => void {
   if (watchers.size === 0) native().engine.keepAlive(true);
   watchers.add(isDone);
+  return () => unwatch(isDone);
 }

@@ -1,67 +1,76 @@
 // V8 counts each new ArrayBuffer towards a full collection, so a stream of large tensors would have it mark the whole heap
-// every few calls. Their buffers are therefore lent, and lent again once a young collection has found the tensor gone.
+// every few calls. Their buffers are therefore pooled, and used again once a young collection has found the tensor gone.
 import { native } from './addon.js';
 import type { WeakHandle } from './addon.js';
 import { canCollect, collectYoung } from './collect.js';
 import { hasHighChurn, largeBytes } from './heap.js';
 import { allocateBytes } from './storage.js';
 
-/** V8 itself collects young objects after this much in new buffers. It is also the largest buffer that is lent. */
+/** V8 itself collects young objects after this much in new buffers. It is also the largest buffer that is pooled. */
 const bytesPerCollection = 32 << 20;
 
-/** Past this, the buffers that were lent longest ago are left to V8. */
-const maxTrackedBytes = 128 << 20;
+/** Past this, the buffers that were handed out longest ago are left to V8. */
+const maxPoolBytes = 128 << 20;
 
 /** A buffer serves a tensor that is smaller by up to this factor. */
 const maxSlack = 1.25;
 
-const idleMs = 2000;
+/** A buffer leaves the pool after one to two periods in which it was not handed out. */
+const trimPeriodMs = 1000;
 
-/** It and its parts keep the loan alive. A view that is made from its `buffer` does not, so it must not outlive them. */
-class LentBytes extends Uint8Array {
-  loan: object | undefined;
+/** It and its parts keep the buffer in use. A view that is made from its `buffer` does not, so it must not outlive them. */
+class PooledBytes extends Uint8Array {
+  owner: object | undefined;
 
-  override subarray(start?: number, end?: number): LentBytes {
-    const part = super.subarray(start, end) as LentBytes;
-    part.loan = this.loan;
+  override subarray(start?: number, end?: number): PooledBytes {
+    const part = super.subarray(start, end) as PooledBytes;
+    part.owner = this.owner;
     return part;
   }
 }
 
-interface Lendable {
+interface Entry {
   readonly bytes: Uint8Array;
-  readonly loan: WeakHandle;
+  /** Empty while the buffer is free. */
+  readonly owner: WeakHandle;
+  wasUsed: boolean;
 }
 
-/** In the order of their last loans. */
-let tracked: Lendable[] = [];
-let lentSinceCollection = 0;
-let idleTimer: NodeJS.Timeout | undefined;
+/** In the order of their last use. */
+let pool: Entry[] = [];
+let bytesSinceCollection = 0;
+let trimTimer: NodeJS.Timeout | undefined;
 
 /** The latest, which is the likeliest to be in the cache. */
-function takeReturned(byteLength: number): Lendable | undefined {
-  const at = tracked.findLastIndex(
-    ({ bytes, loan }) => bytes.byteLength >= byteLength && bytes.byteLength <= byteLength * maxSlack && loan.isEmpty(),
+function takeFree(byteLength: number): Entry | undefined {
+  const at = pool.findLastIndex(
+    ({ bytes, owner }) =>
+      bytes.byteLength >= byteLength && bytes.byteLength <= byteLength * maxSlack && owner.isEmpty(),
   );
-  return at < 0 ? undefined : tracked.splice(at, 1)[0];
+  return at < 0 ? undefined : pool.splice(at, 1)[0];
 }
 
-function takeAfterCollection(byteLength: number): Lendable | undefined {
-  if (lentSinceCollection < bytesPerCollection) return undefined;
-  lentSinceCollection = 0;
+function takeAfterCollection(byteLength: number): Entry | undefined {
+  if (bytesSinceCollection < bytesPerCollection) return undefined;
+  bytesSinceCollection = 0;
   collectYoung();
-  return takeReturned(byteLength);
+  return takeFree(byteLength);
 }
 
-function makeLendable(byteLength: number): Lendable {
-  let total = tracked.reduce((sum, { bytes }) => sum + bytes.byteLength, byteLength);
-  while (total > maxTrackedBytes) total -= (tracked.shift() as Lendable).bytes.byteLength;
-  return { bytes: allocateBytes(byteLength), loan: new (native().addon.WeakHandle)() };
+function makeEntry(byteLength: number): Entry {
+  let total = pool.reduce((sum, { bytes }) => sum + bytes.byteLength, byteLength);
+  while (total > maxPoolBytes) total -= (pool.shift() as Entry).bytes.byteLength;
+  return { bytes: allocateBytes(byteLength), owner: new (native().addon.WeakHandle)(), wasUsed: true };
 }
 
-function forgetWhenIdle(): void {
-  idleTimer ??= setTimeout(() => (tracked = []), idleMs).unref();
-  idleTimer.refresh();
+function trim(): void {
+  const unused = pool.filter(({ wasUsed }) => !wasUsed);
+  pool = pool.filter(({ wasUsed }) => wasUsed);
+  if (unused.some(({ owner }) => !owner.isEmpty())) collectYoung();
+  // The buffers are old by now, and a quiet process may never see the full collection that frees those.
+  for (const { bytes, owner } of unused) if (owner.isEmpty()) native().addon.freeBuffer(bytes.buffer);
+  for (const entry of pool) entry.wasUsed = false;
+  trimTimer = pool.length > 0 ? trimTimer?.refresh() : undefined;
 }
 
 /** Uninitialised memory for a call's input or result. */
@@ -69,11 +78,12 @@ export function allocateForCall(byteLength: number): Uint8Array {
   if (byteLength < largeBytes || byteLength > bytesPerCollection || !hasHighChurn() || !canCollect()) {
     return allocateBytes(byteLength);
   }
-  const lendable = takeReturned(byteLength) ?? takeAfterCollection(byteLength) ?? makeLendable(byteLength);
-  const lent = new LentBytes(lendable.bytes.buffer as ArrayBuffer, lendable.bytes.byteOffset, byteLength);
-  lendable.loan.hold((lent.loan = {}));
-  tracked.push(lendable);
-  lentSinceCollection += byteLength;
-  forgetWhenIdle();
-  return lent;
+  const entry = takeFree(byteLength) ?? takeAfterCollection(byteLength) ?? makeEntry(byteLength);
+  const bytes = new PooledBytes(entry.bytes.buffer as ArrayBuffer, entry.bytes.byteOffset, byteLength);
+  entry.owner.hold((bytes.owner = {}));
+  entry.wasUsed = true;
+  pool.push(entry);
+  bytesSinceCollection += byteLength;
+  trimTimer ??= setTimeout(trim, trimPeriodMs).unref();
+  return bytes;
 }

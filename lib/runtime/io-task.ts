@@ -1,6 +1,7 @@
 // Work with files and processes, written once as a generator, and run either at once or off the event loop.
 import * as fs from 'node:fs';
 import * as promises from 'node:fs/promises';
+import { setTimeout } from 'node:timers/promises';
 
 interface Effect<T> {
   blocking(): T;
@@ -48,6 +49,13 @@ export function* ignoreErrors<T>(task: IoTask<T>): IoTask<T | undefined> {
   }
 }
 
+export function sleep(ms: number): IoTask {
+  return effect(
+    () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms),
+    () => setTimeout(ms),
+  );
+}
+
 function lift<Arguments extends unknown[], T>(
   blocking: (...args: Arguments) => T,
   nonBlocking: (...args: NoInfer<Arguments>) => Promise<NoInfer<T>>,
@@ -60,7 +68,6 @@ function lift<Arguments extends unknown[], T>(
 }
 
 export const disk = {
-  append: lift<[string, Uint8Array], void>(fs.appendFileSync, promises.appendFile),
   chmod: lift(fs.chmodSync, promises.chmod),
   list: lift<[string], string[]>(fs.readdirSync, promises.readdir),
   mkdir: lift<[string, fs.MakeDirectoryOptions], unknown>(fs.mkdirSync, promises.mkdir),
@@ -68,5 +75,5 @@ export const disk = {
   remove: lift(fs.rmSync, promises.rm),
   rename: lift(fs.renameSync, promises.rename),
   stat: lift<[string], fs.Stats>(fs.statSync, promises.stat),
-  write: lift<[string, string], void>(fs.writeFileSync, promises.writeFile),
+  write: lift<[string, string | Uint8Array], void>(fs.writeFileSync, promises.writeFile),
 };

@@ -6,7 +6,8 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { codeOf, messageOf } from '../support/describe.js';
 import { warnOnce } from '../support/log.js';
-import { ignoreErrors, disk } from './io-task.js';
+import { withBuildFolder } from './build-folder.js';
+import { disk, ignoreErrors } from './io-task.js';
 import type { IoTask } from './io-task.js';
 import { parseSize } from './settings.js';
 
@@ -95,8 +96,8 @@ function recordUse(path: string): void {
   }
 }
 
-/** A library that is whole. The loader would crash the process on a truncated one. */
-export function findCached(key: string): { path: string; bytes: Uint8Array } | undefined {
+/** The bytes of a library that is whole. */
+export function findCached(key: string): Uint8Array | undefined {
   try {
     const folder = cacheFolder();
     const ofFolder = statSync(folder);
@@ -108,7 +109,7 @@ export function findCached(key: string): { path: string; bytes: Uint8Array } | u
     const bytes = file.subarray(0, -digestBytes);
     if (!digestOf(key, bytes).equals(file.subarray(-digestBytes))) return undefined;
     if (Date.now() - ofFile.mtimeMs > useRecordedAfterMs && isWritable(folder, ofFolder)) recordUse(path);
-    return { path, bytes };
+    return bytes;
   } catch (error) {
     if (codeOf(error) !== 'ENOENT' && codeOf(error) !== 'ENOTDIR') warnOfCache(error);
     return undefined;
@@ -142,7 +143,6 @@ export function totalBytes(entries: readonly CacheEntry[]): number {
   return entries.reduce((sum, { bytes }) => sum + bytes, 0);
 }
 
-/** A process that has loaded a library keeps it when its file goes. */
 function* evict(folder: string, limit: number): IoTask {
   const entries = yield* listEntries(folder);
   let excess = totalBytes(entries) - limit;
@@ -153,11 +153,15 @@ function* evict(folder: string, limit: number): IoTask {
   }
 }
 
-/** Moves a library, which lies somewhere below the folder, into the cache. */
-export function* addToCache(folder: string, key: string, library: string): IoTask {
+/** The file appears by rename, so no reader sees a part of it. */
+export function* addToCache(key: string, library: Uint8Array): IoTask {
   const limit = cacheLimit();
-  yield* disk.append(library, digestOf(key, yield* disk.read(library)));
-  yield* disk.chmod(library, 0o755);
-  yield* disk.rename(library, pathOf(folder, key));
-  yield* evict(folder, limit);
+  const cache = yield* openForWriting();
+  yield* withBuildFolder(cache, function* (folder) {
+    const draft = pathOf(folder, key);
+    yield* disk.write(draft, Buffer.concat([library, digestOf(key, library)]));
+    yield* disk.chmod(draft, 0o755);
+    yield* disk.rename(draft, pathOf(cache, key));
+  });
+  yield* evict(cache, limit);
 }

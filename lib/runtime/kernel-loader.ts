@@ -3,12 +3,13 @@ import { tmpdir } from 'node:os';
 import { messageOf } from '../support/describe.js';
 import { warnOnce } from '../support/log.js';
 import { native } from './addon.js';
-import { runAsync, runSync } from './io-task.js';
+import { buildLibrary, CompileError, CompileTimeoutError } from './compiler-process.js';
+import { runAsync, runSync, sleep } from './io-task.js';
 import type { IoTask } from './io-task.js';
 import { addToCache, findCached, openForWriting, orWarnOfCache } from './kernel-cache.js';
-import { cacheKey, findCompiler, hasCompiler, usableInstructionSets } from './toolchain.js';
+import { cacheKey, findCompiler, hasCompiler, NoCompilerError, usableInstructionSets } from './toolchain.js';
 import { Semaphore } from './semaphore.js';
-import { buildLibrary, withBuildFolder } from './build-folder.js';
+import { compileTimeoutMs } from './settings.js';
 
 export interface KernelSource {
   readonly source: string;
@@ -21,12 +22,29 @@ export interface LoadedKernels {
   readonly fromCache: boolean;
 }
 
+/** The waits between the tries of one compile. */
+const retryDelaysMs = [100, 1000];
+
+/** The waits between compiles of one source. Each has twice the time limit of the one before. */
+const recompileDelaysMs = [10_000, 60_000, 300_000, 1_800_000];
+
+/** The compile failed for a reason that may pass, such as a lack of memory. */
+export class TransientCompileError extends Error {
+  constructor(
+    cause: unknown,
+    readonly retryInMs: number,
+  ) {
+    super(`${messageOf(cause)}. It will be tried again`, { cause });
+  }
+}
+
+const failedCompiles = new Map<string, number>();
 const loaded = new Map<string, number>();
 const inBackground = new Map<string, Promise<LoadedKernels>>();
 const compilers = new Semaphore(() => native().engine.threads);
 
-function load(key: string, path: string, { names }: KernelSource, fromCache: boolean): LoadedKernels {
-  const first = native().engine.loadKernels(path, names);
+function load(key: string, library: Uint8Array, { names }: KernelSource, fromCache: boolean): LoadedKernels {
+  const first = native().engine.loadKernels(key, library, names);
   loaded.set(key, first);
   return { first, fromCache };
 }
@@ -35,13 +53,14 @@ function loadFor(instructionSet: string, kernels: KernelSource): LoadedKernels |
   const key = cacheKey(kernels.source, instructionSet);
   const first = loaded.get(key);
   if (first !== undefined) return { first, fromCache: true };
-  const path = findCached(key)?.path;
-  if (path === undefined) return undefined;
+  const library = findCached(key);
+  if (library === undefined) return undefined;
   try {
-    return load(key, path, kernels, true);
+    return load(key, library, kernels, true);
   } catch (error) {
     // It was built against another C library, say. Compiling replaces it.
-    if (!hasCompiler()) warnOnce(`The kernel cache cannot be used (${messageOf(error).replace(path, 'a file')}).`);
+    if (!hasCompiler())
+      warnOnce(`The kernel cache cannot be used (${messageOf(error).replace(/\/\S*tracefuse-\w+/, 'a file')}).`);
     return undefined;
   }
 }
@@ -64,19 +83,39 @@ export function loadCached(kernels: KernelSource): LoadedKernels | undefined {
   return loadFor(native().instructionSet, kernels) ?? (hasCompiler() ? undefined : loadLower(kernels));
 }
 
+function* compileOnce(key: string, kernels: KernelSource, timeoutMs: number): IoTask<LoadedKernels> {
+  const compiler = findCompiler();
+  // A container may have no other place to write to.
+  const cache = yield* orWarnOfCache(openForWriting());
+  const library = yield* buildLibrary(compiler, kernels.source, cache ?? tmpdir(), timeoutMs);
+  const result = load(key, library, kernels, false);
+  if (cache !== undefined) yield* orWarnOfCache(addToCache(key, library));
+  return result;
+}
+
+function* compileWithRetries(kernels: KernelSource): IoTask<LoadedKernels> {
+  const key = cacheKey(kernels.source);
+  const failures = failedCompiles.get(key) ?? 0;
+  const timeoutMs = compileTimeoutMs() * 2 ** Math.min(failures, recompileDelaysMs.length);
+  for (let retries = 0; ; retries++) {
+    try {
+      return yield* compileOnce(key, kernels, timeoutMs);
+    } catch (error) {
+      if (error instanceof NoCompilerError || error instanceof CompileError) throw error;
+      if (retries === retryDelaysMs.length || error instanceof CompileTimeoutError) {
+        failedCompiles.set(key, failures + 1);
+        throw failures < recompileDelaysMs.length
+          ? new TransientCompileError(error, recompileDelaysMs[failures])
+          : error;
+      }
+      yield* sleep(retryDelaysMs[retries]);
+    }
+  }
+}
+
 function* compile(kernels: KernelSource): IoTask<LoadedKernels> {
   try {
-    const compiler = findCompiler();
-    const key = cacheKey(kernels.source);
-    // Inside the cache where that can be written, so that the result moves by rename.
-    const cache = yield* orWarnOfCache(openForWriting());
-    return yield* withBuildFolder(cache ?? tmpdir(), function* (folder) {
-      const library = yield* buildLibrary(compiler, kernels.source, folder);
-      // Before it enters the cache, where another process could evict it.
-      const result = load(key, library, kernels, false);
-      if (cache !== undefined) yield* orWarnOfCache(addToCache(cache, key, library));
-      return result;
-    });
+    return yield* compileWithRetries(kernels);
   } catch (error) {
     // A compiler that does not work is as good as none.
     const lower = loadLower(kernels);

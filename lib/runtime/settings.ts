@@ -53,6 +53,16 @@ export function parseSize(variable: string): number | undefined {
   return Math.round(Number(amount) * (binary ? 1024 : 1000) ** (prefix ? 'kmg'.indexOf(prefix.toLowerCase()) + 1 : 0));
 }
 
+export function compileTimeoutMs(): number {
+  const asked = process.env.TRACEFUSE_COMPILE_TIMEOUT?.trim() || '120';
+  if (!/^\d+(\.\d+)?$/.test(asked) || Number(asked) === 0 || Number(asked) > 86_400) {
+    throw new RangeError(
+      `TRACEFUSE_COMPILE_TIMEOUT must be a number of seconds, above 0 and up to 86400, not "${asked}"`,
+    );
+  }
+  return Number(asked) * 1000;
+}
+
 /** The machine's memory, or the container's if that is less. */
 export function memoryLimit(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Infinity);

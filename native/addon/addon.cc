@@ -6,7 +6,8 @@
 #include <map>
 #include <memory>
 
-#include "../runtime/library.h"
+#include "../runtime/library_image.h"
+#include "../runtime/mapping.h"
 #include "../runtime/process.h"
 #include "../runtime/queue.h"
 #include "../runtime/totals.h"
@@ -45,7 +46,8 @@ class Engine : public Napi::ObjectWrap<Engine> {
                            InstanceMethod<&Engine::notifyAt>("notifyAt"),
                            InstanceMethod<&Engine::startProcess>("startProcess"),
                            InstanceMethod<&Engine::processResult>("processResult"),
-                           InstanceMethod<&Engine::stopProcesses>("stopProcesses"),
+                           InstanceMethod<&Engine::stopProcess>("stopProcess"),
+                           InstanceMethod<&Engine::mapFile>("mapFile"),
                            InstanceMethod<&Engine::loadKernels>("loadKernels"),
                        });
   }
@@ -68,12 +70,12 @@ class Engine : public Napi::ObjectWrap<Engine> {
     self.Set("panelWidth", set.panelWidth);
     self.Set("threads", pool.threads());
 
-    queue_ = std::make_unique<Queue>(pool, set.matmul, [this] { notify(); });
+    queue_ = std::shared_ptr<Queue>(new Queue(pool, set.matmul, [this] { notify(); }));
     onEvent_ = Napi::Persistent(info[2].As<Napi::Function>());
     listener_ = Napi::ThreadSafeFunction::New(env, Napi::Function::New(env, [this](Info) { dispatchEvent(); }),
                                               "tracefuse", 0, 1);
     listener_.Unref(env);
-    // Hooks run last to first, so our threads have ended before the listener and the buffers go.
+    // Hooks run last to first, so our threads have ended before the listener and V8's buffers go.
     Ref();
     napi_add_env_cleanup_hook(env, [](void* engine) { static_cast<Engine*>(engine)->close(); }, this);
   }
@@ -187,7 +189,8 @@ class Engine : public Napi::ObjectWrap<Engine> {
   Napi::Value processResult(Info info) {
     const auto found = processes_.find(toCount(info[0], "the process"));
     if (found == processes_.end()) refuseArgument(info.Env(), "the process", "one that was started");
-    if (!toFlag(info[1], "block") && !found->second->finished()) return info.Env().Undefined();
+    const std::chrono::milliseconds time(std::min<u64>(toCount(info[1], "the time"), INT_MAX));
+    if (!found->second->endsWithin(time)) return info.Env().Undefined();
     const Process::Result& ended = found->second->result();
     Napi::Object result = Napi::Object::New(info.Env());
     result.Set("startError", ended.startError);
@@ -197,11 +200,28 @@ class Engine : public Napi::ObjectWrap<Engine> {
     return result;
   }
 
-  void stopProcesses(Info) { processes_.clear(); }
+  void stopProcess(Info info) { processes_.erase(toCount(info[0], "the process")); }
+
+  Napi::Value mapFile(Info info) {
+    const Napi::Env env = info.Env();
+    const u64 descriptor = toCount(info[0], "the descriptor");
+    const u64 position = toCount(info[1], "the position"), bytes = toCount(info[2], "the length");
+    if (descriptor > INT_MAX) refuseArgument(env, "the descriptor", "that of an open file");
+    if (bytes == 0 || bytes > UINT32_MAX) refuseArgument(env, "the length", "from 1 byte to 4 GiB");
+    const std::shared_ptr<Mapping> mapping(
+        new Mapping(int(descriptor), position, bytes, toFlag(info[3], "needsLease")));
+    // Node also finalises the buffer when its thread ends, and does that while jobs still read it.
+    auto finalise = [mapping, user = std::weak_ptr(queue_)](Napi::Env, void*) {
+      if (const std::shared_ptr<Queue> queue = user.lock()) queue->retain(mapping);
+    };
+    return Napi::ArrayBuffer::New(env, mapping->data(), bytes, finalise);
+  }
 
   Napi::Value loadKernels(Info info) {
-    const std::vector<Kernel> loaded =
-        tf::loadKernels(toText(info[0], "the path"), toList(info[1], "each name", toText));
+    const std::string key = toText(info[0], "the key");
+    const std::vector<std::string> names = toList(info[2], "each name", toText);
+    const Span image = toBytes(info[1], "the library");
+    const std::vector<Kernel> loaded = loadLibraryImage(key, {image.data, image.bytes}, names);
     const size_t first = kernels_.size();
     kernels_.insert(kernels_.end(), loaded.begin(), loaded.end());
     return Napi::Number::New(info.Env(), double(first));
@@ -211,7 +231,7 @@ class Engine : public Napi::ObjectWrap<Engine> {
   Plan plan_;
   Napi::FunctionReference onEvent_;
   Napi::ThreadSafeFunction listener_;
-  std::unique_ptr<Queue> queue_;
+  std::shared_ptr<Queue> queue_;
   std::deque<HeldBuffers> held_;
   std::map<u64, std::unique_ptr<Process>> processes_;
   u64 lastProcess_ = 0;
@@ -223,17 +243,9 @@ Napi::Value prepareBuffer(Info info) {
   return Napi::Number::New(info.Env(), double(-reinterpret_cast<u64>(buffer.data) % cacheLine));
 }
 
-Napi::Value mapFile(Info info) {
-  const Napi::Env env = info.Env();
-  const u64 descriptor = toCount(info[0], "the descriptor");
-  const u64 position = toCount(info[1], "the position"), bytes = toCount(info[2], "the length");
-  if (descriptor > INT_MAX) refuseArgument(env, "the descriptor", "that of an open file");
-  if (bytes == 0 || bytes > UINT32_MAX) refuseArgument(env, "the length", "from 1 byte to 4 GiB");
-  auto mapping = std::make_unique<Mapping>(int(descriptor), position, bytes);
-  const auto unmap = [](Napi::Env, void*, Mapping* collected) { delete collected; };
-  const Napi::ArrayBuffer buffer = Napi::ArrayBuffer::New(env, mapping->data(), bytes, unmap, mapping.get());
-  mapping.release();
-  return buffer;
+void freeBuffer(Info info) {
+  if (!info[0].IsArrayBuffer()) refuseArgument(info.Env(), "the buffer", "an ArrayBuffer");
+  info[0].As<Napi::ArrayBuffer>().Detach();
 }
 
 Napi::Value readTotals(Info info) {
@@ -260,8 +272,8 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   exports.Set("sanitizers", TF_SANITIZE);
 #endif
   exports.Set("prepareBuffer", Napi::Function::New<prepareBuffer>(env, "prepareBuffer"));
+  exports.Set("freeBuffer", Napi::Function::New<freeBuffer>(env, "freeBuffer"));
   exports.Set("keepFreedPages", Napi::Function::New(env, [](Info) { keepFreedPages(); }));
-  exports.Set("mapFile", Napi::Function::New<mapFile>(env, "mapFile"));
   exports.Set("totals", Napi::Function::New<readTotals>(env, "totals"));
   exports.Set("Engine", Engine::define(env));
   exports.Set("WeakHandle", WeakHandle::define(env));

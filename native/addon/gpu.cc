@@ -62,6 +62,7 @@ class Gpu : public Napi::ObjectWrap<Gpu> {
     return DefineClass(env, "Gpu",
                        {
                            InstanceMethod<&Gpu::allocate>("allocate"),
+                           InstanceMethod<&Gpu::release>("release"),
                            InstanceMethod<&Gpu::sweep>("sweep"),
                            InstanceMethod<&Gpu::allocatedBytes>("allocatedBytes"),
                            InstanceMethod<&Gpu::freeBytes>("freeBytes"),
@@ -135,6 +136,8 @@ class Gpu : public Napi::ObjectWrap<Gpu> {
     return Napi::Number::New(info.Env(), double(lastBlock_));
   }
 
+  void release(Info info) { blocks_.erase(toCount(info[0], "the block")); }
+
   Napi::Value sweep(Info info) {
     size_t owned = 0;
     for (auto block = blocks_.begin(); block != blocks_.end();) {
@@ -151,7 +154,7 @@ class Gpu : public Napi::ObjectWrap<Gpu> {
 
   Napi::Value freeBytes(Info info) { return Napi::Number::New(info.Env(), double(device()->freeBytes())); }
 
-  void trim(Info) { device()->trim(); }
+  void trim(Info info) { device()->trim(toFlag(info[0], "wait")); }
 
   Napi::Value addModule(Info info) {
     cuda::ModuleRecipe recipe;

@@ -105,9 +105,9 @@ size_t Device::freeBytes() const {
   return free;
 }
 
-void Device::trim() {
+void Device::trim(bool waitForStream) {
   enter();
-  TF_DRIVER(cuStreamSynchronize, stream());
+  if (waitForStream) TF_DRIVER(cuStreamSynchronize, stream());
   TF_DRIVER(cuMemPoolTrimTo, pool_.get(), 0);
 }
 

@@ -74,8 +74,8 @@ class Device : public std::enable_shared_from_this<Device> {
   // What no pool or process holds.
   size_t freeBytes() const;
 
-  // Waits for the stream, and gives the pool's spare memory back to the driver.
-  void trim();
+  // Gives the pool's spare memory back to the driver. What was freed behind unfinished work needs the wait.
+  void trim(bool waitForStream);
 
   // For the JavaScript thread. It lasts as long as this does.
   LazyModule& addModule(ModuleRecipe recipe) { return modules_.emplace_back(std::move(recipe)); }

@@ -1,13 +1,10 @@
 #include "memory.h"
 
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include <cerrno>
+#include <algorithm>
 #include <cstdint>
-#include <stdexcept>
-#include <system_error>
+#include <utility>
 
 #include "totals.h"
 
@@ -41,6 +38,7 @@ bool Memory::reserve(size_t bytes) {
     totals.workingBytes += bytes_;
     if (bytes > hugePage / 2) adviseHugePages(data_, bytes_);
   }
+  mostReserved_ = std::max(mostReserved_, bytes);
   ASAN_UNPOISON_MEMORY_REGION(data_, bytes);
   ASAN_POISON_MEMORY_REGION(data_ + bytes, bytes_ - bytes);
   return true;
@@ -55,22 +53,8 @@ void Memory::release() {
   bytes_ = 0;
 }
 
-Mapping::Mapping(int descriptor, size_t position, size_t bytes)
-    : lead_(position % sysconf(_SC_PAGESIZE)), bytes_(bytes) {
-  const auto refuse = [] { throw std::system_error(errno, std::generic_category(), "cannot map the file"); };
-  struct stat status;
-  if (fstat(descriptor, &status) != 0) refuse();
-  // Reading a page past the end would raise SIGBUS.
-  if (position + bytes > size_t(status.st_size)) throw std::runtime_error("cannot map bytes past the end of the file");
-  void* mapped = mmap(nullptr, lead_ + bytes, PROT_READ, MAP_PRIVATE, descriptor, off_t(position - lead_));
-  if (mapped == MAP_FAILED) refuse();
-  pages_ = static_cast<char*>(mapped);
-  totals.mappedBytes += bytes_;
-}
-
-Mapping::~Mapping() {
-  munmap(pages_, lead_ + bytes_);
-  totals.mappedBytes -= bytes_;
+void Memory::releaseIfOversized() {
+  if (std::max(std::exchange(mostReserved_, 0), hugePage) < bytes_ / 2) release();
 }
 
 void keepFreedPages() {

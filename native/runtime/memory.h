@@ -1,9 +1,14 @@
-// Native memory: a queue's arena, each thread's scratch, and mapped files.
+// Native memory: a queue's arena, each thread's scratch, and malloc's spare pages.
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 
 namespace tf {
+
+// Working memory is kept between runs, because fresh pages are slow to fill. It goes when it was not needed for this
+// long.
+constexpr std::chrono::milliseconds trimPeriod{2500};
 
 class Memory {
  public:
@@ -15,28 +20,13 @@ class Memory {
   // Grows to at least this size, and drops the contents if it has to. False when the system has no more.
   bool reserve(size_t bytes);
   void release();
+  // Releases it if less than half was reserved since the last call.
+  void releaseIfOversized();
   char* data() const { return data_; }
 
  private:
   char* data_ = nullptr;
-  size_t bytes_ = 0;
-};
-
-// A part of a file, read-only.
-class Mapping {
- public:
-  // Throws std::runtime_error, also when the file does not have these bytes.
-  Mapping(int descriptor, size_t position, size_t bytes);
-  Mapping(const Mapping&) = delete;
-  Mapping& operator=(const Mapping&) = delete;
-  ~Mapping();
-
-  char* data() const { return pages_ + lead_; }
-
- private:
-  // From the start of the first page.
-  const size_t lead_, bytes_;
-  char* pages_;
+  size_t bytes_ = 0, mostReserved_ = 0;
 };
 
 // Has malloc keep up to 256 MB of freed pages for reuse, in buffers of up to 32 MB.

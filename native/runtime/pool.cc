@@ -39,6 +39,16 @@ bool spinUntil(Condition holds) {
 
 // Sleeping also helps when the awaited thread has been preempted: the system moves it to the core that falls idle.
 template <class Condition>
+bool Pool::Signal::waitAWhile(Condition holds) {
+  if (spinUntil(holds)) return true;
+  std::unique_lock lock(mutex_);
+  sleepers_++;
+  const bool held = wake_.wait_for(lock, trimPeriod, holds);
+  sleepers_--;
+  return held;
+}
+
+template <class Condition>
 void Pool::Signal::waitUntil(Condition holds) {
   if (spinUntil(holds)) return;
   std::unique_lock lock(mutex_);
@@ -65,10 +75,7 @@ void Pool::startWorkers() {
   started_ = true;
   try {
     for (int self = 1; self < threads_; self++) {
-      std::thread([this, self] {
-        Memory scratch;
-        if (scratch.reserve(scratchBytes)) serve(self, scratch.data());
-      }).detach();
+      std::thread([this, self] { serve(self); }).detach();
     }
   } catch (const std::exception&) {
     // The system allows no more threads. Those that started take over the others' ranges.
@@ -126,11 +133,16 @@ void Pool::work(int self, char* scratch) {
   }
 }
 
-void Pool::serve(int self, char* scratch) {
+void Pool::serve(int self) {
+  Memory scratch;
   for (;;) {
     const u64 seen = round_.load();
-    work(self, scratch);
-    roundStarted_.waitUntil([&] { return round_.load() != seen; });
+    // With no memory it sits this round out, and the others take its range.
+    if (scratch.data() != nullptr || scratch.reserve(scratchBytes)) work(self, scratch.data());
+    const auto isNewRound = [&] { return round_.load() != seen; };
+    if (roundStarted_.waitAWhile(isNewRound)) continue;
+    scratch.release();
+    roundStarted_.waitUntil(isNewRound);
   }
 }
 

@@ -32,6 +32,9 @@ class Pool {
    public:
     template <class Condition>
     void waitUntil(Condition holds);
+    // False if `trimPeriod` passes first.
+    template <class Condition>
+    bool waitAWhile(Condition holds);
     void notify();
 
    private:
@@ -42,7 +45,7 @@ class Pool {
 
   explicit Pool(int threads);
   void startWorkers();
-  void serve(int self, char* scratch);
+  void serve(int self);
   void share(i64 first, i64 end, Task task, const void* context, char* scratch);
   void work(int self, char* scratch);
   bool claim(int owner, bool fromFront, i64& index);

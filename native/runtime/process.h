@@ -1,10 +1,12 @@
 // Runs a program, with no shell and at a low priority, from a thread of its own. Node's child_process forks on the
 // JavaScript thread, which stalls the event loop in proportion to the memory in use.
+// The program and its children end when this process does, even if that is killed.
 #pragma once
 
 #include <sys/types.h>
 
-#include <atomic>
+#include <chrono>
+#include <condition_variable>
 #include <functional>
 #include <mutex>
 #include <string>
@@ -29,23 +31,24 @@ class Process {
   // Ends the program and its children, if they still run.
   ~Process();
 
-  bool finished() const { return finished_; }
+  // Whether the program has ended, or does within this time.
+  bool endsWithin(std::chrono::milliseconds time);
 
   // Blocks until the program has ended.
   const Result& result();
 
  private:
   void supervise();
-  int start(int outputPipe);
-  void readOutput(int pipe);
+  pid_t start(int outputPipe);
+  void readOutput(int pipe, pid_t child);
   void stop();
 
   std::vector<std::string> arguments_, environment_;
   Result result_;
   std::mutex mutex_;
+  std::condition_variable ended_;
   pid_t child_ = 0;
-  bool stopped_ = false;
-  std::atomic<bool> finished_{false};
+  bool stopped_ = false, finished_ = false;
   std::thread supervisor_;
 };
 

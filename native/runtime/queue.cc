@@ -9,8 +9,11 @@
 namespace tf {
 namespace {
 
-// The arena is kept between runs, because fresh pages are slow to fill, and returned after this long without one.
-constexpr std::chrono::seconds idleTime{5};
+constexpr i64 trimPeriodNanoseconds = std::chrono::nanoseconds(trimPeriod).count();
+
+// Trimming the heap holds up malloc in other threads. So under load, this many times its duration pass until the next.
+constexpr i64 heapTrimSpacing = 500;
+constexpr i64 maxHeapTrimSpacing = std::chrono::nanoseconds(std::chrono::seconds(20)).count();
 
 }  // namespace
 
@@ -90,6 +93,11 @@ u64 Queue::finished() {
   return finished_;
 }
 
+void Queue::retain(std::shared_ptr<void> memory) {
+  std::lock_guard lock(mutex_);
+  if (finished_ < submitted_) retained_.emplace_back(submitted_, std::move(memory));
+}
+
 // Starts the next job, so that the device has work ahead of it, or else ends the oldest.
 void Queue::advanceDevice(std::unique_lock<std::mutex>& lock) {
   const bool mayStart = !waiting_.empty() && waiting_.front().onDevice && started_.size() < DeviceJob::maxStarted;
@@ -130,7 +138,13 @@ i64 Queue::run(Plan& plan, std::unique_lock<std::mutex>& lock) {
   lock.unlock();
   const i64 start = nanosecondsNow();
   Outcome outcome = plan.run(workspace_);
-  totals.runNanoseconds += nanosecondsNow() - start;
+  const i64 end = nanosecondsNow();
+  totals.runNanoseconds += end - start;
+  // Here, because the queue's own thread may never find the arena free.
+  if (end >= nextArenaTrim_) {
+    workspace_.arena.releaseIfOversized();
+    nextArenaTrim_ = end + trimPeriodNanoseconds;
+  }
   lock.lock();
   noteFinished(std::move(outcome));
   return start;
@@ -141,6 +155,7 @@ void Queue::noteFinished(Outcome outcome) {
   running_ = false;
   finished_++;
   if (outcome.fault != Fault::none) failures_.push_back({finished_, std::move(outcome)});
+  while (!retained_.empty() && retained_.front().first <= finished_) retained_.pop_front();
   jobFinished_.notify_all();
   if (awaited_ != 0 && finished_ >= awaited_) {
     awaited_ = 0;
@@ -148,27 +163,32 @@ void Queue::noteFinished(Outcome outcome) {
   }
 }
 
-void Queue::trim(std::unique_lock<std::mutex>& lock) {
-  workspace_.arena.release();
+void Queue::trim(bool isIdle, std::unique_lock<std::mutex>& lock) {
+  if (isIdle) workspace_.arena.release();
   // Nobody may have asked after the last jobs, whose buffers are then still held.
   notify_();
+  const i64 start = nanosecondsNow();
+  if (!isIdle && start < nextHeapTrim_) return;
   lock.unlock();
   trimHeap();
+  nextHeapTrim_ = start + std::min(heapTrimSpacing * (nanosecondsNow() - start), maxHeapTrimSpacing);
   lock.lock();
 }
 
 void Queue::serve() {
+  using Clock = std::chrono::steady_clock;
   std::unique_lock lock(mutex_);
-  for (u64 trimmedAt = 0; !closing_;) {
-    const u64 seen = submitted_;
-    if (hasWork() && !running_) {
+  Clock::time_point nextTrim = Clock::now() + trimPeriod;
+  for (u64 finishedAtTrim = 0; !closing_;) {
+    if (Clock::now() >= nextTrim) {
+      const bool isIdle = submitted_ == std::exchange(finishedAtTrim, finished_);
+      trim(isIdle, lock);
+      if (isIdle && submitted_ == finishedAtTrim && !closing_) workArrived_.wait(lock);
+      nextTrim = Clock::now() + trimPeriod;
+    } else if (hasWork() && !running_) {
       runNext(lock);
-    } else if (trimmedAt == seen) {
-      workArrived_.wait(lock);
-    } else if (workArrived_.wait_for(lock, idleTime) == std::cv_status::timeout && finished_ == seen &&
-               submitted_ == seen) {
-      trim(lock);
-      trimmedAt = seen;
+    } else {
+      workArrived_.wait_until(lock, nextTrim);
     }
   }
 }

@@ -21,7 +21,7 @@ class Queue {
     Outcome outcome;
   };
 
-  // `notify` may be called on any thread, and must not call back in. It is also called after a while with no work.
+  // `notify` may be called on any thread, and must not call back in. It is also called with each trim.
   Queue(Pool& pool, MatmulCore matmul, std::function<void()> notify);
 
   // Drops the jobs that have not started, and ends the running one at its next launch.
@@ -45,6 +45,9 @@ class Queue {
 
   u64 finished();
 
+  // Keeps memory that the jobs so far may use, until they have finished or this is destroyed.
+  void retain(std::shared_ptr<void> memory);
+
  private:
   struct Waiting {
     // Unless it is a device's job.
@@ -61,7 +64,7 @@ class Queue {
   void advanceDevice(std::unique_lock<std::mutex>& lock);
   // Returns when it began.
   i64 run(Plan& plan, std::unique_lock<std::mutex>& lock);
-  void trim(std::unique_lock<std::mutex>& lock);
+  void trim(bool isIdle, std::unique_lock<std::mutex>& lock);
   void runNext(std::unique_lock<std::mutex>& lock);
 
   Workspace workspace_;
@@ -72,6 +75,9 @@ class Queue {
   std::list<Waiting> waiting_, started_;
   i64 deviceBusyUntil_ = 0;
   std::vector<Failure> failures_;
+  // Each with the last job that may use it.
+  std::list<std::pair<u64, std::shared_ptr<void>>> retained_;
+  i64 nextArenaTrim_ = 0, nextHeapTrim_ = 0;
   u64 submitted_ = 0, finished_ = 0, awaited_ = 0;
   bool running_ = false, closing_ = false;
   std::thread runner_;

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { native, packageRoot } from '../../lib/runtime/addon.js';
 import type { Engine } from '../../lib/runtime/addon.js';
@@ -56,14 +57,18 @@ describe('the addon, called with wrong arguments', () => {
   it('starts no process, and has no result of one', () => {
     const command = [process.execPath, '--version'];
     assertRefuses(engine.startProcess.bind(engine), [command, []], [[...notTextLists, []], notTextLists]);
-    assertRefuses(engine.processResult.bind(engine), [1, true], [[...notCounts, 1]]);
+    assertRefuses(engine.processResult.bind(engine), [1, 0], [[...notCounts, 1]]);
+    assertRefuses(engine.stopProcess.bind(engine), [1], [notCounts]);
   });
 
   it('loads no kernels', () => {
-    const missing = join(packageRoot, 'no-such-library.so');
-    assertRefuses(engine.loadKernels.bind(engine), [missing, []], [notTexts, notTextLists]);
-    for (const path of [missing, join(packageRoot, 'package.json')]) {
-      assert.throws(() => engine.loadKernels(path, ['kernel']), /cannot load generated kernels/);
+    assertRefuses(
+      engine.loadKernels.bind(engine),
+      ['key', new Uint8Array(8), []],
+      [notTexts, neverRight, notTextLists],
+    );
+    for (const library of [new Uint8Array(0), readFileSync(join(packageRoot, 'package.json'))]) {
+      assert.throws(() => engine.loadKernels('key', library, ['kernel']), /cannot load generated kernels/);
     }
   });
 

@@ -170,7 +170,10 @@ Kernel forwarderOf(size_t kernel) {
 std::vector<InstructionSet> supportedInstructionSets() { return {{"neon", Server::shared().kernelSet()}}; }
 
 std::vector<Kernel> loadKernels(const std::string& path, const std::vector<std::string>& names) {
-  return Server::shared().load(path, names);
+  const std::string self = "/proc/self/";
+  const bool isOurs = path.compare(0, self.size(), self) == 0;
+  return Server::shared().load(isOurs ? "/proc/" + std::to_string(getpid()) + path.substr(self.size() - 1) : path,
+                               names);
 }
 
 // It is linked with -z nodelete.

@@ -4,14 +4,14 @@ import { noteAllocated } from '../../lib/runtime/heap.js';
 import { allocateForCall } from '../../lib/runtime/buffer-pool.js';
 import { resultOfChild } from '../support/child.js';
 
-/** Tensors of 2 MB, and enough of them for lending to start. */
+/** Tensors of 2 MB, and enough of them for pooling to start. */
 const prelude = `
   const length = 1 << 19, base = tf.zeros([length]);
   const churn = (count) => { for (let i = 0; i < count; i++) base.add(-1).slice(0, 0, 1).dataSync(); };
   const isAll = (values, value) => values.every((each) => each === value);
   churn(80);`;
 
-describe('lent buffers', () => {
+describe('pooled buffers', () => {
   it('serve a stream of large inputs and results, even in a synchronous loop', async () => {
     const { made, sound } = await resultOfChild<{ made: number; sound: boolean }>(`${prelude}
       const allocate = Buffer.allocUnsafeSlow, data = new Float32Array(length);
@@ -39,7 +39,7 @@ describe('lent buffers', () => {
     assert.deepEqual(sound, Array(5).fill(true));
   });
 
-  it('are lent again once no part of them is held, and not before', () => {
+  it('are used again once no part of them is held, and not before', () => {
     noteAllocated(1 << 30);
     const bytes = 3 << 20;
     const partOfNew = () => allocateForCall(bytes).subarray(16).subarray(16);
@@ -48,14 +48,5 @@ describe('lent buffers', () => {
     collectAll();
     const later = Array.from({ length: 30 }, partOfNew).map(({ buffer }) => buffer);
     assert.ok(later.includes(dropped) && !later.includes(held.buffer));
-  });
-
-  it('are let go once the calls stop', async () => {
-    const { megabytes } = await resultOfChild<{ megabytes: number }>(`${prelude}
-      churn(100);
-      await new Promise((done) => setTimeout(done, 2100));
-      gc(), gc();
-      console.log(JSON.stringify({ megabytes: process.memoryUsage().arrayBuffers / 2 ** 20 }));`);
-    assert.ok(megabytes < 8, `${megabytes} MB`);
   });
 });

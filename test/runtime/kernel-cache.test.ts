@@ -4,7 +4,7 @@ import { statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { CompileStats } from '../../lib/index.js';
 import { native } from '../../lib/runtime/addon.js';
-import { inChild, packageUrl, resultOfChild, scratchFolder } from '../support/child.js';
+import { inChild, packageUrl, resultOfChild, scratchFolder, script } from '../support/child.js';
 
 const program = (options: string) => `
   const f = tf.compile((x) => x.mul(x).sum(1), ${options}), g = tf.compile((x) => x.neg(), ${options});
@@ -23,12 +23,6 @@ const oneMore = `
   const f = tf.compile((x) => x.abs(), { background: false });
   f(tf.ones([2]));
   console.log(JSON.stringify(f.stats()));`;
-
-function script(text: string) {
-  const path = join(scratchFolder(), 'my compiler');
-  writeFileSync(path, `#!/bin/sh\n${text}\n`, { mode: 0o755 });
-  return path;
-}
 
 describe('compiling kernels', () => {
   it('serves on the prebuilt kernels until those from the background are ready', async () => {
@@ -100,7 +94,7 @@ describe('what an unfinished compile leaves', () => {
       const worker = new Worker(${JSON.stringify(inWorker)}, { eval: true });
       ${untilCompilerRuns}
       await worker.terminate();
-      process.env.CXX = 'false';
+      process.env.CXX = ${JSON.stringify(script('echo error; exit 1'))};
       ${started}`,
       env,
     );
@@ -228,6 +222,18 @@ describe('the kernel cache', () => {
       const { cacheHits, eagerRuns } = await run(env);
       assert.deepEqual([cacheHits, eagerRuns], [0, 0]);
     }
+  });
+
+  it('can be cut short under a process that has loaded from it', async () => {
+    const { values } = await resultOfChild<{ values: number[] }>(
+      `const fs = await import('node:fs'), folder = process.env.TRACEFUSE_CACHE;
+      const f = tf.compile((x) => x.mul(x).sum(1), { background: false }), x = tf.tensor([[1, 2], [3, 4]]);
+      f(x).dataSync();
+      for (const name of fs.readdirSync(folder)) fs.truncateSync(folder + '/' + name);
+      console.log(JSON.stringify({ values: f(x).toArray() }));`,
+      { TRACEFUSE_CACHE: agedCopy() },
+    );
+    assert.deepEqual(values, [5, 25]);
   });
 
   it('loads nothing from a folder that everyone can write to, and still compiles', async () => {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { mkdtempSync } from 'node:fs';
+import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 /** Child processes load the built package, as users do. */
@@ -8,6 +8,13 @@ export const packageUrl = new URL('../../dist/index.js', import.meta.url).href;
 
 /** A new folder, which goes with the tests' kernel cache. */
 export const scratchFolder = () => mkdtempSync(join(process.env.TRACEFUSE_CACHE ?? '.', 'scratch-'));
+
+/** The path of a new shell script, to stand in for a compiler. */
+export function script(text: string) {
+  const path = join(scratchFolder(), 'my compiler');
+  writeFileSync(path, `#!/bin/sh\n${text}\n`, { mode: 0o755 });
+  return path;
+}
 
 /** Runs module source in a new process, with the package as `tf`. */
 export function inChild(source: string, env: NodeJS.ProcessEnv = {}) {

@@ -14,7 +14,7 @@ import { readShardIndex } from './shards.js';
 
 export interface LoadSafetensorsOptions {
   device?: Device;
-  /** Maps the file in place of reading it. It must not be written to while its tensors live. */
+  /** Maps the file in place of reading it. Where the file is another user's, it must not be written to while its tensors live. */
   mmap?: boolean;
 }
 
@@ -24,7 +24,7 @@ interface Reading {
   readonly mmap: Mapping;
 }
 
-/** Whether to map all tensors that can be, or which of them. */
+/** What the user asked for, or a default: the tensors to map if a lease can guard them against changes of the file. */
 type Mapping = boolean | ((entry: Entry) => boolean);
 
 /** Enough to tell what a file is instead. */
@@ -42,9 +42,9 @@ function canBeMapped({ dtype, begin, end }: Entry, position: number): boolean {
 }
 
 /** Not every file system can map. */
-function tryToMap(file: FileHandle, position: number, byteLength: number): Uint8Array | undefined {
+function tryToMap(file: FileHandle, position: number, byteLength: number, needsLease: boolean): Uint8Array | undefined {
   try {
-    return mapFile(file.fd, position, byteLength);
+    return mapFile(file.fd, position, byteLength, needsLease);
   } catch {
     return undefined;
   }
@@ -69,7 +69,10 @@ function readFile(path: string, { device, signal, mmap }: Reading): Promise<Map<
     for (const entry of parseHeader(path, header, size - dataStart)) {
       const { key, dtype, shape, begin, end } = entry;
       const wanted = typeof mmap === 'boolean' ? mmap : mmap(entry);
-      const mapped = wanted && canBeMapped(entry, dataStart + begin) && tryToMap(file, dataStart + begin, end - begin);
+      const mapped =
+        wanted &&
+        canBeMapped(entry, dataStart + begin) &&
+        tryToMap(file, dataStart + begin, end - begin, mmap !== true);
       if (mapped) {
         await add(key, tensorOver(mapped, { shape, dtype }, device));
         continue;

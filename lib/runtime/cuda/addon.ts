@@ -12,14 +12,16 @@ export interface GpuFacts {
 export interface NativeGpu extends GpuFacts {
   /** The number of a new block, or 0 if there is no room. It lasts until a sweep finds its owner collected. */
   allocate(owner: object, byteLength: number): number;
+  /** Frees a block with no wait for a sweep, behind the jobs that use it. */
+  release(block: number): void;
   /** Returns the bytes of the blocks that still have an owner. */
   sweep(): number;
   /** Those, and the blocks that only jobs still hold. */
   allocatedBytes(): number;
   /** What no pool or process holds. */
   freeBytes(): number;
-  /** Waits for the stream, and returns spare memory to the driver. */
-  trim(): void;
+  /** Returns spare memory to the driver. What was freed behind unfinished work needs the wait. */
+  trim(waitForStream: boolean): void;
   /** Returns the number of the first kernel. The others follow it. The first run that needs one compiles and loads it. */
   addModule(names: readonly string[], sourceOrCubin: string | Uint8Array, options?: readonly string[]): number;
   /** Does that ahead of any run, and gives the cubin. */

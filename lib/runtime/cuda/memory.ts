@@ -17,6 +17,9 @@ const minOldSlack = 256 << 20;
 /** What loading kernels may take, and cuBLASLt's workspace. */
 const loadingBytes = 512 << 20;
 
+/** Memory that was not needed for this long goes back to the driver. */
+const trimPeriodMs = 2500;
+
 /** The addon holds it weakly. */
 interface Block {
   id: number;
@@ -45,27 +48,67 @@ export class DeviceMemory {
   private chargedBytes = 0;
   private fullCollectionAt = minOldSlack;
   private arena = noBytes;
+  /** Since the last trim. */
+  private mostArenaBytes = 0;
+  private wasUsed = false;
+  private nextTrim = 0;
+  private readonly trimTimer = setTimeout(() => this.trim(), trimPeriodMs).unref();
+  /** Since the pool's spare memory last went back. */
+  private mostAllocatedBytes = 0;
+  private mostAllocatedLately = 0;
 
   constructor(private readonly gpu: NativeGpu) {}
 
   /** Uninitialised. */
   allocate(byteLength: number): DeviceBytes {
     checkTensorBytes(byteLength);
+    this.noteUse();
     return this.allocateBlock(byteLength);
   }
 
   /** For a run's intermediate results. The stream is in order, so all runs share it. */
   arenaOf(byteLength: number): DeviceBytes {
+    this.noteUse();
     if (byteLength > this.arena.byteLength) {
-      this.arena = noBytes;
+      this.releaseArena();
       this.arena = this.allocateBlock(byteLength);
     }
+    this.mostArenaBytes = Math.max(this.mostArenaBytes, byteLength);
     return this.arena;
   }
 
   /** The driver and cuBLASLt allocate inside a run, where it is too late to collect garbage. */
   makeRoomForLoading(): void {
     if (this.gpu.freeBytes() < loadingBytes) this.reclaimAll();
+  }
+
+  private releaseArena(): void {
+    this.gpu.release(this.arena.block.id);
+    this.arena = noBytes;
+  }
+
+  /** No timer fires in a synchronous loop. */
+  private noteUse(): void {
+    this.wasUsed = true;
+    if (performance.now() >= this.nextTrim) this.trim();
+  }
+
+  private trim(): void {
+    const { gpu } = this;
+    if (this.mostArenaBytes < this.arena.byteLength / 2) this.releaseArena();
+    if (this.chargedBytes >= youngBudget / 8) this.collect();
+    else gpu.sweep();
+    const allocated = gpu.allocatedBytes();
+    const needed = Math.max(this.mostAllocatedLately, allocated);
+    if (needed < this.mostAllocatedBytes * 0.75) {
+      gpu.trim(false);
+      this.mostAllocatedBytes = needed;
+    }
+    this.nextTrim = performance.now() + trimPeriodMs;
+    if (this.wasUsed || allocated < this.mostAllocatedLately) this.trimTimer.refresh();
+    this.mostAllocatedLately = allocated;
+    this.mostArenaBytes = 0;
+    this.wasUsed = false;
   }
 
   private allocateBlock(byteLength: number): DeviceBytes {
@@ -77,6 +120,8 @@ export class DeviceMemory {
       this.reclaimAll();
       if (!this.tryToFill(block, byteLength)) throw this.exhaustion(byteLength);
     }
+    this.mostAllocatedLately = Math.max(this.mostAllocatedLately, this.gpu.allocatedBytes());
+    this.mostAllocatedBytes = Math.max(this.mostAllocatedBytes, this.mostAllocatedLately);
     return new DeviceBytes(block, 0, byteLength);
   }
 
@@ -100,10 +145,10 @@ export class DeviceMemory {
   }
 
   private reclaimAll(): void {
-    this.arena = noBytes;
+    this.releaseArena();
     waitForAll();
     this.collectFully();
-    this.gpu.trim();
+    this.gpu.trim(true);
   }
 
   private exhaustion(byteLength: number): RangeError {

@@ -1,29 +1,18 @@
 // Semaphore CUDA source into kernels that plans can launch. A plan may be queued while they compile: the queue waits for
 // them, and the event loop does not.
 import { createHash } from 'node:crypto';
-import { join } from 'node:path';
 import { log } from '../../support/log.js';
-import { disk, runAsync, runSync } from '../io-task.js';
+import { runAsync, runSync } from '../io-task.js';
 import type { IoTask } from '../io-task.js';
-import { addToCache, findCached, openForWriting, orWarnOfCache } from '../kernel-cache.js';
+import { addToCache, findCached, orWarnOfCache } from '../kernel-cache.js';
 import type { KernelSource } from '../kernel-loader.js';
 import { Semaphore } from '../semaphore.js';
-import { withBuildFolder } from '../build-folder.js';
 import type { NativeGpu } from './addon.js';
 import { openNvrtc } from './libraries.js';
 import { nvrtcOptions } from './nvrtc.js';
 
 /** Half of Node's thread pool, which files and DNS need too. */
 const compilers = new Semaphore(() => 2);
-
-function* store(key: string, cubin: Uint8Array): IoTask {
-  const cache = yield* openForWriting();
-  yield* withBuildFolder(cache, function* (folder) {
-    const path = join(folder, 'kernels.cubin');
-    yield* disk.append(path, cubin);
-    yield* addToCache(cache, key, path);
-  });
-}
 
 export class GpuModule {
   /** The number of the first kernel. The others follow it. */
@@ -37,7 +26,7 @@ export class GpuModule {
     private readonly key: string,
     { source, names }: KernelSource,
   ) {
-    const cubin = findCached(key)?.bytes;
+    const cubin = findCached(key);
     this.first = gpu.addModule(names, cubin ?? source, nvrtcOptions(gpu.architecture));
     this.isReady = cubin !== undefined;
   }
@@ -57,7 +46,7 @@ export class GpuModule {
   /** Of two that ask for the cubin, the second gets none. */
   private *accept(cubin: Uint8Array): IoTask {
     this.isReady = true;
-    if (cubin.byteLength > 0) yield* orWarnOfCache(store(this.key, cubin));
+    if (cubin.byteLength > 0) yield* orWarnOfCache(addToCache(this.key, cubin));
   }
 }
 

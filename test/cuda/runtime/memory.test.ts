@@ -55,6 +55,17 @@ describe('memory on a GPU', () => {
     assert.equal(runInNewContext('typeof gc'), typeof globalThis.gc);
   });
 
+  it('gives back the arena of a large run while small ones keep coming', async () => {
+    const { peak, left } = await resultOfChild<{ peak: number; left: number }>(`
+      const one = tf.ones([1, 1]).to('cuda');
+      const f = tf.compile((x) => x.neg().cumsum(0).amax(), { background: false });
+      await f(one.expand([1 << 18, 1])).data();
+      const used = () => tf.metrics().bytes.device, peak = used();
+      for (let i = 0; i < 300 && used() > 1 << 19; i++) await Promise.all([one.neg().data(), new Promise((done) => setTimeout(done, 100))]);
+      console.log(JSON.stringify({ peak, left: used() }));`);
+    assert.ok(peak >= 1 << 20 && left <= 1 << 19, `${left} of ${peak} bytes are left`);
+  });
+
   it('ends at TRACEFUSE_CUDA_MEMORY with an error that can be caught', async () => {
     const { error, count, last } = await resultOfChild<Exhaustion>(exhaust, { TRACEFUSE_CUDA_MEMORY: '22MB' });
     assert.match(error, /^RangeError: out of memory on .*: 4 MB more .* 20 MB of the 22 MB that TRACEFUSE_CUDA_MEMORY/);

@@ -137,6 +137,21 @@ describe('a process that uses a GPU', () => {
     });
   });
 
+  it('survives threads that end while mapped weights are on their way to it', async () => {
+    const [weights, file] = ['w.safetensors', 'worker.mjs'].map((name) => join(scratchFolder(), name));
+    const start = `
+      await tf.ones([1]).to('cuda').data();
+      const { w } = await tf.loadSafetensors(${JSON.stringify(weights)}, { mmap: true });
+      for (let i = 0; i < 8; i++) w.to('cuda');
+      process.exit(0);`;
+    writeFileSync(file, `import * as tf from ${JSON.stringify(packageUrl)}; ${start}`);
+    const { status, stderr } = await inChild(`
+      const { Worker } = await import('node:worker_threads'), { once } = await import('node:events');
+      await tf.saveSafetensors(${JSON.stringify(weights)}, { w: tf.ones([1 << 22]) });
+      for (let i = 0; i < 3; i++) await once(new Worker(${JSON.stringify(file)}, { execArgv: [] }), 'exit'); ${start}`);
+    assert.deepEqual([status, stderr], [0, '']);
+  });
+
   it('survives workers that are ended in the middle of their runs, and gets their memory back', async () => {
     const file = join(scratchFolder(), 'worker.mjs');
     writeFileSync(
