@@ -1,6 +1,15 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { chmodSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { arange, compile, loadSafetensors, ones, saveSafetensors, tensor, zeros } from '../../lib/index.js';
@@ -122,5 +131,42 @@ print(json.dumps({key: [fields["dtype"], fields["shape"], bytes(fields["data"]).
     ];
     for (const [args, message] of wrong) await assert.rejects(Reflect.apply(saveSafetensors, undefined, args), message);
     assert.deepEqual(readdirSync(folder), []);
+  });
+});
+
+describe('saveSafetensors through a link', () => {
+  const save = (path: string, value: number) => saveSafetensors(path, { a: tensor([value]) });
+  const valueIn = async (path: string) => (await loadSafetensors(path)).a.item();
+
+  it('writes the file at the end of a chain, whether or not it exists, and keeps its mode', async () => {
+    const [near, far] = [scratchFolder(), scratchFolder()];
+    mkdirSync(join(far, 'inner'));
+    symlinkSync(join(far, 'inner'), join(near, 'folder'));
+    symlinkSync('folder/../second', join(near, 'first'));
+    symlinkSync('real', join(far, 'second'));
+    const [link, real] = [join(near, 'first'), join(far, 'real')];
+    await save(link, 1);
+    assert.equal(await valueIn(real), 1);
+    chmodSync(real, 0o640);
+    await save(link, 2);
+    assert.deepEqual([await valueIn(real), statSync(real).mode & 0o777], [2, 0o640]);
+    assert.deepEqual([readlinkSync(link), readlinkSync(join(far, 'second'))], ['folder/../second', 'real']);
+  });
+
+  it("refuses a circle, a missing folder and a file of the hub's cache, and changes nothing", async () => {
+    const folder = scratchFolder();
+    const blob = join(folder, 'models--a--b/blobs/1');
+    mkdirSync(join(blob, '..'), { recursive: true });
+    writeFileSync(blob, 'shared');
+    for (const [name, target, cause] of [
+      ['circle', 'circle', /too many symbolic links/],
+      ['lost', 'absent/weights', /its folder does not exist/],
+      ['cached', blob, /belongs to the hub's cache/],
+    ] as const) {
+      symlinkSync(target, join(folder, name));
+      await assert.rejects(save(join(folder, name), 1), cause);
+      assert.equal(readlinkSync(join(folder, name)), target);
+    }
+    assert.equal(readFileSync(blob, 'utf8'), 'shared');
   });
 });

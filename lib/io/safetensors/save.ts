@@ -1,11 +1,13 @@
-import { open, stat } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import type { Stats } from 'node:fs';
+import { open, readlink, realpath, stat } from 'node:fs/promises';
+import { basename, dirname, isAbsolute, join } from 'node:path';
 import { codeOf, describeValue } from '../../support/describe.js';
 import { bytesPerElement } from '../../support/dtype.js';
 import { checkOptions } from '../../tensor/arguments.js';
 import { bytesReader } from '../../tensor/raw-bytes.js';
 import { Tensor } from '../../tensor/tensor.js';
 import { fileError, kindOf, replaceFile } from '../files.js';
+import { placeInCache } from '../hub/layout.js';
 import { formatHeader, metadataKey } from './header.js';
 
 export interface SaveSafetensorsOptions {
@@ -34,12 +36,20 @@ function entriesOf<T>(
   });
 }
 
-/** The permissions of the file that is to be replaced, so that a private one stays private. */
-async function modeFor(path: string): Promise<number | undefined> {
+/** Where links lead, even to a file that does not exist yet, and the file that is there now. */
+async function destinationOf(path: string): Promise<{ target: string; old: Stats | undefined }> {
+  // This also refuses links that go round in a circle.
   const kind = await kindOf(path);
-  if (kind === 'folder' || kind === 'other') throw new Error(`${path}: is not a regular file`);
+  if (kind === 'folder' || kind === 'other' || path.endsWith('/')) throw new Error(`${path}: is not a regular file`);
   if ((await kindOf(dirname(path))) !== 'folder') throw new Error(`${path}: its folder does not exist`);
-  return kind === 'file' ? (await stat(path)).mode & 0o777 : undefined;
+  const folder = await realpath(dirname(path));
+  const target = join(folder, basename(path));
+  const link = await readlink(target).catch(() => undefined);
+  // `join` would take a `..` off before the links ahead of it are followed.
+  if (link !== undefined) return destinationOf(isAbsolute(link) ? link : `${folder}/${link}`);
+  if (placeInCache(target)?.isBlob)
+    throw new Error(`${path}: belongs to the hub's cache, where other models may share it: save to another folder`);
+  return { target, old: kind === 'file' ? await stat(target) : undefined };
 }
 
 /** Writes the tensors to a safetensors file, which appears whole or not at all. */
@@ -65,10 +75,13 @@ export async function saveSafetensors(
   const header = formatHeader(path, entries, notes);
   const readers = entries.map(([, tensor]) => bytesReader(tensor));
 
-  const mode = await modeFor(path);
-  await replaceFile(path, async (temporary) => {
+  const { target, old } = await destinationOf(path);
+  const mode = old && old.mode & 0o777;
+  await replaceFile(target, async (temporary) => {
     const file = await open(temporary, 'wx', mode);
     try {
+      // A private file stays private, and its readers keep it. Only root may give a file away.
+      if (old !== undefined) await file.chown(old.uid, old.gid).catch(() => file.chown(-1, old.gid).catch(() => {}));
       if (mode !== undefined) await file.chmod(mode);
       await file.appendFile(header);
       for (const read of readers) await file.appendFile(await read());
