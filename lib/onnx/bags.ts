@@ -6,7 +6,7 @@ import type { DType, EmbeddingBagOptions, Tensor } from '../tensor/index.js';
 import { castTo } from '../tensor/promotion.js';
 import type { Graph, GraphNode, Variable } from './graph.js';
 import type { ModelContext } from './node-info.js';
-import { number, operator, optional, tensor } from './operators/operator.js';
+import { number, operator, optional, storedTensor, tensor } from './operators/operator.js';
 import type { Operator } from './operators/operator.js';
 import {
   anything,
@@ -171,7 +171,7 @@ type Pool = (
   includeLastOffset?: boolean,
 ) => Tensor;
 
-const common = [tensor, tensor, optional(tensor)] as const;
+const common = [storedTensor, tensor, optional(tensor)] as const;
 
 function betweenBounds(pool: Pool): Operator {
   return operator(
@@ -203,11 +203,11 @@ function formOf(match: Match): [(pool: Pool) => Operator, ...string[]] {
 }
 
 function poolOf(options: EmbeddingBagOptions, dtype: DType | undefined): Pool {
-  return (table, ids, perSampleWeights, offsets, includeLastOffset) =>
-    castTo(
-      embeddingBag(ids, table, offsets, { ...options, perSampleWeights, includeLastOffset }),
-      dtype ?? table.dtype,
-    );
+  return (table, ids, samples, offsets, includeLastOffset) => {
+    const perSampleWeights = samples && castTo(samples, table.dtype);
+    const pooled = embeddingBag(ids, table, offsets, { ...options, perSampleWeights, includeLastOffset });
+    return castTo(pooled, dtype ?? table.dtype);
+  };
 }
 
 /** `outer`: the variables that do not change from bag to bag. */

@@ -1,7 +1,8 @@
 // Weights in files beside the model's.
 import { realpath } from 'node:fs/promises';
-import { dirname, join, posix, sep } from 'node:path';
+import { basename, dirname, join, posix, sep } from 'node:path';
 import { fileError, isPathWithin, readFully, withFile } from '../io/files.js';
+import { placeInCache } from '../io/hub/layout.js';
 import { quote } from './errors.js';
 
 function resolveLinks(path: string): Promise<string> {
@@ -10,14 +11,21 @@ function resolveLinks(path: string): Promise<string> {
   });
 }
 
+/** Whether `data` is a blob of the repository that `model` is in, or of the shared store of its cache. */
+function isBlobFor(model: string, data: string): boolean {
+  const [own, blob] = [placeInCache(model), placeInCache(data)];
+  if (own === undefined || blob === undefined || !blob.isBlob || blob.cache !== own.cache) return false;
+  return blob.repository === undefined || blob.repository === own.repository;
+}
+
 /** The model's own file may be a link too, as in a hub's cache. Its data may then lie beside what it links to. */
 async function locate(modelPath: string, location: string): Promise<string> {
   const outside = new Error(`the external data ${quote(location)} is outside the model's folder`);
   const relative = posix.normalize(location);
   if (!isPathWithin(relative)) throw outside;
   const path = await resolveLinks(join(dirname(modelPath), relative));
-  const folders = [await resolveLinks(dirname(modelPath)), dirname(await resolveLinks(modelPath))];
-  if (!folders.some((folder) => path.startsWith(join(folder, sep)))) throw outside;
+  const models = [join(await resolveLinks(dirname(modelPath)), basename(modelPath)), await resolveLinks(modelPath)];
+  if (!models.some((model) => path.startsWith(join(dirname(model), sep)) || isBlobFor(model, path))) throw outside;
   return path;
 }
 

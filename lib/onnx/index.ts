@@ -1,4 +1,4 @@
 export { loadOnnx } from './load.js';
 export type { LoadOnnxOptions } from './load.js';
-export type { OnnxModel, OnnxWarmupOptions } from './model.js';
+export type { OnnxModel, OnnxRunOptions, OnnxWarmupOptions } from './model.js';
 export type { NamedTensors, OnnxValue } from './signature.js';

@@ -3,16 +3,22 @@ import { precompile } from '../capture/precompile.js';
 import { PureFunction } from '../capture/pure.js';
 import { checkSignal, untilAborted } from '../io/signal.js';
 import { messageOf } from '../support/describe.js';
+import { isHalf } from '../support/dtype.js';
 import { checkOptions } from '../tensor/arguments.js';
 import type { Device, Tensor } from '../tensor/index.js';
 import { whenComputed } from '../tensor/raw-bytes.js';
-import { located, quote } from './errors.js';
+import { checkNoMore, located, quote } from './errors.js';
 import { exampleFeeds, guesses } from './examples.js';
 import type { Program } from './program.js';
 import { checkFeeds, findClash } from './signature.js';
 import type { NamedTensors, OnnxValue } from './signature.js';
 import { toTensor } from './values.js';
 import type { Value } from './values.js';
+
+export interface OnnxRunOptions {
+  /** Makes the call reject with the signal's reason. Kernels that have been queued still finish. */
+  signal?: AbortSignal;
+}
 
 export interface OnnxWarmupOptions {
   /** Feeds like those to come. A size that differs between two of them becomes symbolic. */
@@ -21,9 +27,11 @@ export interface OnnxWarmupOptions {
 }
 
 /** What is not being traced may be a feed or a constant, which the caller must be free to dispose of. */
-function ownHandle(name: string, value: Value): Tensor {
+function ownHandle({ name, dtype }: OnnxValue, value: Value): Tensor {
   try {
     const result = toTensor(value);
+    // A 16-bit float has been computed in float32, and is rounded only here.
+    if (isHalf(dtype) && result.dtype === 'float32') return result.to(dtype);
     return result.recipe === undefined ? result.to(result.dtype) : result;
   } catch (error) {
     throw located(`the output ${quote(name)}`, error);
@@ -50,25 +58,30 @@ export class OnnxModel {
 
   /** Calls the model's ops. That is eager, unless the caller is compiled: they then join its graph. */
   forward(feeds: Readonly<NamedTensors>): NamedTensors {
+    checkNoMore('forward', arguments, 1);
     return this.#named(this.#compute(this.#check(feeds)));
   }
 
   /** `forward`, compiled. It resolves when the outputs are computed, and leaves the event loop free meanwhile. */
-  async run(feeds: Readonly<NamedTensors>): Promise<NamedTensors> {
+  async run(feeds: Readonly<NamedTensors>, options?: OnnxRunOptions): Promise<NamedTensors> {
+    checkNoMore('run', arguments, 2);
+    const { signal } = checkOptions('run', options, ['signal']);
+    checkSignal('run', signal);
     const results = this.#compiled.call(this.#check(feeds));
-    for (const result of results) await whenComputed(result);
+    for (const result of results) await untilAborted(whenComputed(result), signal);
     return this.#named(results);
   }
 
   /** Compiles `run` and prepares the weights. By default it makes up examples that vary every symbolic size. */
   async warmup(options?: OnnxWarmupOptions): Promise<void> {
+    checkNoMore('warmup', arguments, 1);
     const { examples, signal } = checkOptions('warmup', options, ['examples', 'signal']);
     checkSignal('warmup', signal);
     if (examples !== undefined && !Array.isArray(examples))
       throw new TypeError('warmup: examples must be an array of feeds');
     const traced = examples === undefined ? this.#traceMadeUp() : this.#trace(examples);
     await untilAborted(this.#compiled.context.ready(), signal);
-    for (const feeds of traced) await untilAborted(this.run(feeds), signal);
+    for (const feeds of traced) await this.run(feeds, { signal });
   }
 
   /** The totals of `run`. */
@@ -99,7 +112,7 @@ export class OnnxModel {
       const clash = cause instanceof RangeError && findClash(this.inputs, given);
       throw clash ? new RangeError(`${clash}: ${messageOf(cause)}`, { cause }) : cause;
     }
-    return this.outputs.map(({ name }, at) => ownHandle(name, results[at]));
+    return this.outputs.map((output, at) => ownHandle(output, results[at]));
   }
 
   #named(results: readonly Tensor[]): NamedTensors {

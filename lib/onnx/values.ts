@@ -1,4 +1,5 @@
 // What flows along a graph's edges.
+import { isHalf } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { full, tensor, Tensor } from '../tensor/index.js';
 import type { Device } from '../tensor/index.js';
@@ -83,6 +84,13 @@ export function toTensor(value: Value): Tensor {
   return Tensor.is(value) ? value : (toTensorValue(value) as Known).toTensor();
 }
 
+/** A 16-bit float as float32, and anything else as it is. */
+export function widen(value: TensorValue): TensorValue {
+  if (!isHalf(value.dtype)) return value;
+  if (value instanceof Known && value.type.shape.length === 0) return value.with(value.elements, [], 'float32');
+  return toTensor(value).float();
+}
+
 /** Of a tensor that is read as a list of sizes or the like. */
 const maxListLength = 2 ** 20;
 
@@ -99,5 +107,8 @@ export function toElements(value: Value): readonly Element[] {
 export function toOperand(value: TensorValue, rank: number): Tensor | Element | boolean {
   if (!(value instanceof Known)) return value;
   if (value.elements.length !== 1 || value.type.shape.length > rank) return value.toTensor();
-  return value.dtype === 'bool' ? value.elements[0] !== 0 : value.elements[0];
+  const [element] = value.elements;
+  if (value.dtype === 'bool') return element !== 0;
+  // With a plain number, arithmetic on bytes would give floats.
+  return value.dtype === 'int8' || value.dtype === 'uint8' ? BigInt(element) : element;
 }

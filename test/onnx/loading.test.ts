@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { mkdirSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { tensor } from '../../lib/index.js';
 import type { DType } from '../../lib/index.js';
@@ -102,6 +102,32 @@ describe('loadOnnx', () => {
       symlinkSync(saved(data, blobs, 'a'), join(snapshot, 'weights'));
       symlinkSync(saved(pointingAt({ location: 'weights' }), blobs, 'b'), join(snapshot, 'model.onnx'));
       assert.deepEqual((await constantIn(join(snapshot, 'model.onnx'))).toArray(), [1, 2]);
+    });
+
+    it("follows links into the shared store of a hub's cache, and to nothing else in it", async () => {
+      const cache = scratchFolder();
+      const put = (path: string, bytes: Uint8Array | string) => {
+        mkdirSync(dirname(join(cache, path)), { recursive: true });
+        if (typeof bytes === 'string') symlinkSync(join(cache, bytes), join(cache, path));
+        else writeFileSync(join(cache, path), bytes);
+        return path;
+      };
+      const file = pointingAt({ location: 'weights' });
+      const shared = (digit: string, bytes: Uint8Array) =>
+        put(`models--a--b/blobs/${digit}`, put(`blobs/${digit.repeat(2)}/${digit.repeat(64)}`, bytes));
+      const sound = [shared('1', data), put('models--a--b/blobs/2', data)];
+      const stray = ['token', 'blobs/11/notes', 'models--a--c/blobs/3', `other/blobs/11/${'1'.repeat(64)}`];
+      for (const path of stray) put(path, data);
+      let commit = 0;
+      for (const model of [shared('4', file), put('models--a--b/blobs/5', file)]) {
+        for (const weights of [...sound, ...stray]) {
+          const folder = `models--a--b/snapshots/${commit++}/onnx`;
+          put(`${folder}/weights`, weights);
+          const loading = constantIn(join(cache, put(`${folder}/model.onnx`, model)));
+          if (sound.includes(weights)) assert.deepEqual((await loading).toArray(), [1, 2]);
+          else await assert.rejects(loading, /is outside the model's folder/);
+        }
+      }
     });
 
     it("refuses a path that leaves the model's folder", async () => {

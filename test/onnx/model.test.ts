@@ -176,6 +176,29 @@ describe('an ONNX model', () => {
     await assert.rejects(model.run({ x: random(3, 2), at: tensor([5n]) }), { name: 'RangeError', message: /5/ });
   });
 
+  it("rejects a run with its signal's reason, and refuses any other argument", async () => {
+    const [model, feeds, reason] = [await loadOnnx(heads), feedsOf(2, 3), new Error('too late')];
+    await assert.rejects(model.run(feeds, { signal: AbortSignal.abort(reason) }), reason);
+    assert.equal(model.stats().calls, 0);
+    const controller = new AbortController();
+    assertClose((await model.run(feeds, { signal: controller.signal })).y, expected(feeds));
+    const running = model.run(feeds, { signal: controller.signal });
+    controller.abort(reason);
+    await assert.rejects(running, reason);
+
+    const loose = model as unknown as Record<string, (...args: unknown[]) => unknown>;
+    for (const call of [
+      () => loose.run(feeds, ['y']),
+      () => loose.run(feeds, { y: null }),
+      () => loose.run(feeds, { signal: true }),
+      () => loose.run(feeds, {}, { terminate: true }),
+      () => loose.forward(feeds, { signal: controller.signal }),
+      () => loose.warmup({}, [feeds]),
+      () => (loadOnnx as (...args: unknown[]) => unknown)(heads, {}, 8),
+    ])
+      await assert.rejects(async () => call(), { name: 'TypeError', message: /^(run|forward|warmup|loadOnnx): / });
+  });
+
   it('names a wrong feed, with the type and shape that it should have', async () => {
     const model = await loadOnnx(heads);
     const { x, mask } = feedsOf(2, 5);

@@ -7,7 +7,18 @@ import { required } from '../node-info.js';
 import { Known, toOperand, toTensor } from '../values.js';
 import type { TensorValue } from '../values.js';
 import { castOnHost } from './host.js';
-import { anyValue, number, operator, optional, rankOf, tensor, value, variadic } from './operator.js';
+import {
+  anyValue,
+  number,
+  operator,
+  optional,
+  rankOf,
+  storedTensor,
+  storedValue,
+  tensor,
+  value,
+  variadic,
+} from './operator.js';
 import type { Operator, OperatorTable } from './operator.js';
 
 type Binary = (a: TensorOrScalar, b: TensorOrScalar) => Tensor;
@@ -51,9 +62,18 @@ const divideWhole: Binary = (a, b) => tf.div(a, b, truncating);
 
 /** The result has the base's dtype, whatever the exponent's. */
 function power(base: Tensor, exponent: TensorValue): Tensor {
-  const operand = toOperand(exponent, rankOf(base));
-  if (isFloat(base.dtype)) return base.pow(tf.Tensor.is(operand) ? castTo(operand, base.dtype) : operand);
-  if (isFloat(exponent.dtype)) return base.to('float64').pow(operand).to(base.dtype);
+  const given = toOperand(exponent, rankOf(base));
+  const operand = tf.Tensor.is(given) ? given : Number(given);
+  if (isFloat(base.dtype) || isFloat(exponent.dtype)) {
+    // Rounding an exponent to float32 could make an odd one even.
+    const fits = tf.Tensor.is(operand) ? operand.dtype === 'float32' : Math.fround(operand) === operand;
+    const dtype = fits && base.dtype === 'float32' ? 'float32' : 'float64';
+    const wide = castTo(base, dtype);
+    if (tf.Tensor.is(operand)) return castTo(wide.pow(castTo(operand, dtype)), base.dtype);
+    // `pow` takes a square root for these, which differs from a power at minus zero and minus infinity.
+    const rooted = Math.abs(operand) === 0.5 ? tf.where(wide.eq(-Infinity), Infinity, wide.add(0)) : wide;
+    return castTo(rooted.pow(operand), base.dtype);
+  }
   return castTo(base.pow(toTensor(exponent)), base.dtype);
 }
 
@@ -171,7 +191,7 @@ export const elementwiseOperators: OperatorTable = {
 
   Identity: operator([anyValue], () => (input) => input),
   Cast: operator(
-    [tensor],
+    [storedTensor],
     (node) => {
       node.ignore(...roundingAttributes);
       const dtype = required('to', node.dtype('to'));
@@ -179,7 +199,7 @@ export const elementwiseOperators: OperatorTable = {
     },
     { since: 6 },
   ),
-  CastLike: operator([value, value], (node) => {
+  CastLike: operator([storedValue, storedValue], (node) => {
     node.ignore(...roundingAttributes);
     return (input, { dtype }) => (input instanceof Known && castOnHost(input, dtype)) || castTo(toTensor(input), dtype);
   }),

@@ -74,6 +74,24 @@ function arithmetic(compute: (...elements: number[]) => number | boolean, result
       : undefined;
 }
 
+// These four are the kernels' own, where JavaScript's differ at NaN, infinity or the sign of zero.
+function larger(a: number, b: number): number {
+  return a < b || Number.isNaN(b) ? b : a;
+}
+
+function smaller(a: number, b: number): number {
+  return b < a || Number.isNaN(b) ? b : a;
+}
+
+function remainder(a: number, b: number): number {
+  const rest = a % b;
+  return rest !== 0 && rest < 0 !== b < 0 ? rest + b : rest;
+}
+
+function power(base: number, exponent: number): number {
+  return base === 1 || (base === -1 && Math.abs(exponent) === Infinity) ? 1 : base ** exponent;
+}
+
 export function castOnHost(input: Known, dtype: DType | undefined): Known | undefined {
   return dtype === input.dtype ? input : dtype && mapElements([input], dtype, (x) => x);
 }
@@ -113,7 +131,8 @@ function reduction(combine: (a: number, b: number) => number): Rule {
     return ([input, axes]) => {
       const asked = numbersOf(axes) ?? listed ?? [];
       if (!isVector(input) || input.dtype !== 'int64' || input.elements.length === 0) return undefined;
-      const total = input.elements.map(Number).reduce(combine);
+      // A step that is not exact spoils the total, even if that is small again.
+      const total = input.elements.map(Number).reduce((a, b) => (Number.isSafeInteger(a) ? combine(a, b) : NaN));
       const fits = asked.length <= 1 && isFirstAxis(asked[0]) && input.elements.every(Number.isSafeInteger);
       return fits && Number.isSafeInteger(total) ? input.with([total + 0], shape) : undefined;
     };
@@ -146,8 +165,8 @@ const rules: Record<string, Rule> = {
   GreaterOrEqual: arithmetic((a, b) => a >= b, 'bool'),
   Less: arithmetic((a, b) => a < b, 'bool'),
   LessOrEqual: arithmetic((a, b) => a <= b, 'bool'),
-  Max: arithmetic(Math.max),
-  Min: arithmetic(Math.min),
+  Max: arithmetic((...all) => all.reduce(larger)),
+  Min: arithmetic((...all) => all.reduce(smaller)),
   Mul: arithmetic((a, b) => a * b),
   Neg: arithmetic((a) => -a),
   Not: arithmetic((a) => a === 0),
@@ -156,10 +175,8 @@ const rules: Record<string, Rule> = {
   Sqrt: arithmetic(Math.sqrt),
   Sub: arithmetic((a, b) => a - b),
   Xor: arithmetic((a, b) => a ^ b),
-  Mod: (node, isRead) =>
-    arithmetic(node.flag('fmod') ? (a, b) => a % b : (a, b) => (a % b) + ((a % b) * b < 0 ? b : 0))(node, isRead),
-  Pow: () => (inputs) =>
-    isFloat(inputs[0].dtype) ? mapElements(inputs, inputs[0].dtype, (a, b) => (a === 1 ? 1 : a ** b)) : undefined,
+  Mod: (node, isRead) => arithmetic(node.flag('fmod') ? (a, b) => a % b : remainder)(node, isRead),
+  Pow: () => (inputs) => (isFloat(inputs[0].dtype) ? mapElements(inputs, inputs[0].dtype, power) : undefined),
   Where: () => (inputs) => mapElements(inputs, inputs[1].dtype, (condition, a, b) => (condition === 0 ? b : a)),
   Clip(node) {
     // Before that, the bounds are attributes.
@@ -167,7 +184,7 @@ const rules: Record<string, Rule> = {
     return ([input, min, max]) => {
       const [low, high] = [numbersOf(min) ?? [-Infinity], numbersOf(max) ?? [Infinity]];
       if (low.length !== 1 || high.length !== 1) return undefined;
-      return mapElements([input], input.dtype, (x) => Math.min(Math.max(x, low[0]), high[0]));
+      return mapElements([input], input.dtype, (x) => smaller(larger(x, low[0]), high[0]));
     };
   },
 
@@ -243,7 +260,7 @@ const rules: Record<string, Rule> = {
   ),
   Range: whereRead(() => (inputs) => {
     const [start, limit, delta] = inputs.map(({ elements }) => Number(elements[0]));
-    if (isFloat(inputs[0].dtype) || ![start, limit, delta].every(Number.isSafeInteger)) return undefined;
+    if (isFloat(inputs[0].dtype) || ![start, limit, delta, limit - start].every(Number.isSafeInteger)) return undefined;
     const length = rangeLength(start, limit, delta);
     return length > maxKnownElements
       ? undefined

@@ -6,7 +6,7 @@ import { castTo } from '../../tensor/promotion.js';
 import type { NodeInfo } from '../node-info.js';
 import { countOf, Known, toTensor } from '../values.js';
 import type { TensorValue } from '../values.js';
-import { axisOf, number, operator, rankOf, tensor, value } from './operator.js';
+import { axisOf, number, operator, rankOf, storedTensor, tensor, value } from './operator.js';
 import type { OperatorTable } from './operator.js';
 
 /** A negative index counts from the end. One that is out of range stays, so that the error names it. */
@@ -85,15 +85,15 @@ const scatterElements = operator([tensor, tensor, tensor], (node) => {
 });
 
 export const indexingOperators: OperatorTable = {
-  Gather: operator([tensor, value], (node) => {
+  Gather: operator([storedTensor, value], (node) => {
     const axis = node.int('axis', 0);
     return (input, indices) => gather(input, indices, axis);
   }),
-  GatherElements: operator([tensor, tensor], (node) => {
+  GatherElements: operator([storedTensor, tensor], (node) => {
     const axis = node.int('axis', 0);
     return (input, indices) => input.gather(axis, fromStart(indices, input.size(axis)));
   }),
-  GatherND: operator([tensor, tensor], (node) => {
+  GatherND: operator([storedTensor, tensor], (node) => {
     const batchRank = node.int('batch_dims', 0);
     return (input, indices) => {
       const { rows, positions, row } = rowsOf(input, indices, batchRank);

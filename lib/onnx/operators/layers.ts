@@ -1,15 +1,22 @@
 // Products and norms.
 import { range, sameItems } from '../../support/collections.js';
-import { isFloat, widened } from '../../support/dtype.js';
+import { isFloat, isHalf, widened } from '../../support/dtype.js';
 import * as tf from '../../tensor/index.js';
 import type { Tensor } from '../../tensor/index.js';
 import { castTo } from '../../tensor/promotion.js';
 import type { NodeInfo } from '../node-info.js';
-import { axisOf, checkLength, operator, optional, rankOf, tensor, variadic } from './operator.js';
+import { axisOf, checkLength, operator, optional, rankOf, storedTensor, tensor, variadic } from './operator.js';
 import type { Operator, OperatorTable } from './operator.js';
+import { squaringScale } from './reductions.js';
 import { matrixShape } from './shape-rules.js';
 
 const keepdim = { keepdim: true };
+
+/** `linear` reads a 16-bit matrix as it is stored. */
+function matmul(a: Tensor, b: Tensor): Tensor {
+  if (isHalf(b.dtype) && rankOf(b) === 2) return tf.linear(a, b.transpose(0, 1));
+  return tf.matmul(a, castTo(b, widened(b.dtype)));
+}
 
 function gemm(node: NodeInfo): (a: Tensor, b: Tensor, c: Tensor | undefined) => Tensor {
   const [alpha, beta] = [node.float('alpha', 1), node.float('beta', 1)];
@@ -69,9 +76,9 @@ function layerNorm(node: NodeInfo): (input: Tensor, weight: Tensor, bias: Tensor
       if (bias !== undefined) result = result.add(bias);
     }
     if (!hasStatistics) return [result];
-    const [wide, dims] = [castTo(input, widened(input.dtype)), range(last.length, -last.length)];
-    const scale = wide.var(dims, { correction: 0, keepdim: true }).add(eps).rsqrt();
-    return [result, castTo(wide.mean(dims, keepdim), stashed), castTo(scale, stashed)];
+    const dims = range(last.length, -last.length);
+    const scale = input.var(dims, { correction: 0, keepdim: true }).add(eps).rsqrt();
+    return [result, castTo(input.mean(dims, keepdim), stashed), castTo(scale, stashed)];
   };
 }
 
@@ -99,8 +106,8 @@ function batchNorm(
 }
 
 export const layerOperators: OperatorTable = {
-  MatMul: operator([tensor, tensor], () => tf.matmul),
-  Gemm: operator([tensor, tensor, optional(tensor)], gemm, { since: 7 }),
+  MatMul: operator([tensor, storedTensor], () => matmul),
+  Gemm: operator([tensor, storedTensor, optional(tensor)], gemm, { since: 7 }),
   Einsum: variadic([], tensor, (node) => {
     const equation = node.text('equation');
     return (operands) => castTo(tf.einsum(equation, operands), operands[0].dtype);
@@ -136,7 +143,11 @@ export const layerOperators: OperatorTable = {
   }),
   LpNormalization: operator([tensor], (node) => {
     const [dim, p] = [node.int('axis', -1), node.int('p', 2)];
-    // The smallest float32, so that only a length of zero changes: that gives zeros.
-    return (input) => input.normalize({ p, dim, eps: input.dtype === 'float64' ? Number.MIN_VALUE : 2 ** -149 });
+    if (p !== 1 && p !== 2) throw new RangeError(`p must be 1 or 2, not ${p}`);
+    return (input) => {
+      const scaled = input.mul(squaringScale(input, [axisOf(dim, rankOf(input))]));
+      // The smallest float, so that only a length of zero changes: that gives zeros.
+      return scaled.normalize({ p, dim, eps: input.dtype === 'float64' ? Number.MIN_VALUE : 2 ** -149 });
+    };
   }),
 };

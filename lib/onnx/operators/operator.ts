@@ -1,7 +1,7 @@
 // The form of a row in the operator table.
 import type { Tensor } from '../../tensor/index.js';
 import type { NodeInfo } from '../node-info.js';
-import { Sequence, toElements, toTensor, toTensorValue } from '../values.js';
+import { Sequence, toElements, toTensor, toTensorValue, widen } from '../values.js';
 import type { Element, TensorValue, Value } from '../values.js';
 
 /** The form in which an operator takes an input. */
@@ -12,10 +12,19 @@ export interface Parameter<T> {
   readonly isOptional?: boolean;
 }
 
-export const tensor: Parameter<Tensor> = { convert: toTensor };
+/**
+ * Operators compute on 16-bit floats in float32, and hand the result on unrounded, as onnxruntime does on the CPU. Files
+ * rely on that: the squares in a spelled-out norm overflow float16 from 256 on. Only a `Cast` or an output rounds.
+ */
+export const tensor: Parameter<Tensor> = { convert: (given) => toTensor(widen(toTensorValue(given))) };
 
-/** A tensor, or its elements if the host has them. */
-export const value: Parameter<TensorValue> = { convert: toTensorValue };
+/** Like `tensor`, or its elements if the host has them. */
+export const value: Parameter<TensorValue> = { convert: (given) => widen(toTensorValue(given)) };
+
+/** Not widened, for an operator that only moves elements or can read narrow ones. Weights so keep their size. */
+export const storedTensor: Parameter<Tensor> = { convert: toTensor };
+
+export const storedValue: Parameter<TensorValue> = { convert: toTensorValue };
 
 export const anyValue: Parameter<Value> = { convert: (given) => given };
 

@@ -5,7 +5,7 @@ import type { Tensor } from '../../tensor/index.js';
 import type { NodeInfo } from '../node-info.js';
 import { countOf, toTensor } from '../values.js';
 import { conv } from './convolutions.js';
-import { axisOf, operator, optional, rankOf, tensor } from './operator.js';
+import { axisOf, operator, optional, rankOf, storedTensor, tensor } from './operator.js';
 import type { OperatorTable } from './operator.js';
 
 const ranges: Partial<Record<DType, { readonly min: number; readonly max: number }>> = {
@@ -61,7 +61,7 @@ function hasZeroPoint(node: NodeInfo, input: number): boolean {
 }
 
 export const quantizedOperators: OperatorTable = {
-  QuantizeLinear: operator([tensor, tensor, optional(tensor)], (node) => {
+  QuantizeLinear: operator([tensor, storedTensor, optional(tensor)], (node) => {
     const [align, dtype, precision] = [alignerOf(node), node.dtype('output_dtype'), node.dtype('precision')];
     // It is about 8-bit floats alone.
     node.ignore('saturate');
@@ -71,7 +71,7 @@ export const quantizedOperators: OperatorTable = {
     };
   }),
 
-  DequantizeLinear: operator([tensor, tensor, optional(tensor)], (node) => {
+  DequantizeLinear: operator([tensor, storedTensor, optional(tensor)], (node) => {
     const [align, dtype] = [alignerOf(node), node.dtype('output_dtype')];
     return (x, scale, zeroPoint) => {
       const steps = zeroPoint ? x.to('int32').sub(align(zeroPoint, x)) : x;

@@ -1,5 +1,5 @@
 import { range } from '../../support/collections.js';
-import { isFloat, widened } from '../../support/dtype.js';
+import { isFloat } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
 import * as tf from '../../tensor/index.js';
 import type { ReduceOptions, Tensor } from '../../tensor/index.js';
@@ -49,9 +49,28 @@ function extreme(reduce: Reduce, bound: 0 | 1): Operator {
   });
 }
 
-/** Integers in float64, and 16-bit floats in float32. */
+/** Integers in float64. */
 function wide(input: Tensor): Tensor {
-  return castTo(input, isFloat(input.dtype) ? widened(input.dtype) : 'float64');
+  return isFloat(input.dtype) ? input : input.to('float64');
+}
+
+/**
+ * For each vector along `dims`, a power of two that keeps the sum of its squares from overflow and underflow. It is 1
+ * for ordinary values, and never changes a digit.
+ */
+export function squaringScale(input: Tensor, dims: readonly number[]): Tensor {
+  const { dtype, device, type } = input;
+  const one = tf.ones([], { dtype, device });
+  if (type.shape.includes(0)) return one;
+  const [limit, factor] = dtype === 'float64' ? [2 ** 400, 2 ** 700] : [2 ** 40, 2 ** 88];
+  const peak = input.abs().amax(dims, { keepdim: true });
+  return tf.where(peak.gt(limit), 1 / factor, tf.where(peak.lt(1 / limit), factor, one));
+}
+
+function euclideanLength(input: Tensor, dims: readonly number[], options: ReduceOptions): Tensor {
+  const scale = squaringScale(input, dims);
+  const length = input.mul(scale).square().sum(dims, { keepdim: true }).sqrt().div(scale);
+  return options.keepdim ? length : length.reshape(length.shape.filter((_, dim) => !dims.includes(dim)));
 }
 
 function position(find: typeof tf.argmax): Operator {
@@ -64,15 +83,15 @@ function position(find: typeof tf.argmax): Operator {
 
 export const reductionOperators: OperatorTable = {
   ReduceL1: reduction((input, dims, options) => input.abs().sum(dims, options)),
-  ReduceL2: reduction((input, dims, options) => wide(input).square().sum(dims, options).sqrt()),
+  ReduceL2: reduction((input, dims, options) => euclideanLength(wide(input), dims, options)),
   ReduceLogSum: reduction((input, dims, options) => wide(input).sum(dims, options).log()),
   ReduceLogSumExp: reduction((input, dims, options) => wide(input).logsumexp(dims, options)),
   ReduceMax: extreme(tf.amax, 0),
-  ReduceMean: reduction((input, dims, options) => (isFloat(input.dtype) ? input : wide(input)).mean(dims, options)),
+  ReduceMean: reduction((input, dims, options) => wide(input).mean(dims, options)),
   ReduceMin: extreme(tf.amin, 1),
   ReduceProd: reduction(tf.prod),
   ReduceSum: reduction(tf.sum),
-  ReduceSumSquare: reduction((input, dims, options) => castTo(input, widened(input.dtype)).square().sum(dims, options)),
+  ReduceSumSquare: reduction((input, dims, options) => input.square().sum(dims, options)),
   ArgMax: position(tf.argmax),
   ArgMin: position(tf.argmin),
 

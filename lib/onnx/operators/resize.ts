@@ -1,7 +1,7 @@
 // What PyTorch's `interpolate` can do goes to it. For the rest the host works out, an axis at a time, which elements
 // each result takes, and their weights.
 import { range } from '../../support/collections.js';
-import { isFloat, widened } from '../../support/dtype.js';
+import { isFloat } from '../../support/dtype.js';
 import * as tf from '../../tensor/index.js';
 import type { InterpolateOptions, Tensor } from '../../tensor/index.js';
 import { castTo } from '../../tensor/promotion.js';
@@ -17,6 +17,8 @@ interface Axis {
   readonly size: number;
   readonly length: number;
   readonly scale: number;
+  /** Divides by the scale, such that a result that should be a whole number or a half is one. */
+  readonly unscale: (distance: number) => number;
   /** The part that is cropped, as fractions of the axis. */
   readonly start: number;
   readonly end: number;
@@ -26,20 +28,21 @@ interface Axis {
 const maxSamples = 2 ** 22;
 const maxTaps = 1024;
 
-function halfPixel(at: number, { scale }: Axis): number {
-  return (at + 0.5) / scale - 0.5;
+function halfPixel(at: number, { unscale }: Axis): number {
+  return unscale(at + 0.5) - 0.5;
 }
 
 /** Where in the input each position of the result lies. The first is the default. */
 const coordinates = {
   half_pixel: halfPixel,
-  half_pixel_symmetric: (at, axis) => halfPixel(at, axis) + (axis.size - axis.length / axis.scale) / 2,
+  half_pixel_symmetric: (at, axis) => halfPixel(at, axis) + (axis.size - axis.unscale(axis.length)) / 2,
   pytorch_half_pixel: (at, axis) => (axis.length > 1 ? halfPixel(at, axis) : 0),
   align_corners: (at, { size, length }) => (length > 1 ? (at * (size - 1)) / (length - 1) : 0),
-  asymmetric: (at, { scale }) => at / scale,
-  tf_half_pixel_for_nn: (at, { scale }) => (at + 0.5) / scale,
+  asymmetric: (at, { unscale }) => unscale(at),
+  tf_half_pixel_for_nn: (at, { unscale }) => unscale(at + 0.5),
   tf_crop_and_resize: (at, { size, length, start, end }) =>
-    start * (size - 1) + (end - start) * (size - 1) * (length > 1 ? at / (length - 1) : 0.5),
+    // The region is in float32, and has no more digits than that.
+    Math.fround(start * (size - 1) + (end - start) * (size - 1) * (length > 1 ? at / (length - 1) : 0.5)),
 } satisfies Record<string, (at: number, axis: Axis) => number>;
 
 const roundings = {
@@ -89,12 +92,25 @@ function axesFor(shape: Shape, settings: Settings, region: Shape, scales: Shape,
     ];
     // A scale is a float32, and so is its product with the size.
     const length = shared ? Math.round(size * scale) : hasSizes ? sizes[at] : Math.floor(Math.fround(size * scale));
-    return { dim, size, length, scale, start, end };
+    // Sizes give an exact fraction, where their quotient has been rounded.
+    const by = shared ? ratios.indexOf(shared) : at;
+    const unscale = (distance: number): number => {
+      if (hasSizes && sizes[by] > 0) return (distance * shape[dims[by]]) / sizes[by];
+      return settings.mode === 'nearest' ? Math.fround(distance / scale) : distance / scale;
+    };
+    return { dim, size, length, scale, unscale, start, end };
   });
 }
 
 function isUnchanged({ scale, start, end }: Axis): boolean {
   return scale === 1 && start === 0 && end === 1;
+}
+
+/** PyTorch multiplies by a rounded step, and so may fall just short of a pixel's edge. */
+function isNearestAsInPyTorch({ size, length, unscale }: Axis): boolean {
+  const step = Math.fround(size / length);
+  for (let at = 0; at < length; at++) if (Math.floor(Math.fround(at * step)) !== Math.floor(unscale(at))) return false;
+  return true;
 }
 
 /** For the last two axes of an image, in the forms that PyTorch exports. */
@@ -104,8 +120,12 @@ function interpolationFor(input: Tensor, axes: readonly Axis[], settings: Settin
   if (!isImage || settings.antialias || !axes.every((axis) => axis.dim >= 2 || isUnchanged(axis))) return undefined;
   if (!pixels.every(({ size, length, scale }) => length > 1 && length / size === scale)) return undefined;
   const size = pixels.map(({ length }) => length);
-  if (settings.mode === 'nearest')
-    return settings.coordinates === 'asymmetric' && settings.rounding === 'floor' ? { size } : undefined;
+  if (settings.mode === 'nearest') {
+    const isFloored = settings.coordinates === 'asymmetric' && settings.rounding === 'floor';
+    return isFloored && size.every((length) => length <= maxSamples) && pixels.every(isNearestAsInPyTorch)
+      ? { size }
+      : undefined;
+  }
   const alignCorners = settings.coordinates === 'align_corners';
   if (!alignCorners && !['half_pixel', 'pytorch_half_pixel'].includes(settings.coordinates)) return undefined;
   if (settings.mode === 'linear') return { size, mode: 'bilinear', alignCorners };
@@ -143,8 +163,7 @@ function resizeAxis(input: Tensor, axis: Axis, settings: Settings): Tensor {
     );
   let result: Tensor;
   if (settings.mode === 'nearest') {
-    // Rounding to float32 first keeps a tie a tie.
-    result = take(centres.map((centre) => roundings[settings.rounding](Math.fround(centre))));
+    result = take(centres.map((centre) => roundings[settings.rounding](centre)));
   } else {
     const taps = range(2 * radius, 1 - radius).map((offset) => centres.map((centre) => Math.floor(centre) + offset));
     const weights = taps.map((positions) =>
@@ -178,14 +197,14 @@ function resize(input: Tensor, settings: Settings, axes: readonly Axis[]): Tenso
   const options = interpolationFor(input, axes, settings);
   if (options !== undefined) return input.interpolate(options);
   const { dtype } = input;
-  const blended = isFloat(dtype) ? widened(dtype) : 'float64';
+  const blended = isFloat(dtype) ? dtype : 'float64';
   const result = axes
     .filter((axis) => !isUnchanged(axis))
     .reduce(
       (resized, axis) => resizeAxis(resized, axis, settings),
       castTo(input, settings.mode === 'nearest' ? dtype : blended),
     );
-  if (isFloat(dtype) || result.dtype === dtype) return castTo(result, dtype);
+  if (result.dtype === dtype) return result;
   const [min, max] = boundsOf(dtype);
   return result.round().clamp({ min, max }).to(dtype);
 }

@@ -2,7 +2,7 @@
 import { range } from '../../support/collections.js';
 import { isFloat } from '../../support/dtype.js';
 import * as tf from '../../tensor/index.js';
-import type { Tensor } from '../../tensor/index.js';
+import type { Device, Tensor } from '../../tensor/index.js';
 import { required } from '../node-info.js';
 import type { NodeInfo } from '../node-info.js';
 import { countOf, Known, maxKnownElements } from '../values.js';
@@ -15,6 +15,8 @@ import {
   operator,
   optional,
   rankOf,
+  storedTensor,
+  storedValue,
   tensor,
   value,
   variadic,
@@ -58,7 +60,7 @@ export function constantOf(node: NodeInfo): TensorValue {
 
 /** Until opset 13 the axes are an attribute. */
 function withAxes(rule: (shape: Shape, axes: Shape | undefined) => Shape): Operator {
-  return operator([tensor, optional(numbers)], (node) => {
+  return operator([storedTensor, optional(numbers)], (node) => {
     const listed = node.ints('axes');
     return (input, axes = listed) => input.reshape(rule(input.type.shape, axes));
   });
@@ -73,13 +75,26 @@ function slice(input: Tensor, starts: Shape, ends: Shape, axes?: Shape, steps?: 
   }, input);
 }
 
-function makeRange(start: TensorValue, limit: number, delta: number): Tensor {
+/** For int64s that no number holds. The products may wrap, and the sums then wrap back. */
+function exactRange(start: bigint, limit: bigint, delta: bigint, device: Device): Tensor {
+  if (delta === 0n) throw new RangeError(`cannot go from ${start} to ${limit} in steps of 0`);
+  const length = (limit - start + delta + (delta > 0n ? -1n : 1n)) / delta;
+  return tf
+    .arange(Math.max(Number(length), 0), { device })
+    .mul(delta)
+    .add(start);
+}
+
+function makeRange(start: TensorValue, limit: Element, delta: Element): Tensor {
   const { dtype, device } = start;
-  const first = number.convert(start);
-  const length = rangeLength(first, limit, delta);
+  const bounds = [element.convert(start), limit, delta];
+  const [first, last, step] = bounds.map(Number);
+  if (dtype === 'int64' && [first, last, step].some((each) => Math.abs(each) > 2 ** 51))
+    return exactRange(BigInt(bounds[0]), BigInt(limit), BigInt(delta), device);
+  const length = rangeLength(first, last, step);
   // Half a step short, so that rounding cannot add an element.
-  const end = first + (isFloat(dtype) && length > 0 ? length - 0.5 : length) * delta;
-  return tf.arange(first, end, delta, { dtype, device });
+  const end = first + (isFloat(dtype) && length > 0 ? length - 0.5 : length) * step;
+  return tf.arange(first, end, step, { dtype, device });
 }
 
 const padModes = ['constant', 'reflect', 'edge', 'wrap'] as const;
@@ -150,11 +165,11 @@ export const shapeOperators: OperatorTable = {
     const { elements, dtype, device } = fillOf(node);
     return (shape) => tf.full(shape, elements[0], { dtype, device });
   }),
-  Range: operator([{ ...value, isRead: true }, number, number], (node) => {
+  Range: operator([{ ...value, isRead: true }, element, element], (node) => {
     node.ignore('stash_type');
     return makeRange;
   }),
-  Shape: operator([value], (node) => {
+  Shape: operator([storedValue], (node) => {
     const [start, end] = [node.int('start', 0), node.int('end', Infinity)];
     return ({ type, device }) => {
       const sizes = type.shape.slice(start, end);
@@ -162,7 +177,7 @@ export const shapeOperators: OperatorTable = {
     };
   }),
   Size: operator(
-    [value],
+    [storedValue],
     () =>
       ({ type, device }) =>
         new Known([countOf(type.shape)], [], 'int64', device),
@@ -171,24 +186,24 @@ export const shapeOperators: OperatorTable = {
   Squeeze: withAxes(squeezed),
   Unsqueeze: withAxes(unsqueezed),
   Reshape: operator(
-    [tensor, numbers],
+    [storedTensor, numbers],
     (node) => {
       const rule = reshapeRule(node);
       return (input, shape) => input.reshape(rule(input.type.shape, shape));
     },
     { since: 5 },
   ),
-  Flatten: operator([tensor], (node) => {
+  Flatten: operator([storedTensor], (node) => {
     const axis = node.int('axis', 1);
     return (input) => input.reshape(matrixShape(input.type.shape, axis));
   }),
-  Transpose: operator([tensor], (node) => {
+  Transpose: operator([storedTensor], (node) => {
     const order = node.ints('perm');
     return (input) => input.permute(order ?? range(rankOf(input)).reverse());
   }),
-  Expand: operator([tensor, numbers], () => (input, shape) => input.expand(expanded(input.type.shape, shape))),
+  Expand: operator([storedTensor, numbers], () => (input, shape) => input.expand(expanded(input.type.shape, shape))),
   Tile: operator(
-    [tensor, numbers],
+    [storedTensor, numbers],
     () => (input, repeats) => input.tile(checkLength('repeats', repeats, rankOf(input))),
     {
       since: 6,
@@ -196,7 +211,7 @@ export const shapeOperators: OperatorTable = {
   ),
   Concat: variadic(
     [],
-    tensor,
+    storedTensor,
     (node) => {
       const axis = node.int('axis');
       return (parts) => tf.cat(parts, axis);
@@ -204,18 +219,21 @@ export const shapeOperators: OperatorTable = {
     { since: 4 },
   ),
   Split: operator(
-    [tensor, optional(numbers)],
+    [storedTensor, optional(numbers)],
     (node) => {
       const [axis, rule] = [node.int('axis', 0), splitRule(node)];
       return (input, lengths) => input.split(rule(input.size(axis), lengths), axis);
     },
     { since: 2, maxOutputs: Infinity },
   ),
-  Slice: operator([tensor, optional(numbers), optional(numbers), optional(numbers), optional(numbers)], (node) => {
-    const listed = ['starts', 'ends', 'axes'].map((name) => node.ints(name));
-    return (input, starts = listed[0], ends = listed[1], axes = listed[2], steps) =>
-      slice(input, required('starts', starts), required('ends', ends), axes, steps);
-  }),
+  Slice: operator(
+    [storedTensor, optional(numbers), optional(numbers), optional(numbers), optional(numbers)],
+    (node) => {
+      const listed = ['starts', 'ends', 'axes'].map((name) => node.ints(name));
+      return (input, starts = listed[0], ends = listed[1], axes = listed[2], steps) =>
+        slice(input, required('starts', starts), required('ends', ends), axes, steps);
+    },
+  ),
   Pad: operator(
     [tensor, optional(numbers), optional(element), optional(numbers)],
     (node) => {
