@@ -1,5 +1,6 @@
 // The ways to leave the graph on purpose.
 import { describeValue } from '../support/describe.js';
+import { checkArity } from '../tensor/arguments.js';
 import { withoutRecorder } from '../tensor/recorder.js';
 import { activeCall } from './call.js';
 import { standInFor } from './function-kinds.js';
@@ -9,11 +10,13 @@ import { breakReasons } from './reasons.js';
 
 /** Inside a compiled function, runs the ops so far as one graph and starts another. Elsewhere it does nothing. */
 export function graphBreak(): void {
+  checkArity('graphBreak', arguments, 0);
   activeCall()?.interrupt(breakReasons.requested, []);
 }
 
 /** Returns a function that does what `fn` does, with its ops run one by one. A compiled caller's graph breaks at it. */
 export function disable<F extends AnyFunction>(fn: F): F {
+  checkArity('disable', arguments, 1);
   if (typeof fn !== 'function') throw new TypeError(`disable: expected a function, not ${describeValue(fn)}`);
   const runEagerly = (work: AnyFunction, self: unknown, args: unknown[]): unknown => {
     activeCall()?.interrupt(breakReasons.disabled, findTensors(args));

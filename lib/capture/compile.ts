@@ -1,4 +1,5 @@
 import { describeValue } from '../support/describe.js';
+import { checkArity } from '../tensor/arguments.js';
 import { activeRecorder, withAsyncRecorder, withRecorder } from '../tensor/recorder.js';
 import { nextSerial } from '../tensor/tensor.js';
 import { Call } from './call.js';
@@ -78,7 +79,16 @@ export function compileIn<F extends AnyFunction>(context: Context, fn: F): Compi
   };
   const compiled = standInFor(fn, runner, resumerFor);
   sources.set(compiled, { fn, settings: context.settings });
-  const methods = { ready: () => context.ready(), stats: () => ({ ...context.stats }) };
+  const methods = {
+    ready(): Promise<void> {
+      checkArity('ready', arguments, 0);
+      return context.ready();
+    },
+    stats(): CompileStats {
+      checkArity('stats', arguments, 0);
+      return { ...context.stats };
+    },
+  };
   // Assigning would reach through to `fn`, where that has properties of these names.
   return Object.defineProperties(compiled, Object.getOwnPropertyDescriptors(methods)) as Compiled<F>;
 }
@@ -88,5 +98,6 @@ export function compileIn<F extends AnyFunction>(context: Context, fn: F): Compi
  * every call, so its side effects, closures and exceptions behave as they always do.
  */
 export function compile<F extends AnyFunction>(fn: F, options?: CompileOptions): Compiled<F> {
+  checkArity('compile', arguments, 2);
   return compileIn(new Context(settingsFrom(options)), fn);
 }

@@ -3,7 +3,7 @@ import { product } from '../ir/size.js';
 import { describeValue } from '../support/describe.js';
 import type { DType } from '../support/dtype.js';
 import { checkFits, checkTensor, mixedDevices } from '../tensor/apply.js';
-import { checkDType, checkOptions, checkShape } from '../tensor/arguments.js';
+import { checkArity, checkDType, checkOptions, checkShape } from '../tensor/arguments.js';
 import { tensor } from '../tensor/from-data.js';
 import { arrayNameOf } from '../tensor/host.js';
 import type { TensorData } from '../tensor/host.js';
@@ -57,6 +57,7 @@ function checkElements(name: string, elements: unknown, output: TensorMeta): Ten
 export function customOp<Arrays extends Elements[] = Float32Array[]>(
   definition: CustomOp<Arrays>,
 ): (...inputs: { [At in keyof Arrays]: Tensor }) => Tensor {
+  checkArity('customOp', arguments, 1);
   const { name, meta, run } = checkOptions('customOp', definition, ['name', 'meta', 'run']);
   if (typeof name !== 'string' || name === '') {
     throw new TypeError(`customOp: name must be a string that is not empty, not ${describeValue(name)}`);

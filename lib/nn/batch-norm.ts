@@ -1,4 +1,4 @@
-import { checkFlag, checkInteger, checkNumber, checkOptions } from '../tensor/arguments.js';
+import { checkArity, checkFlag, checkInteger, checkNumber, checkOptions } from '../tensor/arguments.js';
 import { deferred } from '../tensor/deferred.js';
 import { shapeOf } from '../tensor/dimensions.js';
 import { batchNorm, zeros } from '../tensor/index.js';
@@ -19,6 +19,7 @@ export class BatchNorm2d extends Module {
 
   constructor(numFeatures: number, options?: { eps?: number; affine?: boolean }) {
     super();
+    checkArity('BatchNorm2d', arguments, 2);
     const { eps = 1e-5, affine = true } = checkOptions(layer, options, ['eps', 'affine']);
     const shape = [checkInteger(layer, 'numFeatures', numFeatures)];
     this.eps = checkNumber(layer, 'eps', eps);
@@ -30,6 +31,7 @@ export class BatchNorm2d extends Module {
   }
 
   forward(input: Tensor): Tensor {
+    checkArity('BatchNorm2d', arguments, 1);
     const shape = shapeOf(layer, input);
     if (shape.length !== 4)
       throw new RangeError(`${layer}: the input must have 4 dimensions, not [${shape.join(', ')}]`);

@@ -1,5 +1,6 @@
 // Both hold their items as numbered fields, which gives them PyTorch's keys.
 import { describeValue } from '../support/describe.js';
+import { checkArity } from '../tensor/arguments.js';
 import type { Tensor } from '../tensor/index.js';
 import { Module } from './module.js';
 
@@ -21,6 +22,7 @@ abstract class Container<Item> extends Module implements Iterable<Item> {
 /** Modules to index or iterate over. */
 export class ModuleList<Item extends Module = Module> extends Container<Item> {
   constructor(modules: Iterable<Item>) {
+    checkArity('ModuleList', arguments, 1);
     if (typeof modules?.[Symbol.iterator] !== 'function') {
       throw new TypeError(`ModuleList: expected an array of modules, not ${describeValue(modules)}`);
     }
@@ -53,6 +55,7 @@ export class Sequential extends Container<Layer> {
   }
 
   forward(input: Tensor): Tensor {
+    checkArity('Sequential', arguments, 1);
     let output = input;
     for (let index = 0; index < this.length; index++) {
       const layer = this[index];

@@ -1,9 +1,9 @@
-import { checkChoice, checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
+import { checkArity, checkChoice, checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
 import { checkPerAxis } from '../tensor/functions/spatial/axes.js';
 import { conv2d, pad } from '../tensor/index.js';
 import type { ConvOptions, PerAxis, Tensor } from '../tensor/index.js';
 import { uniform } from './initial.js';
-import { Module } from './module.js';
+import { biasFor, Module } from './module.js';
 
 const paddingModes = ['zeros', 'reflect', 'replicate', 'circular'] as const;
 
@@ -24,6 +24,7 @@ export class Conv2d extends Module {
 
   constructor(inChannels: number, outChannels: number, kernelSize: PerAxis, options?: Conv2dOptions) {
     super();
+    checkArity('Conv2d', arguments, 4);
     const layer = 'Conv2d';
     const {
       stride = 1,
@@ -56,7 +57,9 @@ export class Conv2d extends Module {
   }
 
   forward(input: Tensor): Tensor {
-    const { weight, bias, stride, padding, dilation, groups, paddingMode } = this;
+    checkArity('Conv2d', arguments, 1);
+    const { weight, stride, padding, dilation, groups, paddingMode } = this;
+    const bias = biasFor(input, this.bias);
     if (paddingMode === 'zeros' || padding === 'valid')
       return conv2d(input, weight, bias, { stride, padding, dilation, groups });
     const amounts = [1, 0].flatMap((axis) => {

@@ -1,5 +1,5 @@
 import { checkTensor } from '../tensor/apply.js';
-import { checkNumber } from '../tensor/arguments.js';
+import { checkArity, checkNumber } from '../tensor/arguments.js';
 import type { Tensor } from '../tensor/index.js';
 import { Module } from './module.js';
 
@@ -7,12 +7,14 @@ import { Module } from './module.js';
 export class Dropout extends Module {
   constructor(p = 0.5) {
     super();
+    checkArity('Dropout', arguments, 1);
     if (!(checkNumber('Dropout', 'p', p) >= 0 && p <= 1)) {
       throw new RangeError(`Dropout: p must be from 0 to 1, not ${p}`);
     }
   }
 
   forward(input: Tensor): Tensor {
+    checkArity('Dropout', arguments, 1);
     return checkTensor('Dropout', input);
   }
 }

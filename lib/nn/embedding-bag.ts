@@ -1,6 +1,8 @@
-import { checkChoice, checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
-import { embeddingBag } from '../tensor/index.js';
-import type { EmbeddingBagOptions, Tensor } from '../tensor/index.js';
+import { widened } from '../support/dtype.js';
+import { checkArity, checkChoice, checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
+import { embeddingBag, Tensor } from '../tensor/index.js';
+import type { EmbeddingBagOptions } from '../tensor/index.js';
+import { castTo } from '../tensor/promotion.js';
 import { normal } from './initial.js';
 import { Module } from './module.js';
 
@@ -13,6 +15,7 @@ export class EmbeddingBag extends Module {
 
   constructor(numEmbeddings: number, embeddingDim: number, options?: Omit<EmbeddingBagOptions, 'perSampleWeights'>) {
     super();
+    checkArity('EmbeddingBag', arguments, 3);
     const layer = 'EmbeddingBag';
     const {
       mode = 'mean',
@@ -35,7 +38,11 @@ export class EmbeddingBag extends Module {
 
   /** A row for each bag: a row of a matrix of `indices`, or a part of a vector of them that starts at an offset. */
   forward(indices: Tensor, offsets?: Tensor, perSampleWeights?: Tensor): Tensor {
+    checkArity('EmbeddingBag', arguments, 3);
     const { weight, mode, paddingIdx, includeLastOffset } = this;
-    return embeddingBag(indices, weight, offsets, { mode, perSampleWeights, paddingIdx, includeLastOffset });
+    // A 16-bit table is widened as it is loaded.
+    const widens = Tensor.is(perSampleWeights) && widened(perSampleWeights.dtype) === weight.dtype;
+    const factors = widens ? castTo(perSampleWeights, weight.dtype) : perSampleWeights;
+    return embeddingBag(indices, weight, offsets, { mode, perSampleWeights: factors, paddingIdx, includeLastOffset });
   }
 }

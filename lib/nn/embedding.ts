@@ -1,10 +1,10 @@
 import { widened } from '../support/dtype.js';
-import { checkInteger } from '../tensor/arguments.js';
+import { checkArity, checkInteger } from '../tensor/arguments.js';
 import { embedding } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
 import { castTo } from '../tensor/promotion.js';
 import { normal } from './initial.js';
-import { Module } from './module.js';
+import { isNarrowed, Module } from './module.js';
 
 export class Embedding extends Module {
   /** [numEmbeddings, embeddingDim] */
@@ -12,15 +12,18 @@ export class Embedding extends Module {
 
   constructor(numEmbeddings: number, embeddingDim: number) {
     super();
+    checkArity('Embedding', arguments, 2);
     this.weight = normal('Embedding', [
       checkInteger('Embedding', 'numEmbeddings', numEmbeddings),
       checkInteger('Embedding', 'embeddingDim', embeddingDim),
     ]);
   }
 
-  /** The rows that `indices` name. Those of a 16-bit table come out as float32. */
+  /** The rows that `indices` name. Those of a 16-bit table come out as float32, unless `to` made it so. */
   forward(indices: Tensor): Tensor {
-    return castTo(embedding(indices, this.weight), widened(this.weight.dtype));
+    checkArity('Embedding', arguments, 1);
+    const rows = embedding(indices, this.weight);
+    return isNarrowed(this) ? rows : castTo(rows, widened(rows.dtype));
   }
 
   /** @internal */

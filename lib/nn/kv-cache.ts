@@ -1,6 +1,6 @@
 import { sameItems } from '../support/collections.js';
 import { checkTensor } from '../tensor/apply.js';
-import { checkInteger, checkOptions } from '../tensor/arguments.js';
+import { checkArity, checkInteger, checkOptions } from '../tensor/arguments.js';
 import { zeros } from '../tensor/index.js';
 import type { Device, DType, Tensor } from '../tensor/index.js';
 import { TensorHolder } from '../tensor/tensor-holder.js';
@@ -35,6 +35,7 @@ export class KVCache extends TensorHolder {
 
   constructor(options: KVCacheOptions) {
     super();
+    checkArity('KVCache', arguments, 1);
     const names = ['layers', 'heads', 'features', 'batch', 'maxLength', 'dtype', 'device'] as const;
     checkOptions(op, options, names);
     const { layers, heads, features, batch = 1, maxLength = Infinity, dtype = 'float32', device = 'cpu' } = options;
@@ -67,6 +68,7 @@ export class KVCache extends TensorHolder {
    * `length` advances with the last layer, so a pass that fails before it has added nothing.
    */
   update(layer: number, key: Tensor, value: Tensor): [keys: Tensor, values: Tensor] {
+    checkArity('KVCache', arguments, 3);
     const { layers, batch, heads, features } = this.#options;
     if (checkInteger(op, 'the layer', layer) < 0 || layer >= layers) {
       throw new RangeError(`${op}: there is no layer ${layer} among ${layers}`);
@@ -89,6 +91,7 @@ export class KVCache extends TensorHolder {
 
   /** Makes room for `length` positions. `update` does so itself, which in a compiled function is another graph. */
   reserve(length: number): void {
+    checkArity('KVCache', arguments, 1);
     const { maxLength } = this.#options;
     const { capacity } = this;
     if (checkInteger(op, 'the length', length) <= capacity) return;
@@ -99,6 +102,7 @@ export class KVCache extends TensorHolder {
 
   /** A cache with the same contents and a future of its own, for a shared prefix or a beam. */
   clone(): KVCache {
+    checkArity('KVCache', arguments, 0);
     const twin = new KVCache({ ...this.#options, layers: 1, maxLength: 1 });
     Object.assign(twin.#options, this.#options);
     twin.tensors = [...this.tensors];

@@ -1,8 +1,8 @@
-import { checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
+import { checkArity, checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
 import { linear } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
 import { uniform } from './initial.js';
-import { Module } from './module.js';
+import { biasFor, Module } from './module.js';
 
 export class Linear extends Module {
   /** [outFeatures, inFeatures] */
@@ -11,6 +11,7 @@ export class Linear extends Module {
 
   constructor(inFeatures: number, outFeatures: number, options?: { bias?: boolean }) {
     super();
+    checkArity('Linear', arguments, 3);
     const { bias = true } = checkOptions('Linear', options, ['bias']);
     checkInteger('Linear', 'outFeatures', outFeatures);
     const bound = checkInteger('Linear', 'inFeatures', inFeatures) > 0 ? 1 / Math.sqrt(inFeatures) : 0;
@@ -19,7 +20,8 @@ export class Linear extends Module {
   }
 
   forward(input: Tensor): Tensor {
-    return linear(input, this.weight, this.bias);
+    checkArity('Linear', arguments, 1);
+    return linear(input, this.weight, biasFor(input, this.bias));
   }
 
   /** @internal */

@@ -1,12 +1,24 @@
-import { widened } from '../support/dtype.js';
+import { isDType, isFloat, isHalf, widened } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
-import { checkDevice } from '../tensor/arguments.js';
+import { checkArity, checkDevice } from '../tensor/arguments.js';
 import { Tensor } from '../tensor/index.js';
 import type { Device } from '../tensor/index.js';
 import { loadState, moveState } from './state.js';
 import type { LoadStateOptions, LoadStateResult, Slot } from './state.js';
 
 const maxDepth = 64;
+
+const narrowed = new WeakSet<Module>();
+
+/** Whether `to` has made it a 16-bit module. One that has only loaded 16-bit weights is still a float32 one. */
+export function isNarrowed(module: Module): boolean {
+  return narrowed.has(module);
+}
+
+/** A layer that has loaded a 16-bit weight keeps its bias in float32, which a 16-bit input does not take. */
+export function biasFor(input: Tensor, bias: Tensor | undefined): Tensor | undefined {
+  return bias?.dtype === 'float32' && Tensor.is(input) && isHalf(input.dtype) ? bias.to(input.dtype) : bias;
+}
 
 function collectSlots(owner: Module, path: readonly string[], slots: Slot[]): Slot[] {
   if (path.length > maxDepth) {
@@ -16,7 +28,7 @@ function collectSlots(owner: Module, path: readonly string[], slots: Slot[]): Sl
   for (const [field, value] of Object.entries(owner) as [string, unknown][]) {
     if (Tensor.is(value)) {
       const dtypeFor = (offered: DType): DType => {
-        if (!owner.takesHalfFloats(field)) return value.dtype;
+        if (!owner.takesHalfFloats(field) || isNarrowed(owner)) return value.dtype;
         return widened(offered) === widened(value.dtype) ? offered : widened(value.dtype);
       };
       slots.push({ key: [...path, field].join('.'), owner, field, value, dtypeFor });
@@ -34,19 +46,32 @@ function collectSlots(owner: Module, path: readonly string[], slots: Slot[]): Sl
 export class Module {
   /** The tensors of this module and of those in it, under PyTorch's keys, such as `layers.0.weight`. */
   stateDict(): Record<string, Tensor> {
+    checkArity('stateDict', arguments, 0);
     return Object.fromEntries(collectSlots(this, [], []).map(({ key, value }) => [key, value]));
   }
 
   /** Puts the tensors into their fields, with no copy. If any does not fit, it throws and changes nothing. */
   loadStateDict(weights: Readonly<Record<string, Tensor>>, options?: LoadStateOptions): LoadStateResult {
+    checkArity('loadStateDict', arguments, 2);
     return loadState(collectSlots(this, [], []), weights, options);
   }
 
-  /** Moves the state to a device, and returns this module. One with tensors in `#private` fields overrides it. */
-  to(device: Device): this {
-    moveState(collectSlots(this, [], []), checkDevice(device));
+  /**
+   * Moves the state to a device, or converts its floats to a dtype, and returns this module. One with tensors in
+   * `#private` fields overrides it.
+   */
+  to(target: Device | DType): this {
+    checkArity('to', arguments, 1);
+    if (!isDType(target)) {
+      moveState(collectSlots(this, [], []), checkDevice(target));
+    } else {
+      if (!isFloat(target)) throw new TypeError(`to: a module takes a floating-point dtype, not ${target}`);
+      moveState(collectSlots(this, [], []), target);
+      if (isHalf(target)) narrowed.add(this);
+      else narrowed.delete(this);
+    }
     // Their state has moved. This is for what overrides do.
-    for (const child of Object.values(this)) if (child instanceof Module) child.to(device);
+    for (const child of Object.values(this)) if (child instanceof Module) child.to(target);
     return this;
   }
 

@@ -1,4 +1,4 @@
-import { checkFlag, checkNumber, checkOptions, checkShape } from '../tensor/arguments.js';
+import { checkArity, checkFlag, checkNumber, checkOptions, checkShape } from '../tensor/arguments.js';
 import { layerNorm, rmsNorm } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
 import { constant } from './initial.js';
@@ -21,6 +21,7 @@ export class LayerNorm extends Module {
     options?: { eps?: number; elementwiseAffine?: boolean; bias?: boolean },
   ) {
     super();
+    checkArity('LayerNorm', arguments, 2);
     const layer = 'LayerNorm';
     const {
       eps = 1e-5,
@@ -35,6 +36,7 @@ export class LayerNorm extends Module {
   }
 
   forward(input: Tensor): Tensor {
+    checkArity('LayerNorm', arguments, 1);
     return layerNorm(input, this.normalizedShape, { weight: this.weight, bias: this.bias, eps: this.eps });
   }
 }
@@ -47,6 +49,7 @@ export class RMSNorm extends Module {
 
   constructor(normalizedShape: number | readonly number[], options?: { eps?: number; elementwiseAffine?: boolean }) {
     super();
+    checkArity('RMSNorm', arguments, 2);
     const layer = 'RMSNorm';
     const { eps, elementwiseAffine = true } = checkOptions(layer, options, ['eps', 'elementwiseAffine']);
     this.normalizedShape = shapeFrom(layer, normalizedShape);
@@ -56,6 +59,7 @@ export class RMSNorm extends Module {
   }
 
   forward(input: Tensor): Tensor {
+    checkArity('RMSNorm', arguments, 1);
     return rmsNorm(input, this.normalizedShape, { weight: this.weight, eps: this.eps });
   }
 }

@@ -2,12 +2,11 @@
 import { types } from 'node:util';
 import { getOrAdd, sameItems } from '../support/collections.js';
 import { describeValue } from '../support/describe.js';
-import { categoryOf } from '../support/dtype.js';
+import { categoryOf, isDType, isFloat } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { checkFlag, checkOptions } from '../tensor/arguments.js';
 import { Tensor } from '../tensor/index.js';
 import type { Device } from '../tensor/index.js';
-import { castTo } from '../tensor/promotion.js';
 
 export interface LoadStateOptions {
   /** With `false`, missing and extra keys are returned instead of refused. */
@@ -70,23 +69,26 @@ function misfitsOf(slot: Slot, offered: Tensor): string[] {
   return isWritable(slot) ? [] : [`${key} is read-only in the module`];
 }
 
-/** Moves each tensor once, so that tied weights stay tied. */
-function mover(): (value: Tensor, device: Device) => Tensor {
-  const moved = new Map<Device, Map<Tensor, Tensor>>();
-  return (value, device) => {
-    if (value.device === device) return value;
-    const copies = getOrAdd(moved, device, () => new Map<Tensor, Tensor>());
-    return getOrAdd(copies, value, () => value.to(device));
+/** Moves or converts each tensor once, so that tied weights stay tied. */
+function mover(): (value: Tensor, target: Device | DType) => Tensor {
+  const moved = new Map<Device | DType, Map<Tensor, Tensor>>();
+  return (value, target) => {
+    if (value.device === target || value.dtype === target) return value;
+    const copies = getOrAdd(moved, target, () => new Map<Tensor, Tensor>());
+    return getOrAdd(copies, value, () => value.to(target));
   };
 }
 
-export function moveState(slots: readonly Slot[], device: Device): void {
+/** As in PyTorch, a dtype is for the floats alone. */
+export function moveState(slots: readonly Slot[], target: Device | DType): void {
   const move = mover();
-  const moving = slots.filter(({ value }) => value.device !== device);
+  const moving = slots.filter(({ value }) =>
+    isDType(target) ? isFloat(value.dtype) && value.dtype !== target : value.device !== target,
+  );
   const fixed = moving.find((slot) => !isWritable(slot));
   if (fixed !== undefined) throw new TypeError(`to: ${fixed.key} is read-only in the module`);
   // The device can run out of memory, so all move before the first change.
-  const moved = moving.map(({ value }) => move(value, device));
+  const moved = moving.map(({ value }) => move(value, target));
   moving.forEach(({ owner, field }, index) => Reflect.set(owner, field, moved[index]));
 }
 
@@ -121,7 +123,7 @@ export function loadState(
   // A module that is on a GPU stays there. One on the CPU takes the weights where they are.
   const onDeviceOf = ({ device }: Tensor, match: Tensor): Tensor => (device === 'cpu' ? match : move(match, device));
   // A conversion can throw, so all come before the first change.
-  const converted = matches.map(([slot, match]) => castTo(onDeviceOf(slot.value, match), slot.dtypeFor(match.dtype)));
+  const converted = matches.map(([slot, match]) => move(onDeviceOf(slot.value, match), slot.dtypeFor(match.dtype)));
   matches.forEach(([{ owner, field }], index) => Reflect.set(owner, field, converted[index]));
   return { missingKeys, unexpectedKeys };
 }

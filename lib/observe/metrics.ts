@@ -2,6 +2,7 @@ import { fallbackCounts } from '../capture/fallbacks.js';
 import type { FallbackCounts } from '../capture/fallbacks.js';
 import { native } from '../runtime/addon.js';
 import { bytesInQueue } from '../runtime/queue.js';
+import { checkArity } from '../tensor/arguments.js';
 
 export interface Metrics {
   /** The threads that compute. */
@@ -33,6 +34,7 @@ export interface Metrics {
 
 /** A snapshot of the runtime's state and running totals. It waits for nothing. */
 export function metrics(): Metrics {
+  checkArity('metrics', arguments, 0);
   const { addon, engine } = native();
   const queued = bytesInQueue();
   const { queuedJobs, finishedJobs, waitSeconds, runSeconds, workingBytes, mappedBytes, deviceBytes } = addon.totals();

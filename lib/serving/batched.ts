@@ -2,7 +2,7 @@ import { types } from 'node:util';
 import { range } from '../support/collections.js';
 import { describeValue } from '../support/describe.js';
 import type { Steps } from '../support/steps.js';
-import { checkOptions } from '../tensor/arguments.js';
+import { checkArity, checkOptions } from '../tensor/arguments.js';
 import type { Tensor } from '../tensor/index.js';
 import { withRecorder } from '../tensor/recorder.js';
 import { canJoin, checkResultRows, computed, joinRows, mapRows, retain, rowsOfArguments, splitRows } from './rows.js';
@@ -75,6 +75,7 @@ export function batched<Args extends unknown[], Result>(
   fn: (...args: Args) => Result,
   options?: BatchedOptions,
 ): Batched<Args, Result> {
+  checkArity(op, arguments, 2);
   if (typeof fn !== 'function') throw new TypeError(`${op}: expected a function, not ${describeValue(fn)}`);
   const { maxBatch = 32, maxQueue = defaultMaxQueue } = checkOptions(op, options, ['maxBatch', 'maxQueue']);
   const scheduler = new Scheduler<Part, Part, Tree>({
@@ -107,5 +108,9 @@ export function batched<Args extends unknown[], Result>(
     }
     return unflatten(withRecorder(null, () => joinRows(shares)));
   }
-  return Object.assign(call as (...args: unknown[]) => Promise<Awaited<Result>>, { stats: () => scheduler.stats() });
+  function stats(): QueueStats {
+    checkArity('stats', arguments, 0);
+    return scheduler.stats();
+  }
+  return Object.assign(call as (...args: unknown[]) => Promise<Awaited<Result>>, { stats });
 }

@@ -27,6 +27,26 @@ export function isFloat(dtype: DType): boolean {
   return dtype === 'float32' || dtype === 'float64' || isHalf(dtype);
 }
 
+export function isByte(dtype: DType): boolean {
+  return dtype === 'int8' || dtype === 'uint8';
+}
+
+/** From the first, up to but not including the second. */
+const integerRanges: Readonly<Partial<Record<DType, readonly [number, number]>>> = {
+  int64: [-(2 ** 63), 2 ** 63],
+  int32: [-(2 ** 31), 2 ** 31],
+  int8: [-128, 128],
+  uint8: [0, 256],
+};
+
+/** Whether a conversion would not wrap. Only an integer dtype has a range to leave. */
+export function isInRange(value: number | bigint, dtype: DType): boolean {
+  const bounds = integerRanges[dtype];
+  if (bounds === undefined) return true;
+  const whole = typeof value === 'number' ? Math.trunc(value) : value;
+  return whole >= bounds[0] && whole < bounds[1];
+}
+
 /** The 16-bit floats compute in float32. */
 export function widened(dtype: DType): DType {
   return isHalf(dtype) ? 'float32' : dtype;

@@ -35,6 +35,36 @@ export function checkDType(op: string, dtype: DType): DType {
   return isDType(dtype) ? dtype : checkChoice(op, 'the dtype', dtype, dtypes);
 }
 
+/** What `map`, `reduce` and the like pass after an element: its index, and the array. */
+function endsAsCallback(given: IArguments, count: number): boolean {
+  const [index, array] = [given[count], given[count + 1]] as unknown[];
+  const isArray = Array.isArray(array) || ArrayBuffer.isView(array);
+  return (
+    given.length === count + 2 &&
+    isArray &&
+    typeof index === 'number' &&
+    Object.is(Reflect.get(array, index), given[count - 1])
+  );
+}
+
+function checkExtra(op: string, given: IArguments, count: number): void {
+  const extra = Array.from<unknown>(given)
+    .slice(count)
+    .find((value) => value !== undefined);
+  if (extra === undefined || endsAsCallback(given, count)) return;
+  const isOptions = typeof extra === 'object' && extra !== null && Object.getPrototypeOf(extra) === Object.prototype;
+  const found = isOptions ? `{ ${Object.keys(extra).join(', ')} }` : describeValue(extra);
+  throw new TypeError(`${op}: too many arguments: it has no parameter for ${found}`);
+}
+
+/**
+ * Every public function starts with this, since JavaScript would drop what PyTorch's function of that name acts on.
+ * V8 inlines it, and then makes no `arguments` object.
+ */
+export function checkArity(op: string, given: IArguments, count: number): void {
+  if (given.length > count) checkExtra(op, given, count);
+}
+
 const noOptions = {};
 
 function notOptions(op: string, names: readonly string[], given: string): TypeError {

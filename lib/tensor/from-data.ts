@@ -7,10 +7,10 @@ import type { TensorType } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import { allocateBytes } from '../runtime/storage.js';
 import { describeValue } from '../support/describe.js';
-import { isFloat, promoteTypes, widened } from '../support/dtype.js';
+import { isFloat, isInRange, promoteTypes, widened } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { checkFits } from './apply.js';
-import { checkDType, checkOptions, checkRank, checkShape } from './arguments.js';
+import { checkArity, checkDType, checkOptions, checkRank, checkShape } from './arguments.js';
 import { elementsIn, transform } from './host.js';
 import { Tensor } from './tensor.js';
 
@@ -57,19 +57,8 @@ const storedAsIs: Readonly<Partial<Record<DType, string>>> = {
   uint8: 'Uint8Array',
 };
 
-/** From the first, up to but not including the second. */
-const integerRanges: Readonly<Partial<Record<DType, readonly [number, number]>>> = {
-  int64: [-(2 ** 63), 2 ** 63],
-  int32: [-(2 ** 31), 2 ** 31],
-  int8: [-128, 128],
-  uint8: [0, 256],
-};
-
 function checkRepresentable(op: string, value: number | bigint, dtype: DType): void {
-  const bounds = integerRanges[dtype];
-  if (bounds === undefined) return;
-  const whole = typeof value === 'number' ? Math.trunc(value) : value;
-  if (!(whole >= bounds[0] && whole < bounds[1])) throw new RangeError(`${op}: ${value} does not fit in ${dtype}`);
+  if (!isInRange(value, dtype)) throw new RangeError(`${op}: ${value} does not fit in ${dtype}`);
 }
 
 /** @internal */
@@ -171,6 +160,7 @@ function writeRows(rows: readonly Row[], bytes: Uint8Array, dtype: DType): void 
 
 /** Copies numbers, booleans, bigints, typed arrays or nested arrays of these. Plain numbers make float32. */
 export function tensor(data: TensorSource, options?: TensorOptions): Tensor {
+  checkArity('tensor', arguments, 2);
   const {
     dtype: asked,
     shape: askedShape,

@@ -4,7 +4,7 @@ import type { Device } from '../backend/devices.js';
 import * as views from '../ops/views.js';
 import type { DType } from '../support/dtype.js';
 import { apply } from './apply.js';
-import { checkDType } from './arguments.js';
+import { checkArity, checkDType } from './arguments.js';
 import * as functions from './functions/on-input.js';
 import { contiguousForm } from './host.js';
 import { castTo } from './promotion.js';
@@ -24,13 +24,17 @@ function convert(input: Tensor, dtype: DType): Tensor {
 
 const conversions: Conversions = {
   to(input, target) {
+    checkArity('to', arguments, 2);
     if (!isDevice(target)) return convert(input, checkDType('to', target));
     const to = backendOf(target);
     if (to.device === input.device) return convert(input, input.dtype);
     const view = contiguousForm(input.device, input.materialise('transfer'));
     return new Tensor(input.type, to.device, to.fromHost(backendOf(input.device).toHost(view)));
   },
-  float: (input) => convert(input, 'float32'),
+  float(input) {
+    checkArity('float', arguments, 1);
+    return convert(input, 'float32');
+  },
 };
 
 const notMethods = ['where', 'scaledDotProductAttention'] as const;
@@ -48,9 +52,8 @@ type AnyFunction = (...args: unknown[]) => unknown;
 for (const group of [functions, conversions]) {
   for (const [name, call] of Object.entries(group) as [string, AnyFunction][]) {
     if (notMethods.some((excluded) => excluded === name)) continue;
-    // No op has more parameters, and naming them spares an array on every call.
-    const method = function (this: Tensor, a: unknown, b: unknown, c: unknown, d: unknown): unknown {
-      return call(this, a, b, c, d);
+    const method = function (this: Tensor, ...rest: unknown[]): unknown {
+      return call(this, ...rest);
     };
     Object.defineProperty(method, 'name', { value: name });
     Object.defineProperty(Tensor.prototype, name, { value: method, writable: true, configurable: true });

@@ -1,8 +1,9 @@
-// PyTorch's type promotion. Ops in a graph have operands of one dtype, so the casts are made here.
+// PyTorch's type promotion, and where a plain number departs from it so as not to wrap. Ops in a graph have operands
+// of one dtype, so the casts are made here.
 import type { Device } from '../backend/devices.js';
 import { cast } from '../ir/primitives.js';
 import { describeValue } from '../support/describe.js';
-import { categoryOf, isFloat, promoteTypes } from '../support/dtype.js';
+import { categoryOf, isByte, isFloat, isInRange, promoteTypes } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { apply, checkTensor } from './apply.js';
 import { checkFill, tensor } from './from-data.js';
@@ -36,6 +37,41 @@ export function resultDType(op: string, values: readonly TensorOrScalar[]): DTyp
     if (dtype !== undefined && (result === undefined || categoryOf(dtype) > categoryOf(result))) result = dtype;
   }
   return result ?? 'float32';
+}
+
+/** The dtype of two operands, by PyTorch's rules. */
+export function commonDType(op: string, a: TensorOrScalar, b: TensorOrScalar): DType {
+  const plain = Tensor.is(a) && (typeof b === 'number' ? isFloat(a.dtype) : Tensor.is(b) && b.dtype === a.dtype);
+  return plain ? a.dtype : resultDType(op, [a, b]);
+}
+
+/** As `commonDType`, but where a plain number would wrap in that, the next integer dtype that holds it. */
+export function holdingDType(op: string, a: TensorOrScalar, b: TensorOrScalar): DType {
+  const dtype = commonDType(op, a, b);
+  const number = typeof b === 'number' ? b : a;
+  if (typeof number !== 'number' || isFloat(dtype) || isInRange(number, dtype)) return dtype;
+  return isInRange(number, 'int32') ? 'int32' : 'int64';
+}
+
+/** JavaScript has no `2.0`, and nearly any sum or product of 8 bits overflows. So beside them a plain number is a float. */
+export function arithmeticDType(op: string, a: TensorOrScalar, b: TensorOrScalar): DType {
+  const other = typeof b === 'number' ? a : typeof a === 'number' ? b : undefined;
+  return Tensor.is(other) && isByte(other.dtype) ? 'float32' : holdingDType(op, a, b);
+}
+
+/** A dtype in which integers and a plain number both keep their true values, as far as their order goes. */
+export function exactDType(op: string, a: TensorOrScalar, b: TensorOrScalar): DType {
+  const dtype = holdingDType(op, a, b);
+  if (!isFloat(dtype) || isFloatTensor(a) || isFloatTensor(b)) return dtype;
+  return isWhole(a) && isWhole(b) ? 'int64' : 'float64';
+}
+
+function isFloatTensor(value: TensorOrScalar): boolean {
+  return Tensor.is(value) && isFloat(value.dtype);
+}
+
+function isWhole(value: TensorOrScalar): boolean {
+  return typeof value !== 'number' || (Number.isInteger(value) && isInRange(value, 'int64'));
 }
 
 export function castTo(input: Tensor, dtype: DType): Tensor {

@@ -5,7 +5,7 @@ import { formatShape, formatType } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import type { DType } from '../support/dtype.js';
-import { checkDim, checkDType } from './arguments.js';
+import { checkArity, checkDim, checkDType } from './arguments.js';
 import { formatTensor } from './format.js';
 import { copyOut, elementsIn, nest, readableForm, toNumber } from './host.js';
 import type { ArrayOf, NestedNumbers, TensorData } from './host.js';
@@ -86,6 +86,7 @@ export class Tensor {
 
   /** The size of a dimension. A negative one counts from the end. */
   size(dim: number): number {
+    checkArity('size', arguments, 1);
     const { shape } = this.type;
     if (shape.length === 0) throw new RangeError('size: the tensor has no dimensions');
     return shape[checkDim('size', dim, shape.length)];
@@ -93,6 +94,7 @@ export class Tensor {
 
   /** The only element. A bool is 0 or 1. */
   item(): number {
+    checkArity('item', arguments, 0);
     const { shape } = this.type;
     if (product(shape) !== 1) throw new RangeError(`item: a tensor of ${formatShape(shape)} has no single element`);
     return toNumber(this.dataSync()[0]);
@@ -100,6 +102,7 @@ export class Tensor {
 
   /** The elements as nested arrays of numbers. */
   toArray(): NestedNumbers {
+    checkArity('toArray', arguments, 0);
     return nest(this.dataSync(), this.type.shape);
   }
 
@@ -107,6 +110,7 @@ export class Tensor {
   dataSync(): TensorData;
   dataSync<D extends DType>(dtype: D): ArrayOf<D>;
   dataSync(dtype: DType = this.dtype): TensorData {
+    checkArity('dataSync', arguments, 1);
     const view = readableForm(this.device, this.materialise('hostRead'), checkDType('dataSync', dtype));
     return copyOut(backendOf(this.device).readSync(view), view.dtype);
   }
@@ -115,6 +119,7 @@ export class Tensor {
   data(): Promise<TensorData>;
   data<D extends DType>(dtype: D): Promise<ArrayOf<D>>;
   async data(dtype: DType = this.dtype): Promise<TensorData> {
+    checkArity('data', arguments, 1);
     const view = readableForm(this.device, this.materialise('hostRead'), checkDType('data', dtype));
     return elementsIn(await backendOf(this.device).read(view), view.dtype);
   }

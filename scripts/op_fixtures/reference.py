@@ -10,12 +10,41 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from .operands import HALVES, INF, NAN, BigInt, Call
 
 
+class Whole(int):
+    """A bigint, which keeps PyTorch's meaning where a plain number does not."""
+
+
 def snake_case(name):
     return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), name)
 
 
+def holds(dtype, number):
+    return torch.iinfo(dtype).min <= number <= torch.iinfo(dtype).max
+
+
+def dtype_beside_number(name, x, number, is_first):
+    """What an integer tensor becomes beside a plain number, where PyTorch would wrap or round."""
+    if name in ("add", "sub", "mul", "pow") and x.dtype in (torch.int8, torch.uint8):
+        return torch.float32
+    if name == "pow" and is_first:
+        return torch.float32
+    if isinstance(number, float):
+        return torch.float64 if name in (*COMPARISONS, "remainder", "fmod") else x.dtype
+    if x.dtype == torch.bool:
+        return x.dtype
+    return next(dtype for dtype in (x.dtype, torch.int32, torch.int64) if holds(dtype, number))
+
+
 def binary(name):
     def reference(a, b, **options):
+        x, number = (a, b) if torch.is_tensor(a) else (b, a)
+        if not torch.is_tensor(x) or x.is_floating_point() or type(number) not in (int, float):
+            return as_pytorch(a, b, **options)
+        wide = x.to(dtype_beside_number(name, x, number, x is b))
+        result = as_pytorch(*((wide, number) if x is a else (number, wide)), **options)
+        return result.float() if result.dtype == torch.float64 else result
+
+    def as_pytorch(a, b, **options):
         function = getattr(torch, snake_case(name))
         dtype = torch.result_type(a, b)
         if dtype == torch.int16:
@@ -183,7 +212,7 @@ REFERENCES = {
 
 def evaluate(value):
     if isinstance(value, BigInt):
-        return value.value
+        return Whole(value.value)
     if isinstance(value, list):
         return [evaluate(item) for item in value]
     if isinstance(value, dict):

@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { mapFile } from '../../runtime/mapping.js';
 import { describeValue } from '../../support/describe.js';
 import { bytesPerElement } from '../../support/dtype.js';
-import { checkDevice, checkFlag, checkOptions } from '../../tensor/arguments.js';
+import { checkArity, checkDevice, checkFlag, checkOptions } from '../../tensor/arguments.js';
 import { tensorFromReader } from '../../tensor/from-data.js';
 import type { Device, Tensor } from '../../tensor/index.js';
 import { normaliseBools, tensorOver, whenComputed } from '../../tensor/raw-bytes.js';
@@ -117,6 +117,7 @@ export async function readSafetensors(
 
 /** The tensors of a safetensors file, or of the shards that a `.json` index lists. */
 export async function loadSafetensors(path: string, options?: LoadSafetensorsOptions): Promise<Record<string, Tensor>> {
+  checkArity('loadSafetensors', arguments, 2);
   const { device = 'cpu', mmap = false } = checkOptions('loadSafetensors', options, ['device', 'mmap']);
   checkFlag('loadSafetensors', 'mmap', mmap);
   if (typeof path !== 'string' || path === '') {

@@ -3,7 +3,7 @@ import { open, readlink, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { codeOf, describeValue } from '../../support/describe.js';
 import { bytesPerElement } from '../../support/dtype.js';
-import { checkOptions } from '../../tensor/arguments.js';
+import { checkArity, checkOptions } from '../../tensor/arguments.js';
 import { bytesReader } from '../../tensor/raw-bytes.js';
 import { Tensor } from '../../tensor/tensor.js';
 import { fileError, kindOf, replaceFile } from '../files.js';
@@ -58,6 +58,7 @@ export async function saveSafetensors(
   tensors: Readonly<Record<string, Tensor>>,
   options?: SaveSafetensorsOptions,
 ): Promise<void> {
+  checkArity('saveSafetensors', arguments, 3);
   const { metadata } = checkOptions('saveSafetensors', options, ['metadata']);
   if (typeof path !== 'string' || path === '' || path.endsWith('.json')) {
     throw new TypeError(`saveSafetensors: expected a path that does not end in .json, not ${describeValue(path)}`);

@@ -1,7 +1,7 @@
 // Llama. The fields are named as in transformers, which gives the weights their keys.
 import { Embedding, Linear, Module, ModuleList, RMSNorm } from '../../nn/index.js';
 import { arange, tensor } from '../../tensor/index.js';
-import type { Device, Tensor } from '../../tensor/index.js';
+import type { Device, DType, Tensor } from '../../tensor/index.js';
 import type { Attend, Decoder, DecoderConfig } from './language-model.js';
 
 export interface LlamaConfig extends DecoderConfig {
@@ -99,8 +99,10 @@ export class Llama extends Module implements Decoder {
     this.#frequencies = tensor([frequencies.map((frequency) => -frequency), [...frequencies]]);
   }
 
-  override to(device: Device): this {
-    super.to(device);
+  override to(target: Device | DType): this {
+    super.to(target);
+    // Positions and angles need all of float32's bits.
+    const { device } = this.norm.weight as Tensor;
     [this.#positions, this.#frequencies] = [this.#positions.to(device), this.#frequencies.to(device)];
     return this;
   }

@@ -1,4 +1,4 @@
-import { isFloat } from '../../support/dtype.js';
+import { isByte, isFloat } from '../../support/dtype.js';
 import { largestFloats } from '../../tensor/from-data.js';
 import * as tf from '../../tensor/index.js';
 import type { Tensor, TensorOrScalar } from '../../tensor/index.js';
@@ -39,10 +39,16 @@ function activation<Name extends string>(
   });
 }
 
+/** A plain number would make float32 of 8-bit arithmetic, which wraps in ONNX. */
+function keepingDType(source: TensorValue, rank: number): TensorOrScalar {
+  const operand = toOperand(source, rank);
+  return typeof operand === 'number' && isByte(source.dtype) ? BigInt(operand) : operand;
+}
+
 /** One operand stays a tensor, and so gives the result its dtype. */
 function combine(compute: Binary, a: TensorValue, b: TensorValue): Tensor {
-  const second = toOperand(b, rankOf(a));
-  return compute(tf.Tensor.is(second) ? toOperand(a, rankOf(b)) : toTensor(a), second);
+  const second = keepingDType(b, rankOf(a));
+  return compute(tf.Tensor.is(second) ? keepingDType(a, rankOf(b)) : toTensor(a), second);
 }
 
 /** Before opset 7, broadcasting had other rules. */

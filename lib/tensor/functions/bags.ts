@@ -1,6 +1,6 @@
 import * as ops from '../../ops/embedding-bag.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkChoice, checkFlag, checkInteger, checkOptions } from '../arguments.js';
+import { checkArity, checkChoice, checkFlag, checkInteger, checkOptions } from '../arguments.js';
 import { shapeOf } from '../dimensions.js';
 import { checkIndices, checkOffsets } from '../index-checks.js';
 import type { Operand } from '../recorder.js';
@@ -31,6 +31,7 @@ function paddingRow(paddingIdx: number | undefined, rows: number): number {
  * them from one offset to the next. An empty bag gives zeros.
  */
 export function embeddingBag(input: Tensor, weight: Tensor, offsets?: Tensor, options?: EmbeddingBagOptions): Tensor {
+  checkArity('embeddingBag', arguments, 4);
   const {
     mode = 'mean',
     perSampleWeights,

@@ -7,9 +7,20 @@ import * as elementwise from '../../ops/elementwise.js';
 import { isFloat, isHalf } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkChoice, checkOptions } from '../arguments.js';
+import { checkArity, checkChoice, checkOptions } from '../arguments.js';
 import { checkFill } from '../from-data.js';
-import { castTo, dtypeOfScalar, floatOf, resultDType, toOperand, toOperands } from '../promotion.js';
+import {
+  arithmeticDType,
+  castTo,
+  commonDType,
+  dtypeOfScalar,
+  exactDType,
+  floatOf,
+  holdingDType,
+  resultDType,
+  toOperand,
+  toOperands,
+} from '../promotion.js';
 import type { TensorOrScalar } from '../promotion.js';
 import { Tensor } from '../tensor.js';
 
@@ -19,13 +30,21 @@ function inDType(op: Op<undefined>, a: TensorOrScalar, b: TensorOrScalar, dtype:
   return apply(op, toOperands(a, b, dtype), undefined);
 }
 
-function commonDType(op: string, a: TensorOrScalar, b: TensorOrScalar): DType {
-  const plain = Tensor.is(a) && (typeof b === 'number' ? isFloat(a.dtype) : Tensor.is(b) && b.dtype === a.dtype);
-  return plain ? a.dtype : resultDType(op, [a, b]);
+function binary(op: Op<undefined>, dtypeOf = holdingDType): Binary {
+  return function (a, b) {
+    checkArity(op.name, arguments, 2);
+    return inDType(op, a, b, dtypeOf(op.name, a, b));
+  };
 }
 
-function binary(op: Op<undefined>): Binary {
-  return (a, b) => inDType(op, a, b, commonDType(op.name, a, b));
+/** A fraction makes the result float32, but is taken off the integers before they are rounded to that. */
+function leftOver(op: Op<undefined>): Binary {
+  return function (a, b) {
+    checkArity(op.name, arguments, 2);
+    const dtype = exactDType(op.name, a, b);
+    const result = inDType(op, a, b, dtype);
+    return dtype === 'float64' ? castTo(result, commonDType(op.name, a, b)) : result;
+  };
 }
 
 /** For an op that runs under another name: the error has the name that was called, and the operands in its order. */
@@ -46,11 +65,19 @@ function scaling(op: Op<undefined>, a: TensorOrScalar, b: TensorOrScalar, dtype:
   return scalesWide(a, b, dtype) ? castTo(inDType(op, a, b, 'float32'), dtype) : inDType(op, a, b, dtype);
 }
 
-function swapped(name: string, op: Op<undefined>): Binary {
-  return (a, b) => {
-    const dtype = commonDType(name, a, b);
+/** The largest int64 values round to 2^63 in float64, and would then equal it. */
+function pastInt64(value: TensorOrScalar, other: TensorOrScalar): TensorOrScalar {
+  return value === 2 ** 63 && Tensor.is(other) && other.dtype === 'int64' ? Infinity : value;
+}
+
+function comparison(op: Op<undefined>, swappedName?: string): Binary {
+  const name = swappedName ?? op.name;
+  return function (a, b) {
+    checkArity(name, arguments, 2);
+    const operands = toOperands(pastInt64(a, b), pastInt64(b, a), exactDType(name, a, b));
+    if (swappedName === undefined) return apply(op, operands, undefined);
     checkBroadcast(name, a, b);
-    return apply(op, toOperands(a, b, dtype).toReversed(), undefined);
+    return apply(op, operands.toReversed(), undefined);
   };
 }
 
@@ -59,7 +86,8 @@ function isBool(value: TensorOrScalar): boolean {
 }
 
 function logical(name: string, op: Op<undefined>): Binary {
-  return (a, b) => {
+  return function (a, b) {
+    checkArity(name, arguments, 2);
     resultDType(name, [a, b]);
     checkBroadcast(name, a, b);
     return inDType(op, a, b, 'bool');
@@ -67,36 +95,40 @@ function logical(name: string, op: Op<undefined>): Binary {
 }
 
 /** `input + other`. */
-export const add: Binary = binary(pointwise.add);
+export const add: Binary = binary(pointwise.add, arithmeticDType);
 /** `input - other`. */
-export const sub: Binary = (a, b) => {
+export const sub: Binary = function (a, b) {
+  checkArity('sub', arguments, 2);
   if (isBool(a) || isBool(b)) throw new TypeError('sub: does not take bool operands: invert a mask with logicalNot()');
-  return inDType(pointwise.sub, a, b, commonDType('sub', a, b));
+  return inDType(pointwise.sub, a, b, arithmeticDType('sub', a, b));
 };
 /** `input * other`. */
-export const mul: Binary = (a, b) => scaling(pointwise.mul, a, b, commonDType('mul', a, b));
+export const mul: Binary = function (a, b) {
+  checkArity('mul', arguments, 2);
+  return scaling(pointwise.mul, a, b, arithmeticDType('mul', a, b));
+};
 /** What a division that rounds down leaves. It has the divisor's sign. */
-export const remainder: Binary = binary(pointwise.remainder);
+export const remainder: Binary = leftOver(pointwise.remainder);
 /** What a division that rounds towards zero leaves. It has the dividend's sign, as with `%`. */
-export const fmod: Binary = binary(pointwise.fmod);
+export const fmod: Binary = leftOver(pointwise.fmod);
 /** The larger of each pair, or NaN if either is. */
 export const maximum: Binary = binary(pointwise.maximum);
 /** The smaller of each pair, or NaN if either is. */
 export const minimum: Binary = binary(pointwise.minimum);
 /** The angle of the point (`other`, `input`), from -π to π. */
-export const atan2: Binary = (a, b) => inDType(pointwise.atan2, a, b, floatOf(commonDType('atan2', a, b)));
+export const atan2: Binary = binary(pointwise.atan2, (name, a, b) => floatOf(commonDType(name, a, b)));
 /** True where `input` equals `other`. */
-export const eq: Binary = binary(pointwise.eq);
+export const eq: Binary = comparison(pointwise.eq);
 /** True where `input` differs from `other`. */
-export const ne: Binary = binary(pointwise.ne);
+export const ne: Binary = comparison(pointwise.ne);
 /** True where `input < other`. */
-export const lt: Binary = binary(pointwise.lt);
+export const lt: Binary = comparison(pointwise.lt);
 /** True where `input <= other`. */
-export const le: Binary = binary(pointwise.le);
+export const le: Binary = comparison(pointwise.le);
 /** True where `input > other`. */
-export const gt: Binary = swapped('gt', pointwise.lt);
+export const gt: Binary = comparison(pointwise.lt, 'gt');
 /** True where `input >= other`. */
-export const ge: Binary = swapped('ge', pointwise.le);
+export const ge: Binary = comparison(pointwise.le, 'ge');
 /** `input & other`, for integers and bools. */
 export const bitwiseAnd: Binary = binary(pointwise.bitwiseAnd);
 /** `input | other`, for integers and bools. */
@@ -116,8 +148,9 @@ export function div(
   other: TensorOrScalar,
   options?: { roundingMode?: 'floor' | 'trunc' },
 ): Tensor {
+  checkArity('div', arguments, 3);
   const { roundingMode } = checkOptions('div', options, ['roundingMode']);
-  const dtype = commonDType('div', input, other);
+  const dtype = holdingDType('div', input, other);
   if (roundingMode === undefined) return scaling(pointwise.div, input, other, floatOf(dtype));
   const floors = checkChoice('div', 'roundingMode', roundingMode, ['floor', 'trunc']) === 'floor';
   if (dtype === 'bool') throw new TypeError('div: cannot round a quotient of bool operands');
@@ -129,11 +162,13 @@ export function div(
 
 /** `input` to the power of `other`. */
 export function pow(input: TensorOrScalar, other: TensorOrScalar): Tensor {
-  const dtype = commonDType('pow', input, other);
+  checkArity('pow', arguments, 2);
+  const common = arithmeticDType('pow', input, other);
+  // As in `pow(10000, arange(…))`, which soon leaves any integer's range.
+  const dtype = typeof input === 'number' && Tensor.is(other) ? floatOf(common) : common;
+  if (!Tensor.is(other) && Number(other) < 0 && !isFloat(dtype))
+    throw new RangeError(`pow: cannot raise ${dtype} to the negative power ${other}`);
   if (Tensor.is(input) && !Tensor.is(other)) {
-    if (Number(other) < 0 && !isFloat(dtype)) {
-      throw new RangeError(`pow: cannot raise ${dtype} to the negative power ${other}`);
-    }
     // PyTorch has the same shortcuts.
     if (other === 2) return castTo(input, dtype).square();
     if (other === 3 && !isHalf(dtype)) return castTo(input, dtype).square().mul(input);
@@ -145,6 +180,7 @@ export function pow(input: TensorOrScalar, other: TensorOrScalar): Tensor {
 
 /** `input` where the condition holds, and `other` elsewhere. */
 export function where(condition: Tensor, input: TensorOrScalar, other: TensorOrScalar): Tensor {
+  checkArity('where', arguments, 3);
   const dtype = commonDType('where', input, other);
   if (!isFloat(dtype)) for (const value of [input, other]) if (!Tensor.is(value)) checkFill('where', value, dtype);
   const { device } = checkTensor('where', condition);
@@ -153,6 +189,7 @@ export function where(condition: Tensor, input: TensorOrScalar, other: TensorOrS
 
 /** `value` where the bool mask is true, and `input` elsewhere. A tensor as the value has no dimensions. */
 export function maskedFill(input: Tensor, mask: Tensor, value: TensorOrScalar): Tensor {
+  checkArity('maskedFill', arguments, 3);
   const { dtype } = checkTensor('maskedFill', input);
   if (!Tensor.is(value)) {
     dtypeOfScalar('maskedFill', value);
@@ -167,6 +204,7 @@ export function maskedFill(input: Tensor, mask: Tensor, value: TensorOrScalar): 
 
 /** Raises elements to `min`, and then lowers them to `max`. */
 export function clamp(input: Tensor, options?: { min?: TensorOrScalar; max?: TensorOrScalar }): Tensor {
+  checkArity('clamp', arguments, 2);
   const { min, max } = checkOptions('clamp', options, ['min', 'max']);
   const bounds = [min, max].filter((bound) => bound !== undefined);
   if (bounds.length === 0) throw new TypeError('clamp: needs a min, a max or both');

@@ -4,7 +4,7 @@ import * as ops from '../../ops/create.js';
 import { isFloat } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
 import { apply, checkFits, checkTensor } from '../apply.js';
-import { checkDType, checkNumber, checkOptions, checkShape } from '../arguments.js';
+import { checkArity, checkDType, checkNumber, checkOptions, checkShape } from '../arguments.js';
 import { checkFill, tensor } from '../from-data.js';
 import type { CreateOptions } from '../from-data.js';
 import { dtypeOfScalar } from '../promotion.js';
@@ -36,22 +36,26 @@ function filled(
 
 /** One value everywhere. A number makes float32, unless a dtype is given. */
 export function full(shape: readonly number[], value: Scalar, options?: CreateOptions): Tensor {
+  checkArity('full', arguments, 3);
   const byDefault = typeof value === 'number' ? 'float32' : dtypeOfScalar('full', value);
   return filled('full', shape, value, settingsFrom('full', options, byDefault));
 }
 
 /** Zeros, in float32 unless a dtype is given. */
 export function zeros(shape: readonly number[], options?: CreateOptions): Tensor {
+  checkArity('zeros', arguments, 2);
   return filled('zeros', shape, 0, settingsFrom('zeros', options, 'float32'));
 }
 
 /** Ones, in float32 unless a dtype is given. */
 export function ones(shape: readonly number[], options?: CreateOptions): Tensor {
+  checkArity('ones', arguments, 2);
   return filled('ones', shape, 1, settingsFrom('ones', options, 'float32'));
 }
 
 /** Zeros with the shape of `input`, and by default its dtype and device. */
 export function zerosLike(input: Tensor, options?: CreateOptions): Tensor {
+  checkArity('zerosLike', arguments, 2);
   return filled(
     'zerosLike',
     checkTensor('zerosLike', input).shape,
@@ -62,6 +66,7 @@ export function zerosLike(input: Tensor, options?: CreateOptions): Tensor {
 
 /** Ones with the shape of `input`, and by default its dtype and device. */
 export function onesLike(input: Tensor, options?: CreateOptions): Tensor {
+  checkArity('onesLike', arguments, 2);
   return filled(
     'onesLike',
     checkTensor('onesLike', input).shape,
@@ -75,8 +80,11 @@ export function arange(end: number, options?: CreateOptions): Tensor;
 export function arange(start: number, end: number, options?: CreateOptions): Tensor;
 export function arange(start: number, end: number, step?: number, options?: CreateOptions): Tensor;
 export function arange(first: number, ...rest: (number | CreateOptions | undefined)[]): Tensor {
-  const options = rest.find((argument) => typeof argument === 'object');
-  const [second, step = 1] = rest.filter((argument) => typeof argument !== 'object');
+  const optionsAt = rest.slice(0, 2).findIndex((argument) => typeof argument === 'object');
+  const numbers = optionsAt < 0 ? 2 : optionsAt;
+  checkArity('arange', arguments, numbers + 2);
+  const [second, step = 1] = rest.slice(0, numbers) as (number | undefined)[];
+  const options = rest[numbers] as CreateOptions | undefined;
   const [start, end] = second === undefined ? [0, first] : [first, second];
   const bounds = [start, end, step].map((value) => checkNumber('arange', 'start, end and step', value));
   const length = Math.ceil((end - start) / step);
@@ -87,5 +95,7 @@ export function arange(first: number, ...rest: (number | CreateOptions | undefin
   if (dtype === 'bool' || (!isFloat(dtype) && !(Number.isSafeInteger(start) && Number.isSafeInteger(step)))) {
     throw new TypeError(`arange: cannot count from ${start} in steps of ${step} in ${dtype}`);
   }
+  if (!isFloat(dtype) && length > 0)
+    for (const value of [start, start + (length - 1) * step]) checkFill('arange', value, dtype);
   return apply(ops.arange, [start, step], { dtype }, [length + 0], device);
 }

@@ -3,6 +3,7 @@ import { getKnown } from '../../support/collections.js';
 import { describeValue } from '../../support/describe.js';
 import { categoryOf, promoteTypes } from '../../support/dtype.js';
 import { checkTensor } from '../apply.js';
+import { checkArity } from '../arguments.js';
 import { nameOfLabel, parseEquation } from '../equation.js';
 import { castTo } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
@@ -125,6 +126,7 @@ function contracted(first: Term, second: Term, kept: Labels, sizes: Sizes): Term
  * `...` stands for dimensions that broadcast. The operands are multiplied from left to right.
  */
 export function einsum(equation: string, operands: readonly Tensor[]): Tensor {
+  checkArity('einsum', arguments, 2);
   if (!Array.isArray(operands))
     throw new TypeError(`einsum: expected an array of tensors, not ${describeValue(operands)}`);
   const tensors = Array.from(operands as readonly Tensor[], (operand) => checkTensor('einsum', operand));

@@ -2,7 +2,7 @@ import * as primitives from '../../ir/primitives.js';
 import { formatShape } from '../../ir/shape.js';
 import * as ops from '../../ops/indexing.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkDim, checkInteger } from '../arguments.js';
+import { checkArity, checkDim, checkInteger } from '../arguments.js';
 import { fromElements } from '../data-shape.js';
 import { shapeOf } from '../dimensions.js';
 import { checkIndices } from '../index-checks.js';
@@ -11,6 +11,7 @@ import { zeros } from './create.js';
 
 /** The rows of `weight` that the indices in `input` name. */
 export function embedding(input: Tensor, weight: Tensor): Tensor {
+  checkArity('embedding', arguments, 2);
   const shape = shapeOf('embedding', weight);
   if (shape.length === 2) checkIndices('embedding', input, shape[0]);
   return apply(ops.embedding, [checkTensor('embedding', input), weight], undefined);
@@ -21,6 +22,7 @@ export function embedding(input: Tensor, weight: Tensor): Tensor {
  * largest class needs, so its shape depends on the data.
  */
 export function oneHot(input: Tensor, numClasses = -1): Tensor {
+  checkArity('oneHot', arguments, 2);
   const shape = shapeOf('oneHot', input);
   if (input.dtype !== 'int64') throw new TypeError(`oneHot: classes must be int64, not ${input.dtype}`);
   if (checkInteger('oneHot', 'numClasses', numClasses) < 1 && numClasses !== -1)
@@ -34,6 +36,7 @@ export function oneHot(input: Tensor, numClasses = -1): Tensor {
 
 /** The positions along `dim` that a vector of indices names. */
 export function indexSelect(input: Tensor, dim: number, index: Tensor): Tensor {
+  checkArity('indexSelect', arguments, 3);
   const shape = shapeOf('indexSelect', input);
   const at = checkDim('indexSelect', dim, shape.length);
   if (shape.length === 0) return indexSelect(input.unsqueeze(0), 0, index).reshape([]);
@@ -43,6 +46,7 @@ export function indexSelect(input: Tensor, dim: number, index: Tensor): Tensor {
 
 /** Along `dim` the position comes from `index`, and along the others it stays. The result has the shape of `index`. */
 export function gather(input: Tensor, dim: number, index: Tensor): Tensor {
+  checkArity('gather', arguments, 3);
   const [shape, indexShape] = [shapeOf('gather', input), shapeOf('gather', index)];
   const at = checkDim('gather', dim, shape.length);
   if (shape.length === 0) return gather(input.unsqueeze(0), 0, index);
@@ -62,6 +66,7 @@ export function gather(input: Tensor, dim: number, index: Tensor): Tensor {
 
 /** Zeroes what lies above a diagonal of the last two dimensions. */
 export function tril(input: Tensor, diagonal = 0): Tensor {
+  checkArity('tril', arguments, 2);
   return apply(ops.triangle, [checkTensor('tril', input), checkInteger('tril', 'diagonal', diagonal)], {
     upper: false,
   });
@@ -69,5 +74,6 @@ export function tril(input: Tensor, diagonal = 0): Tensor {
 
 /** Zeroes what lies below a diagonal of the last two dimensions. */
 export function triu(input: Tensor, diagonal = 0): Tensor {
+  checkArity('triu', arguments, 2);
   return apply(ops.triangle, [checkTensor('triu', input), checkInteger('triu', 'diagonal', diagonal)], { upper: true });
 }

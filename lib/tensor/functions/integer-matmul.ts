@@ -1,6 +1,6 @@
 import * as ops from '../../ops/integer-matmul.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkOptions } from '../arguments.js';
+import { checkArity, checkOptions } from '../arguments.js';
 import type { Tensor } from '../tensor.js';
 
 /** Each is a number, or a tensor of its operand's dtype. */
@@ -23,6 +23,7 @@ function checkZeroPoint(name: string, zeroPoint: Tensor | number, { dtype }: Ten
 
 /** `matmul` of uint8 or int8 operands, each less its zero point. The sums are exact, in int32. */
 export function matmulInteger(a: Tensor, b: Tensor, options?: MatmulIntegerOptions): Tensor {
+  checkArity('matmulInteger', arguments, 3);
   const { aZeroPoint, bZeroPoint } = checkOptions('matmulInteger', options, ['aZeroPoint', 'bZeroPoint']);
   const operands: (Tensor | number)[] = [checkTensor('matmulInteger', a), checkTensor('matmulInteger', b)];
   if (aZeroPoint !== undefined) operands.push(checkZeroPoint('aZeroPoint', aZeroPoint, a));

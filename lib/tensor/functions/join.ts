@@ -4,7 +4,7 @@ import { sameItems } from '../../support/collections.js';
 import { describeValue } from '../../support/describe.js';
 import { promoteTypes } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkDim } from '../arguments.js';
+import { checkArity, checkDim } from '../arguments.js';
 import { dimAndSize } from '../dimensions.js';
 import { castTo } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
@@ -24,6 +24,7 @@ function promoted(op: string, tensors: readonly Tensor[]): Tensor[] {
 
 /** Joins tensors along a dimension that they have. As in PyTorch, one of shape [0] fits beside any. */
 export function cat(tensors: readonly Tensor[], dim = 0): Tensor {
+  checkArity('cat', arguments, 2);
   const all = promoted('cat', tensors);
   const parts = all.filter((part) => !sameItems(part.type.shape, [0]));
   if (parts.length === 0) return apply(primitives.cat, all, { dim: 0 });
@@ -32,6 +33,7 @@ export function cat(tensors: readonly Tensor[], dim = 0): Tensor {
 
 /** Joins tensors of one shape along a new dimension. */
 export function stack(tensors: readonly Tensor[], dim = 0): Tensor {
+  checkArity('stack', arguments, 2);
   const parts = promoted('stack', tensors);
   return apply(stacked, parts, { dim: checkDim('stack', dim, parts[0].type.shape.length + 1) });
 }

@@ -7,7 +7,16 @@ import { checkFloat } from '../../ops/composite.js';
 import { sameItems } from '../../support/collections.js';
 import { widened } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkChoice, checkDim, checkDims, checkFlag, checkIntegers, checkNumber, checkOptions } from '../arguments.js';
+import {
+  checkArity,
+  checkChoice,
+  checkDim,
+  checkDims,
+  checkFlag,
+  checkIntegers,
+  checkNumber,
+  checkOptions,
+} from '../arguments.js';
 import { checkNotEmpty, shapeOf } from '../dimensions.js';
 import { castTo, resultDType } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
@@ -15,11 +24,13 @@ import type { Dims } from './reduce.js';
 
 /** The matrix product of the last two dimensions. The others broadcast, and either operand may be a vector. */
 export function matmul(input: Tensor, other: Tensor): Tensor {
+  checkArity('matmul', arguments, 2);
   return apply(products.matmul, [checkTensor('matmul', input), checkTensor('matmul', other)], undefined);
 }
 
 /** The matrix of the products of each element of one vector with each of another. */
 export function outer(input: Tensor, other: Tensor): Tensor {
+  checkArity('outer', arguments, 2);
   const [a, b] = [shapeOf('outer', input), shapeOf('outer', other)];
   if (a.length !== 1 || b.length !== 1)
     throw new RangeError(`outer: takes two vectors, not ${formatShape(a)} and ${formatShape(b)}`);
@@ -28,6 +39,7 @@ export function outer(input: Tensor, other: Tensor): Tensor {
 
 /** `input` times the transposed `weight`, plus `bias`. Beside a float32 input, they may be 16-bit floats. */
 export function linear(input: Tensor, weight: Tensor, bias?: Tensor): Tensor {
+  checkArity('linear', arguments, 3);
   const operands = [checkTensor('linear', input), checkTensor('linear', weight)];
   if (bias !== undefined) operands.push(checkTensor('linear', bias));
   return apply(products.linear, operands, undefined);
@@ -41,11 +53,13 @@ function alongDim(op: typeof norms.softmax, input: Tensor, dim: number): Tensor 
 
 /** Exponentials that add up to 1 along `dim`. */
 export function softmax(input: Tensor, dim: number): Tensor {
+  checkArity('softmax', arguments, 2);
   return alongDim(norms.softmax, input, dim);
 }
 
 /** The logarithm of `softmax`, without its underflow. */
 export function logSoftmax(input: Tensor, dim: number): Tensor {
+  checkArity('logSoftmax', arguments, 2);
   return alongDim(norms.logSoftmax, input, dim);
 }
 
@@ -84,6 +98,7 @@ export function layerNorm(
   normalizedShape: number | readonly number[],
   options?: LayerNormOptions,
 ): Tensor {
+  checkArity('layerNorm', arguments, 3);
   const { weight, bias, eps = 1e-5 } = checkOptions('layerNorm', options, ['weight', 'bias', 'eps']);
   return norm(norms.layerNorm, input, normalizedShape, eps, weight, bias);
 }
@@ -97,6 +112,7 @@ export function rmsNorm(
   normalizedShape: number | readonly number[],
   options?: Omit<LayerNormOptions, 'bias'>,
 ): Tensor {
+  checkArity('rmsNorm', arguments, 3);
   const epsilon = checkTensor('rmsNorm', input).dtype === 'float64' ? 2 ** -52 : 2 ** -23;
   const { weight, eps = epsilon } = checkOptions('rmsNorm', options, ['weight', 'eps']);
   return norm(norms.rmsNorm, input, normalizedShape, eps, weight);
@@ -118,6 +134,7 @@ function vectorNorm(input: Tensor, p: number, dim: Dims): Tensor {
 
 /** Divides by the p-norm along `dim`. The defaults are 2 and 1. */
 export function normalize(input: Tensor, options?: { p?: number; dim?: Dims; eps?: number }): Tensor {
+  checkArity('normalize', arguments, 2);
   const { p = 2, dim = 1, eps = 1e-12 } = checkOptions('normalize', options, ['p', 'dim', 'eps']);
   checkFloat('normalize', checkTensor('normalize', input).type);
   const dims = checkDims('normalize', dim, input.type.shape.length);
@@ -129,6 +146,7 @@ export function normalize(input: Tensor, options?: { p?: number; dim?: Dims; eps
 
 /** The cosine of the angle between vectors along `dim`, by default 1. A length counts as at least `eps`, 1e-8. */
 export function cosineSimilarity(input: Tensor, other: Tensor, options?: { dim?: number; eps?: number }): Tensor {
+  checkArity('cosineSimilarity', arguments, 3);
   const op = 'cosineSimilarity';
   const { dim = 1, eps = 1e-8 } = checkOptions(op, options, ['dim', 'eps']);
   const shape = broadcast(op, shapeOf(op, input), shapeOf(op, other)) as readonly number[];
@@ -163,6 +181,7 @@ export function scaledDotProductAttention(
   value: Tensor,
   options?: AttentionOptions,
 ): Tensor {
+  checkArity('scaledDotProductAttention', arguments, 4);
   const op = 'scaledDotProductAttention';
   const {
     attnMask,

@@ -3,6 +3,7 @@ import { broadcast } from '../../ir/shape.js';
 import { sameItems } from '../../support/collections.js';
 import * as ops from '../../ops/masks.js';
 import { apply, checkTensor } from '../apply.js';
+import { checkArity } from '../arguments.js';
 import { fromElements } from '../data-shape.js';
 import { shapeOf } from '../dimensions.js';
 import { castTo } from '../promotion.js';
@@ -14,6 +15,7 @@ function countTrue(mask: Tensor): number {
 
 /** The positions of the elements that are not zero, in order, as [count, dimensions]. The shape depends on the data. */
 export function nonzero(input: Tensor): Tensor {
+  checkArity('nonzero', arguments, 1);
   const toMask = (): Tensor => castTo(input, 'bool');
   // Where the graph has to run anyway, it makes the mask too.
   const mask = checkTensor('nonzero', input).view === undefined ? toMask() : fromElements(input, toMask);
@@ -22,6 +24,7 @@ export function nonzero(input: Tensor): Tensor {
 
 /** A vector of the elements where a bool mask is true. The two broadcast. The shape depends on the data. */
 export function maskedSelect(input: Tensor, mask: Tensor): Tensor {
+  checkArity('maskedSelect', arguments, 2);
   const op = 'maskedSelect';
   const shape = broadcast(op, shapeOf(op, input), shapeOf(op, mask)) as readonly number[];
   if (mask.dtype !== 'bool') throw new TypeError(`${op}: the mask must be bool, not ${mask.dtype}`);

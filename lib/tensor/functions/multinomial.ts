@@ -2,7 +2,7 @@ import { formatShape } from '../../ir/shape.js';
 import { checkFloat } from '../../ops/composite.js';
 import * as ops from '../../ops/multinomial.js';
 import { apply, checkFits } from '../apply.js';
-import { checkFlag, checkInteger, checkOptions } from '../arguments.js';
+import { checkArity, checkFlag, checkInteger, checkOptions } from '../arguments.js';
 import { shapeOf } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
 import { checkGenerator } from './random.js';
@@ -19,6 +19,7 @@ export interface MultinomialOptions {
  * Reading the result throws if one is negative, infinite or NaN, or if too few are above zero.
  */
 export function multinomial(probs: Tensor, count: number, options?: MultinomialOptions): Tensor {
+  checkArity('multinomial', arguments, 3);
   const op = 'multinomial';
   const { replacement = false, generator } = checkOptions(op, options, ['replacement', 'generator']);
   const shape = shapeOf(op, probs);

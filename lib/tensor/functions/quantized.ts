@@ -1,5 +1,6 @@
 import * as quantized from '../../ops/quantized.js';
 import { apply, checkTensor } from '../apply.js';
+import { checkArity } from '../arguments.js';
 import type { Tensor } from '../tensor.js';
 
 /**
@@ -7,6 +8,7 @@ import type { Tensor } from '../tensor.js';
  * [outputs, groups] for equal runs of each row. The input is not quantized, and the sums are float32.
  */
 export function quantizedLinear(input: Tensor, weight: Tensor, scales: Tensor, bias?: Tensor): Tensor {
+  checkArity('quantizedLinear', arguments, 4);
   const operands = [input, weight, scales, ...(bias === undefined ? [] : [bias])];
   return apply(
     quantized.quantizedLinear,

@@ -5,7 +5,7 @@ import { random } from '../../ir/primitives.js';
 import { describeValue } from '../../support/describe.js';
 import { isFloat, widened } from '../../support/dtype.js';
 import { apply, checkFits } from '../apply.js';
-import { checkDType, checkInteger, checkOptions, checkShape } from '../arguments.js';
+import { checkArity, checkDType, checkInteger, checkOptions, checkShape } from '../arguments.js';
 import { tensor } from '../from-data.js';
 import type { CreateOptions } from '../from-data.js';
 import { castTo } from '../promotion.js';
@@ -17,11 +17,13 @@ export class Generator {
   private draws = 0n;
 
   constructor(seed: number | bigint = randomBytes(8).readBigInt64LE()) {
+    checkArity('Generator', arguments, 1);
     this.manualSeed(seed);
   }
 
   /** Starts the stream of this seed from its beginning. */
   manualSeed(seed: number | bigint): this {
+    checkArity('manualSeed', arguments, 1);
     this.seed = typeof seed === 'bigint' ? seed : BigInt(checkInteger('manualSeed', 'the seed', seed));
     this.draws = 0n;
     return this;
@@ -49,6 +51,7 @@ export const defaultGenerator = new Generator();
 
 /** Seeds the draws that are given no generator. */
 export function manualSeed(seed: number | bigint): Generator {
+  checkArity('manualSeed', arguments, 1);
   return defaultGenerator.manualSeed(seed);
 }
 
@@ -73,10 +76,12 @@ function draw(op: 'rand' | 'randn', shape: readonly number[], options: RandomOpt
 
 /** Uniform from 0 up to but not including 1. */
 export function rand(shape: readonly number[], options?: RandomOptions): Tensor {
+  checkArity('rand', arguments, 2);
   return draw('rand', shape, options);
 }
 
 /** Normal, with mean 0 and variance 1. */
 export function randn(shape: readonly number[], options?: RandomOptions): Tensor {
+  checkArity('randn', arguments, 2);
   return draw('randn', shape, options);
 }

@@ -3,7 +3,7 @@ import { formatShape } from '../../ir/shape.js';
 import { product } from '../../ir/size.js';
 import * as ops from '../../ops/rearrange.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkDims, checkInteger, checkIntegers, checkShape } from '../arguments.js';
+import { checkArity, checkDims, checkInteger, checkIntegers, checkShape } from '../arguments.js';
 import { fromElements } from '../data-shape.js';
 import { dimAndSize, shapeOf } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
@@ -20,6 +20,7 @@ function listOf(op: string, name: string, values: number | readonly number[]): n
 
 /** Reverses the order along each of `dims`. */
 export function flip(input: Tensor, dims: Dims): Tensor {
+  checkArity('flip', arguments, 2);
   const rank = shapeOf('flip', input).length;
   let result = input;
   for (const dim of checkDims('flip', dims, rank)) if (rank > 0) result = apply(ops.flip, [result], { dim });
@@ -28,6 +29,7 @@ export function flip(input: Tensor, dims: Dims): Tensor {
 
 /** Moves elements forward by a shift for each of `dims`, and round the end. With no `dims`, as if it were flat. */
 export function roll(input: Tensor, shifts: number | readonly number[], dims: Dims = []): Tensor {
+  checkArity('roll', arguments, 3);
   const shape = shapeOf('roll', input);
   const [steps, along] = [listOf('roll', 'shifts', shifts), listOf('roll', 'dims', dims)];
   if (steps.length !== Math.max(along.length, 1))
@@ -41,6 +43,7 @@ export function roll(input: Tensor, shifts: number | readonly number[], dims: Di
 
 /** Repeats the whole tensor, as often along each of the last dimensions as `dims` says. */
 export function tile(input: Tensor, dims: readonly number[]): Tensor {
+  checkArity('tile', arguments, 2);
   const shape = shapeOf('tile', input);
   const asked = checkIntegers('tile', 'the repeats', dims);
   if (asked.some((count) => count < 0)) throw new RangeError(`tile: cannot repeat ${formatShape(asked)} times`);
@@ -64,6 +67,7 @@ function checkRepeats(count: number): number {
  * for each element. With a tensor the shape depends on the data.
  */
 export function repeatInterleave(input: Tensor, repeats: number | Tensor, dim?: number): Tensor {
+  checkArity('repeatInterleave', arguments, 3);
   checkTensor(op, input);
   if (dim === undefined) return repeatInterleave(input.flatten(), repeats, 0);
   const [at, size] = dimAndSize(op, input, dim);

@@ -6,7 +6,7 @@ import * as ops from '../../ops/reductions.js';
 import { range } from '../../support/collections.js';
 import { isFloat } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkDim, checkDims, checkFlag, checkInteger, checkNumber, checkOptions } from '../arguments.js';
+import { checkArity, checkDim, checkDims, checkFlag, checkInteger, checkNumber, checkOptions } from '../arguments.js';
 import { checkNotEmpty } from '../dimensions.js';
 import { castTo, toFloat } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
@@ -61,18 +61,21 @@ function accumulating(input: Tensor): Tensor {
 
 /** The sum over `dim`, or over all elements. Integers and bools add up in int64. */
 export function sum(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  checkArity('sum', arguments, 3);
   const attrs = reduceAttrs('sum', input, dim, options);
   return apply(reductions.sum, [accumulating(input)], attrs);
 }
 
 /** The product over `dim`, or over all elements. Integers and bools multiply in int64. */
 export function prod(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  checkArity('prod', arguments, 3);
   const attrs = reduceAttrs('prod', input, dim, options);
   return apply(reductions.prod, [accumulating(input)], attrs);
 }
 
 /** The running sum along `dim`. Integers and bools add up in int64, and floats in float64 before they are rounded. */
 export function cumsum(input: Tensor, dim: number): Tensor {
+  checkArity('cumsum', arguments, 2);
   const rank = checkTensor('cumsum', input).type.shape.length;
   const at = checkDim('cumsum', dim, rank);
   if (rank === 0) return cumsum(input.unsqueeze(0), 0).squeeze(0);
@@ -81,16 +84,19 @@ export function cumsum(input: Tensor, dim: number): Tensor {
 
 /** The mean of floats over `dim`, or over all elements. */
 export function mean(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  checkArity('mean', arguments, 3);
   return apply(ops.mean, [input], reduceAttrs('mean', input, dim, options));
 }
 
 /** The largest value over `dim`, or over all elements. NaN wins. */
 export function amax(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  checkArity('amax', arguments, 3);
   return apply(reductions.max, [input], nonEmptyAttrs('amax', input, dim, options));
 }
 
 /** The smallest value over `dim`, or over all elements. NaN wins. */
 export function amin(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  checkArity('amin', arguments, 3);
   return apply(reductions.min, [input], nonEmptyAttrs('amin', input, dim, options));
 }
 
@@ -106,11 +112,13 @@ function position(
 
 /** Where the largest value is along `dim`, or among all elements. The first of equal ones, or a NaN, wins. */
 export function argmax(input: Tensor, dim?: number, options?: ReduceOptions): Tensor {
+  checkArity('argmax', arguments, 3);
   return position(ops.argmax, input, dim, options);
 }
 
 /** Where the smallest value is along `dim`, or among all elements. The first of equal ones, or a NaN, wins. */
 export function argmin(input: Tensor, dim?: number, options?: ReduceOptions): Tensor {
+  checkArity('argmin', arguments, 3);
   return position(ops.argmin, input, dim, options);
 }
 
@@ -125,11 +133,13 @@ function extremes(op: 'max' | 'min', input: Tensor, dim: number, options: Reduce
 
 /** `amax` and `argmax` along one dimension. */
 export function max(input: Tensor, dim: number, options?: ReduceOptions): Extremes {
+  checkArity('max', arguments, 3);
   return extremes('max', input, dim, options);
 }
 
 /** `amin` and `argmin` along one dimension. */
 export function min(input: Tensor, dim: number, options?: ReduceOptions): Extremes {
+  checkArity('min', arguments, 3);
   return extremes('min', input, dim, options);
 }
 
@@ -143,16 +153,19 @@ function truth(op: 'any' | 'all', input: Tensor, dim: Dims | undefined, options:
 
 /** Whether some element is not zero, over `dim` or over all elements. */
 export function any(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  checkArity('any', arguments, 3);
   return truth('any', input, dim, options);
 }
 
 /** Whether no element is zero, over `dim` or over all elements. */
 export function all(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  checkArity('all', arguments, 3);
   return truth('all', input, dim, options);
 }
 
 /** `log(sum(exp(x)))` over `dim`, or over all elements, without overflow. */
 export function logsumexp(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
+  checkArity('logsumexp', arguments, 3);
   const attrs = reduceAttrs('logsumexp', input, dim, options);
   return apply(ops.logsumexp, [toFloat('logsumexp', input)], attrs);
 }
@@ -170,11 +183,13 @@ function spread(
 
 /** The variance over `dim`, or over all elements. */
 function variance(input: Tensor, dim?: Dims, options?: VarianceOptions): Tensor {
+  checkArity('var', arguments, 3);
   return spread(ops.variance, input, dim, options);
 }
 export { variance as var };
 
 /** The standard deviation over `dim`, or over all elements. */
 export function std(input: Tensor, dim?: Dims, options?: VarianceOptions): Tensor {
+  checkArity('std', arguments, 3);
   return spread(ops.std, input, dim, options);
 }

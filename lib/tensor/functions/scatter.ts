@@ -4,7 +4,7 @@ import { product } from '../../ir/size.js';
 import * as ops from '../../ops/scatter.js';
 import { sameItems } from '../../support/collections.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkDim } from '../arguments.js';
+import { checkArity, checkDim } from '../arguments.js';
 import { atLeastVector, shapeOf } from '../dimensions.js';
 import { checkFill } from '../from-data.js';
 import { checkIndices } from '../index-checks.js';
@@ -54,6 +54,7 @@ function scatterAs(op: Name, input: Tensor, dim: number, index: Tensor, source: 
  * value stays.
  */
 export function scatter(input: Tensor, dim: number, index: Tensor, src: TensorOrScalar): Tensor {
+  checkArity('scatter', arguments, 4);
   if (!Tensor.is(src)) {
     dtypeOfScalar('scatter', src);
     checkFill('scatter', src, checkTensor('scatter', input).dtype);
@@ -63,11 +64,13 @@ export function scatter(input: Tensor, dim: number, index: Tensor, src: TensorOr
 
 /** Adds `src` at the positions that `gather` would read. */
 export function scatterAdd(input: Tensor, dim: number, index: Tensor, src: Tensor): Tensor {
+  checkArity('scatterAdd', arguments, 4);
   return scatterAs('scatterAdd', input, dim, index, checkTensor('scatterAdd', src));
 }
 
 /** Adds each slice of `source` along `dim` to the slice of `input` that a vector of indices names. */
 export function indexAdd(input: Tensor, dim: number, index: Tensor, source: Tensor): Tensor {
+  checkArity('indexAdd', arguments, 4);
   const op = 'indexAdd';
   const [shape, indexShape, sourceShape] = [shapeOf(op, input), shapeOf(op, index), shapeOf(op, source)];
   const at = checkDim(op, dim, shape.length);

@@ -5,7 +5,7 @@ import { product } from '../../ir/size.js';
 import * as views from '../../ops/views.js';
 import { range } from '../../support/collections.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkDim, checkDims, checkInteger, checkIntegers, checkShape } from '../arguments.js';
+import { checkArity, checkDim, checkDims, checkInteger, checkIntegers, checkShape } from '../arguments.js';
 import { dimAndSize, section, shapeOf } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
 import type { Dims } from './reduce.js';
@@ -26,11 +26,13 @@ function resolveSizes(op: string, asked: readonly number[], from: readonly numbe
 
 /** The same elements in another shape. One size may be -1, and is then what is left. */
 export function reshape(input: Tensor, shape: readonly number[]): Tensor {
+  checkArity('reshape', arguments, 2);
   return apply(primitives.reshape, [input], undefined, resolveSizes('reshape', shape, shapeOf('reshape', input)));
 }
 
 /** Turns one dimension into several. One of their sizes may be -1, and is then what is left. */
 export function unflatten(input: Tensor, dim: number, sizes: readonly number[]): Tensor {
+  checkArity('unflatten', arguments, 3);
   const [at, size] = dimAndSize('unflatten', input, dim);
   const parts = resolveSizes('unflatten', sizes, [size]);
   if (parts.length === 0) throw new RangeError('unflatten: needs at least one size');
@@ -39,6 +41,7 @@ export function unflatten(input: Tensor, dim: number, sizes: readonly number[]):
 
 /** Merges the dimensions from `startDim` to `endDim`, both included. By default, all of them. */
 export function flatten(input: Tensor, startDim = 0, endDim = -1): Tensor {
+  checkArity('flatten', arguments, 3);
   const rank = shapeOf('flatten', input).length;
   const [start, last] = [checkDim('flatten', startDim, rank), checkDim('flatten', endDim, rank)];
   if (start > last) throw new RangeError(`flatten: dimension ${startDim} comes after dimension ${endDim}`);
@@ -47,6 +50,7 @@ export function flatten(input: Tensor, startDim = 0, endDim = -1): Tensor {
 
 /** Removes the given dimensions if their size is 1, or all that have that size. */
 export function squeeze(input: Tensor, dim?: Dims): Tensor {
+  checkArity('squeeze', arguments, 2);
   const shape = shapeOf('squeeze', input);
   const asked = dim === undefined ? range(shape.length) : checkDims('squeeze', dim, shape.length);
   return apply(views.squeeze, [input], { dims: asked.filter((candidate) => shape[candidate] === 1) });
@@ -54,11 +58,13 @@ export function squeeze(input: Tensor, dim?: Dims): Tensor {
 
 /** Adds a dimension of size 1 at `dim`. */
 export function unsqueeze(input: Tensor, dim: number): Tensor {
+  checkArity('unsqueeze', arguments, 2);
   return apply(views.unsqueeze, [input], { dim: checkDim('unsqueeze', dim, shapeOf('unsqueeze', input).length + 1) });
 }
 
 /** Swaps two dimensions. */
 export function transpose(input: Tensor, dim0: number, dim1: number): Tensor {
+  checkArity('transpose', arguments, 3);
   const rank = shapeOf('transpose', input).length;
   const [a, b] = [checkDim('transpose', dim0, rank), checkDim('transpose', dim1, rank)];
   const dims = range(rank);
@@ -68,6 +74,7 @@ export function transpose(input: Tensor, dim0: number, dim1: number): Tensor {
 
 /** Reorders the dimensions: the one at each position is that which `dims` names there. */
 export function permute(input: Tensor, dims: readonly number[]): Tensor {
+  checkArity('permute', arguments, 2);
   const shape = shapeOf('permute', input);
   const order = checkDims('permute', dims, shape.length);
   if (order.length !== shape.length) {
@@ -78,6 +85,7 @@ export function permute(input: Tensor, dims: readonly number[]): Tensor {
 
 /** Repeats dimensions of size 1, with no copy. A size of -1 keeps the one that is there. */
 export function expand(input: Tensor, size: readonly number[]): Tensor {
+  checkArity('expand', arguments, 2);
   const shape = shapeOf('expand', input);
   const asked = checkIntegers('expand', 'the shape', size);
   const lead = asked.length - shape.length;
@@ -87,6 +95,7 @@ export function expand(input: Tensor, size: readonly number[]): Tensor {
 
 /** Every `step`-th element along `dim`. Bounds that are negative or out of range work as in `Array.prototype.slice`. */
 export function slice(input: Tensor, dim: number, start = 0, end = Infinity, step = 1): Tensor {
+  checkArity('slice', arguments, 5);
   const [at, size] = dimAndSize('slice', input, dim);
   if (checkInteger('slice', 'the step', step) < 1)
     throw new RangeError(`slice: the step must be positive, not ${step}`);
@@ -103,6 +112,7 @@ export function slice(input: Tensor, dim: number, start = 0, end = Infinity, ste
 
 /** `length` elements along `dim`, from `start`. A tensor as the start is read, as by `item()`. */
 export function narrow(input: Tensor, dim: number, start: number | Tensor, length: number): Tensor {
+  checkArity('narrow', arguments, 4);
   const [at, size] = dimAndSize('narrow', input, dim);
   const from = checkInteger('narrow', 'start', typeof start === 'object' ? checkTensor('narrow', start).item() : start);
   const first = from < 0 ? from + size : from;
@@ -114,6 +124,7 @@ export function narrow(input: Tensor, dim: number, start: number | Tensor, lengt
 
 /** One position along a dimension, which the result no longer has. */
 export function select(input: Tensor, dim: number, index: number): Tensor {
+  checkArity('select', arguments, 3);
   const [at, size] = dimAndSize('select', input, dim);
   if (checkInteger('select', 'the index', index) < -size || index >= size) {
     throw new RangeError(`select: index ${index} is out of range for a dimension of size ${size}`);

@@ -2,7 +2,7 @@
 import { gather } from '../../ir/primitives.js';
 import * as ops from '../../ops/sorting.js';
 import { apply } from '../apply.js';
-import { checkDim, checkFlag, checkInteger, checkOptions } from '../arguments.js';
+import { checkArity, checkDim, checkFlag, checkInteger, checkOptions } from '../arguments.js';
 import { shapeOf } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
 import type { Extremes } from './reduce.js';
@@ -43,17 +43,20 @@ function withValues(input: Tensor, dim: number, indices: Tensor): Extremes {
 
 /** The indices that sort `input`, ascending by default. Equal elements keep their order, and NaN is the largest. */
 export function argsort(input: Tensor, options?: SortOptions): Tensor {
+  checkArity('argsort', arguments, 2);
   return indicesBy(ops.argsort, input, wholeSortAttrs('argsort', input, options));
 }
 
 /** The sorted values, ascending by default, and where they were. Equal ones keep their order, and NaN is the largest. */
 export function sort(input: Tensor, options?: SortOptions): Extremes {
+  checkArity('sort', arguments, 2);
   const attrs = wholeSortAttrs('sort', input, options);
   return withValues(input, attrs.dim, indicesBy(ops.argsort, input, attrs));
 }
 
 /** The first `k` of a `sort` along `dim`, by default the largest of the last dimension. It does not sort the rest. */
 export function topk(input: Tensor, k: number, options?: { dim?: number; largest?: boolean }): Extremes {
+  checkArity('topk', arguments, 3);
   const { dim = -1, largest = true } = checkOptions('topk', options, ['dim', 'largest']);
   const attrs = sortAttrs('topk', input, dim, checkFlag('topk', 'largest', largest));
   const size = input.type.shape[attrs.dim] ?? 1;

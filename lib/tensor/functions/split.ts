@@ -1,6 +1,6 @@
 import { formatShape } from '../../ir/shape.js';
 import { range } from '../../support/collections.js';
-import { checkInteger, checkIntegers } from '../arguments.js';
+import { checkArity, checkInteger, checkIntegers } from '../arguments.js';
 import { dimAndSize, section } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
 import { select } from './shape.js';
@@ -24,6 +24,7 @@ function evenLengths(op: string, size: number, each: number): number[] {
 
 /** Parts of the listed sizes, or of one size with a shorter last. */
 export function split(input: Tensor, sizes: number | readonly number[], dim = 0): Tensor[] {
+  checkArity('split', arguments, 3);
   const [at, size] = dimAndSize('split', input, dim);
   if (typeof sizes === 'object') {
     const lengths = checkIntegers('split', 'the sizes', sizes);
@@ -40,6 +41,7 @@ export function split(input: Tensor, sizes: number | readonly number[], dim = 0)
 
 /** At most `chunks` parts of one size, with a shorter last. */
 export function chunk(input: Tensor, chunks: number, dim = 0): Tensor[] {
+  checkArity('chunk', arguments, 3);
   const [at, size] = dimAndSize('chunk', input, dim);
   if (checkInteger('chunk', 'chunks', chunks) < 1) throw new RangeError(`chunk: cannot make ${chunks} chunks`);
   if (size === 0) return sections(input, at, partNumbers('chunk', chunks).fill(0));
@@ -48,6 +50,7 @@ export function chunk(input: Tensor, chunks: number, dim = 0): Tensor[] {
 
 /** One tensor for each position along `dim`, which they no longer have. */
 export function unbind(input: Tensor, dim = 0): Tensor[] {
+  checkArity('unbind', arguments, 2);
   const [at, size] = dimAndSize('unbind', input, dim);
   return partNumbers('unbind', size).map((index) => select(input, at, index));
 }

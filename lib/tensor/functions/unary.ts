@@ -4,7 +4,7 @@ import * as activations from '../../ops/activations.js';
 import * as elementwise from '../../ops/elementwise.js';
 import { isFloat } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkChoice, checkNumber, checkOptions } from '../arguments.js';
+import { checkArity, checkChoice, checkNumber, checkOptions } from '../arguments.js';
 import { dimAndSize } from '../dimensions.js';
 import { largestFloats } from '../from-data.js';
 import { toFloat } from '../promotion.js';
@@ -13,17 +13,24 @@ import type { Tensor } from '../tensor.js';
 type Unary = (input: Tensor) => Tensor;
 
 function unary(op: Op<undefined>): Unary {
-  return (input) => apply(op, [checkTensor(op.name, input)], undefined);
+  return function (input) {
+    checkArity(op.name, arguments, 1);
+    return apply(op, [checkTensor(op.name, input)], undefined);
+  };
 }
 
 /** Integers become float32 first. */
 function floating(op: Op<undefined>): Unary {
-  return (input) => apply(op, [toFloat(op.name, input)], undefined);
+  return function (input) {
+    checkArity(op.name, arguments, 1);
+    return apply(op, [toFloat(op.name, input)], undefined);
+  };
 }
 
 /** Integers are whole already. */
 function rounding(op: Op<undefined>): Unary {
-  return (input) => {
+  return function (input) {
+    checkArity(op.name, arguments, 1);
     const { dtype } = checkTensor(op.name, input);
     return apply(isFloat(dtype) || dtype === 'bool' ? op : pointwise.copy, [input], undefined);
   };
@@ -36,8 +43,14 @@ export const abs: Unary = unary(pointwise.abs);
 /** -1, 0 or 1. NaN gives 0. */
 export const sign: Unary = unary(elementwise.sign);
 /** `x * x`. */
-export const square: Unary = (input) =>
-  apply(elementwise.square, [checkTensor('square', input).dtype === 'bool' ? input.to('int64') : input], undefined);
+export const square: Unary = function (input) {
+  checkArity('square', arguments, 1);
+  return apply(
+    elementwise.square,
+    [checkTensor('square', input).dtype === 'bool' ? input.to('int64') : input],
+    undefined,
+  );
+};
 /** e to the power of each element. */
 export const exp: Unary = floating(pointwise.exp);
 /** 2 to the power of each element. */
@@ -111,6 +124,7 @@ export const hardswish: Unary = unary(activations.hardswish);
 
 /** `x` times the normal distribution function of `x`, exactly or by the tanh approximation. */
 export function gelu(input: Tensor, options?: { approximate?: 'none' | 'tanh' }): Tensor {
+  checkArity('gelu', arguments, 2);
   const { approximate = 'none' } = checkOptions('gelu', options, ['approximate']);
   const exact = checkChoice('gelu', 'approximate', approximate, ['none', 'tanh']) === 'none';
   return apply(exact ? activations.gelu : activations.geluTanh, [checkTensor('gelu', input)], undefined);
@@ -118,6 +132,7 @@ export function gelu(input: Tensor, options?: { approximate?: 'none' | 'tanh' })
 
 /** Multiplies the negative elements by `negativeSlope`, by default 0.01. */
 export function leakyRelu(input: Tensor, options?: { negativeSlope?: number }): Tensor {
+  checkArity('leakyRelu', arguments, 2);
   const { negativeSlope = 0.01 } = checkOptions('leakyRelu', options, ['negativeSlope']);
   const operands = [checkTensor('leakyRelu', input), checkNumber('leakyRelu', 'negativeSlope', negativeSlope)];
   return apply(activations.leakyRelu, operands, undefined);
@@ -125,12 +140,14 @@ export function leakyRelu(input: Tensor, options?: { negativeSlope?: number }): 
 
 /** `alpha * (exp(x) - 1)` for the negative elements. `alpha` is 1 by default. */
 export function elu(input: Tensor, options?: { alpha?: number }): Tensor {
+  checkArity('elu', arguments, 2);
   const { alpha = 1 } = checkOptions('elu', options, ['alpha']);
   return apply(activations.elu, [checkTensor('elu', input), checkNumber('elu', 'alpha', alpha)], undefined);
 }
 
 /** `log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is above `threshold`. The defaults are 1 and 20. */
 export function softplus(input: Tensor, options?: { beta?: number; threshold?: number }): Tensor {
+  checkArity('softplus', arguments, 2);
   const { beta = 1, threshold = 20 } = checkOptions('softplus', options, ['beta', 'threshold']);
   const numbers = [checkNumber('softplus', 'beta', beta), checkNumber('softplus', 'threshold', threshold)];
   return apply(activations.softplus, [checkTensor('softplus', input), ...numbers], undefined);
@@ -138,12 +155,14 @@ export function softplus(input: Tensor, options?: { beta?: number; threshold?: n
 
 /** The first half of `dim`, by default the last dimension, times the sigmoid of its second half. */
 export function glu(input: Tensor, dim = -1): Tensor {
+  checkArity('glu', arguments, 2);
   const [at, size] = dimAndSize('glu', input, dim);
   return apply(activations.glu, [input], { dim: at }, [Math.floor(size / 2)]);
 }
 
 /** Replaces NaN and the infinities: by default with 0, and with the dtype's largest and lowest finite values. */
 export function nanToNum(input: Tensor, options?: { nan?: number; posinf?: number; neginf?: number }): Tensor {
+  checkArity('nanToNum', arguments, 2);
   const op = 'nanToNum';
   const largest = largestFloats[checkTensor(op, input).dtype] ?? Number.MAX_VALUE;
   const { nan = 0, posinf = largest, neginf = -largest } = checkOptions(op, options, ['nan', 'posinf', 'neginf']);

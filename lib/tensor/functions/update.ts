@@ -1,6 +1,6 @@
 import * as updates from '../../ops/update.js';
 import { apply, checkTensor } from '../apply.js';
-import { checkInteger, checkOptions } from '../arguments.js';
+import { checkArity, checkInteger, checkOptions } from '../arguments.js';
 import { dimAndSize } from '../dimensions.js';
 import { castTo } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
@@ -22,6 +22,7 @@ function clip(name: string, bound: number, size: number): number {
  * of a large tensor costs only its slice.
  */
 export function sliceScatter(input: Tensor, src: Tensor, options?: SliceScatterOptions): Tensor {
+  checkArity('sliceScatter', arguments, 3);
   const op = 'sliceScatter';
   const { dim = 0, start = 0, end = Infinity, step = 1 } = checkOptions(op, options, ['dim', 'start', 'end', 'step']);
   const [at, size] = dimAndSize(op, input, dim);

@@ -4,7 +4,7 @@ import * as transposed from '../../../ops/transposed-convolution.js';
 import { maxTaps, maxWindowSize, reachOf } from '../../../ops/window.js';
 import { isHalf } from '../../../support/dtype.js';
 import { apply, checkFits, checkTensor } from '../../apply.js';
-import { checkChoice, checkInteger, checkOptions } from '../../arguments.js';
+import { checkArity, checkChoice, checkInteger, checkOptions } from '../../arguments.js';
 import { shapeOf } from '../../dimensions.js';
 import type { Tensor } from '../../tensor.js';
 import { checkHasPixels, checkLengths, checkPerAxis, withBatch } from './axes.js';
@@ -115,16 +115,19 @@ function convolve(
 
 /** `input` is [batch?, channels, length], and `weight` [outputs, channels / groups, kernel]. */
 export function conv1d(input: Tensor, weight: Tensor, bias?: Tensor, options?: ConvOptions): Tensor {
+  checkArity('conv1d', arguments, 4);
   return convolve('conv1d', 1, input, weight, bias, options);
 }
 
 /** `input` is [batch?, channels, height, width], and `weight` [outputs, channels / groups, height, width]. */
 export function conv2d(input: Tensor, weight: Tensor, bias?: Tensor, options?: ConvOptions): Tensor {
+  checkArity('conv2d', arguments, 4);
   return convolve('conv2d', 2, input, weight, bias, options);
 }
 
 /** `input` is [batch?, channels, height, width], and `weight` [channels, outputs / groups, height, width]. */
 export function convTranspose2d(input: Tensor, weight: Tensor, bias?: Tensor, options?: ConvTransposeOptions): Tensor {
+  checkArity('convTranspose2d', arguments, 4);
   const op = 'convTranspose2d';
   const {
     stride = 1,

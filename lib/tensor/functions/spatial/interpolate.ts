@@ -2,7 +2,7 @@ import { formatShape } from '../../../ir/shape.js';
 import { filteredResize, maxShrink, nearestResize } from '../../../ops/resize.js';
 import { isFloat } from '../../../support/dtype.js';
 import { apply } from '../../apply.js';
-import { checkChoice, checkFlag, checkNumber, checkOptions } from '../../arguments.js';
+import { checkArity, checkChoice, checkFlag, checkNumber, checkOptions } from '../../arguments.js';
 import { shapeOf } from '../../dimensions.js';
 import type { Tensor } from '../../tensor.js';
 import { averageAreas } from './areas.js';
@@ -54,6 +54,7 @@ function targetOf(
 
 /** Resizes the 1 to 3 axes of `input` that come after the batch and the channels. */
 export function interpolate(input: Tensor, options?: InterpolateOptions): Tensor {
+  checkArity('interpolate', arguments, 2);
   const {
     size,
     scaleFactor,

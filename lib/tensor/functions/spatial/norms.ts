@@ -3,7 +3,7 @@ import * as norms from '../../../ops/channel-norms.js';
 import { checkFloat } from '../../../ops/composite.js';
 import { sameItems } from '../../../support/collections.js';
 import { apply, checkTensor } from '../../apply.js';
-import { checkInteger, checkNumber, checkOptions } from '../../arguments.js';
+import { checkArity, checkInteger, checkNumber, checkOptions } from '../../arguments.js';
 import { shapeOf } from '../../dimensions.js';
 import type { Operand } from '../../recorder.js';
 import type { Tensor } from '../../tensor.js';
@@ -46,6 +46,7 @@ export function batchNorm(
   runningVar: Tensor,
   options?: ChannelNormOptions,
 ): Tensor {
+  checkArity('batchNorm', arguments, 4);
   // PyTorch lets an empty vector through.
   if (sameItems(shapeOf('batchNorm', input), [0])) return input.reshape([0]);
   return apply(norms.batchNorm, ...operandsOf('batchNorm', input, [runningMean, runningVar], options));
@@ -53,6 +54,7 @@ export function batchNorm(
 
 /** Normalises each group of channels of each item of [batch, channels, ...] by its own statistics. */
 export function groupNorm(input: Tensor, numGroups: number, options?: ChannelNormOptions): Tensor {
+  checkArity('groupNorm', arguments, 3);
   const [operands, affine] = operandsOf('groupNorm', input, [], options);
   const { shape } = input.type;
   if (checkInteger('groupNorm', 'numGroups', numGroups) < 1 || shape[1] % numGroups !== 0)

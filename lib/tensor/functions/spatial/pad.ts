@@ -1,9 +1,9 @@
 import { formatShape } from '../../../ir/shape.js';
 import { constantPad, edgePad, sizesOfAmounts } from '../../../ops/padding.js';
-import type { DType } from '../../../support/dtype.js';
 import { apply } from '../../apply.js';
-import { checkChoice, checkIntegers, checkNumber, checkOptions } from '../../arguments.js';
+import { checkArity, checkChoice, checkIntegers, checkNumber, checkOptions } from '../../arguments.js';
 import { shapeOf } from '../../dimensions.js';
+import { checkFill } from '../../from-data.js';
 import type { Tensor } from '../../tensor.js';
 
 const modes = ['constant', 'reflect', 'replicate', 'circular'] as const;
@@ -17,13 +17,6 @@ export interface PadOptions {
   value?: number | boolean;
 }
 
-const valueRanges: Partial<Record<DType, readonly [number, number]>> = {
-  int64: [-(2 ** 63), 2 ** 63 - 1024],
-  int32: [-(2 ** 31), 2 ** 31 - 1],
-  int8: [-128, 127],
-  uint8: [0, 255],
-};
-
 function canPad(mode: Mode, length: number, before: number, after: number): boolean {
   const kept = length + Math.min(before, 0) + Math.min(after, 0);
   if (mode === 'constant') return kept >= 0;
@@ -33,6 +26,7 @@ function canPad(mode: Mode, length: number, before: number, after: number): bool
 
 /** `amounts` is `[before, after]` for the last dimension, then for the one before it, and so on. A negative one crops. */
 export function pad(input: Tensor, amounts: readonly number[], options?: PadOptions): Tensor {
+  checkArity('pad', arguments, 3);
   const { mode = 'constant', value = 0 } = checkOptions('pad', options, ['mode', 'value']);
   const shape = shapeOf('pad', input);
   const sizes = checkIntegers('pad', 'the amounts', amounts);
@@ -52,7 +46,6 @@ export function pad(input: Tensor, amounts: readonly number[], options?: PadOpti
     if (fill !== 0) throw new TypeError(`pad: mode "${mode}" takes no value`);
     return apply(edgePad, [input], { mode }, sizesOfAmounts(sizes));
   }
-  const range = valueRanges[input.dtype];
-  if (range && !(fill >= range[0] && fill <= range[1])) throw new RangeError(`pad: ${input.dtype} cannot hold ${fill}`);
+  checkFill('pad', fill, input.dtype);
   return apply(constantPad, [input, fill], undefined, sizesOfAmounts(sizes));
 }

@@ -2,7 +2,7 @@ import { formatShape } from '../../../ir/shape.js';
 import * as pools from '../../../ops/pooling.js';
 import { reachOf } from '../../../ops/window.js';
 import { apply } from '../../apply.js';
-import { checkFlag, checkOptions } from '../../arguments.js';
+import { checkArity, checkFlag, checkOptions } from '../../arguments.js';
 import { shapeOf } from '../../dimensions.js';
 import type { Tensor } from '../../tensor.js';
 import { averageAreas } from './areas.js';
@@ -64,12 +64,14 @@ function pool(
 
 /** `input` is [batch?, channels, height, width]. */
 export function maxPool2d(input: Tensor, kernelSize: PerAxis, options?: MaxPoolOptions): Tensor {
+  checkArity('maxPool2d', arguments, 3);
   const op = 'maxPool2d';
   return pool(op, 'max', input, kernelSize, checkOptions(op, options, ['stride', 'padding', 'dilation', 'ceilMode']));
 }
 
 /** `input` is [batch?, channels, height, width]. An average of integers rounds towards zero. */
 export function avgPool2d(input: Tensor, kernelSize: PerAxis, options?: AvgPoolOptions): Tensor {
+  checkArity('avgPool2d', arguments, 3);
   const op = 'avgPool2d';
   const checked = checkOptions(op, options, ['stride', 'padding', 'ceilMode', 'countIncludePad']);
   const { countIncludePad = true } = checked;
@@ -79,6 +81,7 @@ export function avgPool2d(input: Tensor, kernelSize: PerAxis, options?: AvgPoolO
 
 /** Averages down, or repeats up, to `outputSize`. A size of `null` or `undefined` keeps the input's. */
 export function adaptiveAvgPool2d(input: Tensor, outputSize: number | readonly (number | null | undefined)[]): Tensor {
+  checkArity('adaptiveAvgPool2d', arguments, 2);
   const op = 'adaptiveAvgPool2d';
   const shape = shapeOf(op, input);
   return withBatch(op, input, 2, (batched) => {
