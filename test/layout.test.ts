@@ -11,22 +11,25 @@ const allowed: Record<string, string[]> = {
   ir: [],
   ops: ['ir'],
   passes: ['ops', 'ir'],
-  loops: ['ir'],
-  codegen: ['loops', 'ir'],
+  program: ['ir'],
+  loops: ['program', 'ir'],
+  codegen: ['loops', 'program', 'ir'],
+  lower: ['codegen', 'loops', 'program', 'passes', 'ops', 'ir'],
   runtime: [],
-  backend: ['runtime', 'codegen', 'loops', 'passes', 'ops', 'ir'],
-  tensor: ['backend', 'runtime', 'ops', 'ir'],
-  capture: ['tensor', 'backend', 'runtime', 'ops', 'ir'],
+  execute: ['runtime', 'program', 'ir'],
+  backend: ['execute', 'runtime', 'lower', 'program', 'ir'],
+  tensor: ['backend', 'execute', 'runtime', 'ops', 'ir'],
+  capture: ['tensor', 'backend', 'execute', 'runtime', 'program', 'ops', 'ir'],
   nn: ['tensor'],
   io: ['tensor', 'runtime'],
   serving: ['capture', 'tensor'],
-  observe: ['capture', 'tensor', 'backend', 'runtime'],
+  observe: ['capture', 'tensor', 'execute', 'runtime', 'program'],
   models: ['serving', 'nn', 'io', 'capture', 'tensor'],
   onnx: ['io', 'capture', 'tensor'],
   cli: ['models', 'onnx', 'io', 'capture', 'tensor', 'runtime'],
 };
 
-const pure = ['ir', 'ops', 'passes', 'loops', 'codegen'];
+const pure = ['ir', 'ops', 'passes', 'program', 'loops', 'codegen', 'lower'];
 
 const imports = readdirSync(lib, { recursive: true, encoding: 'utf8' })
   .filter((file) => file.endsWith('.ts') && file.includes(sep))

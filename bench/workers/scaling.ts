@@ -9,11 +9,11 @@ const [smallOps, factor] = [400, 10];
 
 // No public call runs only this part, so the clock goes round the backend's own.
 const { cpu } = (await import(new URL('../../dist/backend/cpu.js', import.meta.url).href)) as { cpu: typeof Cpu };
-const compileGraph = cpu.compile.bind(cpu);
+const lower = cpu.lower.bind(cpu);
 let compileMs = 0;
-cpu.compile = function* (...args) {
+cpu.lower = function* (...args) {
   const start = performance.now();
-  const steps = compileGraph(...args);
+  const steps = lower(...args);
   let step = steps.next();
   while (!step.done) step = steps.next();
   compileMs += performance.now() - start;

@@ -1,47 +1,22 @@
 // What a device provides. Tensors and capture reach kernels and device memory through this alone.
+import type { Loader, RunResult } from '../execute/executable.js';
+import type { View } from '../execute/view.js';
 import type { Graph } from '../ir/graph.js';
-import type { Node } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
-import type { PassCounts } from '../passes/pass.js';
+import type { Assumptions } from '../ir/symbols.js';
+import type { Lowering } from '../lower/lower.js';
+import type { Program, TargetFacts } from '../program/program.js';
 import type { Steps } from '../support/steps.js';
-import type { RunResult } from './eager.js';
-import type { View } from './view.js';
+
+export type { Lowering } from '../lower/lower.js';
+export type { KernelReport } from '../lower/report.js';
 
 export type Device = 'cpu' | 'cuda' | `cuda:${number}`;
-
-export interface KernelReport {
-  /** The kernel's name in the source, or the prebuilt one's. Equal kernels share a name. */
-  readonly name: string;
-  /** The ops that it fuses. */
-  readonly ops: readonly string[];
-  readonly description: string;
-}
-
-export interface Executable {
-  readonly fromCache: boolean;
-  run(inputs: readonly View[], numbers: readonly number[]): RunResult;
-}
-
-/** A graph's source code, and the ways to make it run. */
-export interface Compilation {
-  readonly source: string;
-  /** One for each launch. */
-  readonly kernels: readonly KernelReport[];
-  /** The graph after the passes. */
-  readonly graph: Graph;
-  /** For each launch, the nodes of that graph that it computes. A node that is computed again is in several. */
-  readonly groups: readonly (readonly Node[])[];
-  readonly passes: PassCounts;
-  /** The inputs that something is computed from once, and kept. */
-  readonly preparedInputs: readonly number[];
-  loadCached(): Executable | undefined;
-  compileNow(): Executable;
-  compileInBackground(): Promise<Executable>;
-}
 
 export interface Backend {
   /** The first GPU's is 'cuda'. */
   readonly device: Device;
+  readonly facts: TargetFacts;
   /** The bytes become the backend's: nobody may write to them any more. */
   adopt(bytes: Uint8Array, type: TensorType<number>): View;
   /** A copy, made before this returns. */
@@ -55,7 +30,9 @@ export interface Backend {
   readSync(view: View): Uint8Array;
   /** The caller's own copy, made without blocking. */
   read(view: View): Promise<Uint8Array>;
-  /** `kept` is for work on weights, whose results stay for good. */
-  runEager(graph: Graph, inputs: readonly View[], kept?: boolean): RunResult;
-  compile(graph: Graph): Steps<Compilation>;
+  runEager(graph: Graph, inputs: readonly View[]): RunResult;
+  /** What it assumes of the graph's symbols is added to `assumptions`, all of which become the program's guards. */
+  lower(graph: Graph, assumptions?: Assumptions): Steps<Lowering>;
+  /** For a program whose target has this backend's facts. */
+  load(program: Program): Loader;
 }

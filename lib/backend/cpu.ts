@@ -1,14 +1,18 @@
+import { Copies } from '../execute/copies.js';
+import { cpuLoader } from '../execute/cpu-loader.js';
+import { host } from '../execute/processor.js';
+import { bytesOf, wholeView } from '../execute/view.js';
+import type { View } from '../execute/view.js';
 import { byteLengthOf } from '../ir/shape.js';
-import { isFinished, isIdle, throwFaultOf, waitFor, whenFinished } from '../runtime/queue.js';
+import { cpuFacts } from '../lower/cpu/planner.js';
+import { cpuTarget } from '../lower/cpu/target.js';
+import { lower } from '../lower/lower.js';
 import { allocateForCall } from '../runtime/buffer-pool.js';
+import { isFinished, isIdle, throwFaultOf, waitFor, whenFinished } from '../runtime/queue.js';
+import { skippedPasses } from '../runtime/settings.js';
 import { allocateUnshared, Storage } from '../runtime/storage.js';
 import type { Backend } from './backend.js';
-import { Copies } from './copies.js';
-import { compileForCpu } from './cpu-compiler.js';
 import { runEager } from './eager.js';
-import { host } from './processor.js';
-import { bytesOf, wholeView } from './view.js';
-import type { View } from './view.js';
 
 /** A copy of this size into fresh pages holds the event loop for some milliseconds. */
 const queuedCopyFromBytes = 4 << 20;
@@ -60,6 +64,7 @@ function copyNow(bytes: Uint8Array): Uint8Array {
 
 export const cpu: Backend = {
   device: 'cpu',
+  facts: cpuFacts,
   adopt: (bytes, type) => wholeView(Storage.adopt(bytes), type),
   copyIn: (bytes, type) => wholeView(Storage.adopt(copyNow(bytes)), type),
   fromHost: (view) => view,
@@ -82,5 +87,6 @@ export const cpu: Backend = {
   read: (view) => (byteLengthOf(view) < queuedCopyFromBytes ? copyWhenReady(view) : copyInQueue(view)),
 
   runEager,
-  compile: compileForCpu,
+  lower: (graph, assumptions) => lower(graph, cpuTarget, { assumptions, skippedPasses: skippedPasses() }),
+  load: cpuLoader,
 };

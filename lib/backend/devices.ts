@@ -1,10 +1,10 @@
 import { Gpu } from '../runtime/cuda/gpu.js';
 import { CudaUnavailableError } from '../runtime/cuda/libraries.js';
-import { describeValue } from '../support/describe.js';
 import { getOrAdd } from '../support/collections.js';
+import { describeValue } from '../support/describe.js';
 import type { Backend, Device } from './backend.js';
 import { cpu } from './cpu.js';
-import { CudaBackend } from './cuda/backend.js';
+import { CudaBackend } from './cuda.js';
 
 export type { Device } from './backend.js';
 

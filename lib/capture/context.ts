@@ -1,5 +1,5 @@
 // What all calls and graphs of one compiled function share.
-import type { Compilation } from '../backend/backend.js';
+import type { Lowering } from '../backend/backend.js';
 import type { Graph } from '../ir/graph.js';
 import { warnOnce } from '../support/log.js';
 import type { Fallback } from './fallbacks.js';
@@ -24,7 +24,7 @@ export interface CompileStats {
 
 /** Watches a function for `explain`. Its graphs are then turned into source, but run eagerly. */
 export interface Observer {
-  onGraph(graph: Graph, compilation: Compilation, guards: Guards): void;
+  onGraph(graph: Graph, lowering: Lowering, guards: Guards): void;
   onBreak(found: GraphBreak): void;
   /** In place of a warning. There is a graph if the failure came after its shapes were inferred. */
   onFallback?(reason: string, graph?: Graph): void;

@@ -1,6 +1,7 @@
 // The `backend` option as a function: the user's code turns each variant's graph into something that runs it.
-import type { Backend, Device, Executable } from '../backend/backend.js';
-import type { View } from '../backend/view.js';
+import type { Backend, Device } from '../backend/backend.js';
+import type { Executable } from '../execute/executable.js';
+import type { View } from '../execute/view.js';
 import type { Graph } from '../ir/graph.js';
 import { printGraph } from '../ir/print.js';
 import { formatType } from '../ir/shape.js';

@@ -49,9 +49,10 @@ export async function explain<Args extends unknown[]>(
   const breaks: GraphBreak[] = [];
   const fallbacks: string[] = [];
   const context = new Context(settings, {
-    onGraph(traced, compiled, guards) {
-      const { kernels, passes, source } = compiled;
-      found.push({ traced, compiled, guards: guards.list() });
+    onGraph(traced, lowering, guards) {
+      const { kernels, passes, program } = lowering;
+      const source = program.modules.map((module) => module.source).join('\n');
+      found.push({ traced, compiled: { ...lowering, source }, guards: guards.list() });
       graphs.push({ ops: opsOf(traced), kernels, guards: guards.describe(), passes, source });
     },
     onBreak: (graphBreak) => breaks.push(graphBreak),

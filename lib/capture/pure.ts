@@ -2,7 +2,7 @@
 // shapes, unless it looks at their elements. So once such a call has run on generated kernels, the next like it need
 // not run the function at all. That is never known of a user's function.
 import type { Device } from '../backend/devices.js';
-import type { View } from '../backend/view.js';
+import type { View } from '../execute/view.js';
 import type { TensorType } from '../ir/shape.js';
 import { activeRecorder } from '../tensor/recorder.js';
 import type { Demand } from '../tensor/recorder.js';

@@ -1,8 +1,8 @@
 // Makes graphs from traces: symbolic ones to compile, and ones of known sizes to run at once on the eager kernels.
 import type { Backend } from '../backend/backend.js';
 import { inputFor } from '../backend/eager.js';
-import type { RunResult } from '../backend/eager.js';
-import type { View } from '../backend/view.js';
+import type { RunResult } from '../execute/executable.js';
+import type { View } from '../execute/view.js';
 import * as build from '../ir/build.js';
 import { makeGraph } from '../ir/graph.js';
 import { makeNode } from '../ir/node.js';

@@ -1,8 +1,8 @@
 // The ops of one call from its start, or from a graph break, to the next. It is the recipe of each tensor that it makes.
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
-import type { RunResult } from '../backend/eager.js';
-import type { View } from '../backend/view.js';
+import type { RunResult } from '../execute/executable.js';
+import type { View } from '../execute/view.js';
 import type { Op } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import type { Demand, Operand, Recipe } from '../tensor/recorder.js';

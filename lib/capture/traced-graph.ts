@@ -1,6 +1,6 @@
 // One path through the trace tree with its outputs: the variants compiled for it, and what its runs have taught.
 import type { Backend } from '../backend/backend.js';
-import type { View } from '../backend/view.js';
+import type { View } from '../execute/view.js';
 import { log } from '../support/log.js';
 import type { Tensor } from '../tensor/tensor.js';
 import type { Context } from './context.js';

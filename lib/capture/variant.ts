@@ -1,10 +1,12 @@
 // One compiled form of a graph, from its specialisation to the kernels that run it.
-import type { Backend, Compilation, Executable } from '../backend/backend.js';
-import type { RunResult } from '../backend/eager.js';
-import type { View } from '../backend/view.js';
+import type { Backend, Lowering } from '../backend/backend.js';
+import type { Executable, RunResult } from '../execute/executable.js';
+import type { View } from '../execute/view.js';
 import type { Graph } from '../ir/graph.js';
 import { printGraph } from '../ir/print.js';
 import type { Guard } from '../ir/symbols.js';
+import { preparedInputsOf } from '../program/program.js';
+import type { Program } from '../program/program.js';
 import { TransientCompileError } from '../runtime/kernel-loader.js';
 import { NoCompilerError } from '../runtime/toolchain.js';
 import { sameItems } from '../support/collections.js';
@@ -104,7 +106,7 @@ export class Variant {
     const custom = typeof context.settings.backend === 'function' ? context.settings.backend : undefined;
     let stage = 'inferring shapes';
     let graph: Graph | undefined;
-    let compilation: Compilation;
+    let lowering: Lowering;
     try {
       const { graph: traced, assumptions } = yield* specialise(request);
       graph = traced;
@@ -114,15 +116,16 @@ export class Variant {
         this.complete(assumptions.guards);
         return this.accept(customExecutable(custom, backend, request, graph, this.guards));
       }
-      compilation = yield* backend.compile(graph);
-      this.complete(assumptions.guards);
+      lowering = yield* backend.lower(graph, assumptions);
+      this.complete(lowering.program.guards);
     } catch (error) {
       return this.fail(stage, error, graph);
     }
-    this.preparedInputs = compilation.preparedInputs;
-    if (context.observer) return context.observer.onGraph(graph, compilation, this.guards);
+    const inputCount = graph.inputs.length;
+    this.preparedInputs = preparedInputsOf(lowering.program).filter((input) => input < inputCount);
+    if (context.observer) return context.observer.onGraph(graph, lowering, this.guards);
     yield;
-    this.load(compilation);
+    this.load(lowering.program);
   }
 
   private complete(relations: readonly Guard[]): void {
@@ -130,17 +133,17 @@ export class Variant {
     log('guards', () => ['', ...guards.describe()].join('\n  '));
   }
 
-  private load(compilation: Compilation, background = this.context.settings.background): void {
+  private load(program: Program, background = this.context.settings.background): void {
     const { context } = this;
     const accept = (executable: Executable): void => this.accept(executable);
     const reject = (error: unknown): void => {
       this.fail('building kernels', error);
-      if (error instanceof TransientCompileError)
-        setTimeout(() => this.load(compilation, true), error.retryInMs).unref();
+      if (error instanceof TransientCompileError) setTimeout(() => this.load(program, true), error.retryInMs).unref();
     };
     try {
-      const executable = compilation.loadCached() ?? (background ? undefined : compilation.compileNow());
-      if (executable === undefined) context.track(compilation.compileInBackground().then(accept, reject));
+      const loader = this.backend.load(program);
+      const executable = loader.loadCached() ?? (background ? undefined : loader.compileNow());
+      if (executable === undefined) context.track(loader.compileInBackground().then(accept, reject));
       else accept(executable);
     } catch (error) {
       reject(error);

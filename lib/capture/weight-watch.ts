@@ -1,6 +1,6 @@
 // A captured tensor is taken for a weight, and is packed or folded once. One that is new on every run, such as state
 // in a field, would pay for that every time.
-import type { View } from '../backend/view.js';
+import type { View } from '../execute/view.js';
 import type { Storage } from '../runtime/storage.js';
 import type { Tensor } from '../tensor/tensor.js';
 

@@ -4,11 +4,11 @@ import { accessOf, fillsVectors, tileOrigin, transposedStride } from '../loops/a
 import type { Store } from '../loops/body.js';
 import type { Domain } from '../loops/domain.js';
 import { vectorAxisOf } from '../loops/loops.js';
-import type { Allocation } from '../loops/place.js';
 import { axes, Division, LoopVariable } from '../loops/position.js';
 import type { Axis, Position } from '../loops/position.js';
 import { Indirect } from '../loops/value.js';
 import type { Value } from '../loops/value.js';
+import type { Allocation } from '../program/place.js';
 import { getOrAdd } from '../support/collections.js';
 import { dtypeName, vectorType } from './cpp-names.js';
 import { printOperation } from './expressions.js';

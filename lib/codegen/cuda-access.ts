@@ -4,11 +4,11 @@ import type { Atom, Size } from '../ir/size.js';
 import { assumeLess } from '../ir/symbols.js';
 import { accessOf } from '../loops/access.js';
 import { vectorAxisOf } from '../loops/loops.js';
-import type { Allocation } from '../loops/place.js';
 import { axes, Division, Varying } from '../loops/position.js';
 import type { Axis, Position } from '../loops/position.js';
 import type { FusedKernel } from '../loops/schedule.js';
 import { valuesUnder } from '../loops/value.js';
+import type { Allocation } from '../program/place.js';
 import { bytesPerElement } from '../support/dtype.js';
 
 interface Access {

@@ -1,4 +1,5 @@
 // Prints one fused kernel for a GPU. The arithmetic and the reductions across threads are in native/cuda/device.
+import { ceilDiv } from '../ir/derived.js';
 import { product } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { vectorAxisOf } from '../loops/loops.js';
@@ -20,7 +21,7 @@ export interface PrintedLaunch {
   readonly parameters: CudaParameters;
   readonly threads: number;
   /** A kernel that gets fewer blocks loops. */
-  readonly blocks: (valueOf: (size: Size) => number) => number;
+  readonly blocks: Size;
 }
 
 /** As in native/cuda/device/generated.h. */
@@ -72,7 +73,7 @@ function printTiled(kernel: FusedKernel, { general }: CudaOptions): PrintedLaunc
     body: top.lines.join('\n'),
     parameters,
     threads: tileThreads,
-    blocks: (valueOf) => valueOf(outer) * Math.ceil(valueOf(reduced) / tileSide) * Math.ceil(valueOf(inner) / tileSide),
+    blocks: product([outer, ceilDiv(reduced, tileSide), ceilDiv(inner, tileSide)]),
   };
 }
 
@@ -104,7 +105,7 @@ function printLoops(kernel: FusedKernel, plan: LoopPlan, vectors: Vectors, { gen
   const cells = product([domain.outer, domain.inner]);
   const perBlock = (teams.threads / teams.members) * (axis === 'inner' ? vectors.lanes : 1);
   const parts = isInParts(plan) ? teams.parts : 1;
-  const blocks: PrintedLaunch['blocks'] = (valueOf) => Math.ceil(valueOf(cells) / perBlock) * parts;
+  const blocks = product([ceilDiv(cells, perBlock), parts]);
   return { body: top.lines.join('\n'), parameters, threads: teams.threads, blocks };
 }
 

@@ -1,10 +1,10 @@
 // Prints the loops of a fused GPU kernel, for one number of lanes. Pointwise kernels are those with no walks.
 import { product } from '../ir/size.js';
 import type { Domain } from '../loops/domain.js';
-import type { Allocation } from '../loops/place.js';
 import { axes } from '../loops/position.js';
 import { valuesUnder } from '../loops/value.js';
 import type { Value } from '../loops/value.js';
+import type { Allocation } from '../program/place.js';
 import { getKnown, range } from '../support/collections.js';
 import { bytesPerElement } from '../support/dtype.js';
 import { computedDType, rounded, scalarType } from './cpp-names.js';

@@ -19,10 +19,6 @@ export function parameterNames(pointers: number, sizes: number, scalars: number)
   return ['faults', ...named('p', pointers), ...named('s', sizes), ...named('c', scalars)];
 }
 
-export function kernelName(position: number): string {
-  return `kernel${position}`;
-}
-
 /** Equal kernels give equal text. Unless it is told that one block is enough, the assembler spills to fit more. */
 export function printDefinition({ threads, pointers, sizes, scalars, body }: CudaKernel, name: string): string {
   const types = [
@@ -37,6 +33,6 @@ export function printDefinition({ threads, pointers, sizes, scalars, body }: Cud
 
 export function printModule(kernels: readonly CudaKernel[]): { source: string; names: string[] } {
   const includes = [...new Set(kernels.map(({ header }) => `#include "${header}"\n`))];
-  const names = kernels.map((_, at) => kernelName(at));
+  const names = kernels.map((_, at) => `kernel${at}`);
   return { source: [...includes, ...kernels.map((kernel, at) => printDefinition(kernel, names[at]))].join(''), names };
 }

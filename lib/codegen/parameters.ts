@@ -1,9 +1,9 @@
 import type { Scalar } from '../ir/node.js';
 import { formatTerms, fromAtom, minus, termsOf } from '../ir/size.js';
 import type { Atom, Size } from '../ir/size.js';
-import { flatPlace } from '../loops/place.js';
-import type { Allocation, Place } from '../loops/place.js';
 import type { Position } from '../loops/position.js';
+import { flatPlace } from '../program/place.js';
+import type { Allocation, Place } from '../program/place.js';
 import { getOrAdd } from '../support/collections.js';
 import { doubleLiteral } from './cpp-names.js';
 

@@ -9,9 +9,9 @@ import { pointwiseRow } from '../ir/pointwise.js';
 import { elementsOf, groupDims } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import { knownEqual } from '../ir/symbols.js';
+import { freshPlace, inputPlace, placeIn } from '../program/place.js';
+import type { Place } from '../program/place.js';
 import { getKnown, getOrAdd } from '../support/collections.js';
-import { freshPlace, inputPlace, placeIn } from './place.js';
-import type { Place } from './place.js';
 
 /** From this cost on, a value that is broadcast is computed once and stored. */
 const costlyToRepeat = 8;

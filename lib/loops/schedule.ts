@@ -3,12 +3,12 @@
 // with each other then join too, to save launches.
 import type { Graph } from '../ir/graph.js';
 import type { Node, NodeOf } from '../ir/node.js';
+import type { Allocation, Place } from '../program/place.js';
 import { firstWhere, getOrAdd } from '../support/collections.js';
 import type { Steps } from '../support/steps.js';
 import type { Store } from './body.js';
 import type { Domain } from './domain.js';
 import { Group } from './group.js';
-import type { Allocation, Place } from './place.js';
 import { addressedInputs, isExternal, Placement } from './placement.js';
 import { inProducerOrder, stagesOf } from './stage.js';
 import type { Stage } from './stage.js';

@@ -1,7 +1,7 @@
 import { permuteLayout, reshapeLayout } from '../ir/layout.js';
 import type { Node } from '../ir/node.js';
-import { partsOf, placeIn } from './place.js';
-import type { Place } from './place.js';
+import { partsOf, placeIn } from '../program/place.js';
+import type { Place } from '../program/place.js';
 
 /** One node, computed into one place. */
 export interface Stage {

@@ -4,10 +4,10 @@ import { pointwiseRow } from '../ir/pointwise.js';
 import { formatScalar } from '../ir/print.js';
 import { atomsOf } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
+import type { Allocation } from '../program/place.js';
 import { getOrAdd } from '../support/collections.js';
 import type { DType } from '../support/dtype.js';
 import type { IndexingOp } from '../support/fault.js';
-import type { Allocation } from './place.js';
 import { axes, axesOf, Division, Varying } from './position.js';
 import type { Position } from './position.js';
 

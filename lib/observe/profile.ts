@@ -1,7 +1,8 @@
-import type { Plan } from '../backend/bind.js';
-import { dispatcher, wrapDispatcher } from '../backend/dispatch.js';
-import type { Wrapper } from '../backend/dispatch.js';
-import { costOf } from '../backend/launch-cost.js';
+import type { Plan } from '../execute/bind.js';
+import { dispatcher, wrapDispatcher } from '../execute/dispatch.js';
+import type { Wrapper } from '../execute/dispatch.js';
+import { costOf } from '../program/cost.js';
+import { kernelNameOf } from '../program/print.js';
 import { throwFaultOf, whenFinished } from '../runtime/queue.js';
 import type { Job, Submission } from '../runtime/queue.js';
 import { describeValue } from '../support/describe.js';
@@ -54,10 +55,8 @@ class Stopwatch implements Wrapper {
 
 function launchesOf({ plan, numbers, times }: Run, run: number, origin: number): TimedLaunch[] {
   return plan.launches.map((launch, step) => {
-    const { kernel, ops } = launch;
-    const name = typeof kernel === 'string' ? kernel : `kernel${kernel}`;
     const [startMs, ms] = [times[step] - origin, times[step + 1] - times[step]];
-    return { name, ops: ops ?? [], run, startMs, ms, ...costOf(launch, numbers) };
+    return { name: kernelNameOf(launch), ops: launch.ops ?? [], run, startMs, ms, ...costOf(launch, numbers) };
   });
 }
 

@@ -7,7 +7,7 @@ import type { Node } from '../ir/node.js';
 import { getKnown } from '../support/collections.js';
 import { constantNodes } from './constants.js';
 
-export interface Preparation {
+export interface PrepareGraph {
   /** Has one output. */
   readonly graph: Graph;
   /** Where its inputs are among those of the main graph, so it may take an earlier one's result. */
@@ -17,7 +17,7 @@ export interface Preparation {
 export interface Split {
   /** Its inputs are the original ones, then the result of each preparation. */
   readonly main: Graph;
-  readonly preparations: readonly Preparation[];
+  readonly preparations: readonly PrepareGraph[];
 }
 
 /** Shared work of more nodes than this is kept too. Otherwise each preparation along a chain would repeat all before it. */
@@ -51,7 +51,7 @@ export function splitPrepare(graph: Graph): Split {
   );
   const allInputs = [...graph.inputs, ...standIns.values()];
   const positions = new Map(allInputs.map((input, position) => [input, position]));
-  const preparations: Preparation[] = [];
+  const preparations: PrepareGraph[] = [];
   const main = rewrite({ ...graph, inputs: allInputs }, (node, original) => {
     if (!standIns.has(original)) return undefined;
     // The main graph counts on a contiguous result, which a tuned kernel need not give.

@@ -77,3 +77,8 @@ export function instructionSet(supported: readonly string[]): string {
   }
   return asked;
 }
+
+/** Read for each graph, so that a program can change it. */
+export function skippedPasses(): string[] {
+  return (process.env.TRACEFUSE_SKIP_PASSES ?? '').split(/[\s,]+/).filter(Boolean);
+}

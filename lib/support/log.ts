@@ -1,4 +1,4 @@
-const topics = ['graph', 'breaks', 'guards', 'recompiles', 'passes', 'fusion', 'code'] as const;
+const topics = ['graph', 'breaks', 'guards', 'recompiles', 'passes', 'fusion', 'program', 'code'] as const;
 
 export type Topic = (typeof topics)[number];
 

@@ -2,7 +2,7 @@
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
 import { inputFor } from '../backend/eager.js';
-import type { View } from '../backend/view.js';
+import type { View } from '../execute/view.js';
 import * as build from '../ir/build.js';
 import { makeNode } from '../ir/node.js';
 import type { Node, Op } from '../ir/node.js';

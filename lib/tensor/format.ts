@@ -1,7 +1,7 @@
 // Prints a tensor the way PyTorch does. Of a large one only the edges are read.
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
-import type { View } from '../backend/view.js';
+import type { View } from '../execute/view.js';
 import * as build from '../ir/build.js';
 import type { Node } from '../ir/node.js';
 import { formatShape } from '../ir/shape.js';

@@ -1,8 +1,8 @@
 // Indices that are on the host already are checked at the op. A kernel checks the others, and a read then throws.
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
-import { makeView } from '../backend/view.js';
-import type { View } from '../backend/view.js';
+import { makeView } from '../execute/view.js';
+import type { View } from '../execute/view.js';
 import { checkIndexType } from '../ir/primitives.js';
 import { product } from '../ir/size.js';
 import { errorOf } from '../support/fault.js';

@@ -1,7 +1,7 @@
 // A tensor's elements as files hold them: row by row, in its own dtype.
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
-import { wholeView } from '../backend/view.js';
+import { wholeView } from '../execute/view.js';
 import type { TensorType } from '../ir/shape.js';
 import { contiguousForm } from './host.js';
 import { Tensor } from './tensor.js';

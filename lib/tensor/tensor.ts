@@ -1,6 +1,6 @@
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
-import type { View } from '../backend/view.js';
+import type { View } from '../execute/view.js';
 import { formatShape, formatType } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
 import { product } from '../ir/size.js';

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
-import type { Executable } from '../../lib/backend/backend.js';
 import { cpu } from '../../lib/backend/cpu.js';
 import { fallbackCounts } from '../../lib/capture/fallbacks.js';
+import type { Executable } from '../../lib/execute/executable.js';
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { withoutCompiler } from '../fuzz/without-compiler.js';
@@ -77,8 +77,8 @@ describe('the backend option', () => {
 });
 
 describe('a failure while kernels are started', () => {
-  const compile = cpu.compile.bind(cpu);
-  afterEach(() => (cpu.compile = compile));
+  const load = cpu.load.bind(cpu);
+  afterEach(() => (cpu.load = load));
 
   /** A compiled function whose first run throws this. */
   function failingOnce(error: Error) {
@@ -87,9 +87,7 @@ describe('a failure while kernels are started', () => {
       for (const next of errors.splice(0)) throw next;
       return { outputs: [...inputs], launches: 0 };
     };
-    cpu.compile = function* (graph) {
-      return { ...(yield* compile(graph)), loadCached: () => ({ fromCache: false, run }) };
-    };
+    cpu.load = (program) => ({ ...load(program), loadCached: () => ({ fromCache: false, run }) });
     return compileNow((x: Tensor) => x.abs());
   }
 

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
+import { planArena } from '../../lib/execute/arena.js';
 import * as build from '../../lib/ir/build.js';
 import { ceilDiv, exceeds, floorDiv, maxOf, minOf } from '../../lib/ir/derived.js';
 import { makeGraph } from '../../lib/ir/graph.js';
@@ -12,7 +13,6 @@ import { minus, plus, splitMultiple, times } from '../../lib/ir/size.js';
 import type { Size } from '../../lib/ir/size.js';
 import { assumeEqual, Assumptions, evaluate, holds, knownEqual } from '../../lib/ir/symbols.js';
 import { verify } from '../../lib/ir/verify.js';
-import { planArena } from '../../lib/loops/arena.js';
 import { loopPosition, offsetIn, reshapePositions } from '../../lib/loops/position.js';
 import { rule, runPass } from '../../lib/passes/pass.js';
 import { splitPrepare } from '../../lib/passes/prepare.js';

@@ -1,10 +1,10 @@
 import assert from 'node:assert/strict';
-import { planEagerForCuda } from '../../lib/backend/cuda/compiler.js';
 import { precompile } from '../../lib/capture/precompile.js';
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import * as build from '../../lib/ir/build.js';
 import { makeGraph } from '../../lib/ir/graph.js';
+import { cudaTarget } from '../../lib/lower/cuda/target.js';
 import { assertAllClose, assertClose, compileNow, random } from '../support/compare.js';
 import { agreesAtAllSizes, agreesCompiled, agreesWithCpu, planOf } from './agreement.js';
 import type { Fn, Input } from './agreement.js';
@@ -221,7 +221,9 @@ describe('eager ops on a GPU', () => {
     const sourceOf = (shape: number[], factor: number) => {
       const inputs = [shape, shape.slice(1)].map((each) => build.input({ shape: each, dtype: 'float32' }));
       const graph = makeGraph(inputs, [build.mul(build.add(inputs[0], inputs[1]), factor)]);
-      return planEagerForCuda(graph, { architecture: 90, multiprocessors: 132 }).modules.map(({ source }) => source);
+      return cudaTarget({ architecture: 90, multiprocessors: 132 })
+        .lowerEager(graph)
+        .modules.map(({ source }) => source);
     };
     assert.deepEqual(sourceOf([700, 384], 0.5), sourceOf([96, 96], 96));
   });

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { cudaOps } from '../../lib/backend/cuda/ops.js';
-import { prebuiltOps } from '../../lib/backend/prebuilt-ops.js';
+import { cpuKernels } from '../../lib/lower/cpu/kernels.js';
+import { cudaKernels } from '../../lib/lower/cuda/kernels.js';
 import { chunks } from '../../lib/support/collections.js';
 import { casesPerGraph, casesToCompile, compiledDisagreements } from '../tensor/compiled-ops.js';
 import { disagreements } from '../tensor/op-agreement.js';
@@ -31,7 +31,9 @@ const hasDevice = (call: Case) =>
 
 describe('ops on a GPU agree with PyTorch', () => {
   it('have a kernel wherever the CPU has one and there is no definition', () => {
-    const missing = [...prebuiltOps.keys()].filter((op) => op.decompose === undefined && !cudaOps.has(op));
+    const missing = [...cpuKernels.values()].filter(
+      ({ op, whenEager }) => !whenEager && !op.decompose && !cudaKernels.has(op),
+    );
     assert.deepEqual(missing, []);
   });
 

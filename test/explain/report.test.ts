@@ -51,7 +51,7 @@ describe('explain', () => {
 
   it('reports a graph that cannot be compiled, with no warning', async () => {
     const real = Object.getOwnPropertyDescriptors(cpu);
-    cpu.compile = () => assert.fail('a planted <fault>');
+    cpu.lower = () => assert.fail('a planted <fault>');
     try {
       const warnings = await warningsOf(async () => {
         const report = await explain((x: Tensor) => x.exp().neg(), ones([2]));

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { takeoverRule } from '../../lib/backend/takeover.js';
 import { Guards } from '../../lib/capture/guards.js';
+import { takeoverRule } from '../../lib/execute/takeover.js';
 import { Assumptions } from '../../lib/ir/symbols.js';
 import { fuzz } from './fuzzer.js';
 

@@ -2,22 +2,24 @@
 // as ever. Then its graph runs on the prebuilt kernels with the call's numbers put in for the symbols, so whatever was
 // assumed without a guard shows.
 import assert from 'node:assert/strict';
-import type { Compilation, Executable } from '../../lib/backend/backend.js';
+import type { Lowering } from '../../lib/backend/backend.js';
 import { cpu } from '../../lib/backend/cpu.js';
 import { inputFor, runEager } from '../../lib/backend/eager.js';
-import { prebuiltOps } from '../../lib/backend/prebuilt-ops.js';
-import { preparer } from '../../lib/backend/prepared.js';
-import type { View } from '../../lib/backend/view.js';
+import type { Executable, Loader } from '../../lib/execute/executable.js';
+import { preparer } from '../../lib/execute/prepared.js';
+import type { View } from '../../lib/execute/view.js';
 import * as build from '../../lib/ir/build.js';
 import { makeGraph } from '../../lib/ir/graph.js';
 import type { Graph } from '../../lib/ir/graph.js';
 import { makeNode } from '../../lib/ir/node.js';
 import type { Node } from '../../lib/ir/node.js';
+import { printGraph } from '../../lib/ir/print.js';
 import type { Shape } from '../../lib/ir/shape.js';
 import { evaluate } from '../../lib/ir/symbols.js';
-import { tiledAttention } from '../../lib/ops/attention.js';
+import { cpuTarget } from '../../lib/lower/cpu/target.js';
+import { hasKernel } from '../../lib/lower/target.js';
 import { optimise } from '../../lib/passes/pipeline.js';
-import type { Split } from '../../lib/passes/prepare.js';
+import type { Program } from '../../lib/program/program.js';
 import { getKnown } from '../../lib/support/collections.js';
 import type { Steps } from '../../lib/support/steps.js';
 
@@ -51,8 +53,8 @@ function withNumbers(graph: Graph, views: readonly View[], numbers: readonly num
   return makeGraph(graph.inputs.map(madeFor), graph.outputs.map(madeFor));
 }
 
-function interpreter({ main, preparations }: Split): Executable {
-  const preparers = preparations.map((preparation) => preparer(preparation, runEager));
+function interpreter(main: Graph, { preparations }: Program): Executable {
+  const preparers = preparations.map((preparation) => preparer(preparation));
   return {
     fromCache: false,
     run(inputs, numbers) {
@@ -64,20 +66,27 @@ function interpreter({ main, preparations }: Split): Executable {
 }
 
 export async function withoutCompiler<T>(work: () => Promise<T>) {
-  const compile = cpu.compile.bind(cpu);
-  cpu.compile = function* (graph): Steps<Compilation> {
-    const split = yield* optimise(graph, ({ op }) => op === tiledAttention || prebuiltOps.has(op));
+  const real = Object.getOwnPropertyDescriptors(cpu);
+  const lower = cpu.lower.bind(cpu);
+  const executables = new WeakMap<Program, Executable>();
+  cpu.lower = function* (graph, assumptions): Steps<Lowering> {
+    const split = yield* optimise(graph, (node) => hasKernel(cpuTarget.kernels, node));
     // Lowering must not fail either, but it is slow, and its guards could hide one that a pass lacks.
-    if (graph.nodes.length % 4 === 0) yield* compile(graph);
-    const executable = interpreter(split);
-    const preparedInputs = [...new Set(split.preparations.flatMap(({ inputs }) => inputs))].filter(
-      (input) => input < graph.inputs.length,
-    );
-    return { preparedInputs, loadCached: () => executable } as Partial<Compilation> as Compilation;
+    if (graph.nodes.length % 4 === 0) yield* lower(graph);
+    const preparations = split.preparations.map(({ graph: each, inputs }) => ({
+      key: printGraph(each),
+      program: cpuTarget.lowerEager(each),
+      inputs,
+    }));
+    const guards = assumptions?.guards ?? [];
+    const program = { target: cpu.facts, guards, preparations, modules: [], launches: [], outputs: [] };
+    executables.set(program, interpreter(split.main, program));
+    return { program, graph: split.main, passes: split.counts, kernels: [], groups: [] };
   };
+  cpu.load = (program) => ({ loadCached: () => executables.get(program) }) as Loader;
   try {
     return await work();
   } finally {
-    cpu.compile = compile;
+    Object.defineProperties(cpu, real);
   }
 }

@@ -1,11 +1,11 @@
 import assert from 'node:assert/strict';
-import { bind } from '../../lib/backend/bind.js';
-import { dispatcher } from '../../lib/backend/dispatch.js';
-import { execute } from '../../lib/backend/execute.js';
-import { copyLaunch } from '../../lib/backend/program.js';
-import type { Program } from '../../lib/backend/program.js';
+import { bind } from '../../lib/execute/bind.js';
+import { dispatcher } from '../../lib/execute/dispatch.js';
+import { execute } from '../../lib/execute/execute.js';
 import { ones, Tensor } from '../../lib/index.js';
-import { freshPlace } from '../../lib/loops/place.js';
+import { freshPlace } from '../../lib/program/place.js';
+import { copyLaunch } from '../../lib/program/program.js';
+import type { Body } from '../../lib/program/program.js';
 import { native } from '../../lib/runtime/addon.js';
 import { assertClose, compileNow, random } from '../support/compare.js';
 import { withSentinels } from '../support/sentinels.js';
@@ -47,7 +47,7 @@ describe('sentinels', () => {
   it('catch a write past a result or an intermediate', () => {
     const [counted, copied] = [0, 1].map(() => freshPlace({ shape: [5], dtype: 'int64' }));
     const count = { kernel: 'iota', operands: [counted], sizes: [0], scalars: [], work: 1 };
-    const overrun = (program: Program) => () =>
+    const overrun = (program: Body) => () =>
       withSentinels(() => withOverrun(() => execute(bind(program, []), [], [], {})));
     assert.throws(overrun({ launches: [count], outputs: [counted] }), /wrote after a result of 40 bytes/);
     assert.throws(

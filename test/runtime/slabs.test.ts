@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { sharedBuffers } from '../../lib/backend/slabs.js';
+import { sharedBuffers } from '../../lib/execute/slabs.js';
 import { linear } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { assertClose, compileNow, random } from '../support/compare.js';

@@ -1,7 +1,7 @@
 // Random histories of updates, against plain arrays that are copied at every step.
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
-import { takeoverRule } from '../../lib/backend/takeover.js';
+import { takeoverRule } from '../../lib/execute/takeover.js';
 import { compile, full, ones, tensor, zeros } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { compileNow } from '../support/compare.js';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
-import { wrapDispatcher, dispatcher } from '../../lib/backend/dispatch.js';
-import type { Wrapper } from '../../lib/backend/dispatch.js';
+import { wrapDispatcher, dispatcher } from '../../lib/execute/dispatch.js';
+import type { Wrapper } from '../../lib/execute/dispatch.js';
 import { arange, compile, full, ones, tensor, zeros } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { dtypes } from '../../lib/support/dtype.js';

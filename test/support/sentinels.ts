@@ -1,8 +1,8 @@
 // Catches kernels that write outside their buffers, or that read what nothing has written.
 import assert from 'node:assert/strict';
-import type { Plan } from '../../lib/backend/bind.js';
-import { dispatcher, wrapDispatcher } from '../../lib/backend/dispatch.js';
-import type { Wrapper } from '../../lib/backend/dispatch.js';
+import type { Plan } from '../../lib/execute/bind.js';
+import { dispatcher, wrapDispatcher } from '../../lib/execute/dispatch.js';
+import type { Wrapper } from '../../lib/execute/dispatch.js';
 import { arenaBuffer } from '../../lib/runtime/plan.js';
 import { waitFor } from '../../lib/runtime/queue.js';
 import type { Job, Submission } from '../../lib/runtime/queue.js';

@@ -1,12 +1,12 @@
 // What one call under `explain` has shown, and the summaries that the text and the page share.
-import type { Compilation } from '../../backend/backend.js';
+import type { Lowering } from '../../backend/backend.js';
 import type { Graph } from '../../ir/graph.js';
 import { getOrAdd } from '../../support/collections.js';
 import type { GraphBreak } from '../reasons.js';
 import { formatSite } from '../site.js';
 import type { Site } from '../site.js';
 
-export type CompiledGraph = Pick<Compilation, 'graph' | 'groups' | 'kernels' | 'passes' | 'source'>;
+export type CompiledGraph = Pick<Lowering, 'graph' | 'groups' | 'kernels' | 'passes'> & { readonly source: string };
 
 export interface FoundGuard {
   readonly condition: string;

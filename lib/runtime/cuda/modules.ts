@@ -1,4 +1,4 @@
-// Semaphore CUDA source into kernels that plans can launch. A plan may be queued while they compile: the queue waits for
+// Turns CUDA source into kernels that plans can launch. A plan may be queued while they compile: the queue waits for
 // them, and the event loop does not.
 import { createHash } from 'node:crypto';
 import { log } from '../../support/log.js';
@@ -8,6 +8,7 @@ import { addToCache, findCached, orWarnOfCache } from '../kernel-cache.js';
 import type { KernelSource } from '../kernel-loader.js';
 import { Semaphore } from '../semaphore.js';
 import type { NativeGpu } from './addon.js';
+import { inlineHeaders } from './headers.js';
 import { openNvrtc } from './libraries.js';
 import { nvrtcOptions } from './nvrtc.js';
 
@@ -56,11 +57,14 @@ export class GpuModules {
   constructor(private readonly gpu: NativeGpu) {}
 
   find(kernels: KernelSource): GpuModule {
-    const { source } = kernels;
-    let found = this.bySource.get(source);
+    let found = this.bySource.get(kernels.source);
     if (found === undefined) {
+      const source = inlineHeaders(kernels.source);
       log('code', () => `\n${source}`);
-      this.bySource.set(source, (found = new GpuModule(this.gpu, this.cacheKey(source), kernels)));
+      this.bySource.set(
+        kernels.source,
+        (found = new GpuModule(this.gpu, this.cacheKey(source), { ...kernels, source })),
+      );
     }
     return found;
   }

@@ -1,8 +1,8 @@
 // Products with up to 8 rows stream their weights, and a plain matrix of 65,536 elements or more goes by dot products.
 import assert from 'node:assert/strict';
+import { hasPackedForm } from '../../../lib/execute/packed.js';
 import { embedding, linear, matmul, quantizedLinear, tensor, zeros } from '../../../lib/index.js';
 import type { DType, Tensor } from '../../../lib/index.js';
-import { hasPackedForm } from '../../../lib/backend/packed.js';
 import { range } from '../../../lib/support/collections.js';
 import { agreesWithEager, assertAllClose, compileNow } from '../../support/compare.js';
 import { assertClose, columnMajor, noise, spacedOut } from '../numbers.js';

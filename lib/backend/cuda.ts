@@ -1,0 +1,109 @@
+import type { Plan } from '../execute/bind.js';
+import { cudaLoader, planAtOnce } from '../execute/cuda-loader.js';
+import type { Loader, RunResult } from '../execute/executable.js';
+import { execute } from '../execute/execute.js';
+import type { Processor } from '../execute/processor.js';
+import { bytesOf, wholeView } from '../execute/view.js';
+import type { View } from '../execute/view.js';
+import type { Graph } from '../ir/graph.js';
+import { printGraph } from '../ir/print.js';
+import { byteLengthOf } from '../ir/shape.js';
+import type { TensorType } from '../ir/shape.js';
+import type { Assumptions } from '../ir/symbols.js';
+import { cudaTarget, lowerCopies } from '../lower/cuda/target.js';
+import { lower } from '../lower/lower.js';
+import type { Target } from '../lower/target.js';
+import type { Program, TargetFacts } from '../program/program.js';
+import type { Gpu } from '../runtime/cuda/gpu.js';
+import type { DeviceBytes } from '../runtime/cuda/memory.js';
+import { throwFaultOf, whenFinished } from '../runtime/queue.js';
+import type { Job } from '../runtime/queue.js';
+import { skippedPasses } from '../runtime/settings.js';
+import { allocateBytes, allocateUnshared, Storage } from '../runtime/storage.js';
+import type { Steps } from '../support/steps.js';
+import type { Backend, Device, Lowering } from './backend.js';
+import { cpu } from './cpu.js';
+
+/** Planning an eager op generates its source again, which takes far longer than launching it. */
+const maxEagerPlans = 4096;
+
+export class CudaBackend implements Backend {
+  readonly facts: TargetFacts;
+  private readonly target: Target;
+  private readonly processor: Processor;
+  private readonly eagerPlans = new Map<string, Plan>();
+
+  constructor(
+    readonly device: Device,
+    private readonly gpu: Gpu,
+  ) {
+    const { architecture, multiprocessors } = gpu.facts;
+    const facts = (this.facts = { kind: 'cuda', architecture, multiprocessors } as const);
+    this.target = cudaTarget(facts);
+    this.processor = {
+      gpu,
+      allocate: (byteLength) => gpu.memory.allocate(byteLength),
+      plan: (program) => planAtOnce(gpu, program),
+      planCopies: (launches) => planAtOnce(gpu, lowerCopies(facts, launches)),
+    };
+  }
+
+  adopt(bytes: Uint8Array, type: TensorType<number>): View {
+    return this.fromHost(cpu.adopt(bytes, type));
+  }
+
+  copyIn(bytes: Uint8Array, type: TensorType<number>): View {
+    return this.fromHost(cpu.copyIn(bytes, type));
+  }
+
+  fromHost(view: View): View {
+    const host = bytesOf(view) as Uint8Array;
+    const bytes = this.gpu.memory.allocate(host.byteLength);
+    return wholeView(new Storage(bytes, this.gpu.transfer('upload', host, bytes, view.storage.job)), view);
+  }
+
+  toHost(view: View): View {
+    const host = allocateBytes(byteLengthOf(view));
+    return wholeView(new Storage(host, this.download(view, host)), view);
+  }
+
+  peek(): undefined {
+    return undefined;
+  }
+
+  readSync(view: View): Uint8Array {
+    return cpu.readSync(this.toHost(view));
+  }
+
+  async read(view: View): Promise<Uint8Array> {
+    const host = allocateUnshared(byteLengthOf(view));
+    const job = this.download(view, host);
+    if (job !== undefined) await whenFinished(job);
+    throwFaultOf(job);
+    return host;
+  }
+
+  runEager(graph: Graph, inputs: readonly View[]): RunResult {
+    const { eagerPlans, target, processor } = this;
+    const key = printGraph(graph);
+    let plan = eagerPlans.get(key);
+    if (plan === undefined) {
+      if (eagerPlans.size >= maxEagerPlans) eagerPlans.clear();
+      eagerPlans.set(key, (plan = processor.plan(target.lowerEager(graph))));
+    }
+    return { outputs: execute(plan, inputs, [], { processor }), launches: plan.launches.length };
+  }
+
+  lower(graph: Graph, assumptions?: Assumptions): Steps<Lowering> {
+    return lower(graph, this.target, { assumptions, skippedPasses: skippedPasses() });
+  }
+
+  load(program: Program): Loader {
+    return cudaLoader(this.gpu, this.processor, program);
+  }
+
+  private download(view: View, host: Uint8Array): Job | undefined {
+    const bytes = bytesOf(view) as DeviceBytes;
+    return this.gpu.transfer('download', host, bytes, view.storage.job);
+  }
+}

@@ -1,0 +1,67 @@
+// The layers that an eager program runs as one kernel each. A compiled program fuses their definitions instead.
+import { permuteLayout } from '../../ir/layout.js';
+import { isOp } from '../../ir/node.js';
+import type { NodeWith } from '../../ir/node.js';
+import { matmul } from '../../ir/primitives.js';
+import { matrixShape } from '../../ir/shape.js';
+import { convolution } from '../../ops/convolution.js';
+import { byteMatmul } from '../../ops/integer-matmul.js';
+import { linear } from '../../ops/linear.js';
+import { layerNorm, rmsNorm, softmax } from '../../ops/norms.js';
+import type { NormAttrs } from '../../ops/norms.js';
+import { scaledMatmul } from '../../ops/quantized.js';
+import { placeIn } from '../../program/place.js';
+import type { Place } from '../../program/place.js';
+import { scalarOf } from '../planner.js';
+import { allFloat32, always, cpuRule } from './planner.js';
+import type { CpuPlanner, CpuRule } from './planner.js';
+import { matmulCore, productCore } from './products.js';
+
+function planNorm(planner: CpuPlanner, node: NodeWith<NormAttrs>, output: Place): void {
+  const [input, eps, ...affine] = node.inputs;
+  const { rank, hasWeight, hasBias } = node.attrs;
+  const shape = matrixShape(node.shape, rank);
+  const vectors = affine.map((vector) => planner.densePlaceOf(vector, [shape[1]]));
+  planner.launch('norm', [planner.densePlaceOf(input, shape), ...vectors], planner.dense(output, shape), {
+    sizes: [isOp(node, layerNorm), hasWeight, hasBias].map(Number),
+    scalars: [scalarOf(eps)],
+    cost: 6,
+  });
+}
+
+function planSoftmax(planner: CpuPlanner, node: NodeWith<unknown>, output: Place): void {
+  const shape = matrixShape(node.shape);
+  planner.launch('softmax', [planner.densePlaceOf(node.inputs[0], shape)], planner.dense(output, shape), { cost: 20 });
+}
+
+function hasPlainBias(node: NodeWith<unknown>): boolean {
+  const [, weight, bias] = node.inputs;
+  return allFloat32(node) && weight.shape.length === 2 && bias?.shape.length === 1 && bias.shape[0] === weight.shape[0];
+}
+
+function planLinear(planner: CpuPlanner, node: NodeWith<unknown>, output: Place): void {
+  const [input, weight, bias] = node.inputs.map((operand) => planner.placeOf(operand));
+  const rows = planner.reshaped(input, matrixShape(input.shape));
+  const core = matmulCore(rows, [placeIn(weight.allocation, permuteLayout(weight, [1, 0]))], planner.isWeight);
+  const epilogue = [planner.dense(bias, bias.shape), planner.dense(output, matrixShape(node.shape))];
+  planner.add({ ...core, operands: [...core.operands, ...epilogue] });
+}
+
+function planProduct(planner: CpuPlanner, node: NodeWith<unknown>, output: Place): void {
+  const core = productCore(node, (input) => planner.placeOf(input), planner.isWeight);
+  const asMatrix = core.operands[0].shape.length < node.shape.length;
+  const operands = [...core.operands, asMatrix ? planner.dense(output, matrixShape(node.shape)) : output];
+  planner.add({ ...core, operands });
+}
+
+export const layerRules: readonly CpuRule[] = [
+  cpuRule(layerNorm, planNorm, { whenEager: allFloat32 }),
+  cpuRule(rmsNorm, planNorm, { whenEager: allFloat32 }),
+  cpuRule<{ dims: readonly number[] }>(softmax, planSoftmax, {
+    whenEager: (node) => allFloat32(node) && node.attrs.dims[0] === node.shape.length - 1,
+  }),
+  cpuRule(linear, planLinear, { whenEager: hasPlainBias }),
+  ...[matmul, convolution, scaledMatmul, byteMatmul].map((op) =>
+    cpuRule<unknown>(op, planProduct, { whenEager: always }),
+  ),
+];

@@ -1,0 +1,136 @@
+// The launches of the cores that take an epilogue: matmuls and convolutions.
+import { contiguousLayout, reshapeLayout } from '../../ir/layout.js';
+import type { Layout } from '../../ir/layout.js';
+import { isOp } from '../../ir/node.js';
+import type { Node, NodeWith } from '../../ir/node.js';
+import { byteLengthOf, matrixShape } from '../../ir/shape.js';
+import { plus, product, times } from '../../ir/size.js';
+import type { Size } from '../../ir/size.js';
+import { hintOf, knownEqual } from '../../ir/symbols.js';
+import { fillsVectors } from '../../loops/access.js';
+import { convolution } from '../../ops/convolution.js';
+import type { ConvolutionAttrs } from '../../ops/convolution.js';
+import { scaledMatmul } from '../../ops/quantized.js';
+import { windowSizes } from '../../ops/window.js';
+import { placeIn } from '../../program/place.js';
+import type { Place } from '../../program/place.js';
+import type { Launch } from '../../program/program.js';
+import { isFloat, widened } from '../../support/dtype.js';
+import { maxTensorBytes } from '../../support/limits.js';
+
+function isConcrete(layout: Layout): layout is Layout<number> {
+  return [...layout.shape, ...layout.strides, layout.offset].every((size) => typeof size === 'number');
+}
+
+/** In elements. A few columns are padded to a whole panel, which for a long vector is many times its size. */
+const maxFreePadding = 1 << 18;
+
+/** Of any instruction set. A program is the same for all, and its panels get their width when it is bound. */
+const widestPanel = 48;
+
+/** The packed form of a right operand, if it is a fixed matrix in an input. */
+function packedPlace({ allocation: { dtype, input }, ...layout }: Place): Place | undefined {
+  const packs = widened(dtype) === 'float32' || dtype === 'int8';
+  if (input === undefined || !packs || layout.shape.length !== 2 || !isConcrete(layout)) return undefined;
+  const [depth, columns] = layout.shape;
+  const shape = [depth, Math.ceil(columns / widestPanel) * widestPanel];
+  const padding = product(shape) - product(layout.shape);
+  const wasteful = padding > Math.max(product(layout.shape), maxFreePadding);
+  if (wasteful || byteLengthOf({ shape, dtype }) > maxTensorBytes) return undefined;
+  return placeIn({ dtype, length: product(layout.shape), input, packedFrom: layout }, contiguousLayout(layout.shape));
+}
+
+/** As `Form` in native/prebuilt/matmul.cc. */
+const forms = { plain: 0, packed: 1, scaled: 2 } as const;
+
+/** The part of a launch that the matmul core reads. The epilogue's operands and sizes go after it. */
+export function matmulCore(left: Place, rights: readonly Place[], isWeight: (right: Place) => boolean): Launch {
+  const packed = rights.flatMap((right) => {
+    const place = packedPlace(right);
+    return place !== undefined && isWeight(right) ? [place] : [];
+  });
+  const allPacked = packed.length === rights.length;
+  const columns = rights.map(({ shape }) => shape[shape.length - 1]);
+  return {
+    kernel: 'matmul',
+    operands: [left, ...(allPacked ? packed : rights)],
+    sizes: [rights.length, allPacked ? forms.packed : forms.plain, ...columns],
+    scalars: [],
+    // With few rows, reading the right operands is what takes the time.
+    work: rights.reduce<Size>((total, { shape }) => plus(total, product(shape)), 0),
+    multiplyAdds: times(product(left.shape), columns.reduce(plus)),
+  };
+}
+
+function scaledCore([left, right, scales]: readonly Place[]): Launch {
+  const core = matmulCore(left, [right], () => false);
+  return { ...core, operands: [...core.operands, scales], sizes: core.sizes.with(1, forms.scaled) };
+}
+
+/** Past this, native/prebuilt/convolution.cc takes a depthwise convolution one group at a time. */
+const maxDepthwiseTaps = 576;
+
+/** A pointwise convolution of an image whose pixels are the rows of a matrix is a plain matmul. */
+function asPixelMatrix({ attrs, shape }: NodeWith<ConvolutionAttrs>, image: Place): Place | undefined {
+  const { taps, stride, padding, groups } = attrs;
+  const pointwise =
+    !attrs.transposed &&
+    [...taps, ...stride, groups].every((size) => size === 1) &&
+    padding.every((size, axis) => size === 0 && knownEqual(shape[1 + axis], image.shape[1 + axis]));
+  const layout =
+    pointwise && isFloat(image.allocation.dtype) ? reshapeLayout(image, matrixShape(image.shape)) : undefined;
+  return layout?.strides[1] === 1 ? placeIn(image.allocation, layout) : undefined;
+}
+
+/** native/prebuilt/convolution.h describes the launch. */
+function convolutionCore(
+  node: NodeWith<ConvolutionAttrs>,
+  [image, weight]: readonly Place[],
+  isWeight: (right: Place) => boolean,
+): Launch {
+  const matrix = asPixelMatrix(node, image);
+  if (matrix !== undefined) return matmulCore(matrix, [weight], isWeight);
+  const form = packedPlace(weight);
+  const packed = form !== undefined && isWeight(weight) ? form : undefined;
+  const [, rows, columns, outputs] = node.shape;
+  const method = node.attrs.winograd ? -1 : 0;
+  return {
+    kernel: 'convolution',
+    operands: [image, packed ?? weight],
+    sizes: [
+      method,
+      Number(packed !== undefined),
+      outputs,
+      node.attrs.groups,
+      rows,
+      columns,
+      ...windowSizes(node.attrs),
+      Number(node.attrs.transposed === true),
+    ],
+    scalars: [],
+    work: plus(product(weight.shape), product(image.shape)),
+    multiplyAdds: times(product(node.shape), weight.shape[0]),
+  };
+}
+
+/** The same for any node of the kind that takes an epilogue. */
+export function productCore(
+  node: NodeWith<unknown>,
+  placeOf: (input: Node) => Place,
+  isWeight: (right: Place) => boolean,
+): Launch {
+  if (isOp(node, convolution)) return convolutionCore(node, node.inputs.map(placeOf), isWeight);
+  if (node.op === scaledMatmul) return scaledCore(node.inputs.map(placeOf));
+  const [left, ...rights] = node.inputs.map(placeOf);
+  return matmulCore(left, rights, isWeight);
+}
+
+/** The core cuts its columns at the start of each operand or group, and 64-bit ones in the middle of a vector. */
+export function hasAlignedBlocks(node: NodeWith<unknown>): boolean {
+  const widths = node.inputs.slice(1).map(({ shape }) => shape[shape.length - 1]);
+  if (node.dtype !== 'float32' || !widths.every(fillsVectors)) return false;
+  if (!isOp(node, convolution)) return true;
+  const { groups, taps } = node.attrs;
+  const depthwise = node.inputs[0].shape[3] === groups && widths[0] === groups && product(taps) <= maxDepthwiseTaps;
+  return depthwise || fillsVectors(hintOf(widths[0]) / groups);
+}

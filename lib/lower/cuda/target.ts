@@ -1,0 +1,43 @@
+import type { Graph } from '../../ir/graph.js';
+import { decomposer } from '../../passes/decompose.js';
+import { rule, runPass } from '../../passes/pass.js';
+import { mergeViews, removeEmpty } from '../../passes/simplify.js';
+import { useWinograd } from '../../passes/winograd.js';
+import type { GpuFacts, Launch, Program } from '../../program/program.js';
+import { runToEnd } from '../../support/steps.js';
+import { planKernels } from '../lower.js';
+import { hasKernel } from '../target.js';
+import type { Target } from '../target.js';
+import { lowerConvolutions } from './convolution.js';
+import { cudaKernels } from './kernels.js';
+import { CudaPlanner } from './planner.js';
+import { productPasses, widenWeights } from './products.js';
+
+const passes = [lowerConvolutions, ...productPasses];
+const decompose = rule(
+  'decompose',
+  decomposer((node) => hasKernel(cudaKernels, node)),
+);
+const eagerPasses = [decompose, removeEmpty, mergeViews, ...passes, widenWeights];
+
+/** It needs no GPU, and no library of NVIDIA's. */
+export function cudaTarget(facts: GpuFacts): Target<CudaPlanner> {
+  return {
+    kernels: cudaKernels,
+    skippedPasses: [useWinograd.name],
+    passes,
+    latePasses: [widenWeights],
+    plannerFor: () => new CudaPlanner(facts, false),
+    lowerEager(traced: Graph): Program {
+      const graph = eagerPasses.reduce((before, pass) => runPass(before, pass, {}), traced);
+      return runToEnd(planKernels(graph, cudaKernels, new CudaPlanner(facts, true))).program;
+    },
+  };
+}
+
+/** For launches that `copyLaunch` has made. */
+export function lowerCopies(facts: GpuFacts, launches: readonly Launch[]): Program {
+  const planner = new CudaPlanner(facts, true);
+  planner.launches.push(...launches);
+  return planner.finish([]);
+}
