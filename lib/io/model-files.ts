@@ -29,7 +29,7 @@ export class ModelFiles {
     return this.source.folder;
   }
 
-  /** The hub's files are named by their contents and never rewritten, so they are safe to map. */
+  /** The hub's files are only ever replaced by rename, so they are safe to map. */
   get cannotChange(): boolean {
     return this.source instanceof Snapshot;
   }
@@ -40,7 +40,7 @@ export class ModelFiles {
     return await this.source.find(file);
   }
 
-  /** For a file that Python does not always ask for. Offline, one that the cache lacks is absent, as it is to Python. */
+  /** For a file that Python does not always ask for. Offline, one that the cache knows nothing of is absent, as it is to Python. */
   async findIfReachable(file: string): Promise<string | undefined> {
     return isPathWithin(file) && (await this.source.isOutOfReach?.(file)) ? undefined : await this.find(file);
   }
@@ -100,10 +100,10 @@ function checkHubOptions(op: string, { revision, cacheDir, offline, onProgress, 
   checkSignal(op, signal);
 }
 
-/** A folder wins over a hub model of the same name. `probe` is a file that the model must have. */
+/** A folder wins over a hub model of the same name. The model must have the file `probe`, or one of several. */
 export async function withModelFiles<T>(
   op: string,
-  { nameOrFolder, probe }: { nameOrFolder: string; probe: string },
+  { nameOrFolder, probe }: { nameOrFolder: string; probe: string | readonly string[] },
   options: HubOptions,
   use: (files: ModelFiles) => Promise<T>,
 ): Promise<T> {
@@ -117,8 +117,10 @@ export async function withModelFiles<T>(
   if (!isModelName(nameOrFolder)) {
     throw new Error(`"${nameOrFolder}" is neither a folder nor a model's name, such as "owner/name"`);
   }
-  const snapshot = await Snapshot.open(nameOrFolder, probe, options);
-  const result = await use(new ModelFiles(nameOrFolder, snapshot));
+  const snapshot = await Snapshot.open(nameOrFolder, [probe].flat(), options);
+  const result = await use(new ModelFiles(nameOrFolder, snapshot)).catch(async (error: unknown) => {
+    throw await snapshot.explain(error);
+  });
   await snapshot.remember();
   return result;
 }

@@ -6,7 +6,7 @@ import { describeValue } from '../support/describe.js';
 import type { EncoderArchitecture } from './encoders.js';
 import { checkHead, readLabels } from './labels.js';
 import type { Activation } from './layer-config.js';
-import { readPipeline, wholeModelFile } from './sentence-files.js';
+import { pipelineFile, readPipeline, wholeModelFile } from './sentence-files.js';
 import { readTransformerStep, unchanged } from './transformer-step.js';
 import type { TransformerStep } from './transformer-step.js';
 
@@ -49,7 +49,10 @@ export async function readCrossEncoderConfig(files: ModelFiles, config: Config):
   checkHead(config, 'ForSequenceClassification');
   const labels = readLabels(config).length;
   if (labels !== 1) throw config.error(`a reranker has 1 label, and this model has ${labels}`);
-  const pipeline = await readPipeline(files);
+  // Versions that keep the activation in config.json write no modules.json, so a cache need not know that it is absent.
+  const isOlder =
+    config.object('sentence_transformers').has('activation_fn') || config.has('sbert_ce_default_activation_function');
+  const pipeline = isOlder && !(await files.findIfReachable(pipelineFile)) ? undefined : await readPipeline(files);
   if (pipeline !== undefined) {
     const other = pipeline.steps.find(({ name }, index) => index > 0 || name !== 'Transformer');
     if (other !== undefined)

@@ -64,7 +64,8 @@ export async function loadReranker(nameOrFolder: string, options?: ModelOptions)
 export async function loadTokenizer(nameOrFolder: string, options?: HubOptions): Promise<Tokenizer> {
   const op = 'loadTokenizer';
   const checked = checkOptions(op, options, hubOptionNames);
-  return await withModelFiles(op, { nameOrFolder, probe: 'tokenizer.json' }, checked, async (files) =>
+  const probe = ['tokenizer.json', 'vocab.txt', 'vocab.json'];
+  return await withModelFiles(op, { nameOrFolder, probe }, checked, async (files) =>
     readTokenizer(files, Infinity, await readTokenizerChanges(files)),
   );
 }

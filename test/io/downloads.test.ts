@@ -7,8 +7,8 @@ import type { ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { tinyBert } from '../models/fixtures.js';
-import { digest, hubModel, MockHub } from './mock-hub.js';
-import { startProxy } from './mock-proxy.js';
+import { digest, hubModel, isolateVariables, MockHub } from './mock-hub.js';
+import { startProxy, startSocksProxy } from './mock-proxy.js';
 import { filesIn, scratchFolder } from './scratch.js';
 
 const weights = readFileSync(join(tinyBert, 'model.safetensors'));
@@ -22,11 +22,12 @@ const program = `
   process.stdout.write(await downloadModel('${hubModel}', { onProgress }));`;
 
 describe('a download', () => {
+  isolateVariables();
   let hub: MockHub;
   let cache: string;
 
   async function download(variables: NodeJS.ProcessEnv = {}) {
-    const own = { HF_ENDPOINT: hub.endpoint, HF_HUB_CACHE: cache, HF_TOKEN: '', HF_HUB_OFFLINE: '' };
+    const own = { HF_ENDPOINT: hub.endpoint, HF_HUB_CACHE: cache };
     const env = { ...process.env, ...own, ...variables };
     const child = spawn(process.execPath, ['--input-type=module', '-e', program], { env });
     const [folder, stderr] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
@@ -128,6 +129,22 @@ describe('a download', () => {
       assert.deepEqual(proxy.seen, []);
     });
 
+    it('takes ALL_PROXY where no other is set, and speaks SOCKS', async () => {
+      await assertDownloads({ ALL_PROXY: proxy.host });
+      assert.equal(proxy.seen.splice(0).length, hub.requests.length);
+      const socks = await startSocksProxy();
+      try {
+        cache = scratchFolder();
+        await assertDownloads({ all_proxy: `socks5h://${socks.host}`, HTTP_PROXY: proxy.host, NODE_NO_WARNINGS: '1' });
+        assert.deepEqual([socks.ports.size, proxy.seen.length > 0], [0, true]);
+        cache = scratchFolder();
+        await assertDownloads({ all_proxy: `socks5h://${socks.host}`, NODE_NO_WARNINGS: '1' });
+        assert.equal(socks.ports.size, 2);
+      } finally {
+        socks.stop();
+      }
+    });
+
     it('tunnels https, to the hub and to its storage', async function () {
       const [key, cert] = ['key.pem', 'cert.pem'].map((name) => join(scratchFolder(), name));
       const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test'.split(' ');
@@ -143,7 +160,7 @@ describe('a download', () => {
 
     it('names a variable that is set wrongly, without showing a password', async () => {
       const { stderr } = await download({ HTTPS_PROXY: `ftp://user:secret@${proxy.host}` });
-      assert.match(stderr, /HTTPS_PROXY must be the address of an http or https proxy/);
+      assert.match(stderr, /HTTPS_PROXY must be the address of an http, https or socks5 proxy/);
       assert.doesNotMatch(stderr, /secret/);
     });
   });

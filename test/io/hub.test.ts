@@ -1,28 +1,23 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, readlinkSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
 import type { ServerResponse } from 'node:http';
 import { join } from 'node:path';
 import { downloadModel, loadEmbedder, loadTokenizer } from '../../lib/models/index.js';
 import type { DownloadProgress } from '../../lib/models/index.js';
 import { editedModel } from '../models/edited-model.js';
 import { tinyBert } from '../models/fixtures.js';
-import { digest, hubModel, MockHub } from './mock-hub.js';
+import { digest, hubModel, isolateVariables, MockHub } from './mock-hub.js';
 import { safetensorsBytes } from './safetensors-bytes.js';
 import { filesIn, scratchFolder } from './scratch.js';
 
 const weights = readFileSync(join(tinyBert, 'model.safetensors'));
-const isHubVariable = (name: string): boolean => name.startsWith('HF_') || name === 'XDG_CACHE_HOME';
 
 describe('the hub', () => {
-  const original = Object.entries(process.env).filter(([name]) => isHubVariable(name));
+  isolateVariables();
   let hub: MockHub;
   let commit: string;
   let cache: string;
   let modelFolder: string;
-
-  function clearVariables(): void {
-    for (const name of Object.keys(process.env).filter(isHubVariable)) delete process.env[name];
-  }
 
   function assertNoWeightsKept(): void {
     const kept = filesIn(cache).filter((file) => /\.tmp|safetensors|refs|[0-9a-f]{64}/.test(file));
@@ -34,15 +29,10 @@ describe('the hub', () => {
     commit = hub.publish(tinyBert);
     cache = scratchFolder();
     modelFolder = join(cache, 'models--tests--tiny-bert');
-    clearVariables();
     Object.assign(process.env, { HF_ENDPOINT: `${hub.endpoint}/`, HF_HUB_CACHE: cache });
   });
 
-  afterEach(async () => {
-    clearVariables();
-    Object.assign(process.env, Object.fromEntries(original));
-    await hub.stop();
-  });
+  afterEach(() => hub.stop());
 
   it("lays a model out as Python's cache does", async () => {
     const folder = await downloadModel(hubModel);
@@ -70,6 +60,9 @@ describe('the hub', () => {
     assert.ok((await downloadModel(hubModel, { cacheDir: asked })).startsWith(join(asked, 'models--')));
     assert.ok((await downloadModel(hubModel)).startsWith(join(cache, 'models--')));
     delete process.env.HF_HUB_CACHE;
+    process.env.HUGGINGFACE_HUB_CACHE = '${HF_HOME}/older';
+    assert.ok((await downloadModel(hubModel)).startsWith(join(home, 'older/models--')));
+    delete process.env.HUGGINGFACE_HUB_CACHE;
     assert.ok((await downloadModel(hubModel)).startsWith(join(home, 'hub/models--')));
     delete process.env.HF_HOME;
     assert.ok((await downloadModel(hubModel)).startsWith(join(xdg, 'huggingface/hub/models--')));
@@ -136,6 +129,51 @@ describe('the hub', () => {
     await downloadModel(hubModel);
     const seen = new Set(hub.requests.map(({ server, authorization }) => `${server}: ${authorization}`));
     assert.deepEqual([...seen], ['hub: Bearer test-token', 'storage: undefined']);
+  });
+
+  it('finds the token where Python does, and sends none if that is turned off', async () => {
+    const home = scratchFolder();
+    writeFileSync(join(home, 'token'), 'of-login\r\n');
+    writeFileSync(join(home, 'other'), 'of-path');
+    delete process.env.HF_TOKEN_PATH;
+    for (const [variables, sent] of [
+      [{ HF_HOME: home }, 'Bearer of-login'],
+      [{ HF_TOKEN_PATH: join(home, 'other') }, 'Bearer of-path'],
+      [{ HUGGING_FACE_HUB_TOKEN: 'older' }, 'Bearer older'],
+      [{ HF_TOKEN: 'newer' }, 'Bearer newer'],
+      [{ HF_HUB_DISABLE_IMPLICIT_TOKEN: '1' }, undefined],
+    ] as const) {
+      Object.assign(process.env, variables);
+      await downloadModel(hubModel, { cacheDir: scratchFolder() });
+      const seen = new Set(hub.requests.splice(0).map(({ server, authorization }) => `${server}: ${authorization}`));
+      assert.deepEqual([...seen], [`hub: ${sent}`, 'storage: undefined']);
+    }
+  });
+
+  it('loads a public model when the stored token has expired', async () => {
+    writeFileSync((process.env.HF_TOKEN_PATH = join(scratchFolder(), 'token')), 'expired');
+    hub.intercept = ({ headers }, response) => headers.authorization !== undefined && !!response.writeHead(401).end();
+    await downloadModel(hubModel);
+    assert.equal(hub.requests[0].authorization, 'Bearer expired');
+    await assert.rejects(downloadModel('tests/private'), /status 401.*hf auth login/);
+  });
+
+  it('waits for as long as the RateLimit header says, up to a limit', async () => {
+    const limited = (seconds: number) => ({ ratelimit: `"api";r=7;t=9999, "resolvers";r=0;t=${seconds}` });
+    let refusedAt: number | undefined;
+    // The waits that are used without the header would all be over by then.
+    hub.intercept = (_, response) =>
+      Date.now() - (refusedAt ??= Date.now()) < 1900 && !!response.writeHead(429, limited(1)).end();
+    await loadTokenizer(hubModel);
+    hub.intercept = (_, response) => Boolean(response.writeHead(429, limited(3600)).end());
+    await assert.rejects(downloadModel('tests/other'), /status 429, and asks for a wait of 3601 s/);
+  });
+
+  it('is offline by TRANSFORMERS_OFFLINE, unless HF_HUB_OFFLINE says otherwise', async () => {
+    process.env.TRANSFORMERS_OFFLINE = '1';
+    await assert.rejects(downloadModel(hubModel), /offline mode is on/);
+    process.env.HF_HUB_OFFLINE = '0';
+    await downloadModel(hubModel);
   });
 
   it("follows a renamed model's redirect, but not a loop", async () => {

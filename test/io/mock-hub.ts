@@ -7,10 +7,10 @@ import type { IncomingMessage, RequestListener, Server, ServerResponse } from 'n
 import { createServer as createSecureServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
-import { filesIn } from './scratch.js';
+import { filesIn, scratchFolder } from './scratch.js';
 
 // The mocks are on this machine, where a developer's proxy would not find them.
-for (const name of Object.keys(process.env)) if (/^(https?|no)_proxy$/i.test(name)) delete process.env[name];
+for (const name of Object.keys(process.env)) if (/^(https?|all|no)_proxy$/i.test(name)) delete process.env[name];
 
 export const hubModel = 'tests/tiny-bert';
 
@@ -31,6 +31,10 @@ export class MockHub {
   readonly refs = new Map<string, string>();
   endpoint = '';
   takesRanges = false;
+  /** Many mirrors do not say why they answer with 404. */
+  givesReasons = true;
+  /** The form in which it lists a commit's files. A tree comes in pages of two. */
+  lists: 'tree' | 'revision' | undefined;
   /** Answers in the hub's place, if it returns true. */
   intercept: ((request: IncomingMessage, response: ServerResponse) => boolean) | undefined;
   /** Sends the body of a file from storage. */
@@ -85,10 +89,23 @@ export class MockHub {
     return `${this.certificate ? 'https' : 'http'}://127.0.0.1:${(server.address() as AddressInfo).port}`;
   }
 
+  private list({ pathname, searchParams }: URL, response: ServerResponse): unknown {
+    const [form, commit] = pathname.split('/').slice(-2);
+    const files = [...(this.commits.get(commit)?.keys() ?? [])];
+    if (form !== this.lists) return response.writeHead(404).end();
+    if (form === 'revision')
+      return response.end(JSON.stringify({ sha: commit, siblings: files.map((rfilename) => ({ rfilename })) }));
+    const start = Number(searchParams.get('cursor'));
+    const next = `<${this.storage}${pathname}?recursive=true&cursor=${start + 2}>; rel="next"`;
+    if (start + 2 < files.length) response.setHeader('link', next);
+    return response.end(JSON.stringify(files.slice(start, start + 2).map((path) => ({ type: 'file', path }))));
+  }
+
   private resolve(request: IncomingMessage, response: ServerResponse): unknown {
     if (this.intercept?.(request, response) === true) return undefined;
     const refuse = (status: number, code: string): unknown =>
-      response.writeHead(status, { 'x-error-code': code }).end();
+      response.writeHead(status, this.givesReasons ? { 'x-error-code': code } : {}).end();
+    if (request.url?.startsWith('/api/')) return this.list(new URL(request.url, this.endpoint), response);
     const [, model, revision, file] = (/^\/(.+?)\/resolve\/([^/]+)\/(.+)$/.exec(request.url ?? '') ?? []).map(
       decodeURIComponent,
     );
@@ -111,4 +128,18 @@ export class MockHub {
       .writeHead(302, { location, 'x-linked-etag': `"${sha256}"`, 'x-linked-size': contents.length })
       .end();
   }
+}
+
+const isHubVariable = (name: string): boolean => /^(HF_|HUGGING_?FACE_|TRANSFORMERS_|XDG_CACHE_HOME$)/.test(name);
+
+/** Gives each test of a suite only the variables that it sets itself. */
+export function isolateVariables(): void {
+  const original = Object.entries(process.env).filter(([name]) => isHubVariable(name));
+  const reset = (variables: NodeJS.ProcessEnv): void => {
+    for (const name of Object.keys(process.env).filter(isHubVariable)) delete process.env[name];
+    Object.assign(process.env, variables);
+  };
+  // A developer's own token goes to no mock.
+  beforeEach(() => reset({ HF_TOKEN_PATH: join(scratchFolder(), 'token') }));
+  afterEach(() => reset(Object.fromEntries(original)));
 }

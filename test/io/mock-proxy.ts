@@ -1,7 +1,7 @@
 // A proxy on the loopback address, which passes requests on to that address only.
 import { once } from 'node:events';
 import { createServer, request as forward } from 'node:http';
-import { connect } from 'node:net';
+import { connect, createServer as createSocketServer } from 'node:net';
 import type { AddressInfo, Socket } from 'node:net';
 
 export async function startProxy() {
@@ -32,6 +32,36 @@ export async function startProxy() {
   return {
     host: `127.0.0.1:${(server.address() as AddressInfo).port}`,
     seen,
+    stop() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}
+
+/** SOCKS 5, with no login. */
+export async function startSocksProxy() {
+  const ports = new Set<number>();
+  const sockets = new Set<Socket>();
+  const server = createSocketServer((client) => {
+    sockets.add(client.on('error', () => {}));
+    client.once('data', () => {
+      client.write(Uint8Array.of(5, 0));
+      client.once('data', (request: Buffer) => {
+        const port = request.readUInt16BE(request.length - 2);
+        ports.add(port);
+        const upstream = connect(port, '127.0.0.1', () => {
+          client.write(Uint8Array.of(5, 0, 0, 1, 0, 0, 0, 0, 0, 0));
+          client.pipe(upstream).pipe(client);
+        });
+        sockets.add(upstream.on('error', () => {}));
+      });
+    });
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  return {
+    host: `127.0.0.1:${(server.address() as AddressInfo).port}`,
+    ports,
     stop() {
       server.close();
       for (const socket of sockets) socket.destroy();

@@ -1,4 +1,4 @@
-// The two requests that the hub gets: the facts about a file, and its bytes.
+// The requests that the hub gets: the facts about a file, its bytes, and the answers of its API.
 import { messageOf } from '../../support/describe.js';
 import { isCommit } from './names.js';
 import { fetchThrough } from './proxy.js';
@@ -7,6 +7,7 @@ import { isHttp } from './settings.js';
 import type { Connection } from './settings.js';
 
 const maxRedirects = 10;
+const maxAnswerBytes = 32 << 20;
 const redirectStatuses = [301, 302, 303, 307, 308];
 const passingStatuses = [408, 429, 500, 502, 503, 504];
 
@@ -37,12 +38,24 @@ export class HubRefusal extends Error {
   }
 }
 
+/** A limit that is used up looks like `"resolvers";r=0;t=55`. Its seconds are rounded down. */
+function secondsToWait({ status, headers }: Response): number | undefined {
+  const limits = status === 429 ? (headers.get('ratelimit') ?? '').split(',') : [];
+  const resets = limits.flatMap(
+    (limit) => (/;\s*r\s*=\s*0\b/.test(limit) && /;\s*t\s*=\s*(\d+)/.exec(limit)?.[1]) || [],
+  );
+  if (resets.length > 0) return Math.max(...resets.map(Number)) + 1;
+  const seconds = headers.get('retry-after') ?? '';
+  return /^\d+$/.test(seconds) ? Number(seconds) : undefined;
+}
+
 function refusalIn(response: Response): Error {
   const refusal = new HubRefusal(response);
   if (!passingStatuses.includes(response.status)) return refusal;
-  const interruption = new Interruption(refusal.message);
-  const seconds = response.headers.get('retry-after') ?? '';
-  if (/^\d+$/.test(seconds)) interruption.retryAfterMs = Number(seconds) * 1000;
+  const seconds = secondsToWait(response);
+  if (seconds === undefined) return new Interruption(refusal.message);
+  const interruption = new Interruption(`${refusal.message}, and asks for a wait of ${seconds} s`);
+  interruption.retryAfterMs = seconds * 1000;
   return interruption;
 }
 
@@ -85,16 +98,20 @@ export function describeFailure(error: unknown): string {
   return inner instanceof Error ? describeFailure(inner) : messageOf(error);
 }
 
+function pathOf({ model, revision, file }: Address): string {
+  return `${model}/resolve/${[revision, ...file.split('/')].map(encodeURIComponent).join('/')}`;
+}
+
 /** The responses on the way to the file. `fetch` would follow redirects itself, but hide their headers. */
 async function request(
-  { endpoint, token, proxies }: Connection,
+  connection: Connection,
   method: 'HEAD' | 'GET',
-  { model, revision, file }: Address,
+  path: string,
   signal: AbortSignal,
   offset = 0,
 ): Promise<Response[]> {
-  const path = [revision, ...file.split('/')].map(encodeURIComponent).join('/');
-  let url = new URL(`${endpoint}/${model}/resolve/${path}`);
+  const { endpoint, token, isTokenStored, proxies } = connection;
+  let url = new URL(`${endpoint}/${path}`);
   const hubOrigin = url.origin;
   const responses: Response[] = [];
   while (responses.length <= maxRedirects) {
@@ -107,6 +124,11 @@ async function request(
     );
     responses.push(response);
     if (response.status === 200 || response.status === 206) return responses;
+    if (response.status === 401 && isTokenStored && 'authorization' in headers) {
+      // A login that has expired must not stand in the way of a public model.
+      await response.body?.cancel().catch(interrupted);
+      return request({ ...connection, token: undefined }, method, path, signal, offset);
+    }
     const location = response.headers.get('location');
     if (!redirectStatuses.includes(response.status) || location === null) throw refusalIn(response);
     // The hub describes a large file as it redirects to its storage, which may not take a HEAD.
@@ -135,7 +157,38 @@ function factsFrom(responses: readonly Response[]): FileFacts {
 export async function lookUp(connection: Connection, address: Address, signal?: AbortSignal): Promise<FileFacts> {
   const watchdog = new Watchdog(connection.lookupTimeoutMs, signal);
   try {
-    return factsFrom(await request(connection, 'HEAD', address, watchdog.signal));
+    return factsFrom(await request(connection, 'HEAD', pathOf(address), watchdog.signal));
+  } finally {
+    watchdog.stop();
+  }
+}
+
+export interface Page {
+  readonly json: unknown;
+  /** The query of the page after it. Only that is taken, since a mirror may pass on the address of its source. */
+  readonly nextQuery: string | undefined;
+}
+
+export async function askApi(connection: Connection, path: string, signal?: AbortSignal): Promise<Page> {
+  const watchdog = new Watchdog(connection.stallTimeoutMs, signal);
+  try {
+    const responses = await request(connection, 'GET', `api/${path}`, watchdog.signal);
+    const { body, headers } = responses[responses.length - 1];
+    const chunks: Uint8Array[] = [];
+    let size = 0;
+    try {
+      for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
+        watchdog.reset();
+        if ((size += chunk.length) > maxAnswerBytes) break;
+        chunks.push(chunk);
+      }
+    } catch (error) {
+      interrupted(error);
+    }
+    if (size > maxAnswerBytes) throw new Error(`the answer is over the limit of ${maxAnswerBytes} bytes`);
+    const next = /<([^>]*)>[^,]*\brel="?next\b/.exec(headers.get('link') ?? '')?.[1];
+    const nextQuery = next === undefined ? undefined : new URL(next, connection.endpoint).search;
+    return { json: JSON.parse(Buffer.concat(chunks).toString()), nextQuery };
   } finally {
     watchdog.stop();
   }
@@ -154,7 +207,7 @@ export async function* readBytes(
 ): AsyncGenerator<Uint8Array> {
   const watchdog = new Watchdog(connection.stallTimeoutMs, signal);
   try {
-    const responses = await request(connection, 'GET', address, watchdog.signal, offset);
+    const responses = await request(connection, 'GET', pathOf(address), watchdog.signal, offset);
     const response = responses[responses.length - 1];
     let position = startOf(response);
     if (!(position <= offset)) throw new Error('the hub sent another part of the file than was asked for');

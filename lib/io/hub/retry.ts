@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const delaysMs = [100, 300, 900];
-const maxDelayMs = 30_000;
+
+/** The hub counts requests in windows of five minutes. */
+const maxDelayMs = 301_000;
 
 /** A request failed in a way that the next one might not. */
 export class Interruption extends Error {

@@ -1,11 +1,17 @@
+import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
+import { getOrAdd } from '../../support/collections.js';
+import { messageOf } from '../../support/describe.js';
 import { ModelCache } from './cache.js';
 import { describeFailure, HubRefusal, lookUp, readBytes } from './client.js';
 import type { Address, FileFacts } from './client.js';
+import { isImplied, wasAskedFor } from './companions.js';
+import { conditionOf } from './damage.js';
 import { saveVerified } from './download.js';
 import type { Download } from './download.js';
+import { listFiles } from './listing.js';
 import { isCommit } from './names.js';
-import { Retries } from './retry.js';
+import { Interruption, Retries } from './retry.js';
 import { cacheFolder, isOfflineByDefault, readConnection } from './settings.js';
 import type { Connection } from './settings.js';
 
@@ -23,7 +29,7 @@ export interface HubOptions {
   revision?: string;
   /** By default, the cache of Python's huggingface_hub. */
   cacheDir?: string;
-  /** Uses only what is cached. The default comes from `HF_HUB_OFFLINE`. */
+  /** Uses only what is cached. The default comes from `HF_HUB_OFFLINE` or `TRANSFORMERS_OFFLINE`. */
   offline?: boolean;
   /** Called as a file downloads, and not for one that is cached. */
   onProgress?: (progress: DownloadProgress) => void;
@@ -37,75 +43,84 @@ function lookUpPatiently(connection: Connection, address: Address, signal?: Abor
   return new Retries(signal).run(() => lookUp(connection, address, signal));
 }
 
-/** The cache remembers this for good, so a model or a commit that has gone must not count. A mirror may give no reason. */
-function isAbsence(error: unknown): boolean {
-  return error instanceof HubRefusal && error.status === 404 && (error.reason ?? 'EntryNotFound') === 'EntryNotFound';
-}
-
 function explainFailure(error: unknown, { endpoint, proxies }: Connection, revision: string, file: string): string {
   if (!(error instanceof HubRefusal) || ![401, 403, 404].includes(error.status)) {
-    return `${endpoint} cannot be reached${proxies ? ' with HTTPS_PROXY, HTTP_PROXY and NO_PROXY as they are' : ''}: ${describeFailure(error)}`;
+    return `${endpoint} cannot be reached${proxies ? ' with HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY as they are' : ''}: ${describeFailure(error)}`;
   }
   if (error.reason === 'RevisionNotFound') return `it has no revision "${revision}" on ${endpoint}`;
   if (error.reason === 'EntryNotFound') return `it has no ${file} on ${endpoint}`;
-  if (error.reason === 'GatedRepo') return `it is gated: accept its terms on ${endpoint}, and set HF_TOKEN`;
+  const logIn = 'set HF_TOKEN or run "hf auth login"';
+  if (error.reason === 'GatedRepo') return `it is gated: accept its terms on ${endpoint}, and ${logIn}`;
   const atRevision = revision === 'main' ? '' : ` at revision "${revision}"`;
-  const advice = 'check the name, and set HF_TOKEN if it is private';
+  const advice = `check the name, and ${logIn} if it is private`;
   return `there is no such folder, and no such model${atRevision} on ${endpoint} (status ${error.status}): ${advice}`;
+}
+
+async function describeChange(path: string): Promise<string> {
+  return `${path}: has changed since it was downloaded: delete ${await realpath(path)} to fetch it again`;
 }
 
 /** The files of a hub model at one commit, each downloaded when it is first asked for. */
 export class Snapshot {
   readonly folder: string;
+  private readonly edited: string[] = [];
+  private readonly found = new Map<string, Promise<string | undefined>>();
+  private access: Promise<Access> | undefined;
+  private list: Promise<ReadonlySet<string>> | undefined;
 
+  /** `probe` is a file at the commit. `connect` is called once, and only if the cache does not have all answers. */
   private constructor(
-    private readonly model: string,
+    private readonly probe: Address,
     private readonly revision: string,
-    private readonly commit: string,
     private readonly cache: ModelCache,
-    private readonly access: Access,
+    private readonly connect: () => Promise<Access>,
     private readonly options: HubOptions,
   ) {
-    this.folder = cache.snapshot(commit);
+    this.folder = cache.snapshot(probe.revision);
   }
 
-  /** The hub names a revision's commit when it is asked about a file: `probe` is one that the model must have. */
-  static async open(model: string, probe: string, options: HubOptions): Promise<Snapshot> {
+  /** The hub names a revision's commit when it is asked about a file. The model must have one of the `probes`. */
+  static async open(model: string, probes: readonly string[], options: HubOptions): Promise<Snapshot> {
     const { revision = 'main', offline = isOfflineByDefault(), signal } = options;
     const cache = new ModelCache(cacheFolder(options.cacheDir), model);
-    const at = (commit: string, access: Access): Snapshot =>
-      new Snapshot(model, revision, commit, cache, access, options);
     const known = await cache.commitOf(revision);
-    const isCached = known !== undefined && (await cache.stateOf(known, probe)) === 'cached';
-    const cachedOnly = (reason: string): Snapshot => {
-      if (isCached) return at(known, reason);
-      throw new Error(`cannot load "${model}", which is not in the cache: ${reason}`);
+    let cached: Address | undefined;
+    for (const file of probes)
+      if (known !== undefined && (await cache.has(known, file))) cached ??= { model, revision: known, file };
+
+    const reach = async (): Promise<{ access: Access; probe?: Address }> => {
+      if (offline) return { access: 'offline mode is on' };
+      const connection = await readConnection();
+      // With a commit to fall back on, a hub that is down delays nobody for long.
+      const ask = cached === undefined ? lookUpPatiently : lookUp;
+      let reason: string | undefined;
+      for (const file of probes) {
+        try {
+          const { commit } = await ask(connection, { model, revision, file }, signal);
+          return { access: connection, probe: { model, revision: commit, file } };
+        } catch (error) {
+          signal?.throwIfAborted();
+          reason ??= explainFailure(error, connection, revision, file);
+          if (!(error instanceof HubRefusal) || error.status !== 404) break;
+        }
+      }
+      return { access: reason as string };
     };
 
-    if (offline) return cachedOnly('offline mode is on');
-    const connection = readConnection();
-    if (isCommit(revision) && isCached) return at(revision, connection);
-    try {
-      // With a commit to fall back on, a hub that is down delays nobody for long.
-      return at(
-        (await (isCached ? lookUp : lookUpPatiently)(connection, { model, revision, file: probe }, signal)).commit,
-        connection,
-      );
-    } catch (error) {
-      signal?.throwIfAborted();
-      return cachedOnly(explainFailure(error, connection, revision, probe));
-    }
+    if (isCommit(revision) && cached !== undefined)
+      return new Snapshot(cached, revision, cache, async () => (await reach()).access, options);
+    const { access, probe = cached } = await reach();
+    if (probe === undefined) throw new Error(`cannot load "${model}", which is not in the cache: ${access as string}`);
+    return new Snapshot(probe, revision, cache, () => Promise.resolve(access), options);
   }
 
   /** The path of a file, or undefined if the model does not have it. */
-  async find(file: string): Promise<string | undefined> {
-    const state = await this.cache.stateOf(this.commit, file);
-    const exists = state === 'unknown' ? await this.fetch(file) : state === 'cached';
-    return exists ? join(this.folder, file) : undefined;
+  find(file: string): Promise<string | undefined> {
+    return getOrAdd(this.found, file, async () => ((await this.provide(file)) ? join(this.folder, file) : undefined));
   }
 
   async isOutOfReach(file: string): Promise<boolean> {
-    return typeof this.access === 'string' && (await this.cache.stateOf(this.commit, file)) === 'unknown';
+    return (await this.cache.stateOf(this.commit, file)) === 'unknown' && typeof (await this.reach()) === 'string';
   }
 
   /** Points the revision at this commit. Until then, an older commit that is complete stays the one to fall back on. */
@@ -113,33 +128,88 @@ export class Snapshot {
     await this.cache.setCommit(this.revision, this.commit);
   }
 
-  private async fetch(file: string): Promise<boolean> {
-    const { model, commit, cache, access, options } = this;
+  /** Adds to the error of a load that a file of it is not the hub's, which may well be the cause. */
+  async explain(error: unknown): Promise<unknown> {
+    if (this.edited.length === 0 || this.options.signal?.aborted) return error;
+    const changes = await Promise.all(this.edited.map(describeChange));
+    return new Error([messageOf(error), ...changes].join('\n'), { cause: error });
+  }
+
+  private get commit(): string {
+    return this.probe.revision;
+  }
+
+  private reach(): Promise<Access> {
+    return (this.access ??= this.connect());
+  }
+
+  private async provide(file: string): Promise<boolean> {
+    const { cache, commit, probe } = this;
+    const path = join(this.folder, file);
+    const state = await cache.stateOf(commit, file);
+    if (state === 'absent') return false;
+    if (state === 'cached' && (await this.isUsable(file))) return true;
+
+    const access = await this.reach();
+    if (typeof access !== 'string') return this.fetch(access, file, state === 'cached' || state === 'missing');
+    const cure = 'load the model once with a connection to the hub';
+    if (state === 'cached') throw new Error(`${path}: is damaged, and ${access}: to fetch it again, ${cure}`);
+    const has = (other: string): Promise<boolean> => cache.has(commit, other);
+    if (state === 'marked' && !(await isImplied(file, has))) return false;
+    if (state === 'unknown' && (await wasAskedFor(file, has))) return false;
     // Taking the file for absent could change the model's results.
-    if (typeof access === 'string') throw new Error(`${file} of "${model}" is not in the cache, and ${access}`);
-    const address = { model, revision: commit, file };
+    const doubt = state === 'missing' ? '' : 'it would change the results if the model has it, so ';
+    throw new Error(`${file} of "${probe.model}" is not in the cache, and ${access}: ${doubt}${cure}`);
+  }
+
+  private async isUsable(file: string): Promise<boolean> {
+    const path = join(this.folder, file);
+    const condition = await conditionOf(path, join(this.folder, this.probe.file));
+    if (condition === 'altered') throw new Error(await describeChange(path));
+    if (condition === 'edited') this.edited.push(path);
+    return condition !== 'damaged';
+  }
+
+  /** Undefined if the commit has no such file. The cache remembers that for good, so it takes more than a 404. */
+  private async factsAbout(connection: Connection, address: Address): Promise<FileFacts | undefined> {
+    const { signal } = this.options;
     try {
-      const facts = await lookUpPatiently(access, address, options.signal).catch(
-        (error: unknown): FileFacts | undefined => {
-          if (isAbsence(error)) return undefined;
-          throw error;
-        },
-      );
+      return await lookUp(connection, address, signal);
+    } catch (error) {
+      if (!(error instanceof HubRefusal) || error.status !== 404) throw error;
+      if (error.reason === 'EntryNotFound') return undefined;
+      if (error.reason !== undefined) throw error;
+      const list = await (this.list ??= listFiles(connection, this.probe, signal)).catch((cause: unknown) => {
+        const doubt = `${error.message} and no reason, so the model may have the file`;
+        throw new Error(`${doubt}, and it gives no list of the files: ${describeFailure(cause)}`);
+      });
+      if (list.has(address.file)) throw new Interruption(`${error.message}, though it lists the file`);
+      return undefined;
+    }
+  }
+
+  private async fetch(connection: Connection, file: string, mustExist: boolean): Promise<boolean> {
+    const { commit, cache, options } = this;
+    const address = { ...this.probe, file };
+    try {
+      const facts = await new Retries(options.signal).run(() => this.factsAbout(connection, address));
       if (facts === undefined) {
+        if (mustExist) throw new Error('the hub no longer has it');
         await cache.markAbsent(commit, file);
         return false;
       }
+      await cache.unmark(commit, file);
       const download: Download = {
         facts,
         signal: options.signal,
-        readFrom: (offset) => readBytes(access, address, offset, options.signal),
+        readFrom: (offset) => readBytes(connection, address, offset, options.signal),
         report: (loaded) => options.onProgress?.({ file, loaded, total: facts.size }),
       };
       await cache.add(commit, file, facts.etag, (path, partial) => saveVerified(download, path, partial));
       return true;
     } catch (cause) {
       options.signal?.throwIfAborted();
-      throw new Error(`the download of ${file} of "${model}" failed: ${describeFailure(cause)}`, { cause });
+      throw new Error(`the download of ${file} of "${address.model}" failed: ${describeFailure(cause)}`, { cause });
     }
   }
 }

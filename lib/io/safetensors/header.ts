@@ -1,12 +1,17 @@
 // The format: a little-endian 64-bit length, that many bytes of JSON, then the data, which the tensors cover exactly.
+import type { FileHandle } from 'node:fs/promises';
 import { describeValue, messageOf } from '../../support/describe.js';
 import { bytesPerElement } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
 import { maxRank, maxTensorBytes } from '../../support/limits.js';
-import { refuseLfsPointer } from '../files.js';
+import { readFully, refuseLfsPointer } from '../files.js';
 import { isJsonObject } from '../json.js';
 
-export const lengthBytes = 8;
+const lengthBytes = 8;
+
+/** Enough to tell what a file is instead. */
+const startBytes = 64;
+
 export const metadataKey = '__metadata__';
 
 /** The format's own limit. */
@@ -36,7 +41,7 @@ export interface Entry {
 }
 
 /** `start` is the first bytes of the file. */
-export function headerLength(path: string, start: Buffer, fileSize: number): number {
+function headerLength(path: string, start: Buffer, fileSize: number): number {
   refuseLfsPointer(path, start);
   if (fileSize < lengthBytes) throw new Error(`${path}: is too short for a safetensors file: ${fileSize} bytes`);
   const length = start.readBigUInt64LE();
@@ -96,7 +101,7 @@ function checkCoverage(path: string, entries: readonly Entry[], dataBytes: numbe
 }
 
 /** The tensors, in the order of their data. */
-export function parseHeader(path: string, bytes: Uint8Array, dataBytes: number): Entry[] {
+function parseHeader(path: string, bytes: Uint8Array, dataBytes: number): Entry[] {
   let header: unknown;
   try {
     header = JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
@@ -135,4 +140,18 @@ export function formatHeader(
   header.writeBigUInt64LE(BigInt(length));
   header.write(json, lengthBytes);
   return header;
+}
+
+/** Throws unless the tensors cover the file's data exactly. */
+export async function readHeader(
+  path: string,
+  file: FileHandle,
+  size: number,
+): Promise<{ entries: Entry[]; dataStart: number }> {
+  const start = Buffer.alloc(Math.min(startBytes, size));
+  await readFully(path, file, start, 0);
+  const header = new Uint8Array(headerLength(path, start, size));
+  await readFully(path, file, header, lengthBytes);
+  const dataStart = lengthBytes + header.length;
+  return { entries: parseHeader(path, header, size - dataStart), dataStart };
 }

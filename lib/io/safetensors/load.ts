@@ -8,7 +8,7 @@ import { tensorFromReader } from '../../tensor/from-data.js';
 import type { Device, Tensor } from '../../tensor/index.js';
 import { normaliseBools, tensorOver, whenComputed } from '../../tensor/raw-bytes.js';
 import { readFully, withFile } from '../files.js';
-import { headerLength, lengthBytes, parseHeader } from './header.js';
+import { readHeader } from './header.js';
 import type { Entry } from './header.js';
 import { readShardIndex } from './shards.js';
 
@@ -26,9 +26,6 @@ interface Reading {
 
 /** What the user asked for, or a default: the tensors to map if a lease can guard them against changes of the file. */
 type Mapping = boolean | ((entry: Entry) => boolean);
-
-/** Enough to tell what a file is instead. */
-const startBytes = 64;
 
 /** A pass over this many bytes holds the event loop for a few milliseconds at most. */
 const chunkBytes = 2 << 20;
@@ -52,12 +49,7 @@ function tryToMap(file: FileHandle, position: number, byteLength: number, needsL
 
 function readFile(path: string, { device, signal, mmap }: Reading): Promise<Map<string, Tensor>> {
   return withFile(path, async (file, size) => {
-    const start = Buffer.alloc(Math.min(startBytes, size));
-    await readFully(path, file, start, 0);
-    const header = new Uint8Array(headerLength(path, start, size));
-    await readFully(path, file, header, lengthBytes);
-    const dataStart = lengthBytes + header.length;
-
+    const { entries, dataStart } = await readHeader(path, file, size);
     const tensors = new Map<string, Tensor>();
     const add = async (key: string, tensor: Tensor): Promise<void> => {
       tensors.set(key, tensor);
@@ -66,7 +58,7 @@ function readFile(path: string, { device, signal, mmap }: Reading): Promise<Map<
       await whenComputed(tensor);
       signal?.throwIfAborted();
     };
-    for (const entry of parseHeader(path, header, size - dataStart)) {
+    for (const entry of entries) {
       const { key, dtype, shape, begin, end } = entry;
       const wanted = typeof mmap === 'boolean' ? mmap : mmap(entry);
       const mapped =

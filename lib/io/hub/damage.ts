@@ -1,0 +1,69 @@
+// Whether a cached file is still what was downloaded. A blob's name is a hash of its contents.
+import { createHash } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { lstat, lutimes, readlink, stat } from 'node:fs/promises';
+import { basename } from 'node:path';
+import { kindOf, withFile } from '../files.js';
+import { readJson } from '../json.js';
+import { readHeader } from '../safetensors/header.js';
+
+/**
+ * `damaged`: nobody can have meant it so. `edited`: JSON that is still valid, which people do change, as Python lets
+ * them. `altered`: any other file that differs, where damage cannot be told from somebody's work.
+ */
+export type Condition = 'sound' | 'edited' | 'altered' | 'damaged';
+
+async function nameOf(link: string): Promise<string> {
+  return basename(await readlink(link).catch(() => ''));
+}
+
+/** Undefined where there is no such file, or the name of its blob is no hash. */
+export async function matchesName(path: string, name: string): Promise<boolean | undefined> {
+  if (!/^(?:[0-9a-f]{40}|[0-9a-f]{64})$/.test(name) || (await kindOf(path)) !== 'file') return undefined;
+  const { size } = await stat(path);
+  // The hub names a small file as Git does, and some mirrors by its plain SHA-1.
+  const hashes =
+    name.length === 64 ? [createHash('sha256')] : [createHash('sha1').update(`blob ${size}\0`), createHash('sha1')];
+  for await (const chunk of createReadStream(path, { highWaterMark: 1 << 20 }))
+    for (const hash of hashes) hash.update(chunk as Buffer);
+  return hashes.some((hash) => hash.digest('hex') === name);
+}
+
+async function matchesLink(path: string): Promise<boolean | undefined> {
+  return matchesName(path, await nameOf(path));
+}
+
+function succeeds(work: Promise<unknown>): Promise<boolean> {
+  return work.then(
+    () => true,
+    () => false,
+  );
+}
+
+/** Weights are too large to hash at each load. That waits until they look wrong, or are newer than their link. */
+async function conditionOfWeights(path: string, isHashed: () => Promise<boolean>): Promise<Condition> {
+  const isWellFormed = await succeeds(withFile(path, (file, size) => readHeader(path, file, size)));
+  const [link, blob] = await Promise.all([lstat(path), stat(path)]);
+  if (isWellFormed && blob.mtimeMs <= link.mtimeMs) return 'sound';
+  const checkedAt = new Date();
+  const matches = await matchesLink(path);
+  // So that a copied cache is hashed once.
+  if (matches) await lutimes(path, checkedAt, checkedAt).catch(() => {});
+  if (!matches && !isWellFormed) return 'damaged';
+  return matches === false && (await isHashed()) ? 'altered' : 'sound';
+}
+
+/** `sample` is another file from the same hub. It shows whether that hub's names of 40 digits are hashes at all. */
+export async function conditionOf(path: string, sample: string): Promise<Condition> {
+  const isHashed = async (): Promise<boolean> =>
+    (await nameOf(path)).length === 64 || (await matchesLink(sample)) === true;
+  if (path.endsWith('.safetensors')) return conditionOfWeights(path, isHashed);
+  const matches = await matchesLink(path);
+  if (matches) return 'sound';
+  if (!path.endsWith('.json')) {
+    if (matches === undefined || !(await isHashed())) return 'sound';
+    return (await stat(path)).size === 0 ? 'damaged' : 'altered';
+  }
+  if (!(await succeeds(readJson(path)))) return 'damaged';
+  return matches === false && (path === sample || (await isHashed())) ? 'edited' : 'sound';
+}
