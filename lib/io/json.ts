@@ -11,13 +11,19 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+const nanStandIn = '\0NaN';
+
 /** Python also writes `NaN` and `Infinity`, which JSON does not have. */
 function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {
-    const standIns: Readonly<Record<string, string | undefined>> = { NaN: 'null', Infinity: '1e999' };
-    return JSON.parse(text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|NaN|Infinity/gs, (found) => standIns[found] ?? found));
+    const standIns: Readonly<Record<string, string | undefined>> = {
+      NaN: JSON.stringify(nanStandIn),
+      Infinity: '1e999',
+    };
+    const strict = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"?|NaN|Infinity/gs, (found) => standIns[found] ?? found);
+    return JSON.parse(strict, (_, value: unknown) => (value === nanStandIn ? NaN : value));
   }
 }
 
@@ -96,7 +102,12 @@ export class Config {
   }
 
   number(key: string, byDefault?: number): number {
-    return this.checked(key, byDefault, 'a number', (value) => typeof value === 'number');
+    return this.checked(
+      key,
+      byDefault,
+      'a number',
+      (value): value is number => typeof value === 'number' && !Number.isNaN(value),
+    );
   }
 
   /** A finite number from 0 on, such as an epsilon. */

@@ -157,9 +157,11 @@ function checkOutput(file: Config, task: Task): void {
 function withChanges(config: Config, changes: Config): Config {
   // To repeat what config.json says changes nothing.
   const refused = Object.fromEntries(Object.entries(config.fields).map(([key, value]) => [key, [value]]));
-  const fields = appliedFields(changes, { ...configRules, refused });
-  if (Object.keys(fields).length === 0) return config;
-  return new Config(`${config.source}, with ${changes.source}`, { ...config.fields, ...fields });
+  const changed = Object.entries(appliedFields(changes, { ...configRules, refused })).filter(([key]) =>
+    changes.has(key),
+  );
+  if (changed.length === 0) return config;
+  return new Config(`${config.source}, with ${changes.source}`, { ...config.fields, ...Object.fromEntries(changed) });
 }
 
 /** For a model that has no such file. */

@@ -79,6 +79,7 @@ describe("a model's settings", () => {
   });
   const refused: [task: keyof typeof tasks, file: string, edit: Edit, message: RegExp][] = [
     ['embed', config, { layer_norm_eps: -1e-12 }, /layer_norm_eps must be a finite number that is not negative/],
+    ['embed', config, '{"model_type": "bert", "layer_norm_eps": NaN}', /layer_norm_eps must be .*, not NaN/],
     ['embed', config, { is_causal: true }, /is_causal true is not supported/],
     ['embed', config, { add_cross_attention: true }, /add_cross_attention true is not supported/],
     ['embed', config, { per_layer_config: { 0: { hidden_act: 'relu' } } }, /per_layer_config is not supported/],
