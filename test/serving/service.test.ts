@@ -35,7 +35,7 @@ describe('the example service', () => {
   });
   beforeEach(async () => {
     service = new Service(
-      readSettings({ ...env, LOG_LEVEL: 'silent', MAX_BODY_BYTES: '4000000', MAX_BYTES_IN_FLIGHT: '4000000' }),
+      readSettings({ ...env, LOG_LEVEL: 'silent', MAX_BODY_BYTES: '4000000', MAX_BYTES_IN_FLIGHT: '8000000' }),
     );
     service.model = embedder;
     url = await service.app.listen({ host: '127.0.0.1', port: 0 });
@@ -141,6 +141,12 @@ describe('the example service', () => {
     }
   });
 
+  it('refuses a body of very many values before it parses them, but not a text that spells them', async () => {
+    const values = Array.from({ length: 5000 }, () => ({ '"\\': 0 }));
+    await assert.rejects(embed({ user: values }), { status: 400, message: /over \d+ JSON values/ });
+    assert.equal((await embed({ input: JSON.stringify(values), truncate: true })).data.length, 1);
+  });
+
   it('gives unit vectors for a model that does not normalise, and for fewer dimensions', async () => {
     service.model = await loadEmbedder(editedModel({ 'modules.json': null }));
     const mean = floats(tinyResults.pooled.mean);
@@ -163,7 +169,7 @@ describe('the example service', () => {
   });
 
   describe('with many bytes in flight', () => {
-    const large = { input: 'the '.repeat(600_000), truncate: true };
+    const large = { input: 'the '.repeat(800_000), truncate: true };
     const refusal = { status: 429, message: /Too many bytes/ };
 
     it('answers 429 to a body that does not fit, and takes it once the others have their answers', async () => {
@@ -181,18 +187,18 @@ describe('the example service', () => {
     for (const header of ['content-length: 4000000', 'transfer-encoding: chunked']) {
       it(`counts a body with ${header} before it arrives, until its client leaves`, async () => {
         const socket = await socketWith(head(header));
-        await assert.rejects(embed(), refusal);
-        assert.equal((await fetch(`${url}/readyz`)).status, 200);
+        await assert.rejects(embed(large), refusal);
+        await embed();
         socket.destroy();
-        await embedOnceAdmitted({});
+        await embedOnceAdmitted(large);
       });
     }
 
     it('counts an answer that is not being read', async () => {
       const socket = await socketWithLargeAnswer();
-      await assert.rejects(embed(), refusal);
+      await assert.rejects(embed(large), refusal);
       socket.destroy();
-      await embedOnceAdmitted({});
+      await embedOnceAdmitted(large);
     });
 
     it('lets go of a request that waited behind another on a connection that is lost', async () => {
@@ -278,7 +284,7 @@ describe('the example service', () => {
 
   it('refuses a bad setting by name', () => {
     assert.throws(() => readSettings({ MAX_QUEUE: '0' }), /MAX_QUEUE must be a whole number of at least 1, not "0"/);
-    assert.throws(() => readSettings({ MAX_BYTES_IN_FLIGHT: '9' }), /MAX_BYTES_IN_FLIGHT must be .* at least 1048576/);
+    assert.throws(() => readSettings({ MAX_BYTES_IN_FLIGHT: '9' }), /MAX_BYTES_IN_FLIGHT must be .* at least 2097152/);
   });
 
   it('runs as a process: gets ready, reports metrics, and ends well on SIGTERM', async () => {

@@ -5,6 +5,7 @@ import type { Embedder } from 'tracefuse/models';
 import { formatResponse, parseRequest } from './embeddings.js';
 import { ApiError, sendError } from './errors.js';
 import { InFlight } from './in-flight.js';
+import { countValues } from './json-values.js';
 import { Metrics } from './metrics.js';
 import type { Settings } from './settings.js';
 
@@ -15,6 +16,9 @@ export interface Model extends Pick<Embedder, 'embedWithUsage'> {
 
 /** How long a client may take to send its request. */
 const requestTimeoutMs = 30_000;
+
+/** How many JSON values a body may have besides its texts. */
+const maxOtherValues = 4096;
 
 export class Service {
   readonly app: FastifyInstance;
@@ -30,6 +34,8 @@ export class Service {
       logController: new LogController({ disableRequestLogging: true }),
       bodyLimit: settings.maxBodyBytes,
       requestTimeout: requestTimeoutMs,
+      // Left alone, Node would allow its 60 seconds for headers, and look only every 30.
+      http: { headersTimeout: requestTimeoutMs, connectionsCheckingInterval: 1000 },
       return503OnClosing: false,
       // By then every answer has been sent. What is left is idle, or has not finished its request.
       forceCloseConnections: true,
@@ -38,9 +44,16 @@ export class Service {
     app.setNotFoundHandler(() => {
       throw new ApiError(404, 'There is no such route.');
     });
+    const parseJson = app.getDefaultJsonParser('error', 'error');
+    app.addContentTypeParser('application/json', { parseAs: 'string' }, (request, body: string, done) => {
+      const limit = settings.maxInputs + maxOtherValues;
+      if (countValues(body) <= limit) void parseJson(request, body, done);
+      else done(new ApiError(400, `The body has over ${limit} JSON values. input takes texts, not token ids.`));
+    });
     app.addHook('onRequest', (request, reply, done) => {
       const bytes = this.#bodyBytes(request);
-      const fits = bytes === 0 || this.#inFlight.bytes + bytes <= settings.maxBytesInFlight;
+      // A body must leave as much room as it takes, so that large ones do not crowd out small ones.
+      const fits = bytes === 0 || this.#inFlight.bytes + 2 * bytes <= settings.maxBytesInFlight;
       this.#inFlight.add(request.raw, reply.raw, fits ? bytes : 0);
       // Before the body is read, so that a refusal costs no memory.
       done(fits ? undefined : new ApiError(429, 'Too many bytes are in flight.', { code: 'rate_limit_exceeded' }));
@@ -94,7 +107,7 @@ export class Service {
     const model = this.#readyModel();
     const asked = parseRequest(request.body, this.settings, model.module.dimensions);
     const { texts, truncate } = asked;
-    // Only the texts are kept. Other fields can take twenty times their bytes once they are parsed.
+    // Only the texts are kept. Their size is known by now, also for a body that came in chunks.
     request.body = undefined;
     this.#inFlight.resize(
       request.raw,

@@ -28,7 +28,7 @@ export function readSettings(env: NodeJS.ProcessEnv): Settings {
     host: env.HOST || '127.0.0.1',
     port: wholeNumber('PORT', 8080, 0),
     maxBodyBytes,
-    maxBytesInFlight: wholeNumber('MAX_BYTES_IN_FLIGHT', Math.max(16 << 20, maxBodyBytes), maxBodyBytes),
+    maxBytesInFlight: wholeNumber('MAX_BYTES_IN_FLIGHT', Math.max(16 << 20, 2 * maxBodyBytes), 2 * maxBodyBytes),
     maxInputs: wholeNumber('MAX_INPUTS', 128),
     maxQueue: wholeNumber('MAX_QUEUE', 128),
     logLevel: env.LOG_LEVEL || 'info',
