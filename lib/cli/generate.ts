@@ -17,10 +17,13 @@ Options:
   -m, --model <name>       A model on the hub, or a folder (${defaultModel})
       --system <text>      A system message to go first
       --raw                Continue the prompt, with no chat template
-  -n, --max-tokens <n>     The most tokens to write (256)
-  -t, --temperature <t>    0 always takes the likeliest token (the model's, or 1)
+  -n, --max-tokens <n>     The most tokens to write (the model's, or 256)
+  -t, --temperature <t>    0 always takes the likeliest token (the model's; else 0)
       --top-k <n>          Draw from only so many of the likeliest tokens
       --top-p <p>          Draw from the fewest that have this share of the probability
+      --min-p <p>          Draw from those that are at least this share as likely as the likeliest
+      --repetition-penalty <r>
+                           Above 1, makes tokens that have occurred less likely
       --stop <text>        End before this text; may be repeated
       --seed <n>           The same seed gives the same text
       --int8               Keep the weights in 8 bits
@@ -37,6 +40,8 @@ const options = {
   temperature: { type: 'string', short: 't' },
   'top-k': { type: 'string' },
   'top-p': { type: 'string' },
+  'min-p': { type: 'string' },
+  'repetition-penalty': { type: 'string' },
   stop: { type: 'string', multiple: true },
   seed: { type: 'string' },
   int8: { type: 'boolean' },
@@ -74,13 +79,15 @@ export const generate: Command = {
     if (values.help) return printLine(usage);
     const { system, raw, stop } = values;
     if (raw && system !== undefined) throw new UsageError('give --raw or --system, not both');
-    const names = ['max-tokens', 'temperature', 'top-k', 'top-p', 'seed'] as const;
-    const [maxTokens, temperature, topK, topP, seed] = names.map((name) => numberFrom(name, values[name]));
-    const settings = { maxTokens, temperature, topK, topP, stop, seed };
+    const names = ['max-tokens', 'temperature', 'top-k', 'top-p', 'min-p', 'repetition-penalty', 'seed'] as const;
+    const [maxTokens, temperature, topK, topP, minP, repetitionPenalty, seed] = names.map((name) =>
+      numberFrom(name, values[name]),
+    );
+    const settings = { maxTokens, temperature, topK, topP, minP, repetitionPenalty, stop, seed };
     // Before a model is downloaded.
-    const { checkSettings, plainSampling } = await import('../models/decoders/options.js');
+    const { checkSettings } = await import('../models/decoders/options.js');
     try {
-      checkSettings('generate', settings, plainSampling);
+      checkSettings('generate', settings);
     } catch (cause) {
       throw new UsageError(messageOf(cause), { cause });
     }

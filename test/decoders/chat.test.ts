@@ -9,7 +9,7 @@ import { fixturePath } from './fixtures.js';
 async function render(template: Edit, others: Readonly<Record<string, Edit>> = {}): Promise<string | undefined> {
   const nameOrFolder = editedModel({ 'chat_template.jinja': template, ...others }, fixturePath('tiny-llama'));
   const chat = await withModelFiles('test', { nameOrFolder, probe: 'config.json' }, {}, readChatTemplate);
-  return chat?.render('test', [{ role: 'user', content: 'a\r\nb' }]);
+  return (await chat?.render('test', [{ role: 'user', content: 'a\r\nb' }]))?.text;
 }
 
 describe('a chat template', () => {
@@ -48,5 +48,7 @@ describe('a chat template', () => {
       await render(template, { ...map, 'tokenizer_config.json': { added_tokens_decoder: {} } }),
       '<s>|</s>||',
     );
+    const extra = { extra_special_tokens: { eot_token: '<unk>' } };
+    assert.equal(await render(template, { 'tokenizer_config.json': extra }), '<s>|</s>|<unk>|');
   });
 });

@@ -89,6 +89,7 @@ describe('loadGenerator', () => {
       const { rope_theta, rope_type: type, ...rest } = rope;
       for (const config of [
         { rope_parameters: rope },
+        { rope_parameters: rope, rope_scaling: {} },
         { rope_parameters: null, rope_theta, rope_scaling: { type, ...rest } },
       ]) {
         const { module } = await loadGenerator(editedModel({ 'config.json': config }, llama));
@@ -113,8 +114,12 @@ describe('loadGenerator', () => {
   });
 
   it("takes a sliding window for the model's length", async () => {
-    const generator = await loadGenerator(editedModel({ 'config.json': { sliding_window: 8 } }, llama));
-    await assert.rejects(generator.generate(prompt), /model's length of 8 tokens/);
+    for (const base of [llama, gpt2]) {
+      for (const key of ['sliding_window', 'attention_chunk_size']) {
+        const generator = await loadGenerator(editedModel({ 'config.json': { [key]: 8 } }, base));
+        await assert.rejects(generator.generate(prompt), /model's length of 8 tokens/);
+      }
+    }
   });
 
   it('names what it does not support, before it reads any weight', async () => {
@@ -125,6 +130,10 @@ describe('loadGenerator', () => {
       [llama, { rope_scaling: { rope_type: 'yarn', factor: 2 } }, /rope_scaling: rope_type "yarn" is not supported/],
       [llama, { rope_scaling: { type: 'linear', factor: 0 } }, /factor must be positive/],
       [llama, { num_key_value_heads: 4 }, /6 heads do not share 4/],
+      [gpt2, { layer_norm_epsilon: -1 }, /layer_norm_epsilon must be/],
+      [llama, { rms_norm_eps: -1e-6 }, /rms_norm_eps must be/],
+      [llama, { layer_types: ['full_attention', 'conv'] }, /layer_types "conv" is not supported/],
+      [llama, { rope_parameters: { full_attention: { rope_theta: 5 } } }, /full_attention is not supported/],
       [llama, { is_causal: false }, /is_causal false is not supported/],
       [
         llama,
@@ -155,7 +164,7 @@ describe('loadGenerator', () => {
 
   it('takes the end tokens and the sampling of generation_config.json', async () => {
     const { ids } = gpt2Results.greedy;
-    const settings = { eos_token_id: [0, ids[5]], top_k: 1 };
+    const settings = { eos_token_id: [0, ids[5]], do_sample: true, top_k: 1 };
     const generator = await loadGenerator(editedModel({ 'generation_config.json': settings }, gpt2));
     const { text, finishReason, outputTokens } = await generator.generate(prompt);
     const end = ids.indexOf(ids[5]);
@@ -270,7 +279,15 @@ describe('a generator', () => {
 
   it('names bad arguments', async () => {
     const bad = { maxTokens: 0, temperature: -1, topK: 1.5, topP: 0, stop: [''], seed: 'a', signal: 1, top_p: 1 };
-    for (const [name, value] of Object.entries(bad)) {
+    const alsoBad = {
+      minTokens: -1,
+      minP: 2,
+      repetitionPenalty: 0,
+      noRepeatNgramSize: 0.5,
+      suppressTokens: 1,
+      allowControlTokens: 'no',
+    };
+    for (const [name, value] of Object.entries({ ...bad, ...alsoBad })) {
       await assert.rejects(generator.generate(prompt, { [name]: value }), new RegExp(`generate: .*${name}`));
     }
     await assert.rejects(generator.generate(1 as never), /expected a string or an array of messages/);

@@ -1,59 +1,77 @@
 // Turns messages into the text that a model was trained to continue.
 import { withFile } from '../../io/files.js';
 import { isJsonObject } from '../../io/json.js';
-import type { Config } from '../../io/json.js';
+import type { Config, JsonObject } from '../../io/json.js';
 import type { ModelFiles } from '../../io/model-files.js';
 import { decoderFor } from '../../io/text.js';
-import { describeValue, messageOf } from '../../support/describe.js';
-
-export interface ChatMessage {
-  /** Such as `system`, `user` or `assistant`. */
-  role: string;
-  content: string;
-}
-
-/** Not the engine's own type, whose declarations do not check in a project that resolves modules as Node does. */
-interface Template {
-  render(variables: Record<string, unknown>): string;
-}
+import { messageOf } from '../../support/describe.js';
+import type { Template } from './jinja/index.js';
+import type { Range } from './jinja/str.js';
 
 const maxTemplateBytes = 1 << 20;
-const maxMessages = 4096;
 
 /** What transformers gives every template. Templates test for `none`, which an undefined variable is not. */
 const fixedVariables = { add_generation_prompt: true, tools: null, documents: null };
 
-function checkMessages(op: string, messages: readonly unknown[]): ChatMessage[] {
-  if (messages.length === 0 || messages.length > maxMessages) {
-    throw new RangeError(`${op}: expected 1 to ${maxMessages} messages, not ${messages.length}`);
-  }
-  return Array.from(messages, (message, index) => {
-    const { role, content } = isJsonObject(message) ? message : { role: undefined, content: undefined };
-    if (typeof role === 'string' && typeof content === 'string') return { role, content };
-    throw new TypeError(`${op}: message ${index} is ${describeValue(message)}, not { role, content } with two strings`);
-  });
+/** A template may build a control token from one of these, as in `'<|' + role + '|>'`. Any other role is text. */
+const knownRoles = ['system', 'developer', 'user', 'assistant', 'model', 'tool', 'function', 'ipython', 'observation'];
+
+export interface RenderedChat {
+  readonly text: string;
+  /** The parts of the text that came from the messages, wherever the template has moved them. */
+  readonly untrusted: readonly Range[];
 }
 
 export class ChatTemplate {
   /** Parsed when it is first needed, so that a model whose template cannot be read still takes plain prompts. */
   private template: Template | undefined;
+  private readonly verdicts = new Map<string, boolean>();
 
   constructor(
-    private readonly parse: () => Template,
-    private readonly specialTokens: Readonly<Record<string, unknown>>,
+    private readonly source: string,
+    private readonly specialTokens: Readonly<Record<string, string>>,
+    private readonly listedControls: readonly string[] | undefined,
   ) {}
 
   /** Ends where the assistant's answer starts. */
-  render(op: string, messages: readonly unknown[]): string {
-    const variables = { ...this.specialTokens, ...fixedVariables, messages: checkMessages(op, messages) };
+  async render(op: string, messages: readonly JsonObject[]): Promise<RenderedChat> {
+    // Late, so that a process with no chat does not wait for it to load.
+    const { Template, fromJson } = await import('./jinja/index.js');
     try {
-      const text = (this.template ??= this.parse()).render(variables);
+      const own = Object.entries({ ...this.specialTokens, ...fixedVariables });
+      const rendered = (this.template ??= new Template(this.source)).render({
+        ...Object.fromEntries(own.map(([name, value]) => [name, fromJson(value, () => true)])),
+        messages: fromJson(messages, (text, key) => key === 'role' && knownRoles.includes(text)),
+      });
       // The model would answer an empty prompt in place of the messages.
-      if (text.trim() === '') throw new Error('it gives no text');
-      return text;
+      if (rendered.text.trim() === '') throw new Error('it gives no text');
+      return { text: rendered.text, untrusted: rendered.untrustedRanges() };
     } catch (cause) {
       throw new Error(`${op}: the model's chat template failed: ${messageOf(cause)}`, { cause });
     }
+  }
+
+  /** Whether an added token that is not marked as special gives a chat its structure all the same. Ask after `render`. */
+  readonly isControl = (token: string): boolean => {
+    const verdict =
+      this.verdicts.get(token) ??
+      (Object.values(this.specialTokens).includes(token) ||
+        (this.listedControls?.includes(token) ?? this.spells(token)));
+    this.verdicts.set(token, verdict);
+    return verdict;
+  };
+
+  private spells(token: string): boolean {
+    // Some vocabularies add words, single marks and runs of spaces, which any template has.
+    if (token.length === 1 || /^[\p{L}\p{N}\s]*$/u.test(token)) return false;
+    const literals = this.template?.literals ?? [];
+    const surrounds = (role: string): boolean => {
+      const [before, after]: (string | undefined)[] = token.toLowerCase().split(role);
+      const has = (side: 'startsWith' | 'endsWith', part: string): boolean =>
+        literals.some((literal) => literal.toLowerCase()[side](part));
+      return after !== undefined && has('endsWith', before) && has('startsWith', after);
+    };
+    return literals.some((literal) => literal.includes(token)) || knownRoles.some(surrounds);
   }
 }
 
@@ -82,9 +100,12 @@ async function readSpecialTokens(files: ModelFiles, settings: Config): Promise<R
   const older = settings.has('added_tokens_decoder')
     ? undefined
     : await files.optionalConfig('special_tokens_map.json');
-  const tokens = Object.entries({ ...settings.fields, ...older?.fields }).flatMap(([name, token]) => {
+  const fields = { ...settings.fields, ...older?.fields };
+  const named = Object.entries(fields).filter(([name]) => name.endsWith('_token'));
+  const extra = isJsonObject(fields.extra_special_tokens) ? Object.entries(fields.extra_special_tokens) : [];
+  const tokens = [...named, ...extra].flatMap(([name, token]) => {
     const text = isJsonObject(token) ? token.content : token;
-    return name.endsWith('_token') && typeof text === 'string' ? [[name, text] as const] : [];
+    return typeof text === 'string' ? [[name, text] as const] : [];
   });
   return Object.fromEntries(tokens);
 }
@@ -94,9 +115,9 @@ export async function readChatTemplate(files: ModelFiles): Promise<ChatTemplate 
   const path = await files.find('chat_template.jinja');
   const source = path === undefined ? templateIn(settings) : await readTemplateFile(path);
   if (source === undefined) return undefined;
-  // Late, so that a process with no chat model does not wait for it to load.
-  const jinja = await import('@huggingface/jinja');
-  // Python's Jinja reads every line ending as LF, and a checkout on Windows has CRLF.
-  const parse = (): Template => new jinja.Template(source.replace(/\r\n?/g, '\n'));
-  return new ChatTemplate(parse, await readSpecialTokens(files, settings));
+  const controls = settings.get('chat_control_tokens');
+  if (controls !== undefined && !(Array.isArray(controls) && controls.every((token) => typeof token === 'string'))) {
+    throw settings.error('chat_control_tokens must be a list of strings');
+  }
+  return new ChatTemplate(source, await readSpecialTokens(files, settings), controls);
 }

@@ -5,15 +5,17 @@ import { QueueFullError } from '../../serving/scheduler.js';
 import { currentObservers, runDetached } from '../../support/observers.js';
 import { checkOptions } from '../../tensor/arguments.js';
 import type { ModelStats } from '../runner.js';
+import type { GenerationConfig } from './generation-config.js';
 import { interruptible } from './interruptible.js';
 import type { LanguageModel } from './language-model.js';
+import { logitRules } from './logit-rules.js';
 import { checkSettings } from './options.js';
-import type { GenerateOptions, SamplingDefaults, Settings } from './options.js';
+import type { GenerateOptions, Settings } from './options.js';
 import type { Prompt, PromptReader } from './prompt.js';
-import { sample, uniformDraw } from './sampling.js';
+import { largestAt, notFinite, sample, toWeights, uniformDraw } from './sampling.js';
 import { Stepper } from './stepper.js';
 import type { Prediction } from './stepper.js';
-import { Detokenizer, StopFilter } from './text-stream.js';
+import { completions, Detokenizer, StopFilter } from './text-stream.js';
 
 export interface Generation {
   /** Without the prompt, special tokens and the stop string. */
@@ -27,11 +29,12 @@ export interface Generation {
 
 export interface GeneratorSettings {
   readonly prompts: PromptReader;
-  readonly defaults: SamplingDefaults;
-  readonly endTokens: ReadonlySet<number>;
+  readonly defaults: GenerationConfig;
   readonly maxBatchTokens: number;
   readonly maxQueue: number;
 }
+
+const defaultMaxTokens = 256;
 
 /** Below this, a temperature would round to 0 in float32, and it draws the likeliest token anyway. */
 const leastTemperature = 1e-30;
@@ -150,7 +153,7 @@ export class TextGenerator {
       this.#refusedCalls++;
       throw new QueueFullError(op, maxQueue);
     }
-    const tokenizing = prompts.read(op, prompt);
+    const tokenizing = prompts.read(op, prompt, settings.allowControlTokens, controller.signal);
     const stopListening = signal && onAbort(signal, () => controller.abort(signal.reason));
     const leave = (): void => {
       this.#pending.delete(controller);
@@ -158,29 +161,34 @@ export class TextGenerator {
     };
     this.#pending.add(controller);
     controller.signal.addEventListener('abort', leave);
-    const work = async (): Promise<Generation> => this.#write(await tokenizing, settings, controller.signal, emit);
+    const work = async (): Promise<Generation> => this.#write(op, await tokenizing, settings, controller.signal, emit);
     // Steps must not inherit the async context, and with it the recorder, of a compiled caller.
     return await untilAborted(runDetached(currentObservers(), work), controller.signal).finally(leave);
   }
 
   async #write(
+    op: string,
     prompt: readonly number[],
     settings: Settings,
     signal: AbortSignal,
     emit: (piece: string) => void,
   ): Promise<Generation> {
     const { tokenizer } = this;
-    const { stops } = settings;
+    const { stopStrings } = settings;
+    const stops = [...stopStrings, ...settings.stops];
     const detokenizer = new Detokenizer((ids) => tokenizer.textOf(ids), prompt);
-    const filter = new StopFilter(stops);
+    // As in transformers, the model's stop strings may begin in the prompt. A character has at most four tokens.
+    const reach = 4 * Math.max(0, ...stopStrings.map(({ length }) => length));
+    const openings = reach === 0 ? [] : completions(tokenizer.textOf(prompt.slice(-reach)), stopStrings);
+    const filter = new StopFilter(stops, openings);
     const result: Generation = { text: '', finishReason: 'length', promptTokens: prompt.length, outputTokens: 0 };
     const add = (piece: string): void => {
       result.text += piece;
       if (piece !== '') emit(piece);
     };
     // Special tokens have no text for the filter to see.
-    const endTokens = new Set([...this.#settings.endTokens, ...stops.map((stop) => tokenizer.specialId(stop))]);
-    for await (const token of this.#tokens(prompt, settings, signal)) {
+    const endTokens = new Set([...settings.endTokens, ...stops.map((stop) => tokenizer.specialId(stop))]);
+    for await (const token of this.#tokens(op, prompt, settings, signal)) {
       result.outputTokens++;
       if (endTokens.has(token)) result.finishReason = 'stop';
       else add(filter.push(detokenizer.push(token)));
@@ -191,15 +199,35 @@ export class TextGenerator {
     return result;
   }
 
-  async *#tokens(prompt: readonly number[], settings: Settings, signal: AbortSignal): AsyncGenerator<number> {
+  async *#tokens(
+    op: string,
+    prompt: readonly number[],
+    settings: Settings,
+    signal: AbortSignal,
+  ): AsyncGenerator<number> {
     const stepper = this.#stepper;
     const { maxBatchTokens } = this.#settings;
-    const isGreedy = settings.temperature < leastTemperature || settings.topK === 1;
+    const isGreedy = !settings.doSample || settings.temperature < leastTemperature || settings.topK === 1;
     const temperature = isGreedy ? 1 : settings.temperature;
+    const count = Math.min(tokensToAdd(op, prompt.length, settings), this.module.positions - prompt.length);
+    const rules = logitRules(settings, prompt.length, count);
     signal.throwIfAborted();
     const cache = this.module.createCache();
     const feed = (tokens: readonly number[]): Promise<Prediction> =>
       stepper.predict(stepper.ids(tokens), temperature, cache, signal);
+
+    const history = [...prompt];
+    const draw = (weights: Float32Array): number =>
+      sample(weights, settings, uniformDraw(settings.seed, history.length - prompt.length));
+    const choose = async (prediction: Prediction): Promise<number> => {
+      if (rules.length === 0) return draw(await prediction.weights.data('float32'));
+      const logits = await prediction.logits.data('float32');
+      for (const rule of rules) rule(logits, history);
+      const likeliest = largestAt(logits);
+      if (likeliest === undefined || logits[likeliest] === Infinity) throw notFinite(op);
+      if (logits[likeliest] === -Infinity) throw new RangeError(`${op}: the settings rule out every token`);
+      return isGreedy ? likeliest : draw(toWeights(logits, logits[likeliest], temperature));
+    };
 
     // Each part waits for the one before, so another stream is never behind more than one.
     let prediction = await feed(prompt.slice(0, maxBatchTokens));
@@ -207,20 +235,31 @@ export class TextGenerator {
       await prediction.token;
       prediction = await feed(prompt.slice(cache.length, cache.length + maxBatchTokens));
     }
-    const count = Math.min(settings.maxTokens, this.module.positions - prompt.length);
     for (let index = 0; index < count; index++) {
-      const { likeliest, token, weights } = prediction;
       const isLast = index === count - 1;
-      if (isGreedy) {
+      if (isGreedy && rules.length === 0) {
+        // The next step is queued before this one's token is known.
+        const { likeliest, token } = prediction;
         if (!isLast) prediction = await stepper.predict(likeliest, temperature, cache, signal);
-        yield await token;
+        const id = await token;
+        if (id === undefined) throw notFinite(op);
+        yield id;
       } else {
-        const drawn = sample(await weights.data('float32'), settings, uniformDraw(settings.seed, index));
-        yield drawn;
-        if (!isLast) prediction = await feed([drawn]);
+        const id = await choose(prediction);
+        history.push(id);
+        yield id;
+        if (!isLast) prediction = await feed([id]);
       }
     }
   }
+}
+
+function tokensToAdd(op: string, promptLength: number, { maxTokens, maxLength }: Settings): number {
+  if (maxTokens !== undefined || maxLength === undefined) return maxTokens ?? defaultMaxTokens;
+  if (promptLength < maxLength) return maxLength - promptLength;
+  throw new RangeError(
+    `${op}: the prompt leaves no room in the model's max_length of ${maxLength} tokens: give maxTokens`,
+  );
 }
 
 function usedAfterDispose(op: string): Error {

@@ -1,5 +1,5 @@
 import type { HubOptions } from '../../io/hub/snapshot.js';
-import type { Config } from '../../io/json.js';
+import { Config } from '../../io/json.js';
 import { hubOptionNames, withModelFiles } from '../../io/model-files.js';
 import type { Entry } from '../../io/safetensors/header.js';
 import { readSafetensors } from '../../io/safetensors/load.js';
@@ -15,9 +15,9 @@ import type { Quantization } from '../quantize.js';
 import { decoderArchitecture } from './architectures.js';
 import type { DecoderArchitecture } from './architectures.js';
 import { readChatTemplate } from './chat.js';
+import { readGenerationConfig, readIds } from './generation-config.js';
 import { TextGenerator } from './generator.js';
 import type { LanguageModel } from './language-model.js';
-import { readSamplingDefaults } from './options.js';
 import { PromptReader } from './prompt.js';
 
 export interface GeneratorOptions extends HubOptions {
@@ -30,15 +30,6 @@ export interface GeneratorOptions extends HubOptions {
   quantize?: Quantization;
   /** As for `loadEmbedder`: by default, the weights of a model from the hub are mapped, and those in a folder read. */
   mmap?: boolean;
-}
-
-/** One id or several, from the first config that has any. */
-function tokenIds(key: string, configs: readonly Config[]): number[] {
-  const config = configs.find((candidate) => candidate.has(key));
-  if (config === undefined) return [];
-  const ids = [config.get(key)].flat();
-  if (ids.every((id): id is number => Number.isInteger(id))) return ids;
-  throw config.error(`${key} must be a token's id, or a list of them`);
 }
 
 async function areEqual(first: Tensor | undefined, second: Tensor | undefined): Promise<boolean> {
@@ -90,10 +81,11 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
     const config = await files.config('config.json');
     const architecture = decoderArchitecture(config);
     const module = architecture.create(config);
-    const generation = await files.optionalConfig('generation_config.json');
-    const endTokens = new Set(tokenIds('eos_token_id', [generation, config]));
-    const startToken = tokenIds('bos_token_id', [generation, config]).at(0);
-    const defaults = readSamplingDefaults(generation);
+    const generation = await files.find('generation_config.json');
+    // Older models keep these settings in config.json, which transformers reads only if it has to.
+    const settings = generation === undefined ? config : await Config.read(generation);
+    const defaults = readGenerationConfig(settings, module.lm_head.weight.size(0));
+    const startToken = readIds(settings.has('bos_token_id') ? settings : config, 'bos_token_id').at(0);
     const tokenizer = await readTokenizer(files, module.positions);
     const prompts = new PromptReader(tokenizer, await readChatTemplate(files), module.positions, startToken);
 
@@ -104,6 +96,6 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
     await loadWeights(module, architecture, path, await readSafetensors(path, device, signal, mapping));
     module.to(device);
     if (quantize !== undefined) await quantizeWeights(module, signal);
-    return new TextGenerator(module, tokenizer, { prompts, defaults, endTokens, maxBatchTokens, maxQueue });
+    return new TextGenerator(module, tokenizer, { prompts, defaults, maxBatchTokens, maxQueue });
   });
 }

@@ -1,91 +1,124 @@
 import { randomInt } from 'node:crypto';
-import type { Config } from '../../io/json.js';
+import { Config } from '../../io/json.js';
 import { checkSignal } from '../../io/signal.js';
 import { checkLimit } from '../../serving/scheduler.js';
 import { describeValue } from '../../support/describe.js';
-import { checkInteger, checkNumber, checkOptions } from '../../tensor/arguments.js';
+import { checkFlag, checkInteger, checkIntegers, checkNumber, checkOptions } from '../../tensor/arguments.js';
+import { isStop, maxStopLength, maxStops, readGenerationConfig } from './generation-config.js';
+import type { GenerationConfig } from './generation-config.js';
 
-/** The defaults of `temperature`, `topK` and `topP` are those of the model's generation_config.json, if it has any. */
+/**
+ * The model's generation_config.json comes before the defaults that are given here. A call takes the likeliest tokens,
+ * unless that file sets `do_sample`, or the call has a `temperature`, `topK`, `topP`, `minP` or `seed`.
+ */
 export interface GenerateOptions {
   /** The most tokens to add. The default is 256, and `Infinity` goes on to the model's length. */
   maxTokens?: number;
+  /** An end token cannot come before so many others. */
+  minTokens?: number;
   /** Divides the logits. 0 always takes the likeliest token. The default is 1. */
   temperature?: number;
-  /** Draws from only so many of the likeliest tokens. By default, from all. */
+  /** Draws from only so many of the likeliest tokens. The default is 50, and `Infinity` draws from all. */
   topK?: number;
   /** Of those, draws from the fewest that have this share of the probability. The default is 1. */
   topP?: number;
-  /** The text ends before the first of these. */
+  /** Of those, draws from the ones that have at least this share of the likeliest's probability. The default is 0. */
+  minP?: number;
+  /** Above 1, makes the tokens of the prompt and the text so far less likely. The default is 1. */
+  repetitionPenalty?: number;
+  /** No run of so many tokens is written if the prompt or the text so far has it. The default is 0, for none. */
+  noRepeatNgramSize?: number;
+  /** The ids of tokens that are never written. */
+  suppressTokens?: readonly number[];
+  /** The text ends before the first of these, or of the model's `stop_strings`. */
   stop?: string | readonly string[];
   /** The same seed gives the same text. By default it is random. */
   seed?: number;
+  /** Whether text that spells a control token becomes that token. By default it does in a string, and not in messages. */
+  allowControlTokens?: boolean;
   signal?: AbortSignal;
 }
 
-export interface SamplingDefaults {
-  readonly temperature: number;
-  readonly topK: number;
-  readonly topP: number;
-}
-
-export interface Settings extends SamplingDefaults {
-  readonly maxTokens: number;
+export interface Settings extends GenerationConfig {
   readonly stops: readonly string[];
   readonly seed: number;
+  readonly allowControlTokens: boolean | undefined;
   readonly signal: AbortSignal | undefined;
 }
 
-const maxStops = 64;
-const maxStopLength = 1024;
-
-/** Draws from the probabilities as they are. */
-export const plainSampling: SamplingDefaults = { temperature: 1, topK: Infinity, topP: 1 };
-
-export function readSamplingDefaults(config: Config): SamplingDefaults {
-  return {
-    temperature: config.number('temperature', plainSampling.temperature),
-    // transformers writes 0 for no limit.
-    topK: config.number('top_k', 0) > 0 ? config.count('top_k') : plainSampling.topK,
-    topP: config.number('top_p', plainSampling.topP),
-  };
-}
+const samplingOptions = ['temperature', 'topK', 'topP', 'minP', 'seed'] as const;
+const optionNames = [
+  'maxTokens',
+  'minTokens',
+  ...samplingOptions,
+  'repetitionPenalty',
+  'noRepeatNgramSize',
+  'suppressTokens',
+  'stop',
+  'allowControlTokens',
+  'signal',
+] as const;
 
 function checkStops(op: string, stop: string | readonly string[]): string[] {
   const stops: readonly unknown[] = Array.isArray(stop) ? stop : [stop];
   if (stops.length > maxStops) throw new RangeError(`${op}: ${stops.length} stops are over the limit of ${maxStops}`);
   return Array.from(stops, (text) => {
+    if (isStop(text)) return text;
     if (typeof text !== 'string') throw new TypeError(`${op}: a stop must be a string, not ${describeValue(text)}`);
-    if (text === '' || text.length > maxStopLength || /\p{Cs}/u.test(text)) {
-      throw new RangeError(`${op}: a stop must be 1 to ${maxStopLength} whole characters, not ${describeValue(text)}`);
-    }
-    return text;
+    throw new RangeError(`${op}: a stop must be 1 to ${maxStopLength} whole characters, not ${describeValue(text)}`);
   });
 }
 
-export function checkSettings(op: string, options: GenerateOptions | undefined, defaults: SamplingDefaults): Settings {
+/** Without `defaults`, as for a model whose files set nothing. */
+export function checkSettings(
+  op: string,
+  options: GenerateOptions | undefined,
+  defaults = readGenerationConfig(new Config(op, {}), Infinity),
+): Settings {
+  const given = checkOptions(op, options, optionNames);
   const {
-    maxTokens = 256,
+    maxTokens = defaults.maxTokens,
+    minTokens = defaults.minTokens,
     temperature = defaults.temperature,
     topK = defaults.topK,
     topP = defaults.topP,
+    minP = defaults.minP,
+    repetitionPenalty = defaults.repetitionPenalty,
+    noRepeatNgramSize = defaults.noRepeatNgramSize,
+    suppressTokens = defaults.suppressTokens,
     stop = [],
     seed = randomInt(2 ** 47),
+    allowControlTokens,
     signal,
-  } = checkOptions(op, options, ['maxTokens', 'temperature', 'topK', 'topP', 'stop', 'seed', 'signal']);
-  if (!(checkNumber(op, 'temperature', temperature) >= 0 && temperature < Infinity)) {
-    throw new RangeError(`${op}: temperature must be finite and 0 or more, not ${temperature}`);
-  }
-  if (!(checkNumber(op, 'topP', topP) > 0 && topP <= 1)) {
-    throw new RangeError(`${op}: topP must be above 0 and at most 1, not ${topP}`);
-  }
+  } = given;
+  const within = (name: string, value: number, kind: string, fits: (value: number) => boolean): number => {
+    if (fits(checkNumber(op, name, value))) return value;
+    throw new RangeError(`${op}: ${name} must be ${kind}, not ${value}`);
+  };
+  const count = (name: string, value: number): number =>
+    within(name, checkInteger(op, name, value), '0 or more', (number) => number >= 0);
   checkSignal(op, signal);
   return {
-    maxTokens: checkLimit(op, 'maxTokens', maxTokens),
-    temperature,
+    ...defaults,
+    doSample: defaults.doSample || samplingOptions.some((name) => given[name] !== undefined),
+    maxTokens: maxTokens === undefined ? undefined : checkLimit(op, 'maxTokens', maxTokens),
+    minTokens: minTokens === undefined ? undefined : count('minTokens', minTokens),
+    temperature: within('temperature', temperature, 'finite and 0 or more', (value) => value >= 0 && value < Infinity),
     topK: checkLimit(op, 'topK', topK),
-    topP,
+    topP: within('topP', topP, 'above 0 and at most 1', (value) => value > 0 && value <= 1),
+    minP: within('minP', minP, 'from 0 to 1', (value) => value >= 0 && value <= 1),
+    repetitionPenalty: within(
+      'repetitionPenalty',
+      repetitionPenalty,
+      'finite and above 0',
+      (value) => value > 0 && value < Infinity,
+    ),
+    noRepeatNgramSize: count('noRepeatNgramSize', noRepeatNgramSize),
+    suppressTokens: checkIntegers(op, 'suppressTokens', suppressTokens),
     stops: checkStops(op, stop),
     seed: checkInteger(op, 'seed', seed),
+    allowControlTokens:
+      allowControlTokens === undefined ? undefined : checkFlag(op, 'allowControlTokens', allowControlTokens),
     signal,
   };
 }

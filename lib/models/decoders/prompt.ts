@@ -1,14 +1,14 @@
 // From a text or messages to the tokens that the model continues.
 import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
 import { describeValue } from '../../support/describe.js';
-import { SlicedWork } from '../../support/steps.js';
-import type { Steps } from '../../support/steps.js';
-import type { ChatMessage, ChatTemplate } from './chat.js';
+import type { ChatTemplate, RenderedChat } from './chat.js';
+import { readMessages } from './messages.js';
+import type { ChatMessage } from './messages.js';
 
 /** A text to continue, or a chat to answer. */
 export type Prompt = string | readonly ChatMessage[];
 
-/** The tokenizer reads at least so much of a text, in all and for each token that is asked for. */
+/** A prompt may have so many in all, or for each of the model's positions if that is more. */
 const maxCharacters = { inAll: 1 << 18, perToken: 16 };
 
 export class PromptReader {
@@ -24,40 +24,55 @@ export class PromptReader {
     return this.template !== undefined;
   }
 
-  /** Has read the messages when it returns, so the caller may change them. Long work shares the event loop. */
-  read(op: string, prompt: Prompt): Promise<number[]> {
-    const text = this.textOf(op, prompt);
-    const limit = Math.max(maxCharacters.inAll, maxCharacters.perToken * this.positions);
-    if (text.length > limit) {
-      throw new RangeError(
-        `${op}: a prompt of ${text.length} characters is over the limit of ${limit} for the model's length of ${this.positions} tokens`,
-      );
-    }
-    const tokens: number[] = [];
-    // A template has put in the special tokens itself.
-    return new SlicedWork(this.tokenize(op, text, typeof prompt === 'string', tokens)).done.then(() => tokens);
-  }
-
-  private textOf(op: string, prompt: Prompt): string {
-    if (typeof prompt === 'string') return prompt;
-    if (!Array.isArray(prompt)) {
-      throw new TypeError(`${op}: expected a string or an array of messages, not ${describeValue(prompt)}`);
-    }
-    if (this.template === undefined) throw new TypeError(`${op}: the model has no chat template, so give it a string`);
-    return this.template.render(op, prompt);
-  }
-
-  private *tokenize(op: string, text: string, addSpecialTokens: boolean, tokens: number[]): Steps<void> {
-    const { tokenizer, positions, startToken } = this;
-    const ids = addSpecialTokens
-      ? (yield* tokenizer.encodeInSteps(op, text, positions)).ids
-      : yield* tokenizer.tokensInSteps(text, positions);
+  /**
+   * Has read the messages when it returns, so the caller may change them. By default, a string may spell control
+   * tokens and a message may not.
+   */
+  async read(
+    op: string,
+    prompt: Prompt,
+    allowControlTokens: boolean | undefined,
+    signal: AbortSignal,
+  ): Promise<number[]> {
+    const { tokenizer, template, positions, startToken } = this;
+    const isText = typeof prompt === 'string';
+    const { text, untrusted } = isText
+      ? { text: prompt, untrusted: [[0, prompt.length] as const] }
+      : await this.render(op, prompt);
+    this.checkLength(op, text.length);
+    const ids = await tokenizer.encodePrompt(op, text, {
+      // A template has put in the special tokens itself.
+      addSpecialTokens: isText,
+      limit: positions,
+      plain: (allowControlTokens ?? isText) ? [] : untrusted,
+      alsoControl: isText ? undefined : template?.isControl,
+      signal,
+    });
     if (ids.length >= positions) {
       throw new RangeError(`${op}: the prompt leaves no room in the model's length of ${positions} tokens`);
     }
-    for (const id of ids) tokens.push(id);
-    if (tokens.length > 0) return;
+    if (ids.length > 0) return ids;
     if (startToken === undefined) throw new RangeError(`${op}: the prompt is empty, and the model has no bos_token_id`);
-    tokens.push(startToken);
+    return [startToken];
+  }
+
+  private render(op: string, messages: readonly ChatMessage[]): Promise<RenderedChat> {
+    if (!Array.isArray(messages)) {
+      throw new TypeError(`${op}: expected a string or an array of messages, not ${describeValue(messages)}`);
+    }
+    if (this.template === undefined) throw new TypeError(`${op}: the model has no chat template, so give it a string`);
+    // JSON is longer than its texts, and a template leaves some of them out.
+    return this.template.render(
+      op,
+      readMessages(op, messages, (length) => this.checkLength(op, length, 4)),
+    );
+  }
+
+  private checkLength(op: string, length: number, allowance = 1): void {
+    const limit = allowance * Math.max(maxCharacters.inAll, maxCharacters.perToken * this.positions);
+    if (length <= limit) return;
+    throw new RangeError(
+      `${op}: a prompt of ${length} characters is over the limit of ${limit} for the model's length of ${this.positions} tokens`,
+    );
   }
 }

@@ -1,4 +1,5 @@
 // The frequencies of rotary position embeddings, as a config.json describes them.
+import { isJsonObject } from '../../io/json.js';
 import type { Config } from '../../io/json.js';
 
 function positive(config: Config, key: string, byDefault?: number): number {
@@ -22,8 +23,11 @@ const scalings: Readonly<Record<string, (frequency: number, rope: Config, traine
 
 export function readFrequencies(config: Config, headSize: number, positions: number): number[] {
   if (headSize % 2 !== 0) throw config.error(`heads of ${headSize} features cannot be rotated in pairs`);
-  const rope = config.object(config.has('rope_scaling') ? 'rope_scaling' : 'rope_parameters');
+  const older = config.object('rope_scaling');
+  const rope = Object.keys(older.fields).length > 0 ? older : config.object('rope_parameters');
   for (const source of [config, rope]) source.oneOf('partial_rotary_factor', [1], 1);
+  const nested = Object.keys(rope.fields).find((key) => isJsonObject(rope.get(key)));
+  if (nested !== undefined) throw rope.error(`${nested} is not supported: all layers must share their settings`);
   const typeKey = rope.has('type') && !rope.has('rope_type') ? 'type' : 'rope_type';
   const scale = scalings[rope.oneOf(typeKey, Object.keys(scalings), 'default')];
   const theta = positive(rope, 'rope_theta', positive(config, 'rope_theta', 10000));

@@ -12,13 +12,18 @@ import type { LanguageModel } from './language-model.js';
 export interface Prediction {
   /** The likeliest next token, [1, 1], which can go into the next step before it is known. */
   readonly likeliest: Tensor;
-  /** The same, once the step has run. */
-  readonly token: Promise<number>;
+  /** The same, once the step has run. Undefined if a logit is NaN, or the largest is infinite. */
+  readonly token: Promise<number | undefined>;
   /** In proportion to each token's probability, and at most 1. */
   readonly weights: Tensor;
+  readonly logits: Tensor;
 }
 
-type Step = (ids: Tensor, temperature: Tensor, cache: KVCache) => [likeliest: Tensor, weights: Tensor];
+type Step = (
+  ids: Tensor,
+  temperature: Tensor,
+  cache: KVCache,
+) => [likeliest: Tensor, largest: Tensor, weights: Tensor, logits: Tensor];
 
 /** While one step computes, the next is queued behind it, so the compute threads never wait for JavaScript. */
 const maxRunningSteps = 2;
@@ -39,7 +44,7 @@ export class Stepper {
     const step: Step = (ids, temperature, cache) => {
       const logits = module.lm_head.forward(module.hiddenStates(ids, cache).select(1, -1));
       const { values, indices } = logits.max(1, { keepdim: true });
-      return [indices, logits.sub(values).div(temperature).exp()];
+      return [indices, values, logits.sub(values).div(temperature).exp(), logits];
     };
     this.step = compile(step, { dynamic: true });
   }
@@ -57,10 +62,12 @@ export class Stepper {
       await setImmediate();
       signal.throwIfAborted();
       this.start();
-      const [likeliest, weights] = this.run(ids, temperature, cache);
-      const token = likeliest.data().then(([id]) => Number(id));
+      const [likeliest, largest, weights, logits] = this.run(ids, temperature, cache);
+      const token = Promise.all([likeliest.data(), largest.data('float32')]).then(([[id], [logit]]) =>
+        Number.isFinite(logit) ? Number(id) : undefined,
+      );
       token.then(this.passTurn, this.passTurn);
-      return { likeliest, token, weights };
+      return { likeliest, token, weights, logits };
     } catch (error) {
       this.passTurn();
       throw error;

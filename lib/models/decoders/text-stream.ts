@@ -41,19 +41,35 @@ export class Detokenizer {
   }
 }
 
+/** What would complete each of `stops` that the end of `before` has begun. */
+export function completions(before: string, stops: readonly string[]): string[] {
+  return stops.flatMap((stop) =>
+    Array.from({ length: stop.length - 1 }, (_, at) => at + 1)
+      .filter((length) => before.endsWith(stop.slice(0, length)))
+      .map((length) => stop.slice(length)),
+  );
+}
+
 /** Ends a text before its first stop string, holding back whatever may turn out to start one. */
 export class StopFilter {
   stopped = false;
   private held = '';
 
-  constructor(private readonly stops: readonly string[]) {}
+  /** `openings` stop a text only at its start. */
+  constructor(
+    private readonly stops: readonly string[],
+    private openings: readonly string[] = [],
+  ) {}
 
   push(piece: string): string {
     const text = this.held + piece;
     const found = this.stops.map((stop) => text.indexOf(stop)).filter((at) => at >= 0);
+    if (this.openings.some((opening) => text.startsWith(opening))) found.push(0);
+    this.openings = this.openings.filter((opening) => opening.startsWith(text));
+    const mayOpen = this.openings.length > 0;
     this.stopped = found.length > 0;
     let end = this.stopped ? Math.min(...found) : 0;
-    while (!this.stopped && end < text.length && !this.mayStartStop(text.slice(end))) end++;
+    while (!this.stopped && !mayOpen && end < text.length && !this.mayStartStop(text.slice(end))) end++;
     this.held = this.stopped ? '' : text.slice(end);
     return text.slice(0, end);
   }
