@@ -40,7 +40,8 @@ step('Building the native addon, which takes about a minute...', nativeInputs, '
   run('node-gyp', ['configure', 'build'], { env: gypEnvironment, quiet: true }),
 );
 
-step('Compiling TypeScript...', ['lib', 'tsconfig.json', 'scripts/bundle.mjs'], 'dist/.stamp', () => {
+// This stamp is shipped: it names the build in the keys of cached programs.
+step('Compiling TypeScript...', ['lib', 'tsconfig.json', 'scripts/bundle.mjs'], 'dist/source-hash', () => {
   rmSync(join(root, 'dist'), { recursive: true, force: true });
   run('tsc', ['--emitDeclarationOnly']);
   run(process.execPath, ['scripts/bundle.mjs']);

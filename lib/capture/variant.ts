@@ -7,10 +7,12 @@ import { printGraph } from '../ir/print.js';
 import type { Guard } from '../ir/symbols.js';
 import { preparedInputsOf } from '../program/program.js';
 import type { Program } from '../program/program.js';
+import type { GraphCache } from '../runtime/graph-cache.js';
+import { runAsync, runSync } from '../runtime/io-task.js';
 import { TransientCompileError } from '../runtime/kernel-loader.js';
 import { NoCompilerError } from '../runtime/toolchain.js';
 import { sameItems } from '../support/collections.js';
-import { log } from '../support/log.js';
+import { isLogged, log } from '../support/log.js';
 import { runToEnd, SlicedWork } from '../support/steps.js';
 import type { Steps } from '../support/steps.js';
 import type { Context } from './context.js';
@@ -21,11 +23,18 @@ import { Guards } from './guards.js';
 import type { Slot } from './guards.js';
 import { specialise } from './specialise.js';
 import type { Freedom, Specialisation } from './specialise.js';
+import { cacheFor, findVariant, storeVariant } from './stored-variants.js';
 
-/** A graph of more ops becomes source in slices. A smaller one takes a few milliseconds, and can use the cache at once. */
+/** A graph of more ops becomes source in slices. A smaller one takes a few milliseconds. */
 const maxOpsInline = 32;
 
 const maxWaitingCalls = 32;
+
+/** What these topics and `explain` show is the very work that the cache saves. */
+function mayUseCache({ settings, observer }: Context): boolean {
+  const isWatched = observer !== undefined || (['graph', 'passes', 'fusion', 'program'] as const).some(isLogged);
+  return settings.backend === 'native' && !isWatched;
+}
 
 export class Variant {
   /** Until the source is made, these are only the fixed numbers: the passes may still add to them. */
@@ -41,6 +50,8 @@ export class Variant {
   failure: Fallback | undefined;
   /** The same variant with what was learned since. It takes over once it has kernels. */
   successor: Variant | undefined;
+  /** Where its program goes once it has kernels. */
+  private readonly cache: GraphCache | undefined;
   private slices: SlicedWork | undefined;
   private readonly waiting: (readonly number[])[] = [];
 
@@ -54,10 +65,16 @@ export class Variant {
     /** Gets the numbers of each call that waited for this variant, only to fail its complete guards. */
     onMisfit: (numbers: readonly number[]) => void,
   ) {
-    this.outputs = request.outputs;
-    this.numbers = request.numbers;
-    this.freedom = request.freedom;
+    const cache = mayUseCache(context) ? cacheFor(request.steps, backend, context.settings) : undefined;
+    const stored = cache && findVariant(cache, request, slots, backend);
+    ({ outputs: this.outputs, numbers: this.numbers, freedom: this.freedom } = stored ?? request);
     this.guards = this.guardsWith([]);
+    if (stored !== undefined) {
+      this.adopt(stored.program);
+      this.load(stored.program);
+      return;
+    }
+    this.cache = cache;
 
     const isLarge = request.steps.filter((step) => step.entry === undefined).length > maxOpsInline;
     if (isLarge && context.settings.background && context.observer === undefined) {
@@ -117,15 +134,19 @@ export class Variant {
         return this.accept(customExecutable(custom, backend, request, graph, this.guards));
       }
       lowering = yield* backend.lower(graph, assumptions);
-      this.complete(lowering.program.guards);
     } catch (error) {
       return this.fail(stage, error, graph);
     }
-    const inputCount = graph.inputs.length;
-    this.preparedInputs = preparedInputsOf(lowering.program).filter((input) => input < inputCount);
+    this.adopt(lowering.program);
     if (context.observer) return context.observer.onGraph(graph, lowering, this.guards);
     yield;
     this.load(lowering.program);
+  }
+
+  private adopt(program: Program): void {
+    const inputCount = this.request.steps.filter((step) => step.entry !== undefined).length;
+    this.preparedInputs = preparedInputsOf(program).filter((input) => input < inputCount);
+    this.complete(program.guards);
   }
 
   private complete(relations: readonly Guard[]): void {
@@ -134,8 +155,14 @@ export class Variant {
   }
 
   private load(program: Program, background = this.context.settings.background): void {
-    const { context } = this;
-    const accept = (executable: Executable): void => this.accept(executable);
+    const { context, cache, request } = this;
+    const accept = (executable: Executable): void => {
+      this.accept(executable);
+      if (cache === undefined) return;
+      const storing = storeVariant(cache, { ...request, program });
+      if (background) context.track(runAsync(storing));
+      else runSync(storing);
+    };
     const reject = (error: unknown): void => {
       this.fail('building kernels', error);
       if (error instanceof TransientCompileError) setTimeout(() => this.load(program, true), error.retryInMs).unref();

@@ -1,7 +1,7 @@
 import { rm, stat } from 'node:fs/promises';
 import { runAsync } from '../runtime/io-task.js';
 import { cacheFolder, cacheLimit, describeCacheFailure, isWritable } from '../runtime/kernel-cache.js';
-import { listEntries, totalBytes } from '../runtime/kernel-cache.js';
+import { listEntries, programKind, totalBytes } from '../runtime/kernel-cache.js';
 import type { CacheEntry } from '../runtime/kernel-cache.js';
 import { removeStaleTemporaries } from '../runtime/temporary-files.js';
 import { codeOf } from '../support/describe.js';
@@ -32,11 +32,14 @@ export async function readCacheState(): Promise<CacheState> {
 }
 
 export function describeEntries(entries: readonly CacheEntry[]): string {
-  return `${entries.length} ${entries.length === 1 ? 'graph' : 'graphs'}, ${megabytes(totalBytes(entries))} MB`;
+  const { length } = entries.filter(({ instructionSet }) => instructionSet !== programKind);
+  return `${length} ${length === 1 ? 'graph' : 'graphs'}, ${megabytes(totalBytes(entries))} MB`;
 }
 
 async function show({ folder, entries, access }: CacheState): Promise<void> {
-  const sets = [...new Set(entries.map(({ instructionSet }) => instructionSet))].sort();
+  const sets = [...new Set(entries.map(({ instructionSet }) => instructionSet))]
+    .filter((set) => set !== programKind)
+    .sort();
   const rows = [
     ['Folder', `${folder} (${access})`],
     ['Holds', `${describeEntries(entries)} of at most ${megabytes(cacheLimit())} MB`],

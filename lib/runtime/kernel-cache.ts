@@ -1,6 +1,6 @@
-// Compiled kernels on disk. Every file is disposable: one that is missing or damaged is built again.
+// Compiled kernels, and the programs that launch them, on disk. Every file is disposable: one that is missing or damaged is built again.
 import { createHash } from 'node:crypto';
-import { accessSync, constants, readFileSync, statSync, utimesSync } from 'node:fs';
+import { accessSync, constants, readdirSync, readFileSync, statSync, utimesSync } from 'node:fs';
 import type { Stats } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
@@ -17,7 +17,10 @@ const defaultLimit = 256e6;
 /** A file's time is that of its last use, to within this. So a start-up rarely writes. */
 const useRecordedAfterMs = 60 * 60 * 1000;
 
-const entryPattern = /^([a-z0-9]+)-[0-9a-f]{40}\.(?:so|cubin)$/;
+const entryPattern = /^([a-z0-9]+)-[0-9a-f]{40}\.(?:so|cubin|jsonl)$/;
+
+/** In place of an instruction set, for the programs of the cache by graph. */
+export const programKind = 'program';
 
 export interface CacheEntry {
   readonly path: string;
@@ -84,7 +87,7 @@ function digestOf(key: string, library: Uint8Array): Buffer {
 
 /** A key starts with the instruction set, which for a GPU is its architecture. */
 function pathOf(folder: string, key: string): string {
-  return join(folder, `${key}.${/^sm\d/.test(key) ? 'cubin' : 'so'}`);
+  return join(folder, `${key}.${key.startsWith(programKind) ? 'jsonl' : /^sm\d/.test(key) ? 'cubin' : 'so'}`);
 }
 
 function recordUse(path: string): void {
@@ -96,7 +99,16 @@ function recordUse(path: string): void {
   }
 }
 
-/** The bytes of a library that is whole. */
+export function keysStartingWith(prefix: string): string[] {
+  try {
+    return readdirSync(cacheFolder()).flatMap((name) => (name.startsWith(prefix) ? name.split('.')[0] : []));
+  } catch {
+    // The look for the kernels themselves comes next, and warns.
+    return [];
+  }
+}
+
+/** The bytes of a file that is whole. */
 export function findCached(key: string): Uint8Array | undefined {
   try {
     const folder = cacheFolder();

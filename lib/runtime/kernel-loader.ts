@@ -1,4 +1,4 @@
-// Semaphore generated source into kernels that plans can launch: from this process, from the cache, or by compiling it.
+// Turns generated source into kernels that plans can launch: from this process, from the cache, or by compiling it.
 import { tmpdir } from 'node:os';
 import { messageOf } from '../support/describe.js';
 import { warnOnce } from '../support/log.js';

@@ -53,6 +53,13 @@ export function cacheKey(source: string, instructionSet: string = native().instr
   return `${instructionSet}-${digest.slice(0, 40)}`;
 }
 
+let sourceHash: string | undefined;
+
+/** Of the compiler itself. A program that another build has lowered may mean something else to this one. */
+export function buildHash(): string {
+  return (sourceHash ??= readFileSync(join(packageRoot, 'dist', 'source-hash'), 'utf8'));
+}
+
 function isProgram(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);

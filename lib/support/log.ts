@@ -21,8 +21,11 @@ function readTopics(): ReadonlySet<string> {
   return new Set(asked);
 }
 
+export function isLogged(topic: Topic): boolean {
+  return (enabled ??= readTopics()).has(topic);
+}
+
 /** The text is built only when TRACEFUSE_LOGS asks for the topic. */
 export function log(topic: Topic, text: () => string): void {
-  enabled ??= readTopics();
-  if (enabled.has(topic)) process.stderr.write(`[tracefuse ${topic}] ${text()}\n`);
+  if (isLogged(topic)) process.stderr.write(`[tracefuse ${topic}] ${text()}\n`);
 }

@@ -20,6 +20,7 @@ import { cpuTarget } from '../../lib/lower/cpu/target.js';
 import { hasKernel } from '../../lib/lower/target.js';
 import { optimise } from '../../lib/passes/pipeline.js';
 import type { Program } from '../../lib/program/program.js';
+import { GraphCache } from '../../lib/runtime/graph-cache.js';
 import { getKnown } from '../../lib/support/collections.js';
 import type { Steps } from '../../lib/support/steps.js';
 
@@ -67,6 +68,9 @@ function interpreter(main: Graph, { preparations }: Program): Executable {
 
 export async function withoutCompiler<T>(work: () => Promise<T>) {
   const real = Object.getOwnPropertyDescriptors(cpu);
+  const realCache = Object.getOwnPropertyDescriptors(GraphCache.prototype);
+  // These programs mean nothing without their interpreters.
+  Object.assign(GraphCache.prototype, { read: () => [], *add() {} });
   const lower = cpu.lower.bind(cpu);
   const executables = new WeakMap<Program, Executable>();
   cpu.lower = function* (graph, assumptions): Steps<Lowering> {
@@ -88,5 +92,6 @@ export async function withoutCompiler<T>(work: () => Promise<T>) {
     return await work();
   } finally {
     Object.defineProperties(cpu, real);
+    Object.defineProperties(GraphCache.prototype, realCache);
   }
 }

@@ -29,7 +29,7 @@ async function run(CXX: string, program = compileOne('{}'), env?: NodeJS.Process
   const TRACEFUSE_CACHE = scratchFolder();
   const result = await resultOfChild<CompileStats & { values: number[] }>(program, { CXX, TRACEFUSE_CACHE, ...env });
   assert.deepEqual(result.values, [-1, -1]);
-  return { ...result, cached: readdirSync(TRACEFUSE_CACHE).length };
+  return { ...result, cached: readdirSync(TRACEFUSE_CACHE).filter((name) => !name.startsWith('program-')).length };
 }
 
 describe('a compile that fails by chance', () => {

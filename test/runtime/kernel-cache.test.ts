@@ -149,7 +149,7 @@ describe('a cache from another instruction set', () => {
     assert.deepEqual(await runModel(lower, best, 'false'), { cacheHits: 1, eagerRuns: 0, warnings: 0 });
     assert.deepEqual(await runModel(lower, best), { cacheHits: 0, eagerRuns: 0, warnings: 0 });
     const held = readdirSync(caches.get(lower) ?? '').map((name) => name.split('-')[0]);
-    assert.deepEqual(held.sort(), [best, lower].sort());
+    assert.deepEqual(held.sort(), [best, lower, 'program'].sort());
   });
 });
 
@@ -162,8 +162,8 @@ describe('the kernel cache', () => {
     for (const { eagerRuns } of await Promise.all([run(env), run(env), run(env)])) assert.equal(eagerRuns, 0);
   });
 
-  it('is private, and holds one file for each graph after processes have raced to fill it', () => {
-    assert.deepEqual([statSync(env.TRACEFUSE_CACHE).mode & 0o777, files().length], [0o700, 2]);
+  it('is private, and holds a library and a program for each graph after processes have raced to fill it', () => {
+    assert.deepEqual([statSync(env.TRACEFUSE_CACHE).mode & 0o777, files().length], [0o700, 4]);
   });
 
   it('serves the very first call of a process that has no compiler', async () => {
@@ -207,7 +207,7 @@ describe('the kernel cache', () => {
     await resultOfChild(oneMore, { TRACEFUSE_CACHE: folder, TRACEFUSE_CACHE_SIZE: '30 MB' });
     const left = readdirSync(folder);
     rmSync(folder, { recursive: true });
-    assert.equal(left.length, 5);
+    assert.equal(left.length, 8);
     for (const name of [...used, newer, 'notes.so']) assert.ok(left.includes(name), name);
   });
 

@@ -95,7 +95,7 @@ describe('compile on a GPU', () => {
       );
     const [cold, warm] = [0, 1].map((hits) => ({ result: [2, 0], hits, warnings: [] }));
     assert.deepEqual([await run(), await run()], [cold, warm]);
-    const files = readdirSync(TRACEFUSE_CACHE);
+    const files = readdirSync(TRACEFUSE_CACHE).filter((name) => !name.startsWith('program-'));
     assert.match(files.join(), /^sm\d+-[0-9a-f]{40}\.cubin$/);
     truncateSync(join(TRACEFUSE_CACHE, files[0]), 100);
     assert.deepEqual(await run(), cold);

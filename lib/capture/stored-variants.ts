@@ -1,0 +1,89 @@
+// The cache by graph. A trace's variants are kept on disk with their guards and programs, so a new process skips the
+// passes and the code generator. It may use any of them whose guards pass, whichever call it happens to get first.
+import type { Backend } from '../backend/backend.js';
+import { holds } from '../ir/symbols.js';
+import { decodeProgram, encodeNumber, encodeProgram } from '../program/codec.js';
+import type { ProgramData } from '../program/codec.js';
+import type { Program } from '../program/program.js';
+import { GraphCache } from '../runtime/graph-cache.js';
+import type { IoTask } from '../runtime/io-task.js';
+import { skippedPasses } from '../runtime/settings.js';
+import { buildHash, hasCompiler } from '../runtime/toolchain.js';
+import type { Slot } from './guards.js';
+import type { Settings } from './options.js';
+import type { Specialisation } from './specialise.js';
+import type { Step } from './trace-tree.js';
+
+export interface StoredVariant extends Omit<Specialisation, 'steps'> {
+  readonly program: Program;
+}
+
+interface Header extends Pick<Specialisation, 'freedom' | 'outputs'> {
+  readonly numbers: readonly (number | string)[];
+  readonly unstable: readonly number[];
+}
+
+const exactNumbers = (_: string, value: unknown): unknown => (typeof value === 'number' ? encodeNumber(value) : value);
+
+/** Its key covers all that a program depends on, other than what its header and guards say. */
+export function cacheFor(steps: readonly Step[], { facts }: Backend, { dynamic }: Settings): GraphCache {
+  const attrTexts = new Map<unknown, string>();
+  let text = JSON.stringify([buildHash(), facts, skippedPasses(), dynamic]);
+  for (const { op, operands, sizeCount, attrs } of steps) {
+    if (!attrTexts.has(attrs)) attrTexts.set(attrs, JSON.stringify(attrs, exactNumbers));
+    text += `\n${op.name} ${operands.join()} ${sizeCount} ${attrTexts.get(attrs)}`;
+  }
+  return new GraphCache(text);
+}
+
+/** Whether it gives right results for the request, if its program's guards pass too. */
+function serves({ numbers, freedom, outputs, unstable }: Header, request: Specialisation): boolean {
+  return (
+    freedom.every((kind, slot) => kind !== 'fixed' || Object.is(Number(numbers[slot]), request.numbers[slot])) &&
+    request.outputs.every((output) => outputs.includes(output)) &&
+    [...request.unstable].every((position) => unstable.includes(position))
+  );
+}
+
+/** Whether compiling would give nothing better: one that serves more of the expected calls, or packs more weights. */
+function isAsGood({ freedom, outputs, unstable }: Header, request: Specialisation, slots: readonly Slot[]): boolean {
+  return (
+    outputs.length === request.outputs.length &&
+    unstable.length === request.unstable.size &&
+    request.freedom.every((wanted, slot) =>
+      wanted === 'fixed' ? freedom[slot] === 'fixed' || !slots[slot].step.entry?.captured : freedom[slot] !== 'fixed',
+    )
+  );
+}
+
+const countFixed = ({ freedom }: Header): number => freedom.filter((kind) => kind === 'fixed').length;
+
+/** The most specialised one that is as good as a new one. With no compiler, any that serves is better than none. */
+export function findVariant(
+  cache: GraphCache,
+  request: Specialisation,
+  slots: readonly Slot[],
+  { facts }: Backend,
+): StoredVariant | undefined {
+  const candidates = cache
+    .read()
+    .map(({ header, body }) => ({ header: JSON.parse(header) as Header, body }))
+    .filter(({ header }) => serves(header, request))
+    .map(({ header, body }) => ({ header, body, isGood: isAsGood(header, request, slots) }))
+    .sort((a, b) => Number(b.isGood) - Number(a.isGood) || countFixed(b.header) - countFixed(a.header));
+  for (const { header, body, isGood } of candidates) {
+    if (!isGood && (facts.kind === 'cuda' || hasCompiler())) break;
+    const program = decodeProgram(JSON.parse(body) as ProgramData);
+    if (program.guards.every((guard) => holds(guard, request.numbers)))
+      return { ...header, numbers: header.numbers.map(Number), unstable: new Set(header.unstable), program };
+  }
+  return undefined;
+}
+
+export function storeVariant(
+  cache: GraphCache,
+  { numbers, freedom, outputs, unstable, program }: StoredVariant,
+): IoTask {
+  const header: Header = { numbers: numbers.map(encodeNumber), freedom, outputs, unstable: [...unstable] };
+  return cache.add(() => ({ header: JSON.stringify(header), body: JSON.stringify(encodeProgram(program)) }));
+}
