@@ -15,7 +15,12 @@
       "xcode_settings": {"GCC_ENABLE_CPP_EXCEPTIONS": "YES", "OTHER_CPLUSPLUSFLAGS": ["<@(runtime_flags)"]},
       "dependencies": ["baseline"],
       "conditions": [
-        ["OS=='linux'", {"libraries": ["-ldl"]}],
+        ["OS=='linux'", {
+          "libraries": ["-ldl"],
+          "ldflags": ["-Wl,--wrap=exp,--wrap=exp2,--wrap=fmod,--wrap=log,--wrap=log2,--wrap=pow"],
+          "sources": ["native/release/older-maths.cc"],
+          "cflags_cc": ["-include", "../native/release/older-linux.h"],
+        }],
         ["target_arch=='x64'", {"dependencies": ["avx2", "avx512"]}],
         ["target_arch=='arm64'", {"dependencies": ["neon"]}],
       ],

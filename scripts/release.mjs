@@ -4,21 +4,15 @@ import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync } from 'node:fs'
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gypEnvironment, root, run } from './run.mjs';
+import { symbolsTooNew } from './symbol-versions.mjs';
 
 const triplets = { x64: 'x86_64-linux-gnu', arm64: 'aarch64-linux-gnu' };
 
-/** What Node 20 itself needs. docs/installing.md promises it. */
-const floors = { GLIBC: '2.28', GLIBCXX: '3.4.25', CXXABI: '1.3.11' };
-
 function checkFloors(triplet, addon) {
-  const symbols = run(`${triplet}-objdump`, ['-T', addon], { quiet: true });
-  const tooNew = [...symbols.matchAll(/\b(GLIBC|GLIBCXX|CXXABI)_([\d.]+)\)? +(\S+)/g)].filter(
-    ([, library, version]) => version.localeCompare(floors[library], 'en', { numeric: true }) > 0,
-  );
+  const tooNew = symbolsTooNew(run(`${triplet}-objdump`, ['-T', addon], { quiet: true }));
   if (tooNew.length === 0) return;
-  const list = tooNew.map(([, library, version, name]) => `\n  ${name}@${library}_${version}`).join('');
-  console.error(`The addon for ${triplet} needs newer libraries than promised:${list}`);
-  console.error('Pin older versions in native/release/older-linux.h.');
+  console.error(`The addon for ${triplet} needs newer libraries than promised:\n  ${tooNew.join('\n  ')}`);
+  console.error('Pin older versions in native/release.');
   process.exit(1);
 }
 
@@ -43,7 +37,7 @@ for (const [arch, triplet] of Object.entries(triplets)) {
   };
   run('prebuildify', ['--napi', '--strip', '--tag-libc', '--arch', arch, '--target', process.versions.node], {
     cwd: copy,
-    env: { ...gypEnvironment, ...tools, CXXFLAGS: '-include ../native/release/older-linux.h' },
+    env: { ...gypEnvironment, ...tools },
     quiet: true,
   });
   checkFloors(triplet, join(copy, 'prebuilds', `linux-${arch}`, 'tracefuse.glibc.node'));

@@ -14,9 +14,3 @@ export function located(place: string, error: unknown): unknown {
   const Kind = [Error, RangeError, TypeError].find((each) => error instanceof Error && error.constructor === each);
   return Kind ? new Kind(`${place}: ${(error as Error).message}`, { cause: error }) : error;
 }
-
-/** JavaScript would drop the others, and with them whatever they ask for. */
-export function checkNoMore(op: string, given: IArguments, count: number): void {
-  if (given.length <= count || [...given].slice(count).every((extra) => extra === undefined)) return;
-  throw new TypeError(`${op}: takes at most ${count} argument${count === 1 ? '' : 's'}, not ${given.length}`);
-}

@@ -2,11 +2,11 @@ import { fileURLToPath } from 'node:url';
 import { types } from 'node:util';
 import { withFile } from '../io/files.js';
 import { describeValue } from '../support/describe.js';
-import { checkDevice, checkOptions } from '../tensor/arguments.js';
+import { checkArity, checkDevice, checkOptions } from '../tensor/arguments.js';
 import type { Device } from '../tensor/index.js';
 import { withoutRecorder } from '../tensor/recorder.js';
 import { loadConstants } from './constants.js';
-import { checkNoMore, located } from './errors.js';
+import { located } from './errors.js';
 import { resolveGraph, trueInputsOf } from './graph.js';
 import { OnnxModel } from './model.js';
 import { checkSupported } from './operators/index.js';
@@ -39,7 +39,7 @@ export async function loadOnnx(
   model: string | URL | Uint8Array | ArrayBuffer,
   options?: LoadOnnxOptions,
 ): Promise<OnnxModel> {
-  checkNoMore('loadOnnx', arguments, 2);
+  checkArity('loadOnnx', arguments, 2);
   const device = checkDevice(checkOptions('loadOnnx', options, ['device']).device ?? 'cpu');
   const from = model instanceof URL ? fileURLToPath(model) : model;
   return await withoutRecorder(() => {

@@ -4,10 +4,10 @@ import { PureFunction } from '../capture/pure.js';
 import { checkSignal, untilAborted } from '../io/signal.js';
 import { messageOf } from '../support/describe.js';
 import { isHalf } from '../support/dtype.js';
-import { checkOptions } from '../tensor/arguments.js';
+import { checkArity, checkOptions } from '../tensor/arguments.js';
 import type { Device, Tensor } from '../tensor/index.js';
 import { whenComputed } from '../tensor/raw-bytes.js';
-import { checkNoMore, located, quote } from './errors.js';
+import { located, quote } from './errors.js';
 import { exampleFeeds, guesses } from './examples.js';
 import type { Program } from './program.js';
 import { checkFeeds, findClash } from './signature.js';
@@ -58,13 +58,13 @@ export class OnnxModel {
 
   /** Calls the model's ops. That is eager, unless the caller is compiled: they then join its graph. */
   forward(feeds: Readonly<NamedTensors>): NamedTensors {
-    checkNoMore('forward', arguments, 1);
+    checkArity('forward', arguments, 1);
     return this.#named(this.#compute(this.#check(feeds)));
   }
 
   /** `forward`, compiled. It resolves when the outputs are computed, and leaves the event loop free meanwhile. */
   async run(feeds: Readonly<NamedTensors>, options?: OnnxRunOptions): Promise<NamedTensors> {
-    checkNoMore('run', arguments, 2);
+    checkArity('run', arguments, 2);
     const { signal } = checkOptions('run', options, ['signal']);
     checkSignal('run', signal);
     const results = this.#compiled.call(this.#check(feeds));
@@ -74,7 +74,7 @@ export class OnnxModel {
 
   /** Compiles `run` and prepares the weights. By default it makes up examples that vary every symbolic size. */
   async warmup(options?: OnnxWarmupOptions): Promise<void> {
-    checkNoMore('warmup', arguments, 1);
+    checkArity('warmup', arguments, 1);
     const { examples, signal } = checkOptions('warmup', options, ['examples', 'signal']);
     checkSignal('warmup', signal);
     if (examples !== undefined && !Array.isArray(examples))
@@ -86,6 +86,7 @@ export class OnnxModel {
 
   /** The totals of `run`. */
   stats(): CompileStats {
+    checkArity('stats', arguments, 0);
     return { ...this.#compiled.context.stats };
   }
 

@@ -1,6 +1,8 @@
-// scripts/release.mjs puts this before every file, so that an addon linked on a new system loads wherever Node 20 does:
-// glibc 2.28 and GCC 8's libstdc++. The linker would otherwise ask for the newest version of each symbol.
+// binding.gyp puts this before each file of the runtime, so that an addon linked on a new system loads wherever Node 20
+// does: glibc 2.28 and GCC 8's libstdc++. The linker would otherwise ask for the newest version of each symbol.
 #pragma once
+
+#if __has_include(<gnu/libc-version.h>) && __has_include(<bits/c++config.h>) && (defined(__x86_64__) || defined(__aarch64__))
 
 #include <bits/c++config.h>
 #include <sys/stat.h>
@@ -37,14 +39,9 @@ extern "C" int __fxstat(int layout, int descriptor, struct stat*) noexcept;
 TF_FROM_FIRST_GLIBC(__fxstat)
 #define fstat(descriptor, status) __fxstat(TF_STAT_LAYOUT, descriptor, status)
 
-// The versions of 2.29 differ only in how they report errors.
-TF_FROM_FIRST_GLIBC(exp)
-TF_FROM_FIRST_GLIBC(exp2)
-TF_FROM_FIRST_GLIBC(log)
-TF_FROM_FIRST_GLIBC(log2)
-TF_FROM_FIRST_GLIBC(pow)
-
 // condition_variable::wait, and __throw_bad_array_new_length, whose exception is a bad_alloc.
 asm(".symver _ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE, "
     "_ZNSt18condition_variable4waitERSt11unique_lockISt5mutexE@GLIBCXX_3.4.11");
 asm(".symver _ZSt28__throw_bad_array_new_lengthv, _ZSt17__throw_bad_allocv@GLIBCXX_3.4");
+
+#endif
