@@ -1,6 +1,6 @@
 // The sizes that no polynomial can spell, such as a strided result's length or a kernel's number of blocks. Each is an
 // atom of its own, which generated code takes as a parameter. So one that is part of a shape must never be negative.
-import { atomsOf, fromAtom, fromTerms, minus, plus, substitute, termsOf } from './size.js';
+import { atomsOf, fromAtom, fromTerms, minus, plus, splitMultiple, substitute, termsOf } from './size.js';
 import type { Atom, Size } from './size.js';
 
 export const operators = {
@@ -48,8 +48,15 @@ export function floorDiv(dividend: Size, divisor: Size): Size {
 }
 
 export function ceilDiv(dividend: Size, divisor: Size): Size {
+  if (typeof dividend === 'number' && typeof divisor === 'number') return Math.ceil(dividend / divisor) + 0;
   const exact = typeof divisor === 'number' ? exactQuotient(dividend, divisor) : undefined;
   return exact ?? floorDiv(plus(dividend, minus(divisor, 1)), divisor);
+}
+
+/** For a divisor that goes into the dividend. Where that is plain to see, the quotient is a polynomial. */
+export function quotientOf(dividend: Size, divisor: Size): Size {
+  const { quotient, rest } = splitMultiple(dividend, divisor);
+  return rest === 0 ? quotient : floorDiv(dividend, divisor);
 }
 
 export function minOf(left: Size, right: Size): Size {

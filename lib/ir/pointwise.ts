@@ -5,6 +5,7 @@ import type { Op } from './node.js';
 import { defineOp } from './registry.js';
 import { broadcast } from './shape.js';
 import type { TensorType } from './shape.js';
+import { storable } from './signature.js';
 
 const domains = {
   any: (): boolean => true,
@@ -14,6 +15,8 @@ const domains = {
 } as const;
 
 export interface PointwiseRow {
+  /** By default 1. */
+  readonly operands?: 2 | 3;
   readonly takes: keyof typeof domains;
   /** Roughly, in additions. Fusion weighs computing a value again against storing it. */
   readonly cost: number;
@@ -46,27 +49,27 @@ const rows = {
   ceil: { takes: 'float', cost: 4 },
   round: { takes: 'float', cost: 4 },
   trunc: { takes: 'float', cost: 6 },
-  add: { takes: 'any', cost: 1 },
-  sub: { takes: 'number', cost: 1 },
-  mul: { takes: 'any', cost: 1 },
-  div: { takes: 'float', cost: 6 },
-  atan2: { takes: 'float', cost: 30 },
-  pow: { takes: 'number', cost: 100 },
-  maximum: { takes: 'any', cost: 2 },
-  minimum: { takes: 'any', cost: 2 },
-  eq: { takes: 'any', cost: 1, gives: 'bool' },
-  ne: { takes: 'any', cost: 1, gives: 'bool' },
-  lt: { takes: 'any', cost: 1, gives: 'bool' },
-  le: { takes: 'any', cost: 1, gives: 'bool' },
-  bitwiseAnd: { takes: 'integer', cost: 1 },
-  bitwiseOr: { takes: 'integer', cost: 1 },
-  bitwiseXor: { takes: 'integer', cost: 1 },
-  fmod: { takes: 'number', cost: 100, checked: true },
-  remainder: { takes: 'number', cost: 100, checked: true },
-  truncDiv: { takes: 'number', cost: 50, checked: true },
-  floorDiv: { takes: 'number', cost: 100, checked: true },
+  add: { operands: 2, takes: 'any', cost: 1 },
+  sub: { operands: 2, takes: 'number', cost: 1 },
+  mul: { operands: 2, takes: 'any', cost: 1 },
+  div: { operands: 2, takes: 'float', cost: 6 },
+  atan2: { operands: 2, takes: 'float', cost: 30 },
+  pow: { operands: 2, takes: 'number', cost: 100 },
+  maximum: { operands: 2, takes: 'any', cost: 2 },
+  minimum: { operands: 2, takes: 'any', cost: 2 },
+  eq: { operands: 2, takes: 'any', cost: 1, gives: 'bool' },
+  ne: { operands: 2, takes: 'any', cost: 1, gives: 'bool' },
+  lt: { operands: 2, takes: 'any', cost: 1, gives: 'bool' },
+  le: { operands: 2, takes: 'any', cost: 1, gives: 'bool' },
+  bitwiseAnd: { operands: 2, takes: 'integer', cost: 1 },
+  bitwiseOr: { operands: 2, takes: 'integer', cost: 1 },
+  bitwiseXor: { operands: 2, takes: 'integer', cost: 1 },
+  fmod: { operands: 2, takes: 'number', cost: 100, checked: true },
+  remainder: { operands: 2, takes: 'number', cost: 100, checked: true },
+  truncDiv: { operands: 2, takes: 'number', cost: 50, checked: true },
+  floorDiv: { operands: 2, takes: 'number', cost: 100, checked: true },
   /** The operands are the value if true, the value if false, and then the condition. */
-  where: { takes: 'any', cost: 1 },
+  where: { operands: 3, takes: 'any', cost: 1 },
 } as const satisfies Record<string, PointwiseRow>;
 
 export type PointwiseName = keyof typeof rows;
@@ -105,3 +108,6 @@ function pointwiseOp(name: string, { takes, gives }: PointwiseRow): Op<undefined
 export const pointwise = Object.fromEntries(
   Object.entries(rows).map(([name, row]) => [name, pointwiseOp(name, row)]),
 ) as Readonly<Record<PointwiseName, Op<undefined>>>;
+
+for (const op of Object.values(pointwise))
+  storable(op, { operands: ['t', 'tt|tn|nt', '(?:tt|tn|nt)t'][(pointwiseRow(op.name).operands ?? 1) - 1] });

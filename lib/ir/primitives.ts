@@ -1,9 +1,10 @@
 // The primitives other than the pointwise ones. A backend that runs these runs every op.
-import { widened } from '../support/dtype.js';
+import { isFloat, widened } from '../support/dtype.js';
 import type { AttrsByKind, Kind, Op, ReduceAttrs } from './node.js';
 import { defineOp } from './registry.js';
 import { assumeSameShape, expandsTo, formatShape, formatType, groupDims, withSize } from './shape.js';
 import type { Shape, TensorType } from './shape.js';
+import { is, storable } from './signature.js';
 import { plus, product } from './size.js';
 import type { Size } from './size.js';
 import { assumeEqual, hintOf, knownEqual } from './symbols.js';
@@ -75,7 +76,7 @@ export const expand = primitive('expand', ([{ shape: from, dtype }], _, shape) =
   return { shape, dtype };
 });
 
-/** Sizes: start, length, step. They are checked on every call, where they are still numbers. */
+/** Sizes: start, length, step. The size rule that works them out keeps them in bounds. */
 export const slice = primitive('slice', (inputs, { dim }, sizes) => ({
   shape: withSize(inputs[0].shape, dim, sizes[1]),
   dtype: inputs[0].dtype,
@@ -125,3 +126,70 @@ function matmulType([left, ...rights]: readonly TensorType[]): TensorType {
   }
   return { shape: left.shape.with(-1, columns), dtype: left.dtype };
 }
+
+/** No dimensions stand for all of them. */
+export function checkNotEmpty(op: string, shape: readonly number[], dims: readonly number[]): void {
+  if (dims.length === 0 ? shape.includes(0) : dims.some((dim) => shape[dim] === 0)) {
+    throw new RangeError(`${op}: cannot reduce an empty dimension of ${formatShape(shape)}`);
+  }
+}
+
+export function checkIndexable(op: string, indexShape: readonly number[], limit: number): void {
+  if (limit === 0 && !indexShape.includes(0)) throw new RangeError(`${op}: cannot index a dimension of size 0`);
+}
+
+/** An index is no longer than what it reads or writes, along any dimension but `except`. */
+export function checkIndexFits(
+  op: string,
+  index: readonly number[],
+  what: string,
+  outer: readonly number[],
+  except: number,
+): void {
+  const sizes = index.length > 0 ? index : [1];
+  if (sizes.length === (outer.length || 1) && sizes.every((size, dim) => dim === except || size <= (outer[dim] ?? 1)))
+    return;
+  throw new RangeError(`${op}: an index of ${formatShape(index)} does not fit ${what} of ${formatShape(outer)}`);
+}
+
+export function checkKey(op: string, { dtype, shape }: TensorType): void {
+  if (dtype !== 'int32' || shape.length !== 1 || shape[0] !== 4) throw new TypeError(`${op}: has no key to draw with`);
+}
+
+export function checkAccumulates(op: string, { dtype }: TensorType): void {
+  if (!isFloat(dtype) && dtype !== 'int64') throw new TypeError(`${op}: does not add up in ${dtype}`);
+}
+
+export const reduceAttrs = { dims: is.sortedDims, keepdim: is.flag };
+
+storable(random, {
+  operands: 't',
+  attrs: { normal: is.flag },
+  sizes: is.size,
+  check: ([key], _, __, op) => checkKey(op, key),
+});
+storable(cast, { operands: 't', attrs: { dtype: is.dtype } });
+storable([reductions.sum, reductions.prod], {
+  operands: 't',
+  attrs: reduceAttrs,
+  check: ([input], _, __, op) => checkAccumulates(op, input),
+});
+storable([reductions.max, reductions.min], {
+  operands: 't',
+  attrs: reduceAttrs,
+  check: ([{ shape }], { dims }, _, op) => checkNotEmpty(op, shape, dims),
+});
+storable(permute, {
+  operands: 't',
+  attrs: { dims: (dims, rank) => is.dims(dims, rank) && (dims as number[]).length === rank },
+});
+storable(cat, { operands: 't+', attrs: { dim: is.dim } });
+storable(gather, {
+  operands: 'tt',
+  attrs: { dim: is.dim, origin: is.oneOf(['gather']) },
+  check([{ shape }, index], { dim }, _, op) {
+    if (index.shape.length === 0) throw new RangeError(`${op}: the index has no dimensions`);
+    checkIndexFits(op, index.shape, 'an input', shape, dim);
+    checkIndexable(op, index.shape, shape[dim]);
+  },
+});

@@ -1,6 +1,7 @@
 // Shape rules' helpers. They take numbers and symbols alike, so eager ops and the compiler share one rule for each op.
 import { bytesPerElement } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
+import { maxTensorBytes } from '../support/limits.js';
 import { product, splitMultiple, times } from './size.js';
 import type { Size } from './size.js';
 import { assumeEqual, hintOf, knownEqual } from './symbols.js';
@@ -17,8 +18,19 @@ export function elementsOf({ shape }: { readonly shape: Shape }): number {
   return hintOf(product(shape));
 }
 
+/** In this call, where sizes are symbolic. */
+export function hintsOf(shape: Shape): readonly number[] {
+  for (let dim = 0; dim < shape.length; dim++) if (typeof shape[dim] !== 'number') return shape.map(hintOf);
+  return shape as readonly number[];
+}
+
 export function byteLengthOf(type: TensorType): number {
   return elementsOf(type) * bytesPerElement[type.dtype];
+}
+
+export function checkFits(op: string, type: TensorType<number>): void {
+  if (byteLengthOf(type) > maxTensorBytes)
+    throw new RangeError(`${op}: a result of ${formatType(type)} is over the limit of 4 GiB`);
 }
 
 /** The last dimensions as columns, and all before them as rows. */

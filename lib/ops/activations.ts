@@ -1,7 +1,9 @@
 import * as build from '../ir/build.js';
+import { floorDiv } from '../ir/derived.js';
 import { makeNode } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
 import { pointwise } from '../ir/pointwise.js';
+import { is, sizeRule, storable } from '../ir/signature.js';
 import { times } from '../ir/size.js';
 import { assumeEqual } from '../ir/symbols.js';
 import { composite, floatComposite, sameAsInput } from './composite.js';
@@ -72,3 +74,13 @@ export const glu = floatComposite<{ dim: number }>(
   ([input], { attrs: { dim }, sizes: [half] }) =>
     build.mul(build.slice(input, dim, 0, half), makeNode(sigmoid, [build.slice(input, dim, half, half)], undefined)),
 );
+
+export const gluRule = sizeRule<{ dim: number }>(
+  'glu',
+  { operands: 't', attrs: { dim: is.dim } },
+  (operands, [{ shape }], attrs) => ({ op: glu, operands, attrs, sizes: [floorDiv(shape[attrs.dim], 2)] }),
+);
+
+storable([relu, sigmoid, silu, gelu, geluTanh, mish, hardsigmoid, hardswish], { operands: 't' });
+storable([leakyRelu, elu], { operands: 'tn' });
+storable(softplus, { operands: 'tnn' });

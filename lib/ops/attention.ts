@@ -3,6 +3,7 @@ import { makeNode } from '../ir/node.js';
 import type { Node, NodeWith } from '../ir/node.js';
 import { expandsTo, formatShape, tryBroadcast } from '../ir/shape.js';
 import type { Shape, TensorType } from '../ir/shape.js';
+import { is, storable } from '../ir/signature.js';
 import { minus, product, times } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { assumeEqual, assumeLess, hintOf } from '../ir/symbols.js';
@@ -134,4 +135,15 @@ export const attention = floatComposite<AttentionAttrs>('scaledDotProductAttenti
     bias && asHeads(bias),
   ].filter((operand) => operand !== undefined);
   return build.reshape(makeNode(bias ? tiledBiasedAttention : tiledAttention, operands, node.attrs), node.shape);
+});
+
+storable(attention, {
+  operands: 'tttnt?',
+  attrs: { causal: is.oneOf(['none', 'upperLeft', 'lowerRight']), keyGroup: is.positive, valueGroup: is.positive },
+  check([query, key, value], { keyGroup, valueGroup }, _, op) {
+    const fits = ({ shape }: TensorType<number>, group: number): boolean =>
+      group === 1 || (shape.length > 2 && shape[shape.length - 3] * group === query.shape.at(-3));
+    if (!fits(key, keyGroup) || !fits(value, valueGroup))
+      throw new RangeError(`${op}: the heads of ${formatShape(query.shape)} do not form these groups`);
+  },
 });

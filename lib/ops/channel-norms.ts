@@ -1,11 +1,13 @@
 // Norms of [batch, channels, ...positions], with a weight and a bias for each channel.
 import * as build from '../ir/build.js';
 import type { Node } from '../ir/node.js';
+import { formatShape } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
+import { is, storable } from '../ir/signature.js';
 import { assumeEqual, hintOf } from '../ir/symbols.js';
 import { range } from '../support/collections.js';
 import { inStoredOrder, perChannel } from './channels.js';
-import { floatComposite } from './composite.js';
+import { checkFloat, floatComposite } from './composite.js';
 import { meanAlong } from './reductions.js';
 
 export interface AffineAttrs {
@@ -13,7 +15,7 @@ export interface AffineAttrs {
   readonly hasBias: boolean;
 }
 
-/** The tensor function has checked the vectors' lengths. */
+/** The vectors have passed `checkChannelVectors`. */
 function inferChannelNorm(operands: readonly TensorType[]): TensorType {
   const [input] = operands;
   for (let at = 2; at < operands.length; at++) assumeEqual(operands[at].shape[0], input.shape[1]);
@@ -59,3 +61,39 @@ export const groupNorm = floatComposite<AffineAttrs & { readonly groups: number 
     return hasBias ? build.add(weighted, vectors[vectors.length - 1]) : weighted;
   },
 );
+
+export function checkChannelVectors(op: string, shape: readonly number[], vectors: readonly TensorType[]): void {
+  if (shape.length < 2) throw new RangeError(`${op}: an input of ${formatShape(shape)} has no channels`);
+  for (const vector of vectors) {
+    checkFloat(op, vector);
+    if (vector.shape.length !== 1 || vector.shape[0] !== shape[1])
+      throw new RangeError(
+        `${op}: ${formatShape(vector.shape)} is no vector for the channels of ${formatShape(shape)}`,
+      );
+  }
+}
+
+export function checkGroups(shape: readonly number[], groups: number): void {
+  if (groups < 1 || shape[1] % groups !== 0)
+    throw new RangeError(`groupNorm: the channels of ${formatShape(shape)} do not form ${groups} groups`);
+}
+
+export const affineAttrs = { hasWeight: is.flag, hasBias: is.flag };
+
+export function affineOperands({ hasWeight, hasBias }: AffineAttrs): string {
+  return 't'.repeat(Number(hasWeight) + Number(hasBias));
+}
+
+storable(batchNorm, {
+  operands: (attrs) => `tntt${affineOperands(attrs)}`,
+  attrs: affineAttrs,
+  check: ([{ shape }, , ...vectors], _, __, op) => checkChannelVectors(op, shape, vectors),
+});
+storable(groupNorm, {
+  operands: (attrs) => `tn${affineOperands(attrs)}`,
+  attrs: { ...affineAttrs, groups: is.positive },
+  check([{ shape }, , ...vectors], { groups }, _, op) {
+    checkChannelVectors(op, shape, vectors);
+    checkGroups(shape, groups);
+  },
+});

@@ -1,5 +1,6 @@
 import * as build from '../ir/build.js';
-import { isFloat } from '../support/dtype.js';
+import { is, sizeRule, storable } from '../ir/signature.js';
+import { isDType, isFloat } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { composite } from './composite.js';
 
@@ -24,3 +25,20 @@ export const arange = composite<Typed>(
     return build.cast(build.add(steps, build.cast(start, exact)), dtype);
   },
 );
+
+/** Operands: the tensor whose shape it has, the value. */
+export const fullLikeRule = sizeRule<Typed>(
+  'fullLike',
+  { operands: 'tn', attrs: { dtype: is.dtype } },
+  ([, value], [{ shape }], attrs) => ({ op: full, operands: [value], attrs, sizes: shape }),
+);
+
+storable(full, {
+  operands: '[tn]',
+  attrs: { dtype: is.dtype },
+  sizes: is.size,
+  check([value], _, __, op) {
+    if (value.shape.length > 0) throw new RangeError(`${op}: the value has dimensions`);
+  },
+});
+storable(arange, { operands: 'nn', attrs: { dtype: (dtype) => isDType(dtype) && dtype !== 'bool' }, sizes: [is.size] });

@@ -3,6 +3,7 @@ import { makeNode } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
 import { pointwise } from '../ir/pointwise.js';
 import { formatShape } from '../ir/shape.js';
+import { storable } from '../ir/signature.js';
 import { isFloat } from '../support/dtype.js';
 import { broadcastBool, composite, floatComposite, sameAsInput } from './composite.js';
 
@@ -72,3 +73,9 @@ export const maskedFill = composite(
   },
   ([input, mask, value]) => build.where(mask, build.cast(value, input.dtype), input),
 );
+
+storable([rsqrt, reciprocal, square, asin, acos, atan, sign, bitwiseNot, isnan, isinf, isfinite, logicalNot], {
+  operands: 't',
+});
+storable(nanToNum, { operands: 'tnnn' });
+storable(maskedFill, { operands: 'tt[tn]' });

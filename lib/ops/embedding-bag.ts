@@ -3,6 +3,7 @@ import { makeNode } from '../ir/node.js';
 import { checkIndexType } from '../ir/primitives.js';
 import { assumeSameShape, formatShape, formatType } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
+import { is, storable } from '../ir/signature.js';
 import { minus } from '../ir/size.js';
 import { checkFloat, composite, opaque } from './composite.js';
 
@@ -69,3 +70,12 @@ export const embeddingBags = opaque<BagsAttrs>('embeddingBags', (inputs, attrs) 
 export const embeddingBag = composite<BagAttrs>(op, bagType, (inputs, { attrs, shape }) =>
   build.reshape(makeNode(embeddingBags, inputs, { ...attrs, count: 1 }), shape),
 );
+
+storable(embeddingBag, {
+  operands: ({ hasOffsets, weighted }) => `ttn${'t'.repeat(Number(hasOffsets) + Number(weighted))}`,
+  attrs: { mode: is.oneOf(bagModes), hasOffsets: is.flag, includeLastOffset: is.flag, weighted: is.flag },
+  check(_, { mode, hasOffsets, includeLastOffset, weighted }) {
+    if ((weighted && mode !== 'sum') || (includeLastOffset && !hasOffsets))
+      throw new TypeError(`${op}: has options that do not go together`);
+  },
+});

@@ -1,8 +1,9 @@
 import * as build from '../ir/build.js';
 import type { Node } from '../ir/node.js';
-import { checkIndexType } from '../ir/primitives.js';
+import { checkIndexable, checkIndexType } from '../ir/primitives.js';
 import { formatShape } from '../ir/shape.js';
-import type { Shape } from '../ir/shape.js';
+import type { Shape, TensorType } from '../ir/shape.js';
+import { is, storable } from '../ir/signature.js';
 import { product } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import type { IndexingOp } from '../support/fault.js';
@@ -39,6 +40,10 @@ export const embedding = composite(
   ([index, weight], { shape }) => build.reshape(selectAlong(weight, 0, index, 'embedding'), shape),
 );
 
+export function checkClasses({ dtype }: TensorType): void {
+  if (dtype !== 'int64') throw new TypeError(`oneHot: classes must be int64, not ${dtype}`);
+}
+
 /** Sizes: the number of classes. */
 export const oneHot = composite(
   'oneHot',
@@ -71,3 +76,19 @@ export const triangle = composite<{ upper: boolean }>(
     return build.where(lowerTriangle(rows, columns, build.sub(diagonal, 1)), build.scalar(0, input.dtype), input);
   },
 );
+
+storable(indexSelect, {
+  operands: 'tt',
+  attrs: { dim: is.dim },
+  check: ([{ shape }, index], { dim }, _, op) => checkIndexable(op, index.shape, shape[dim]),
+});
+storable(embedding, {
+  operands: 'tt',
+  check: ([index, { shape }], _, __, op) => checkIndexable(op, index.shape, shape[0]),
+});
+storable(oneHot, {
+  operands: 't',
+  sizes: [is.positive],
+  check: ([input]) => checkClasses(input),
+});
+storable(triangle, { operands: 'tn', attrs: { upper: is.flag } });

@@ -4,6 +4,7 @@ import type { Node } from '../ir/node.js';
 import { defineOp } from '../ir/registry.js';
 import { expandsTo, formatShape } from '../ir/shape.js';
 import type { Shape, TensorType } from '../ir/shape.js';
+import { is, storable } from '../ir/signature.js';
 import { composite } from './composite.js';
 import { asMatrices, matmulShape } from './linear.js';
 
@@ -92,3 +93,8 @@ export const matmulInteger = composite<IntegerMatmulAttrs>(
     return build.reshape(sums, shape);
   },
 );
+
+storable(matmulInteger, {
+  operands: ({ aHasZeroPoint, bHasZeroPoint }) => `tt${'[tn]'.repeat(Number(aHasZeroPoint) + Number(bHasZeroPoint))}`,
+  attrs: { aHasZeroPoint: is.flag, bHasZeroPoint: is.flag },
+});

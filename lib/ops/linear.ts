@@ -2,6 +2,7 @@ import * as build from '../ir/build.js';
 import type { Node } from '../ir/node.js';
 import { expandsTo, formatShape, formatType, tryBroadcast, withSize } from '../ir/shape.js';
 import type { Shape, TensorType } from '../ir/shape.js';
+import { storable } from '../ir/signature.js';
 import { assumeEqual } from '../ir/symbols.js';
 import { isFloat, isHalf, widened } from '../support/dtype.js';
 import { composite } from './composite.js';
@@ -83,3 +84,6 @@ export const linear = composite<{ readonly quantized: true } | undefined>(
     return build.cast(bias === undefined ? products : build.add(products, build.cast(bias, products.dtype)), dtype);
   },
 );
+
+storable(matmul, { operands: 'tt' });
+storable(linear, { operands: 'ttt?' });

@@ -1,9 +1,11 @@
 import * as build from '../ir/build.js';
 import { makeNode } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
-import { random } from '../ir/primitives.js';
-import type { Shape } from '../ir/shape.js';
-import { composite, opaque } from './composite.js';
+import { checkKey, random } from '../ir/primitives.js';
+import { formatShape } from '../ir/shape.js';
+import type { Shape, TensorType } from '../ir/shape.js';
+import { is, storable } from '../ir/signature.js';
+import { checkFloat, composite, opaque } from './composite.js';
 import { runningSum } from './cumsum.js';
 import { sortedPositions } from './sorting.js';
 
@@ -36,3 +38,27 @@ export const multinomial = composite<{ replacement: boolean }>(
     return build.reshape(makeNode(sortedPositions, [speeds], { descending: true }, [count]), shape);
   },
 );
+
+export function checkDraws(probabilities: TensorType<number>, count: number, replacement: boolean): void {
+  const op = 'multinomial';
+  const { shape } = probabilities;
+  checkFloat(op, probabilities);
+  if (shape.length !== 1 && shape.length !== 2)
+    throw new RangeError(`${op}: the probabilities are ${formatShape(shape)}, not a vector or a matrix`);
+  const categories = shape[shape.length - 1];
+  if (count < 1 || (replacement ? 1 : count) > categories) {
+    throw new RangeError(
+      `${op}: cannot draw ${count} of ${categories} categories with${replacement ? '' : 'out'} replacement`,
+    );
+  }
+}
+
+storable(multinomial, {
+  operands: 'tt',
+  attrs: { replacement: is.flag },
+  sizes: [is.positive],
+  check([probabilities, key], { replacement }, [count], op) {
+    checkKey(op, key);
+    checkDraws(probabilities, count, replacement);
+  },
+});

@@ -1,7 +1,9 @@
 import * as build from '../ir/build.js';
 import type { Node, Op } from '../ir/node.js';
 import { assumeEndsIn, formatShape } from '../ir/shape.js';
+import { is, storable } from '../ir/signature.js';
 import { range } from '../support/collections.js';
+import { affineAttrs, affineOperands } from './channel-norms.js';
 import { checkFloat, floatComposite, sameAsInput } from './composite.js';
 import { meanAlong } from './reductions.js';
 
@@ -60,3 +62,12 @@ function norm(name: string, centre: (input: Node, dims: readonly number[]) => No
 export const layerNorm = norm('layerNorm', (input, dims) => build.sub(input, meanAlong(input, dims)));
 
 export const rmsNorm = norm('rmsNorm', (input) => input);
+
+storable([softmax, logSoftmax], {
+  operands: 't',
+  attrs: { dims: (dims, rank) => is.listOf(is.dim, Math.min(rank, 1))(dims, rank) },
+});
+storable([layerNorm, rmsNorm], {
+  operands: (attrs) => `tn${affineOperands(attrs)}`,
+  attrs: { ...affineAttrs, rank: (count, rank) => is.between(1, rank)(count, rank) },
+});

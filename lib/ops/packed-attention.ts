@@ -1,4 +1,5 @@
 import { formatType } from '../ir/shape.js';
+import { storable } from '../ir/signature.js';
 import { assumeEqual } from '../ir/symbols.js';
 import { opaque } from './composite.js';
 
@@ -17,3 +18,5 @@ export const packedAttention = opaque('packedAttention', (inputs, _, __, op) => 
   }
   return { shape: query.shape, dtype: query.dtype };
 });
+
+storable(packedAttention, { operands: 'tttt' });

@@ -1,6 +1,9 @@
 import * as build from '../ir/build.js';
+import { maxOf } from '../ir/derived.js';
 import type { Node } from '../ir/node.js';
+import { formatShape, hintsOf } from '../ir/shape.js';
 import type { Shape, TensorType } from '../ir/shape.js';
+import { is, sizeRule } from '../ir/signature.js';
 import { minus, plus, times } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { assumeLess } from '../ir/symbols.js';
@@ -29,8 +32,8 @@ export function padWith(input: Node, dim: number, before: Size, after: Size, val
 }
 
 /** What each amount adds, and then what each crops. A size may become a symbol, and no symbol is negative. */
-export function sizesOfAmounts(amounts: readonly number[]): number[] {
-  return [...amounts.map((amount) => Math.max(amount, 0)), ...amounts.map((amount) => Math.max(-amount, 0))];
+function sizesOfAmounts(amounts: Shape): Shape {
+  return [...amounts.map((amount) => maxOf(amount, 0)), ...amounts.map((amount) => maxOf(minus(0, amount), 0))];
 }
 
 /** A pair for each of the last dimensions, from the very last one back. */
@@ -94,4 +97,45 @@ export const edgePad = composite<{ mode: EdgeMode }>('pad.edge', paddedType, ([i
   padEach(input, node, (source, dim, before, after) =>
     takeAlong(source, dim, sourcesOf(node.attrs.mode, source.shape[dim], before, after)),
   ),
+);
+
+export const padModes = ['constant', 'reflect', 'replicate', 'circular'] as const;
+
+type PadMode = (typeof padModes)[number];
+
+function canPad(mode: PadMode, length: number, before: number, after: number): boolean {
+  const kept = length + Math.min(before, 0) + Math.min(after, 0);
+  if (mode === 'constant') return kept >= 0;
+  if (mode === 'circular') return kept >= 0 && Math.max(before, after) <= kept;
+  return length > 0 && length + before + after >= 0 && (mode === 'replicate' || Math.max(before, after) < length);
+}
+
+function checkAmounts(mode: PadMode, shape: readonly number[], amounts: readonly number[]): void {
+  const axes = amounts.length / 2;
+  const others = shape.length - axes;
+  const fits =
+    Number.isInteger(axes) &&
+    (mode === 'constant' ? others >= 0 : axes >= 1 && axes <= 3 && (others === 1 || others === 2)) &&
+    shape.slice(others).every((length, axis) => {
+      const pair = 2 * (axes - 1 - axis);
+      return canPad(mode, length, amounts[pair], amounts[pair + 1]);
+    });
+  if (!fits) throw new RangeError(`pad: mode "${mode}" cannot pad ${formatShape(shape)} by ${formatShape(amounts)}`);
+}
+
+/** Operands: the input, and the value if the mode is `'constant'`. Arguments: the amounts. */
+export const padRule = sizeRule<{ readonly mode: PadMode }>(
+  'pad',
+  {
+    operands: ({ mode }) => (mode === 'constant' ? 'tn' : 't'),
+    attrs: { mode: is.oneOf(padModes) },
+    sizes: is.integer,
+  },
+  (operands, [{ shape }], attrs, amounts) => {
+    checkAmounts(attrs.mode, hintsOf(shape), hintsOf(amounts));
+    const sizes = sizesOfAmounts(amounts);
+    return attrs.mode === 'constant'
+      ? { op: constantPad, operands, attrs: undefined, sizes }
+      : { op: edgePad, operands, attrs, sizes };
+  },
 );

@@ -1,14 +1,19 @@
 import * as build from '../ir/build.js';
+import { ceilDiv, floorDiv, minOf } from '../ir/derived.js';
 import { makeNode } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
-import type { Shape } from '../ir/shape.js';
+import { formatShape, hintsOf } from '../ir/shape.js';
+import type { Shape, TensorType } from '../ir/shape.js';
+import { is, sizeRule } from '../ir/signature.js';
+import type { OpCall } from '../ir/signature.js';
+import { plus } from '../ir/size.js';
 import { range } from '../support/collections.js';
 import { isFloat, widened } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { inStoredOrder } from './channels.js';
-import { composite, floatComposite, opaque } from './composite.js';
+import { checkFloat, composite, floatComposite, opaque } from './composite.js';
 import { meanAlong } from './reductions.js';
-import { slidLengths } from './window.js';
+import { checkHasPixels, checkIsImage, checkLengths, reachOf, slidLengths, windowAttrs } from './window.js';
 import type { Window } from './window.js';
 
 /** In the order of `Pooling` in native/prebuilt/pooling.cc. */
@@ -68,4 +73,62 @@ export const globalAvgPool = floatComposite(
   'globalAvgPool',
   ([{ shape, dtype }]) => ({ shape: shape.map((size, dim) => (dim < 2 ? size : 1)), dtype }),
   ([input]) => inStoredOrder(input, (stored, dim) => meanAlong(stored, range(input.shape.length - 2, dim))),
+);
+
+export const poolRule = sizeRule<PoolAttrs & { readonly ceilMode: boolean }>(
+  'pool2d',
+  {
+    operands: 't',
+    attrs: { ...windowAttrs, kind: is.oneOf(poolKinds.filter((kind) => kind !== 'adaptive')), ceilMode: is.flag },
+    check([input], { kind, dilation }, _, op) {
+      checkIsImage(op, input);
+      if (kind !== 'max' && dilation.some((gap) => gap !== 1))
+        throw new RangeError(`${op}: an average has no dilation`);
+    },
+  },
+  (operands, [{ shape, dtype }], { kind, taps, stride, padding, dilation, ceilMode }, _, op) => {
+    const attrs = { kind, taps, stride, padding, dilation };
+    if (padding.some((amount, axis) => 2 * amount > taps[axis]))
+      throw new RangeError(
+        `${op}: a padding of ${formatShape(padding)} is over half of the kernel, ${formatShape(taps)}`,
+      );
+    if (dtype === 'bool') throw new TypeError(`${op}: does not take bool tensors`);
+    checkHasPixels(op, hintsOf(shape));
+    const sizes = stride.map((step, axis) => {
+      const end = plus(shape[2 + axis], padding[axis]);
+      const room = plus(end, padding[axis] - reachOf(attrs, axis));
+      // No window starts in the padding after the input.
+      return ceilMode ? minOf(plus(ceilDiv(room, step), 1), ceilDiv(end, step)) : plus(floorDiv(room, step), 1);
+    });
+    checkLengths(op, hintsOf(shape), hintsOf(sizes));
+    return { op: pool2d, operands, attrs, sizes };
+  },
+);
+
+/** The adaptive average pool, over all axes after the channels. */
+export function averageAreas<T>(
+  op: string,
+  operands: OpCall<T>['operands'],
+  input: TensorType,
+  lengths: Shape,
+): OpCall<T> {
+  checkFloat(op, input);
+  if (lengths.every((length) => length === 1)) return { op: globalAvgPool, operands, attrs: undefined, sizes: [] };
+  const shape = hintsOf(input.shape);
+  if (shape.includes(0, 2)) throw new RangeError(`${op}: an input of ${formatShape(shape)} has no pixels`);
+  checkLengths(op, shape, hintsOf(lengths), 0);
+  return { op: adaptiveAvgPool, operands, attrs: undefined, sizes: lengths };
+}
+
+/** Arguments: the height and the width, with -1 for one that stays. */
+export const adaptivePoolRule = sizeRule(
+  'adaptiveAvgPool2d',
+  { operands: 't', sizes: [is.between(-1), is.between(-1)], check: ([input], _, __, op) => checkIsImage(op, input) },
+  (operands, [input], _, asked, op) =>
+    averageAreas(
+      op,
+      operands,
+      input,
+      asked.map((length, axis) => (length === -1 ? input.shape[2 + axis] : length)),
+    ),
 );

@@ -3,6 +3,7 @@ import { makeNode } from '../ir/node.js';
 import { defineOp } from '../ir/registry.js';
 import { formatShape } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
+import { storable } from '../ir/signature.js';
 import { times } from '../ir/size.js';
 import { assumeEqual, hintOf } from '../ir/symbols.js';
 import { isHalf, widened } from '../support/dtype.js';
@@ -61,3 +62,5 @@ export const quantizedLinear = composite(
     return build.cast(bias === undefined ? products : build.add(products, bias), dtype);
   },
 );
+
+storable(quantizedLinear, { operands: 'tttt?' });

@@ -3,7 +3,9 @@ import * as build from '../ir/build.js';
 import { makeNode } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
 import type { Shape } from '../ir/shape.js';
+import { is, sizeRule, storable } from '../ir/signature.js';
 import { minus, plus, times } from '../ir/size.js';
+import { hintOf } from '../ir/symbols.js';
 import { composite, sameAsInput } from './composite.js';
 import { runningSum } from './cumsum.js';
 import { selectAlong } from './indexing.js';
@@ -65,3 +67,23 @@ export const repeatBy = composite<{ dim: number }>(
     return selectAlong(input, dim, makeNode(runningSum, [build.slice(ending, 0, 0, total)], { dim: 0 }), 'gather');
   },
 );
+
+/** Arguments: the shift, of any size and sign. */
+export const rollRule = sizeRule<{ dim: number }>(
+  'roll',
+  { operands: 't', attrs: { dim: is.dim }, sizes: [is.integer] },
+  ([input], [{ shape }], attrs, [asked]) => {
+    const [shift, size] = [hintOf(asked), hintOf(shape[attrs.dim])];
+    return { op: roll, operands: [input, size === 0 ? 0 : ((shift % size) + size) % size], attrs, sizes: [] };
+  },
+);
+
+storable(flip, { operands: 't', attrs: { dim: is.dim } });
+storable(repeatEach, { operands: 't', attrs: { dim: is.dim }, sizes: [is.size] });
+storable(tile, {
+  operands: 't',
+  sizes: is.size,
+  check([{ shape }], _, repeats, op) {
+    if (repeats.length < shape.length) throw new RangeError(`${op}: has fewer repeats than dimensions`);
+  },
+});

@@ -1,7 +1,8 @@
 import * as build from '../ir/build.js';
 import type { Node, Op, ReduceAttrs } from '../ir/node.js';
-import { reducedShape } from '../ir/primitives.js';
+import { checkNotEmpty, reduceAttrs, reducedShape } from '../ir/primitives.js';
 import type { TensorType } from '../ir/shape.js';
+import { storable } from '../ir/signature.js';
 import { product } from '../ir/size.js';
 import { assumeLess } from '../ir/symbols.js';
 import { composite, floatComposite } from './composite.js';
@@ -73,3 +74,22 @@ export const any = composite<ReduceAttrs>('any', reduced, ([input], { attrs }) =
 export const all = composite<ReduceAttrs>('all', reduced, ([input], { attrs }) =>
   build.lt(0, build.reduce('min', build.cast(input, 'int32'), attrs.dims, attrs.keepdim)),
 );
+
+storable([mean, logsumexp], { operands: 't', attrs: reduceAttrs });
+storable([variance, std], { operands: 'tn', attrs: reduceAttrs });
+storable([argmax, argmin], {
+  operands: 't',
+  attrs: reduceAttrs,
+  check([{ shape }], { dims }, _, op) {
+    if (dims.length !== 1 && dims.length !== shape.length)
+      throw new RangeError(`${op}: takes one dimension, or all of them`);
+    checkNotEmpty(op, shape, dims);
+  },
+});
+storable([any, all], {
+  operands: 't',
+  attrs: reduceAttrs,
+  check([{ dtype }], _, __, op) {
+    if (dtype !== 'bool') throw new TypeError(`${op}: takes bool tensors, not ${dtype}`);
+  },
+});

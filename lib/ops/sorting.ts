@@ -2,6 +2,8 @@
 import * as build from '../ir/build.js';
 import { makeNode } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
+import { is, storable } from '../ir/signature.js';
+import type { Signature } from '../ir/signature.js';
 import type { Size } from '../ir/size.js';
 import { range } from '../support/collections.js';
 import { composite, opaque } from './composite.js';
@@ -37,3 +39,20 @@ export const topk = composite<SortAttrs>(
   ([{ shape }], { dim }, [k]) => ({ shape: shape.with(dim, k), dtype: 'int64' }),
   ([input], { attrs, sizes }) => positionsAlong(input, attrs, sizes[0]),
 );
+
+/** The kernel keeps positions in 32 bits. Only an expanded view is longer. */
+const maxLength = 2 ** 32 - 1;
+
+export function checkSorted(op: string, size: number, count = size): void {
+  if (size > maxLength) throw new RangeError(`${op}: a dimension of size ${size} is over the limit of ${maxLength}`);
+  if (count < 0 || count > size) throw new RangeError(`${op}: cannot take ${count} from a dimension of size ${size}`);
+}
+
+const sortSignature: Signature<SortAttrs> = {
+  operands: 't',
+  attrs: { dim: is.dim, descending: is.flag },
+  check: ([{ shape }], { dim }, sizes, op) => checkSorted(op, shape[dim], sizes.at(0)),
+};
+
+storable(argsort, sortSignature);
+storable(topk, { ...sortSignature, sizes: [is.size] });

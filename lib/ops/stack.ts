@@ -1,5 +1,6 @@
 import * as build from '../ir/build.js';
 import { assumeSameShape, formatShape } from '../ir/shape.js';
+import { is, storable } from '../ir/signature.js';
 import { composite } from './composite.js';
 
 /** The operands have one dtype. */
@@ -19,3 +20,11 @@ export const stack = composite<{ dim: number }>(
       dim,
     ),
 );
+
+storable(stack, {
+  operands: 't+',
+  attrs: { dim: is.newDim },
+  check(inputs) {
+    if (inputs.some(({ dtype }) => dtype !== inputs[0].dtype)) throw new TypeError('stack: the dtypes differ');
+  },
+});

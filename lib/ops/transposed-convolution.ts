@@ -3,22 +3,33 @@
 // Where a phase has no tap the weight is -0, which no real tap is, so that the kernels can leave it out of a sum.
 import * as build from '../ir/build.js';
 import type { Node } from '../ir/node.js';
+import { checkFits, formatShape } from '../ir/shape.js';
+import type { TensorType } from '../ir/shape.js';
+import { is, storable } from '../ir/signature.js';
 import { plus, times } from '../ir/size.js';
 import { assumeEqual } from '../ir/symbols.js';
 import { isFloat } from '../support/dtype.js';
 import { toChannelsLast } from './channels.js';
 import { composite } from './composite.js';
-import { convolve, finishConvolution, fixedShape } from './convolution.js';
+import {
+  checkOperands,
+  checkStoredWeight,
+  checkTaps,
+  checkWeight,
+  convolve,
+  finishConvolution,
+  fixedShape,
+} from './convolution.js';
 import type { ConvolutionAttrs } from './convolution.js';
 import { padWith, takeAlong } from './padding.js';
-import { reachOf } from './window.js';
+import { checkLengths, maxWindowSize, perAxis, reachOf, windowAttrs } from './window.js';
 
 export interface TransposedAttrs extends ConvolutionAttrs {
   readonly outputPadding: readonly number[];
 }
 
 /** The taps of the plain convolution along an axis. */
-export function phaseTaps(attrs: ConvolutionAttrs, axis: number): number {
+function phaseTaps(attrs: ConvolutionAttrs, axis: number): number {
   return attrs.stride[axis] === 1 ? attrs.taps[axis] : Math.ceil(reachOf(attrs, axis) / attrs.stride[axis]);
 }
 
@@ -56,7 +67,7 @@ function tilesExactly(attrs: TransposedAttrs): boolean {
 }
 
 /** What the result's length is past `(length - 1) * stride`. */
-export function overhangOf(attrs: TransposedAttrs, axis: number): number {
+function overhangOf(attrs: TransposedAttrs, axis: number): number {
   return reachOf(attrs, axis) - 2 * attrs.padding[axis] + attrs.outputPadding[axis];
 }
 
@@ -102,3 +113,40 @@ export const convTranspose2d = composite<TransposedAttrs>(
     return finishConvolution(build.slice(build.slice(interleaved, 1, cut[0], height), 2, cut[1], width), bias, node);
   },
 );
+
+/** All that depends on the weight and the options alone. */
+export function checkTransposedWindow({ shape, dtype }: TensorType<number>, attrs: TransposedAttrs): void {
+  const op = 'convTranspose2d';
+  if (shape[1] === 0) throw new RangeError(`${op}: the weight ${formatShape(shape)} is empty`);
+  attrs.outputPadding.forEach((extra, axis) => {
+    if (extra >= Math.max(attrs.stride[axis], attrs.dilation[axis]))
+      throw new RangeError(`${op}: an outputPadding of ${extra} is not less than the stride or the dilation`);
+    if (reachOf(attrs, axis) > maxWindowSize)
+      throw new RangeError(`${op}: a dilated kernel of ${reachOf(attrs, axis)} is over the limit of ${maxWindowSize}`);
+  });
+  const taps = attrs.taps.map((_, axis) => phaseTaps(attrs, axis));
+  checkTaps(op, taps);
+  checkFits(op, { shape: [shape[0], shape[1], ...attrs.stride, ...taps], dtype });
+}
+
+export function checkTransposedOperands(inputs: readonly TensorType<number>[], attrs: TransposedAttrs): void {
+  const op = 'convTranspose2d';
+  const [{ shape }, weight] = inputs;
+  checkOperands(op, shape, inputs, weight.shape[0], weight.shape[1] * attrs.groups);
+  checkLengths(
+    op,
+    shape,
+    attrs.stride.map((step, axis) => (shape[2 + axis] - 1) * step + overhangOf(attrs, axis)),
+  );
+}
+
+storable(convTranspose2d, {
+  operands: 'ttt?',
+  attrs: { ...windowAttrs, outputPadding: perAxis(0), groups: is.positive },
+  check(inputs, attrs, _, op) {
+    checkWeight(op, inputs[1].shape, 2, attrs.groups);
+    checkStoredWeight(op, inputs, attrs);
+    checkTransposedWindow(inputs[1], attrs);
+    checkTransposedOperands(inputs, attrs);
+  },
+});

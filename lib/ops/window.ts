@@ -1,5 +1,8 @@
 // What convolutions and pools share: a window that slides over the two axes of an image.
-import type { Shape } from '../ir/shape.js';
+import { formatShape } from '../ir/shape.js';
+import type { Shape, TensorType } from '../ir/shape.js';
+import { is } from '../ir/signature.js';
+import type { Test } from '../ir/signature.js';
 import { plus } from '../ir/size.js';
 
 /** Of a stride, padding, dilation or axis. native/prebuilt/window.h has the same limit. */
@@ -38,3 +41,25 @@ export function slidLengths(window: Window, input: Shape, sizes: Shape, after = 
       : sizes[axis],
   );
 }
+
+/** Only the batch may be empty. */
+export function checkHasPixels(op: string, shape: readonly number[]): void {
+  if (shape.includes(0, 1)) throw new RangeError(`${op}: only the batch may be empty in ${formatShape(shape)}`);
+}
+
+export function checkLengths(op: string, shape: readonly number[], lengths: readonly number[], lowest = 1): void {
+  if (lengths.some((length) => !(length >= lowest))) {
+    throw new RangeError(`${op}: an input of ${formatShape(shape)} gives a result of size ${formatShape(lengths)}`);
+  }
+  const longest = Math.max(...shape.slice(2), ...lengths);
+  if (longest > maxWindowSize)
+    throw new RangeError(`${op}: an axis of ${longest} is over the limit of ${maxWindowSize}`);
+}
+
+export function checkIsImage(op: string, { shape }: TensorType): void {
+  if (shape.length !== 4) throw new RangeError(`${op}: the input must have 4 dimensions, not ${formatShape(shape)}`);
+}
+
+export const perAxis = (lowest: number): Test => is.listOf(is.between(lowest, maxWindowSize), 2);
+
+export const windowAttrs = { taps: perAxis(1), stride: perAxis(1), padding: perAxis(0), dilation: perAxis(1) };

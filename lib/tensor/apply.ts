@@ -6,13 +6,14 @@ import type { View } from '../execute/view.js';
 import * as build from '../ir/build.js';
 import { makeNode } from '../ir/node.js';
 import type { Node, Op } from '../ir/node.js';
-import { byteLengthOf, formatType } from '../ir/shape.js';
+import { checkFits } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
+import type { SizeRule } from '../ir/signature.js';
 import { describeValue } from '../support/describe.js';
 import { dtypes } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { maxRank, maxTensorBytes } from '../support/limits.js';
-import { checkRank } from './arguments.js';
+import { checkShape } from './arguments.js';
 import { activeRecorder } from './recorder.js';
 import type { Operand } from './recorder.js';
 import { Tensor } from './tensor.js';
@@ -20,14 +21,11 @@ import { Tensor } from './tensor.js';
 const noSizes: readonly number[] = [];
 const scalarTypes = new Map<DType, TensorType<number>>(dtypes.map((dtype) => [dtype, { shape: [], dtype }]));
 
+export { checkFits };
+
 export function checkTensor(op: string, value: Tensor): Tensor {
   if (!Tensor.is(value)) throw new TypeError(`${op}: expected a tensor, not ${describeValue(value)}`);
   return value;
-}
-
-export function checkFits(op: string, type: TensorType<number>): void {
-  if (byteLengthOf(type) > maxTensorBytes)
-    throw new RangeError(`${op}: a result of ${formatType(type)} is over the limit of 4 GiB`);
 }
 
 /** The dtype of the numbers among an op's operands. A primitive computes in that of its first tensor. */
@@ -86,7 +84,7 @@ function typesOf(op: Op, operands: readonly Operand[]): TensorType<number>[] {
 /** In the widest dtype. */
 function isPlainlyWithinLimits(shape: readonly number[]): boolean {
   let bytes = 8;
-  for (let dim = 0; dim < shape.length; dim++) bytes *= shape[dim];
+  for (let dim = 0; dim < shape.length; dim++) bytes *= shape[dim] || 1;
   return bytes <= maxTensorBytes && shape.length <= maxRank;
 }
 
@@ -100,7 +98,7 @@ export function apply<Attrs>(
 ): Tensor {
   const type = op.infer(typesOf(op, operands), attrs, sizes) as TensorType<number>;
   if (!isPlainlyWithinLimits(type.shape)) {
-    checkRank(op.label, type.shape.length);
+    checkShape(op.label, type.shape);
     if (!op.isView) checkFits(op.label, type);
   }
 
@@ -108,4 +106,24 @@ export function apply<Attrs>(
   const recorder = activeRecorder();
   if (recorder !== undefined) return recorder.record(op, operands, attrs, sizes, type, device);
   return new Tensor(type, device, runNow(op, operands, attrs, sizes, device));
+}
+
+/** As `apply`, with the sizes that the rule works out from the arguments. The first operand is a tensor. */
+export function applyRule<Attrs>(
+  rule: SizeRule<Attrs>,
+  operands: readonly Operand[],
+  attrs: Attrs,
+  args = noSizes,
+  called = rule.name,
+): Tensor {
+  const first = operands[0] as Tensor;
+  const types = operands.length === 1 ? [first.type] : operands.map(typeForRule);
+  const call = rule.resolve(operands, types, attrs, args, called);
+  const result = apply(call.op, call.operands, call.attrs, call.sizes as readonly number[], first.device);
+  activeRecorder()?.restate?.(rule, operands, attrs, args);
+  return result;
+}
+
+export function typeForRule(operand: Operand): TensorType<number> {
+  return typeof operand === 'number' ? (scalarTypes.get('float64') as TensorType<number>) : operand.type;
 }

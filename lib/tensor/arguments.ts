@@ -14,6 +14,11 @@ export function checkInteger(op: string, name: string, value: number): number {
   return value + 0;
 }
 
+/** Of a slice: a whole number of any size, or an infinity. */
+export function checkBound(op: string, name: string, value: number): number {
+  return typeof value === 'number' && Math.trunc(value) === value ? value + 0 : checkInteger(op, name, value);
+}
+
 export function checkNumber(op: string, name: string, value: number): number {
   if (typeof value !== 'number') throw new TypeError(`${op}: ${name} must be a number, not ${describeValue(value)}`);
   return value;

@@ -3,7 +3,7 @@ import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
 import { makeView } from '../execute/view.js';
 import type { View } from '../execute/view.js';
-import { checkIndexType } from '../ir/primitives.js';
+import { checkIndexable, checkIndexType } from '../ir/primitives.js';
 import { product } from '../ir/size.js';
 import { errorOf } from '../support/fault.js';
 import type { IndexingOp } from '../support/fault.js';
@@ -45,7 +45,7 @@ function findBadIndex(bytes: Uint8Array, view: View, limit: number): number {
 export function checkIndices(op: IndexingOp, index: Tensor, limit: number, length?: number): void {
   checkIndexType(op, checkTensor(op, index).type);
   if (index.type.shape.includes(0) || length === 0) return;
-  if (limit === 0) throw new RangeError(`${op}: cannot index a dimension of size 0`);
+  checkIndexable(op, index.type.shape, limit);
   if (index.view === undefined) return;
   const view =
     length === undefined ? index.view : makeView(index.view.storage, index.dtype, { ...index.view, shape: [length] });

@@ -3,7 +3,7 @@ import { backendOf, isDevice } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
 import * as views from '../ops/views.js';
 import type { DType } from '../support/dtype.js';
-import { apply } from './apply.js';
+import { applyRule } from './apply.js';
 import { checkArity, checkDType } from './arguments.js';
 import * as functions from './functions/on-input.js';
 import { contiguousForm } from './host.js';
@@ -19,7 +19,7 @@ interface Conversions {
 
 /** Always a new handle, so that disposing of the result spares the input. */
 function convert(input: Tensor, dtype: DType): Tensor {
-  return input.dtype === dtype ? apply(views.squeeze, [input], { dims: [] }) : castTo(input, dtype);
+  return input.dtype === dtype ? applyRule(views.squeezeRule, [input], { dims: [] }) : castTo(input, dtype);
 }
 
 const conversions: Conversions = {

@@ -3,6 +3,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Device } from '../backend/devices.js';
 import type { Op } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
+import type { SizeRule } from '../ir/signature.js';
 import type { Tensor } from './tensor.js';
 
 export type Operand = Tensor | number;
@@ -27,6 +28,8 @@ export interface Recorder {
     type: TensorType<number>,
     device: Device,
   ): Tensor;
+  /** The op that was just recorded is what this came to. */
+  restate?(rule: SizeRule, operands: readonly Operand[], attrs: unknown, args: readonly number[]): void;
 }
 
 /** Null turns recording off, where undefined leaves it to the async context. */

@@ -61,13 +61,16 @@ export interface Span {
   readonly length: number;
 }
 
+/** As in onnxruntime, the largest int32 or int64 is an open end backwards too. The specification would give nothing. */
+export function isOpenEnd(end: number): boolean {
+  return end === 2 ** 31 - 1 || end === 2 ** 63;
+}
+
 function spanOf(dim: number, size: number, start: number, end: number, step: number): Span {
   if (step === 0) throw new RangeError('a step is 0');
   const clip = (bound: number, lowest: number): number =>
     Math.min(Math.max(bound < 0 ? bound + size : bound, lowest), step > 0 ? size : size - 1);
-  // As in onnxruntime, the largest int32 or int64 is an open end backwards too. The specification would give nothing.
-  const isOpen = step < 0 && (end === 2 ** 31 - 1 || end === 2 ** 63);
-  const [first, last] = [clip(start, 0), isOpen ? -1 : clip(end, step > 0 ? 0 : -1)];
+  const [first, last] = [clip(start, 0), step < 0 && isOpenEnd(end) ? -1 : clip(end, step > 0 ? 0 : -1)];
   return { dim, first, step, length: Math.max(Math.ceil((last - first) / step), 0) };
 }
 

@@ -25,6 +25,7 @@ import type { Operator, OperatorTable } from './operator.js';
 import {
   axesOf,
   expanded,
+  isOpenEnd,
   matrixShape,
   rangeLength,
   reshapeRule,
@@ -66,12 +67,16 @@ function withAxes(rule: (shape: Shape, axes: Shape | undefined) => Shape): Opera
   });
 }
 
+/** The bounds go on as they are, so that an export need not work them out again at another size. */
 function slice(input: Tensor, starts: Shape, ends: Shape, axes?: Shape, steps?: Shape): Tensor {
   const { shape } = input.type;
-  return spansOf(shape, starts, ends, axes, steps).reduce((sliced, { dim, first, step, length }) => {
-    const stride = Math.min(Math.abs(step), Number.MAX_SAFE_INTEGER);
-    const [source, from] = step > 0 ? [sliced, first] : [sliced.flip(dim), shape[dim] - 1 - first];
-    return source.slice(dim, from, from + length * stride, stride);
+  return spansOf(shape, starts, ends, axes, steps).reduce((sliced, { dim, step }, at) => {
+    const [start, end, stride] = [starts[at], ends[at], Math.min(Math.abs(step), Number.MAX_SAFE_INTEGER)];
+    if (step > 0) return sliced.slice(dim, start, end, stride);
+    // Backwards, a start before the first element is the first.
+    return sliced
+      .flip(dim)
+      .slice(dim, start < -shape[dim] ? -1 : -1 - start, isOpenEnd(end) ? Infinity : -1 - end, stride);
   }, input);
 }
 

@@ -3,7 +3,7 @@ import type { Device } from '../../backend/devices.js';
 import * as ops from '../../ops/create.js';
 import { isFloat } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
-import { apply, checkFits, checkTensor } from '../apply.js';
+import { apply, applyRule, checkFits, checkTensor } from '../apply.js';
 import { checkArity, checkDType, checkNumber, checkOptions, checkShape } from '../arguments.js';
 import { checkFill, tensor } from '../from-data.js';
 import type { CreateOptions } from '../from-data.js';
@@ -34,6 +34,14 @@ function filled(
   return apply(ops.full, [exact ? Number(value) : tensor(value, { device })], { dtype }, sizes, device);
 }
 
+function filledLike(op: string, input: Tensor, value: number, options: CreateOptions | undefined): Tensor {
+  const { shape } = checkTensor(op, input).type;
+  const settings = settingsFrom(op, options, input.dtype, input.device);
+  if (settings.device !== input.device) return filled(op, shape, value, settings);
+  checkFits(op, { shape, dtype: settings.dtype });
+  return applyRule(ops.fullLikeRule, [input, value], { dtype: settings.dtype });
+}
+
 /** One value everywhere. A number makes float32, unless a dtype is given. */
 export function full(shape: readonly number[], value: Scalar, options?: CreateOptions): Tensor {
   checkArity('full', arguments, 3);
@@ -56,23 +64,13 @@ export function ones(shape: readonly number[], options?: CreateOptions): Tensor 
 /** Zeros with the shape of `input`, and by default its dtype and device. */
 export function zerosLike(input: Tensor, options?: CreateOptions): Tensor {
   checkArity('zerosLike', arguments, 2);
-  return filled(
-    'zerosLike',
-    checkTensor('zerosLike', input).shape,
-    0,
-    settingsFrom('zerosLike', options, input.dtype, input.device),
-  );
+  return filledLike('zerosLike', input, 0, options);
 }
 
 /** Ones with the shape of `input`, and by default its dtype and device. */
 export function onesLike(input: Tensor, options?: CreateOptions): Tensor {
   checkArity('onesLike', arguments, 2);
-  return filled(
-    'onesLike',
-    checkTensor('onesLike', input).shape,
-    1,
-    settingsFrom('onesLike', options, input.dtype, input.device),
-  );
+  return filledLike('onesLike', input, 1, options);
 }
 
 /** From `start` up to but not including `end`. Whole numbers make int64. */

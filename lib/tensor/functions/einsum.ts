@@ -1,8 +1,9 @@
 // Records the permutes, sums and matmuls that one would write by hand, so that the passes recognise them alike.
+import { diagonalRule } from '../../ops/slicing.js';
 import { getKnown } from '../../support/collections.js';
 import { describeValue } from '../../support/describe.js';
 import { categoryOf, promoteTypes } from '../../support/dtype.js';
-import { checkTensor } from '../apply.js';
+import { applyRule, checkTensor } from '../apply.js';
 import { checkArity } from '../arguments.js';
 import { nameOfLabel, parseEquation } from '../equation.js';
 import { castTo } from '../promotion.js';
@@ -60,7 +61,7 @@ function diagonals(term: Term): Term {
   const others = [...labels.keys()].filter((dim) => dim !== first && dim !== second);
   const flat = permuted(tensor, [...others, first, second]).flatten(-2);
   return diagonals({
-    tensor: flat.slice(-1, 0, Infinity, tensor.type.shape[first] + 1),
+    tensor: applyRule(diagonalRule, [flat, tensor], { dim: first }),
     labels: [...others, first].map((dim) => labels[dim]),
   });
 }

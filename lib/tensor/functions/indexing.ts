@@ -24,7 +24,7 @@ export function embedding(input: Tensor, weight: Tensor): Tensor {
 export function oneHot(input: Tensor, numClasses = -1): Tensor {
   checkArity('oneHot', arguments, 2);
   const shape = shapeOf('oneHot', input);
-  if (input.dtype !== 'int64') throw new TypeError(`oneHot: classes must be int64, not ${input.dtype}`);
+  ops.checkClasses(input.type);
   if (checkInteger('oneHot', 'numClasses', numClasses) < 1 && numClasses !== -1)
     throw new RangeError(`oneHot: numClasses must be positive, not ${numClasses}`);
   if (numClasses === -1 && shape.includes(0))
@@ -53,13 +53,7 @@ export function gather(input: Tensor, dim: number, index: Tensor): Tensor {
   if (indexShape.length === 0) return gather(input, at, index.unsqueeze(0)).reshape([]);
   // PyTorch asks nothing of an empty index.
   if (indexShape.includes(0)) return zeros(indexShape, { dtype: input.dtype, device: input.device });
-  const fits =
-    shape.length === indexShape.length && shape.every((size, other) => other === at || size >= indexShape[other]);
-  if (!fits) {
-    throw new RangeError(
-      `gather: an index of ${formatShape(indexShape)} does not fit an input of ${formatShape(shape)}`,
-    );
-  }
+  primitives.checkIndexFits('gather', indexShape, 'an input', shape, at);
   checkIndices('gather', index, shape[at]);
   return apply(primitives.gather, [input, index], { dim: at, origin: 'gather' });
 }

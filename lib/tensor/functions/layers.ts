@@ -1,4 +1,5 @@
 import type { Op } from '../../ir/node.js';
+import { checkNotEmpty } from '../../ir/primitives.js';
 import { broadcast, formatShape } from '../../ir/shape.js';
 import { attention } from '../../ops/attention.js';
 import * as products from '../../ops/linear.js';
@@ -17,7 +18,7 @@ import {
   checkNumber,
   checkOptions,
 } from '../arguments.js';
-import { checkNotEmpty, shapeOf } from '../dimensions.js';
+import { shapeOf } from '../dimensions.js';
 import { castTo, resultDType } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
 import type { Dims } from './reduce.js';

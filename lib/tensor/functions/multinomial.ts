@@ -1,5 +1,3 @@
-import { formatShape } from '../../ir/shape.js';
-import { checkFloat } from '../../ops/composite.js';
 import * as ops from '../../ops/multinomial.js';
 import { apply, checkFits } from '../apply.js';
 import { checkArity, checkFlag, checkInteger, checkOptions } from '../arguments.js';
@@ -23,23 +21,13 @@ export function multinomial(probs: Tensor, count: number, options?: MultinomialO
   const op = 'multinomial';
   const { replacement = false, generator } = checkOptions(op, options, ['replacement', 'generator']);
   const shape = shapeOf(op, probs);
-  checkFloat(op, probs.type);
-  if (shape.length !== 1 && shape.length !== 2)
-    throw new RangeError(`${op}: the probabilities are ${formatShape(shape)}, not a vector or a matrix`);
-  checkInteger(op, 'count', count);
-  const categories = shape[shape.length - 1];
-  const needed = checkFlag(op, 'replacement', replacement) ? 1 : count;
-  if (count < 1 || needed > categories) {
-    throw new RangeError(
-      `${op}: cannot draw ${count} of ${categories} categories with${replacement ? '' : 'out'} replacement`,
-    );
-  }
+  ops.checkDraws(probs.type, checkInteger(op, 'count', count), checkFlag(op, 'replacement', replacement));
   checkFits(op, { shape: shape.with(-1, count), dtype: 'int64' });
   // One draw is the same either way, and much cheaper with replacement.
   return apply(
     ops.multinomial,
     [probs, checkGenerator(op, generator).nextKey(probs.device)],
-    { replacement: needed === 1 },
+    { replacement: replacement || count === 1 },
     [count],
   );
 }

@@ -2,7 +2,7 @@ import { checkIndexType } from '../../ir/primitives.js';
 import { formatShape } from '../../ir/shape.js';
 import { product } from '../../ir/size.js';
 import * as ops from '../../ops/rearrange.js';
-import { apply, checkTensor } from '../apply.js';
+import { apply, applyRule, checkTensor } from '../apply.js';
 import { checkArity, checkDims, checkInteger, checkIntegers, checkShape } from '../arguments.js';
 import { fromElements } from '../data-shape.js';
 import { dimAndSize, shapeOf } from '../dimensions.js';
@@ -36,8 +36,8 @@ export function roll(input: Tensor, shifts: number | readonly number[], dims: Di
     throw new RangeError(`roll: shifts of ${formatShape(steps)} do not fit dimensions of ${formatShape(along)}`);
   if (along.length === 0) return roll(input.flatten(), steps, 0).reshape(shape);
   return along.reduce((rolled, asked, at) => {
-    const [dim, size] = dimAndSize('roll', input, asked);
-    return apply(ops.roll, [rolled, size === 0 ? 0 : ((steps[at] % size) + size) % size], { dim });
+    const [dim] = dimAndSize('roll', input, asked);
+    return applyRule(ops.rollRule, [rolled], { dim }, [steps[at]]);
   }, input);
 }
 

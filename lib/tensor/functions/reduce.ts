@@ -1,13 +1,12 @@
 // With no `dim`, or an empty list, a reduction is over all elements.
 import type { ReduceAttrs } from '../../ir/node.js';
-import { reductions } from '../../ir/primitives.js';
+import { checkNotEmpty, reductions } from '../../ir/primitives.js';
 import { cumsum as cumsumOp } from '../../ops/cumsum.js';
 import * as ops from '../../ops/reductions.js';
 import { range } from '../../support/collections.js';
 import { isFloat } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
 import { checkArity, checkDim, checkDims, checkFlag, checkInteger, checkNumber, checkOptions } from '../arguments.js';
-import { checkNotEmpty } from '../dimensions.js';
 import { castTo, toFloat } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
 

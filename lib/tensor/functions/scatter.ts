@@ -1,8 +1,6 @@
 // Each gives a changed copy of its input. Values for one position arrive in the order of their indices.
-import { formatShape } from '../../ir/shape.js';
-import { product } from '../../ir/size.js';
+import { checkIndexFits } from '../../ir/primitives.js';
 import * as ops from '../../ops/scatter.js';
-import { sameItems } from '../../support/collections.js';
 import { apply, checkTensor } from '../apply.js';
 import { checkArity, checkDim } from '../arguments.js';
 import { atLeastVector, shapeOf } from '../dimensions.js';
@@ -16,11 +14,6 @@ const opsByName = { scatter: ops.scatter, scatterAdd: ops.scatterAdd, indexAdd: 
 
 type Name = keyof typeof opsByName;
 
-function checkSourceType(op: Name, input: Tensor, source: Tensor): void {
-  if (source.dtype !== input.dtype)
-    throw new TypeError(`${op}: the source is ${source.dtype}, and the input ${input.dtype}`);
-}
-
 function put(name: Name, input: Tensor, dim: number, index: Tensor, source: TensorOrScalar): Tensor {
   const target = atLeastVector(input);
   checkIndices(name, index, target.type.shape[dim]);
@@ -32,20 +25,11 @@ function put(name: Name, input: Tensor, dim: number, index: Tensor, source: Tens
 function scatterAs(op: Name, input: Tensor, dim: number, index: Tensor, source: TensorOrScalar): Tensor {
   const [shape, indexShape] = [shapeOf(op, input), shapeOf(op, index)];
   const at = checkDim(op, dim, shape.length);
-  if (Tensor.is(source)) checkSourceType(op, input, source);
+  if (Tensor.is(source)) ops.checkSourceType(op, input.type, source.type);
   // PyTorch asks nothing of an empty index.
   if (indexShape.includes(0)) return input.to(input.dtype);
-  const checkHolds = (what: string, outer: readonly number[], except: number): void => {
-    const sameRank = (outer.length || 1) === (indexShape.length || 1);
-    if (
-      sameRank &&
-      (indexShape.length > 0 ? indexShape : [1]).every((size, d) => d === except || size <= (outer[d] ?? 1))
-    )
-      return;
-    throw new RangeError(`${op}: an index of ${formatShape(indexShape)} does not fit ${what} of ${formatShape(outer)}`);
-  };
-  checkHolds('an input', shape, at);
-  if (Tensor.is(source)) checkHolds('a source', source.type.shape, -1);
+  checkIndexFits(op, indexShape, 'an input', shape, at);
+  if (Tensor.is(source)) checkIndexFits(op, indexShape, 'a source', source.type.shape, -1);
   return put(op, input, at, index, source);
 }
 
@@ -74,13 +58,7 @@ export function indexAdd(input: Tensor, dim: number, index: Tensor, source: Tens
   const op = 'indexAdd';
   const [shape, indexShape, sourceShape] = [shapeOf(op, input), shapeOf(op, index), shapeOf(op, source)];
   const at = checkDim(op, dim, shape.length);
-  checkSourceType(op, input, source);
-  if (indexShape.length > 1) throw new RangeError(`${op}: the index is ${formatShape(indexShape)}, not a vector`);
-  const count = product(indexShape);
-  if (shape.length === 0 ? count !== 1 || sourceShape.length > 0 : !sameItems(sourceShape, shape.with(at, count))) {
-    throw new RangeError(
-      `${op}: a source of ${formatShape(sourceShape)} does not fit ${count} indices into an input of ${formatShape(shape)}`,
-    );
-  }
+  ops.checkSourceType(op, input.type, source.type);
+  ops.checkIndexAdd(shape, at, indexShape, sourceShape);
   return put(op, input, at, index, source);
 }

@@ -14,14 +14,10 @@ export interface SortOptions {
   descending?: boolean;
 }
 
-/** The kernel keeps positions in 32 bits. Only an expanded view is longer. */
-const maxLength = 2 ** 32 - 1;
-
 function sortAttrs(op: string, input: Tensor, dim: number, descending: boolean): ops.SortAttrs {
   const shape = shapeOf(op, input);
   const at = checkDim(op, dim, shape.length);
-  if (shape[at] > maxLength)
-    throw new RangeError(`${op}: a dimension of size ${shape[at]} is over the limit of ${maxLength}`);
+  ops.checkSorted(op, shape[at] ?? 1);
   return { dim: at, descending };
 }
 
@@ -59,8 +55,6 @@ export function topk(input: Tensor, k: number, options?: { dim?: number; largest
   checkArity('topk', arguments, 3);
   const { dim = -1, largest = true } = checkOptions('topk', options, ['dim', 'largest']);
   const attrs = sortAttrs('topk', input, dim, checkFlag('topk', 'largest', largest));
-  const size = input.type.shape[attrs.dim] ?? 1;
-  if (checkInteger('topk', 'k', k) < 0 || k > size)
-    throw new RangeError(`topk: cannot take ${k} from a dimension of size ${size}`);
+  ops.checkSorted('topk', input.type.shape[attrs.dim] ?? 1, checkInteger('topk', 'k', k));
   return withValues(input, attrs.dim, indicesBy(ops.topk, input, attrs, [k + 0]));
 }

@@ -1,7 +1,9 @@
 import { formatShape } from '../../ir/shape.js';
+import { evenPartRules, listedPartRule, partCounts } from '../../ops/slicing.js';
 import { range } from '../../support/collections.js';
+import { applyRule } from '../apply.js';
 import { checkArity, checkInteger, checkIntegers } from '../arguments.js';
-import { dimAndSize, section } from '../dimensions.js';
+import { dimAndSize } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
 import { select } from './shape.js';
 
@@ -13,13 +15,9 @@ function partNumbers(op: string, count: number): number[] {
   return range(count);
 }
 
-function sections(input: Tensor, dim: number, lengths: readonly number[]): Tensor[] {
-  let end = 0;
-  return lengths.map((length) => section(input, dim, (end += length) - length, length));
-}
-
-function evenLengths(op: string, size: number, each: number): number[] {
-  return partNumbers(op, Math.ceil(size / each)).map((part) => Math.min(each, size - part * each));
+function evenParts(op: keyof typeof partCounts, input: Tensor, dim: number, asked: number): Tensor[] {
+  const count = partCounts[op](input.type.shape[dim], asked);
+  return partNumbers(op, count).map((part) => applyRule(evenPartRules[op], [input], { dim }, [asked + 0, part, count]));
 }
 
 /** Parts of the listed sizes, or of one size with a shorter last. */
@@ -31,21 +29,23 @@ export function split(input: Tensor, sizes: number | readonly number[], dim = 0)
     if (lengths.some((length) => length < 0) || lengths.reduce((sum, length) => sum + length, 0) !== size) {
       throw new RangeError(`split: ${formatShape(lengths)} do not add up to a dimension of size ${size}`);
     }
-    return sections(input, at, lengths);
+    let end = 0;
+    return lengths.map((length) =>
+      applyRule(listedPartRule, [input], { dim: at }, [(end += length) - length, length, size - end]),
+    );
   }
   if (checkInteger('split', 'the size', sizes) < Math.min(size, 1)) {
     throw new RangeError(`split: cannot cut a dimension of size ${size} into parts of ${sizes}`);
   }
-  return sections(input, at, size === 0 ? [0] : evenLengths('split', size, sizes));
+  return evenParts('split', input, at, sizes);
 }
 
 /** At most `chunks` parts of one size, with a shorter last. */
 export function chunk(input: Tensor, chunks: number, dim = 0): Tensor[] {
   checkArity('chunk', arguments, 3);
-  const [at, size] = dimAndSize('chunk', input, dim);
+  const [at] = dimAndSize('chunk', input, dim);
   if (checkInteger('chunk', 'chunks', chunks) < 1) throw new RangeError(`chunk: cannot make ${chunks} chunks`);
-  if (size === 0) return sections(input, at, partNumbers('chunk', chunks).fill(0));
-  return sections(input, at, evenLengths('chunk', size, Math.ceil(size / chunks)));
+  return evenParts('chunk', input, at, chunks);
 }
 
 /** One tensor for each position along `dim`, which they no longer have. */

@@ -3,7 +3,7 @@ import { pointwise } from '../../ir/pointwise.js';
 import * as activations from '../../ops/activations.js';
 import * as elementwise from '../../ops/elementwise.js';
 import { isFloat } from '../../support/dtype.js';
-import { apply, checkTensor } from '../apply.js';
+import { apply, applyRule, checkTensor } from '../apply.js';
 import { checkArity, checkChoice, checkNumber, checkOptions } from '../arguments.js';
 import { dimAndSize } from '../dimensions.js';
 import { largestFloats } from '../from-data.js';
@@ -156,8 +156,8 @@ export function softplus(input: Tensor, options?: { beta?: number; threshold?: n
 /** The first half of `dim`, by default the last dimension, times the sigmoid of its second half. */
 export function glu(input: Tensor, dim = -1): Tensor {
   checkArity('glu', arguments, 2);
-  const [at, size] = dimAndSize('glu', input, dim);
-  return apply(activations.glu, [input], { dim: at }, [Math.floor(size / 2)]);
+  const [at] = dimAndSize('glu', input, dim);
+  return applyRule(activations.gluRule, [input], { dim: at });
 }
 
 /** Replaces NaN and the infinities: by default with 0, and with the dtype's largest and lowest finite values. */

@@ -28,17 +28,3 @@ export function withBatch(op: string, input: Tensor, axes: number, compute: (bat
   if (shape.length === axes + 1) return compute(input.unsqueeze(0)).squeeze(0);
   throw new RangeError(`${op}: the input must have ${axes + 1} or ${axes + 2} dimensions, not ${formatShape(shape)}`);
 }
-
-/** Only the batch may be empty. */
-export function checkHasPixels(op: string, shape: readonly number[]): void {
-  if (shape.includes(0, 1)) throw new RangeError(`${op}: only the batch may be empty in ${formatShape(shape)}`);
-}
-
-export function checkLengths(op: string, shape: readonly number[], lengths: readonly number[], lowest = 1): void {
-  if (lengths.some((length) => !(length >= lowest))) {
-    throw new RangeError(`${op}: an input of ${formatShape(shape)} gives a result of size ${formatShape(lengths)}`);
-  }
-  const longest = Math.max(...shape.slice(2), ...lengths);
-  if (longest > maxWindowSize)
-    throw new RangeError(`${op}: an axis of ${longest} is over the limit of ${maxWindowSize}`);
-}

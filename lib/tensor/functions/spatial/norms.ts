@@ -1,6 +1,4 @@
-import { formatShape } from '../../../ir/shape.js';
 import * as norms from '../../../ops/channel-norms.js';
-import { checkFloat } from '../../../ops/composite.js';
 import { sameItems } from '../../../support/collections.js';
 import { apply, checkTensor } from '../../apply.js';
 import { checkArity, checkInteger, checkNumber, checkOptions } from '../../arguments.js';
@@ -25,14 +23,12 @@ function operandsOf(
 ): [Operand[], norms.AffineAttrs] {
   const { weight, bias, eps = 1e-5 } = checkOptions(op, options, ['weight', 'bias', 'eps']);
   const shape = shapeOf(op, input);
-  if (shape.length < 2) throw new RangeError(`${op}: an input of ${formatShape(shape)} has no channels`);
   const vectors = [...statistics, ...[weight, bias].filter((vector) => vector !== undefined)];
-  for (const vector of vectors) {
-    const { type } = checkTensor(op, vector);
-    checkFloat(op, type);
-    if (type.shape.length !== 1 || type.shape[0] !== shape[1])
-      throw new RangeError(`${op}: ${formatShape(type.shape)} is no vector for the channels of ${formatShape(shape)}`);
-  }
+  norms.checkChannelVectors(
+    op,
+    shape,
+    vectors.map((vector) => checkTensor(op, vector).type),
+  );
   return [
     [input, checkNumber(op, 'eps', eps), ...vectors],
     { hasWeight: weight !== undefined, hasBias: bias !== undefined },
@@ -56,8 +52,6 @@ export function batchNorm(
 export function groupNorm(input: Tensor, numGroups: number, options?: ChannelNormOptions): Tensor {
   checkArity('groupNorm', arguments, 3);
   const [operands, affine] = operandsOf('groupNorm', input, [], options);
-  const { shape } = input.type;
-  if (checkInteger('groupNorm', 'numGroups', numGroups) < 1 || shape[1] % numGroups !== 0)
-    throw new RangeError(`groupNorm: the channels of ${formatShape(shape)} do not form ${numGroups} groups`);
+  norms.checkGroups(input.type.shape, checkInteger('groupNorm', 'numGroups', numGroups));
   return apply(norms.groupNorm, operands, { ...affine, groups: numGroups });
 }

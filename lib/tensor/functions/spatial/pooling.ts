@@ -1,12 +1,8 @@
-import { formatShape } from '../../../ir/shape.js';
 import * as pools from '../../../ops/pooling.js';
-import { reachOf } from '../../../ops/window.js';
-import { apply } from '../../apply.js';
+import { applyRule } from '../../apply.js';
 import { checkArity, checkFlag, checkOptions } from '../../arguments.js';
-import { shapeOf } from '../../dimensions.js';
 import type { Tensor } from '../../tensor.js';
-import { averageAreas } from './areas.js';
-import { checkHasPixels, checkLengths, checkPerAxis, withBatch } from './axes.js';
+import { checkPerAxis, withBatch } from './axes.js';
 import type { PerAxis } from './axes.js';
 
 export interface MaxPoolOptions {
@@ -39,27 +35,9 @@ function pool(
     stride: Array.isArray(stride) && stride.length === 0 ? taps : checkPerAxis(op, 'stride', stride, 2, 1),
     padding: checkPerAxis(op, 'padding', padding, 2, 0),
     dilation: checkPerAxis(op, 'dilation', dilation, 2, 1),
+    ceilMode: checkFlag(op, 'ceilMode', ceilMode),
   };
-  if (attrs.padding.some((amount, axis) => 2 * amount > taps[axis])) {
-    throw new RangeError(
-      `${op}: a padding of ${formatShape(attrs.padding)} is over half of the kernel, ${formatShape(taps)}`,
-    );
-  }
-  const round = checkFlag(op, 'ceilMode', ceilMode) ? Math.ceil : Math.floor;
-
-  return withBatch(op, input, 2, (batched) => {
-    const { shape, dtype } = batched.type;
-    if (dtype === 'bool') throw new TypeError(`${op}: does not take bool tensors`);
-    checkHasPixels(op, shape);
-    const lengths = attrs.stride.map((step, axis) => {
-      const end = shape[2 + axis] + attrs.padding[axis];
-      const last = round((end + attrs.padding[axis] - reachOf(attrs, axis)) / step);
-      // No window starts in the padding after the input.
-      return last * step < end ? last + 1 : last;
-    });
-    checkLengths(op, shape, lengths);
-    return apply(pools.pool2d, [batched], attrs, lengths);
-  });
+  return withBatch(op, input, 2, (batched) => applyRule(pools.poolRule, [batched], attrs, [], op));
 }
 
 /** `input` is [batch?, channels, height, width]. */
@@ -83,13 +61,12 @@ export function avgPool2d(input: Tensor, kernelSize: PerAxis, options?: AvgPoolO
 export function adaptiveAvgPool2d(input: Tensor, outputSize: number | readonly (number | null | undefined)[]): Tensor {
   checkArity('adaptiveAvgPool2d', arguments, 2);
   const op = 'adaptiveAvgPool2d';
-  const shape = shapeOf(op, input);
   return withBatch(op, input, 2, (batched) => {
-    const asked = Array.isArray(outputSize)
-      ? Array.from(outputSize as readonly (number | null)[], (size, axis) => size ?? shape.at(axis - 2) ?? 0)
-      : (outputSize as number);
-    if (typeof asked === 'object' && asked.length !== 2)
-      throw new RangeError(`${op}: outputSize is ${formatShape(asked)}, for 2 axes`);
-    return averageAreas(op, batched, checkPerAxis(op, 'outputSize', asked, 2, 0));
+    const asked = Array.isArray(outputSize) ? [...(outputSize as readonly (number | null)[])] : undefined;
+    if (asked !== undefined && asked.length !== 2)
+      throw new RangeError(`${op}: outputSize is [${asked.join(', ')}], for 2 axes`);
+    const lengths = checkPerAxis(op, 'outputSize', asked?.map((size) => size ?? 0) ?? (outputSize as number), 2, 0);
+    const args = asked?.map((size, axis) => (typeof size === 'number' ? lengths[axis] : -1)) ?? lengths;
+    return applyRule(pools.adaptivePoolRule, [batched], undefined, args);
   });
 }
