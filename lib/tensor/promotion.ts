@@ -39,10 +39,15 @@ export function resultDType(op: string, values: readonly TensorOrScalar[]): DTyp
   return result ?? 'float32';
 }
 
+/** Of operands that need no promotion. Ops ask this first, since the rules below would show in the time to record one. */
+export function plainDType(a: TensorOrScalar, b: TensorOrScalar): DType | undefined {
+  const plain = Tensor.is(a) && (typeof b === 'number' ? isFloat(a.dtype) : Tensor.is(b) && b.dtype === a.dtype);
+  return plain ? a.dtype : undefined;
+}
+
 /** The dtype of two operands, by PyTorch's rules. */
 export function commonDType(op: string, a: TensorOrScalar, b: TensorOrScalar): DType {
-  const plain = Tensor.is(a) && (typeof b === 'number' ? isFloat(a.dtype) : Tensor.is(b) && b.dtype === a.dtype);
-  return plain ? a.dtype : resultDType(op, [a, b]);
+  return plainDType(a, b) ?? resultDType(op, [a, b]);
 }
 
 /** As `commonDType`, but where a plain number would wrap in that, the next integer dtype that holds it. */

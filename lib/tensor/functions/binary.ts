@@ -17,6 +17,7 @@ import {
   exactDType,
   floatOf,
   holdingDType,
+  plainDType,
   resultDType,
   toOperand,
   toOperands,
@@ -33,7 +34,7 @@ function inDType(op: Op<undefined>, a: TensorOrScalar, b: TensorOrScalar, dtype:
 function binary(op: Op<undefined>, dtypeOf = holdingDType): Binary {
   return function (a, b) {
     checkArity(op.name, arguments, 2);
-    return inDType(op, a, b, dtypeOf(op.name, a, b));
+    return inDType(op, a, b, plainDType(a, b) ?? dtypeOf(op.name, a, b));
   };
 }
 
@@ -74,7 +75,7 @@ function comparison(op: Op<undefined>, swappedName?: string): Binary {
   const name = swappedName ?? op.name;
   return function (a, b) {
     checkArity(name, arguments, 2);
-    const operands = toOperands(pastInt64(a, b), pastInt64(b, a), exactDType(name, a, b));
+    const operands = toOperands(pastInt64(a, b), pastInt64(b, a), plainDType(a, b) ?? exactDType(name, a, b));
     if (swappedName === undefined) return apply(op, operands, undefined);
     checkBroadcast(name, a, b);
     return apply(op, operands.toReversed(), undefined);
@@ -100,12 +101,12 @@ export const add: Binary = binary(pointwise.add, arithmeticDType);
 export const sub: Binary = function (a, b) {
   checkArity('sub', arguments, 2);
   if (isBool(a) || isBool(b)) throw new TypeError('sub: does not take bool operands: invert a mask with logicalNot()');
-  return inDType(pointwise.sub, a, b, arithmeticDType('sub', a, b));
+  return inDType(pointwise.sub, a, b, plainDType(a, b) ?? arithmeticDType('sub', a, b));
 };
 /** `input * other`. */
 export const mul: Binary = function (a, b) {
   checkArity('mul', arguments, 2);
-  return scaling(pointwise.mul, a, b, arithmeticDType('mul', a, b));
+  return scaling(pointwise.mul, a, b, plainDType(a, b) ?? arithmeticDType('mul', a, b));
 };
 /** What a division that rounds down leaves. It has the divisor's sign. */
 export const remainder: Binary = leftOver(pointwise.remainder);
@@ -116,7 +117,10 @@ export const maximum: Binary = binary(pointwise.maximum);
 /** The smaller of each pair, or NaN if either is. */
 export const minimum: Binary = binary(pointwise.minimum);
 /** The angle of the point (`other`, `input`), from -π to π. */
-export const atan2: Binary = binary(pointwise.atan2, (name, a, b) => floatOf(commonDType(name, a, b)));
+export const atan2: Binary = function (a, b) {
+  checkArity('atan2', arguments, 2);
+  return inDType(pointwise.atan2, a, b, floatOf(commonDType('atan2', a, b)));
+};
 /** True where `input` equals `other`. */
 export const eq: Binary = comparison(pointwise.eq);
 /** True where `input` differs from `other`. */
@@ -150,7 +154,7 @@ export function div(
 ): Tensor {
   checkArity('div', arguments, 3);
   const { roundingMode } = checkOptions('div', options, ['roundingMode']);
-  const dtype = holdingDType('div', input, other);
+  const dtype = plainDType(input, other) ?? holdingDType('div', input, other);
   if (roundingMode === undefined) return scaling(pointwise.div, input, other, floatOf(dtype));
   const floors = checkChoice('div', 'roundingMode', roundingMode, ['floor', 'trunc']) === 'floor';
   if (dtype === 'bool') throw new TypeError('div: cannot round a quotient of bool operands');
