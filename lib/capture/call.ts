@@ -6,7 +6,7 @@ import type { TensorType } from '../ir/shape.js';
 import { log } from '../support/log.js';
 import { activeRecorder } from '../tensor/recorder.js';
 import type { Demand, Operand, Recorder } from '../tensor/recorder.js';
-import { TensorHolder } from '../tensor/tensor-holder.js';
+import type { Savepoint, TensorHolder } from '../tensor/tensor-holder.js';
 import type { Tensor } from '../tensor/tensor.js';
 import type { Fallback } from './fallbacks.js';
 import { findTensors } from './find-tensors.js';
@@ -16,7 +16,7 @@ import { breakReasons, formatBreak, GraphBreakError } from './reasons.js';
 import type { BreakReason, GraphBreak } from './reasons.js';
 import { Segment } from './segment.js';
 import type { Owner } from './segment.js';
-import { userSite } from './site.js';
+import { userSite } from '../support/site.js';
 
 /** A longer trace is cut, which is no graph break. A long loop then compiles one graph and repeats it. */
 const maxOpsPerSegment = 4096;
@@ -33,6 +33,7 @@ export class Call implements Recorder, Owner {
   active = true;
   private segment: Segment | undefined;
   private passedSet: ReadonlySet<Tensor> | undefined;
+  private changed: Map<TensorHolder, Savepoint> | undefined;
   /** What `fullgraph` threw. It is thrown again at the end, in case the function caught it. */
   private violation: Error | undefined;
 
@@ -56,6 +57,10 @@ export class Call implements Recorder, Owner {
     else if (segment?.opCount === maxOpsPerSegment)
       this.flush(operands.filter((operand) => typeof operand !== 'number'));
     return (this.segment ??= new Segment(this.store, this, device)).record(op, operands, attrs, sizes, type);
+  }
+
+  enlist(holder: TensorHolder): void {
+    if (this.changed?.has(holder) !== true) (this.changed ??= new Map()).set(holder, holder.savepoint());
   }
 
   isCaptured(tensor: Tensor): boolean {
@@ -93,20 +98,23 @@ export class Call implements Recorder, Owner {
     context.reportFallback(fallback);
   }
 
-  /** The function has returned this, and may have left tensors in its arguments. */
-  finish<Result>(result: Result, args: readonly unknown[]): Result {
+  /** The function has returned this. */
+  finish<Result>(result: Result): Result {
     if (this.violation !== undefined) {
       // It has been rejected for the same reason, and nobody will get it.
       if (types.isPromise(result)) result.catch(() => {});
       throw this.violation;
     }
-    if (this.segment !== undefined)
-      this.flush(findTensors([result, ...args.filter((arg) => TensorHolder.is(arg))]), isPrecompiling());
+    if (this.segment === undefined && this.changed === undefined) return result;
+    const results = findTensors([result]);
+    this.flush(results, isPrecompiling());
+    this.changed?.forEach((savepoint) => savepoint.commit(results));
     return result;
   }
 
-  /** What to throw for the function's error, which may only be its handler's answer to what `fullgraph` threw. */
-  failure(error: unknown): unknown {
+  /** Returns what to throw for the function's error, which may only be its handler's answer to what `fullgraph` threw. */
+  fail(error: unknown): unknown {
+    this.changed?.forEach((savepoint) => savepoint.restore());
     return this.violation ?? error;
   }
 
@@ -118,8 +126,10 @@ export class Call implements Recorder, Owner {
   }
 
   private flush(needed: readonly Tensor[], onlyCompile = false): void {
-    const { segment } = this;
+    const { segment, changed } = this;
+    if (segment === undefined) return;
+    const held = changed && [...changed.keys()].flatMap(({ tensors }) => tensors);
     this.segment = undefined;
-    segment?.run(needed, onlyCompile);
+    segment.run(held === undefined ? needed : [...needed, ...held], onlyCompile);
   }
 }

@@ -33,12 +33,9 @@ export function originOf(compiled: AnyFunction): Source | undefined {
 
 export function trace(call: Call, work: AnyFunction, self: unknown, args: unknown[]): unknown {
   try {
-    return call.finish(
-      withRecorder<unknown>(call, () => Reflect.apply(work, self, args)),
-      args,
-    );
+    return call.finish(withRecorder<unknown>(call, () => Reflect.apply(work, self, args)));
   } catch (error) {
-    throw call.failure(error);
+    throw call.fail(error);
   } finally {
     call.end();
   }
@@ -46,9 +43,9 @@ export function trace(call: Call, work: AnyFunction, self: unknown, args: unknow
 
 async function traceAsync(call: Call, work: AnyFunction, self: unknown, args: unknown[]): Promise<unknown> {
   try {
-    return call.finish(await withAsyncRecorder(call, () => Reflect.apply(work, self, args) as Promise<unknown>), args);
+    return call.finish(await withAsyncRecorder(call, () => Reflect.apply(work, self, args) as Promise<unknown>));
   } catch (error) {
-    throw call.failure(error);
+    throw call.fail(error);
   } finally {
     call.end();
   }

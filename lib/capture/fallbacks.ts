@@ -1,7 +1,7 @@
 // Why graphs run on the prebuilt kernels, and how often each reason has applied.
 import { codeOf, messageOf } from '../support/describe.js';
-import { formatSite } from './site.js';
-import type { Site } from './site.js';
+import { formatSite } from '../support/site.js';
+import type { Site } from '../support/site.js';
 
 export type FallbackReason = 'compiling' | 'noCompiler' | 'failed' | 'recompileLimit' | 'graphLimit';
 

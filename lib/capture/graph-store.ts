@@ -4,7 +4,7 @@ import { sameItems } from '../support/collections.js';
 import { log } from '../support/log.js';
 import type { Context } from './context.js';
 import { maxGraphs } from './fallbacks.js';
-import { formatSite } from './site.js';
+import { formatSite } from '../support/site.js';
 import { describeStep, pathTo, TraceTree } from './trace-tree.js';
 import type { Step } from './trace-tree.js';
 import { TracedGraph } from './traced-graph.js';

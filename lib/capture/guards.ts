@@ -4,8 +4,8 @@ import { holds, slotsIn } from '../ir/symbols.js';
 import type { Guard } from '../ir/symbols.js';
 import { range } from '../support/collections.js';
 import { scalarCount } from './replay.js';
-import { formatSite } from './site.js';
-import type { Site } from './site.js';
+import { formatSite } from '../support/site.js';
+import type { Site } from '../support/site.js';
 import type { Step } from './trace-tree.js';
 
 /** What one of a trace's numbers is. */

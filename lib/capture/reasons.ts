@@ -1,7 +1,7 @@
 // Every reason to break a graph.
 import type { Demand } from '../tensor/recorder.js';
-import { formatSite } from './site.js';
-import type { Site } from './site.js';
+import { formatSite } from '../support/site.js';
+import type { Site } from '../support/site.js';
 
 export interface BreakReason {
   readonly reason: string;

@@ -52,6 +52,12 @@ export interface Recording {
   readonly values: readonly (View | undefined)[];
 }
 
+/** A trace's inputs, each at its position. */
+export function valuesOf(steps: readonly Step[], inputs: readonly View[]): (View | undefined)[] {
+  let input = 0;
+  return steps.map((step) => (step.entry ? inputs[input++] : undefined));
+}
+
 /** The positions that these depend on and that have no value yet, themselves included. */
 function missingFor({ steps, values }: Recording, wanted: readonly number[]): number[] {
   const missing = new Set(wanted);

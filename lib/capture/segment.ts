@@ -5,14 +5,16 @@ import type { RunResult } from '../execute/executable.js';
 import type { View } from '../execute/view.js';
 import type { Op } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
+import { attendToFailures, latestJob } from '../runtime/queue.js';
 import type { Demand, Operand, Recipe } from '../tensor/recorder.js';
 import { Tensor } from '../tensor/tensor.js';
+import { diagnoseOnFailure, openJobOf } from './diagnosis.js';
 import { countFallback, fallbacks } from './fallbacks.js';
 import type { Fallback } from './fallbacks.js';
 import { initialOutputs } from './graph-store.js';
 import type { GraphStore } from './graph-store.js';
-import { evaluateEagerly } from './replay.js';
-import type { Recording } from './replay.js';
+import { evaluateEagerly, valuesOf } from './replay.js';
+import type { Evaluation, Recording } from './replay.js';
 import { pathTo } from './trace-tree.js';
 import type { Step } from './trace-tree.js';
 import type { TracedGraph } from './traced-graph.js';
@@ -101,6 +103,7 @@ export class Segment implements Recipe {
     const owner = this.owner as Owner;
     this.close();
     if (this.opCount === 0) return;
+    attendToFailures();
     const { stats, settings, observer } = store.context;
     const backend = backendOf(this.device);
     const asked: number[] = [];
@@ -112,8 +115,10 @@ export class Segment implements Recipe {
         graph?.variantFor(this.numbers, tensors, this.inputs) ?? fallbacks.graphLimit(store.tree.firstSite);
       if (onlyCompile) return;
       if (variant instanceof Variant) {
+        const earlier = latestJob();
         const result = variant.run(this.inputs, this.numbers);
         if (result !== undefined) {
+          this.watchForFaults(result.outputs, variant.outputs, earlier);
           stats.compiledRuns++;
           const { device, numbers, inputs } = this;
           owner.onCompiledRun?.({
@@ -131,9 +136,8 @@ export class Segment implements Recipe {
       if (fallback !== undefined) owner.fallBack(fallback);
       if (observer === undefined) countFallback(fallback?.reason ?? 'compiling');
     }
-    const recording = this.recording();
-    const positions = graph?.outputs ?? initialOutputs(recording.steps, asked);
-    this.deliver(evaluateEagerly(backend, recording, positions), positions, tensors);
+    const positions = graph?.outputs ?? initialOutputs(this.recording().steps, asked);
+    this.deliver(this.evaluate(positions), positions, tensors);
     stats.eagerRuns++;
   }
 
@@ -147,14 +151,33 @@ export class Segment implements Recipe {
     if (this.owner !== undefined) return this.owner.breakGraph(tensor, demand);
     // It escaped: the graph did not output it.
     const { position } = tensor;
-    const recording = this.recording();
-    const { values } = recording;
+    const { values } = this.recording();
     this.graph?.noteEscape(position);
     if (values[position] === undefined) {
-      const { positions, outputs } = evaluateEagerly(backendOf(this.device), recording, [position], bytesForSiblings);
+      const { positions, outputs } = this.evaluate([position], bytesForSiblings);
       positions.forEach((computed, at) => (values[computed] = outputs[at]));
     }
     tensor.fulfil(values[position] as View, this.store.id);
+  }
+
+  private evaluate(wanted: readonly number[], spareBytes?: number): Evaluation {
+    const earlier = latestJob();
+    const evaluation = evaluateEagerly(backendOf(this.device), this.recording(), wanted, spareBytes);
+    this.watchForFaults(evaluation.outputs, evaluation.positions, earlier);
+    return evaluation;
+  }
+
+  private watchForFaults(outputs: View[], positions: readonly number[], earlier: number): void {
+    const job = openJobOf(outputs, earlier);
+    if (job === undefined) return;
+    const { numbers, inputs } = this;
+    const steps = this.graph?.steps ?? this.recording().steps;
+    diagnoseOnFailure(
+      job,
+      { backend: backendOf(this.device), steps, numbers, inputs, isChecked: true },
+      outputs,
+      positions,
+    );
   }
 
   private deliver({ outputs, launches }: RunResult, positions: readonly number[], tensors: readonly Tensor[]): void {
@@ -166,9 +189,7 @@ export class Segment implements Recipe {
   private recording(): Recording & { values: (View | undefined)[] } {
     if (this.recorded !== undefined) return this.recorded;
     const steps = this.graph?.steps ?? pathTo(this.last);
-    let input = 0;
-    const values = steps.map((step) => (step.entry ? this.inputs[input++] : undefined));
-    return (this.recorded = { steps, numbers: this.numbers, values });
+    return (this.recorded = { steps, numbers: this.numbers, values: valuesOf(steps, this.inputs) });
   }
 
   /** Gives a tensor from outside the segment its position in it. */

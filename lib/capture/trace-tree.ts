@@ -7,8 +7,8 @@ import { input } from '../ir/primitives.js';
 import { getOrAdd, sameItems } from '../support/collections.js';
 import type { DType } from '../support/dtype.js';
 import type { Operand } from '../tensor/recorder.js';
-import { formatSite, unknownSite, userSite } from './site.js';
-import type { Site } from './site.js';
+import { formatSite, unknownSite, userSite } from '../support/site.js';
+import type { Site } from '../support/site.js';
 
 /** Among a step's operands, in place of a position. */
 export const scalarOperand = -1;

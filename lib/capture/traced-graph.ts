@@ -8,7 +8,7 @@ import { fallbacks } from './fallbacks.js';
 import type { Fallback } from './fallbacks.js';
 import { slotsOf } from './guards.js';
 import type { Slot } from './guards.js';
-import { formatSite } from './site.js';
+import { formatSite } from '../support/site.js';
 import type { Freedom } from './specialise.js';
 import type { Step } from './trace-tree.js';
 import { Variant } from './variant.js';

@@ -3,7 +3,11 @@ import { checkTensor } from '../tensor/apply.js';
 import { checkArity, checkInteger, checkOptions } from '../tensor/arguments.js';
 import { zeros } from '../tensor/index.js';
 import type { Device, DType, Tensor } from '../tensor/index.js';
+import { hasFailed, outcomeOf } from '../tensor/outcome.js';
+import type { Outcome } from '../tensor/outcome.js';
+import { activeRecorder } from '../tensor/recorder.js';
 import { TensorHolder } from '../tensor/tensor-holder.js';
+import type { Savepoint } from '../tensor/tensor-holder.js';
 
 export interface KVCacheOptions {
   layers: number;
@@ -28,10 +32,35 @@ function checkCount(name: string, value: number, limit = Infinity): number {
   return value;
 }
 
-/** The keys and values that a decoder's attention has seen so far. An update costs only the positions that it adds. */
+interface Contents {
+  /** Each layer's keys, and then its values. */
+  readonly tensors: readonly Tensor[];
+  readonly length: number;
+}
+
+/** The updates since the cache was last known to be sound. */
+interface Change {
+  readonly before: Contents;
+  /** The layers of a pass that has not reached the last one. */
+  readonly layers: readonly number[];
+  /** Of the results of the compiled calls that made it. */
+  readonly outcome: Outcome;
+}
+
+function withCapacity(held: Tensor, capacity: number): Tensor {
+  return held.size(2) === capacity ? held : held.pad([0, 0, 0, capacity - held.size(2)]);
+}
+
+/**
+ * The keys and values that a decoder's attention has seen so far. An update costs only the positions that it adds. A
+ * pass through the layers that fails leaves it as it was.
+ */
 export class KVCache extends TensorHolder {
   readonly #options: Required<KVCacheOptions>;
-  #length = 0;
+  #contents: Contents;
+  #change: Change | undefined;
+  /** @internal Whoever drops the cache after any failure clears this, and can then queue one step behind another. */
+  recovers = true;
 
   constructor(options: KVCacheOptions) {
     super();
@@ -49,13 +78,17 @@ export class KVCache extends TensorHolder {
       device,
     };
     const shape = [batch, heads, Math.min(firstCapacity, maxLength), features];
-    // Each layer's keys, and then its values.
-    this.tensors = Array.from({ length: 2 * layers }, () => zeros(shape, { dtype, device }));
+    this.#contents = { tensors: Array.from({ length: 2 * layers }, () => zeros(shape, { dtype, device })), length: 0 };
   }
 
   /** How many positions it holds, which is the position of the next token. */
   get length(): number {
-    return this.#length;
+    return this.#settled().length;
+  }
+
+  /** @internal */
+  get tensors(): readonly Tensor[] {
+    return this.#settled().tensors;
   }
 
   /** How many positions it has room for now. */
@@ -80,12 +113,27 @@ export class KVCache extends TensorHolder {
           `are not both [${batch}, ${heads}, positions, ${features}]`,
       );
     }
-    const slice = { dim: 2, start: this.#length, end: this.#length + keyShape[2] };
+    const { length } = this;
+    const slice = { dim: 2, start: length, end: length + keyShape[2] };
     this.reserve(slice.end);
-    const append = (at: number, added: Tensor): Tensor =>
-      (this.tensors[at] = this.tensors[at].sliceScatter(added, slice)).slice(2, 0, slice.end);
+    activeRecorder()?.enlist?.(this);
+    const { before, layers: updated, outcome } = this.#change ?? { before: this.#contents, layers: [], outcome: [] };
+    const tensors = [...this.#contents.tensors];
+    // A pass that ended early is being tried again. What it wrote may be faulty.
+    const isRetry = updated.includes(layer) && before.length === length;
+    const append = (at: number, added: Tensor): Tensor => {
+      const old = isRetry ? withCapacity(before.tensors[at], tensors[at].size(2)) : tensors[at];
+      return (tensors[at] = old.sliceScatter(added, slice)).slice(2, 0, slice.end);
+    };
     const [keys, values] = [append(2 * layer, key), append(2 * layer + 1, value)];
-    if (layer === layers - 1) this.#length = slice.end;
+    const isLast = layer === layers - 1;
+    this.#contents = { tensors, length: isLast ? slice.end : length };
+    if (!this.recovers) return [keys, values];
+    this.#change = {
+      before,
+      layers: isLast ? [] : isRetry ? updated : [...updated, layer],
+      outcome: isRetry ? [] : outcome,
+    };
     return [keys, values];
   }
 
@@ -97,7 +145,8 @@ export class KVCache extends TensorHolder {
     if (checkInteger(op, 'the length', length) <= capacity) return;
     if (length > maxLength) throw new RangeError(`${op}: ${length} positions are over its maxLength of ${maxLength}`);
     const grown = Math.min(Math.max(length, 2 * capacity), maxLength);
-    this.tensors = this.tensors.map((old) => old.pad([0, 0, 0, grown - capacity]));
+    activeRecorder()?.enlist?.(this);
+    this.#contents = { ...this.#contents, tensors: this.#contents.tensors.map((old) => withCapacity(old, grown)) };
   }
 
   /** A cache with the same contents and a future of its own, for a shared prefix or a beam. */
@@ -105,8 +154,35 @@ export class KVCache extends TensorHolder {
     checkArity('KVCache', arguments, 0);
     const twin = new KVCache({ ...this.#options, layers: 1, maxLength: 1 });
     Object.assign(twin.#options, this.#options);
-    twin.tensors = [...this.tensors];
-    twin.#length = this.#length;
+    twin.#contents = this.#contents;
+    twin.#change = this.#change;
     return twin;
+  }
+
+  /** @internal */
+  savepoint(): Savepoint {
+    const [contents, change] = [this.#settled(), this.#change];
+    return {
+      restore: () => {
+        this.#contents = contents;
+        this.#change = change;
+      },
+      commit: (results) => {
+        if (!this.recovers) return;
+        const { layers = [], outcome = [] } = this.#change ?? {};
+        this.#change = { before: change?.before ?? contents, layers, outcome: [...outcome, ...outcomeOf(results)] };
+      },
+    };
+  }
+
+  /** The position of the next token depends on whether the last pass has failed, so this may have to wait for it. */
+  #settled(): Contents {
+    const change = this.#change;
+    if (change === undefined || change.layers.length > 0) return this.#contents;
+    const { tensors } = this.#contents;
+    if (tensors.some(({ view }) => view === undefined)) return this.#contents;
+    if (hasFailed([...change.outcome, ...outcomeOf(tensors)])) this.#contents = change.before;
+    this.#change = undefined;
+    return this.#contents;
   }
 }

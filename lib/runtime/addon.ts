@@ -86,6 +86,8 @@ export interface Addon {
   prepareBuffer(buffer: Uint8Array): number;
   /** Detaches it, which frees its memory with no wait for a collection. */
   freeBuffer(buffer: ArrayBufferLike): void;
+  /** Whether the system would give this much more working memory. */
+  canReserve(bytes: number): boolean;
   /** For the whole process. The queue still returns them every few seconds. */
   keepFreedPages(): void;
   totals(): Totals;

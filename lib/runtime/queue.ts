@@ -1,9 +1,10 @@
-// The JavaScript side of the in-order queue: which jobs are pending, who waits for them, and whose results are faulty.
+// The JavaScript side of the in-order queue: which jobs are pending, and who waits for them.
 import { errorOf, faultKinds } from '../support/fault.js';
-import type { Fault } from '../support/fault.js';
 import { native, watch } from './addon.js';
 import type { Progress } from './addon.js';
 import type { Gpu } from './cuda/gpu.js';
+import { Job } from './job.js';
+import type { Diagnosis } from './job.js';
 import { memoryLimit } from './settings.js';
 import type { Memory } from './storage.js';
 
@@ -15,21 +16,18 @@ const maxUnawaitedJobs = 8192;
 const maxQueuedBytes = Math.max(maxUnawaitedBytes, memoryLimit() / 4);
 const maxQueuedJobs = 1 << 18;
 
-export class Job {
-  finished = false;
-  fault: Fault | undefined = undefined;
-  waiters: (() => void)[] | undefined = undefined;
+/** Each holds its inputs until it is known which of its results are sound. */
+const maxUndecidedJobs = 256;
 
-  constructor(
-    readonly id: number,
-    readonly bytes: number,
-    readonly olderBytes: number,
-    /** The jobs behind its inputs. Their faults are its own. */
-    public sources: readonly Job[],
-  ) {}
-}
+/** From here on, a run that needs more working memory than the system gives is refused before it is queued. */
+const probedArenaBytes = 64 << 20;
+
+export type { Job };
 
 const pending = new Map<number, Job>();
+/** They have run, but wait for a diagnosis: their own, or that of a source. */
+const undecided = new Set<Job>();
+let isDiagnosing = false;
 let submitted = 0;
 let settled = 0;
 let queuedBytes = 0;
@@ -42,7 +40,7 @@ function settle(progress: Progress): void {
   if (typeof progress !== 'number') {
     for (const { job, fault, value, limit, message } of progress.failures) {
       const failed = pending.get(job);
-      if (failed) failed.fault = { kind: faultKinds[fault], value, limit, message };
+      if (failed) failed.ownFault = { kind: faultKinds[fault], value, limit, message, site: failed.site };
     }
   }
   const finished = typeof progress === 'number' ? progress : progress.finished;
@@ -52,14 +50,69 @@ function settle(progress: Progress): void {
     pending.delete(settled);
     queuedBytes -= job.bytes + job.olderBytes;
     if (job.id > lastAwaited) unawaitedBytes -= job.bytes;
-    // A source's fault comes first: this job then ran on garbage.
-    job.fault = job.sources.find((source) => source.fault)?.fault ?? job.fault;
-    job.sources = [];
-    job.finished = true;
-    if (job.waiters === undefined) continue;
-    awaitedJobs--;
-    for (const wake of job.waiters.splice(0)) wake();
+    if (job.waiters !== undefined) awaitedJobs--;
+    if (job.isReady) job.collectFaults();
+    if (job.isReady && (job.fault === undefined || job.diagnosis === undefined)) job.finish();
+    else postpone(job);
   }
+}
+
+/** A diagnosis queues runs of its own, which it may not do while another run is being put together. */
+function postpone(job: Job): void {
+  undecided.add(job);
+  if (isDiagnosing) return;
+  isDiagnosing = true;
+  queueMicrotask(diagnoseInBackground);
+}
+
+function diagnoseInBackground(): void {
+  const awaited = diagnose();
+  if (awaited === undefined) isDiagnosing = false;
+  else void whenFinished(awaited).then(diagnoseInBackground);
+}
+
+/** Finishes the undecided jobs that it can. Returns a job to wait for, if any are left. */
+function diagnose(): Job | undefined {
+  let awaited: Job | undefined;
+  for (const job of undecided) {
+    if (!job.isReady) continue;
+    job.collectFaults();
+    const next = job.fault && job.diagnosis?.advance(job);
+    awaited ??= next;
+    if (next !== undefined) continue;
+    undecided.delete(job);
+    job.finish();
+  }
+  return awaited;
+}
+
+function diagnoseAndWait(): void {
+  const awaited = diagnose();
+  if (awaited !== undefined) waitUntil(awaited.id);
+}
+
+/** Comes between runs, so that failures do not pile up in a loop that never reads a result. */
+export function attendToFailures(): void {
+  if (undecided.size === 0) return;
+  diagnose();
+  const isOverLimit = (): boolean =>
+    undecided.size > maxUndecidedJobs ||
+    (undecided.size > 1 && [...undecided].reduce((sum, { bytes }) => sum + bytes, 0) > maxUnawaitedBytes);
+  while (isOverLimit()) diagnoseAndWait();
+}
+
+/** The number of the latest job. */
+export function latestJob(): number {
+  return submitted;
+}
+
+/** For the latest job, which may have failed already. */
+export function attachDiagnosis(job: Job, diagnosis: Diagnosis, parts: readonly Job[]): void {
+  job.diagnosis = diagnosis;
+  job.parts = parts;
+  if (!job.finished) return;
+  job.finished = false;
+  postpone(job);
 }
 
 function waitUntil(id: number): void {
@@ -121,11 +174,19 @@ export function noteSubmitted(progress: Progress, { sources, bytes, olderBytes }
   return job;
 }
 
+/** A run that fails for lack of memory computes nothing, and the runs behind it would go on from garbage. */
+function checkArena(bytes: number): void {
+  const { addon } = native();
+  const missing = bytes - addon.totals().workingBytes;
+  if (missing > 0 && !addon.canReserve(missing)) throw errorOf({ kind: 'outOfMemory', value: bytes, limit: 0 });
+}
+
 /** Returns no job when the work is done already and its results are sound. */
 export function submit(submission: Submission): Job | undefined {
   const { table, gpu, buffers, small, times } = submission;
   if (gpu !== undefined) return gpu.submit(submission);
   makeRoom();
+  if (table[0] >= probedArenaBytes) checkArena(table[0]);
   return noteSubmitted(native().engine.submit(table, buffers as readonly Uint8Array[], small, times), submission);
 }
 
@@ -141,6 +202,7 @@ export function isFinished(job: Job): boolean {
 
 export function waitFor(job: Job): void {
   if (!job.finished) waitUntil(job.id);
+  while (!job.finished) diagnoseAndWait();
 }
 
 export function waitForAll(): void {
@@ -163,8 +225,9 @@ function notifyAtNextAwaited(): boolean {
   return false;
 }
 
-export function whenFinished(job: Job): Promise<void> {
+export function whenFinished({ whole: job }: Job): Promise<void> {
   if (job.finished) return Promise.resolve();
+  if (job.id <= settled) return new Promise((resolve) => (job.waiters ??= []).push(resolve));
   for (let id = Math.max(settled, lastAwaited) + 1; id <= job.id; id++) unawaitedBytes -= pending.get(id)?.bytes ?? 0;
   lastAwaited = Math.max(lastAwaited, job.id);
   return new Promise((resolve) => {

@@ -86,7 +86,7 @@ export class Storage {
   wasRestored = false;
   /** No update may take over the buffer. */
   isPinned = false;
-  /** The reads that hold the buffer while they wait for `job`. It must stay as it is for them. */
+  /** The aliases, and the reads that hold the buffer while they wait for `job`. It must stay as it is for them. */
   readers = 0;
   /** The saved slices that lead from it back to older values. */
   undoBytes = 0;
@@ -130,6 +130,14 @@ export class Storage {
     this.restorer = undefined;
     this.wasRestored = true;
     return this.bytes;
+  }
+
+  /** Another storage over the same bytes, with a job of its own. Neither may give the buffer away any more. */
+  alias(job: Job): Storage {
+    const alias = new Storage(this.acquire(), job);
+    this.readers++;
+    alias.readers++;
+    return alias;
   }
 
   /** Lets go of bytes that can be made again. */

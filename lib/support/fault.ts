@@ -1,5 +1,8 @@
+import { formatSite, unknownSite } from './site.js';
+import type { Site } from './site.js';
+
 /** A bad index is reported under the name of the op that met it. */
-const indexingOps = [
+export const indexingOps = [
   'embedding',
   'indexSelect',
   'gather',
@@ -32,6 +35,13 @@ export interface Fault {
   readonly limit: number;
   /** What a GPU's libraries said, if the fault is no kernel's. */
   readonly message?: string;
+  /** Of the op that met it. */
+  site?: Site;
+}
+
+/** A run carries on after one. Any other fault leaves all its results unwritten. */
+export function isDataError({ kind, message }: Fault): boolean {
+  return message === undefined && kind !== 'badLaunch' && kind !== 'outOfMemory';
 }
 
 function adviceOn(message: string): string {
@@ -53,8 +63,10 @@ function gpuError(message: string): Error {
   return new Error(`a run on the GPU failed: ${message.trim()}\n${adviceOn(message)}`);
 }
 
-export function errorOf({ kind, value, limit, message }: Fault): Error {
+export function errorOf({ kind, value, limit, message, site = unknownSite }: Fault): Error {
   if (message !== undefined) return gpuError(message);
+  const dataError = (text: string): Error =>
+    new RangeError(site === unknownSite ? text : `${text}, at ${formatSite(site)}`);
   switch (kind) {
     case 'embedding':
     case 'indexSelect':
@@ -64,15 +76,15 @@ export function errorOf({ kind, value, limit, message }: Fault): Error {
     case 'indexAdd':
     case 'oneHot':
     case 'embeddingBag':
-      return new RangeError(`${kind}: index ${value} is out of range for a dimension of size ${limit}`);
+      return dataError(`${kind}: index ${value} is out of range for a dimension of size ${limit}`);
     case 'bagOffsets':
-      return new RangeError(`embeddingBag: offset ${value} is out of order: offsets rise from 0 to at most ${limit}`);
+      return dataError(`embeddingBag: offset ${value} is out of order: offsets rise from 0 to at most ${limit}`);
     case 'badProbability':
-      return new RangeError(`multinomial: row ${value} has a probability that is negative, infinite or NaN`);
+      return dataError(`multinomial: row ${value} has a probability that is negative, infinite or NaN`);
     case 'fewProbabilities':
-      return new RangeError(`multinomial: a row has ${value} probabilities above zero, and needs at least ${limit}`);
+      return dataError(`multinomial: a row has ${value} probabilities above zero, and needs at least ${limit}`);
     case 'divisionByZero':
-      return new RangeError(`integer division by zero: ${value} / 0`);
+      return dataError(`integer division by zero: ${value} / 0`);
     case 'outOfMemory':
       return new RangeError(`out of memory: a run needs ${value} bytes for its intermediate results`);
     case 'badLaunch':

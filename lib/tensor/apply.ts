@@ -4,16 +4,19 @@ import type { Device } from '../backend/devices.js';
 import { inputFor } from '../backend/eager.js';
 import type { View } from '../execute/view.js';
 import * as build from '../ir/build.js';
+import { mayMeetDataError } from '../ir/data-errors.js';
 import { makeNode } from '../ir/node.js';
 import type { Node, Op } from '../ir/node.js';
 import { checkFits } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
 import type { SizeRule } from '../ir/signature.js';
+import { attendToFailures, latestJob } from '../runtime/queue.js';
 import { describeValue } from '../support/describe.js';
 import { dtypes } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { maxRank, maxTensorBytes } from '../support/limits.js';
 import { checkShape } from './arguments.js';
+import { userSite } from '../support/site.js';
 import { activeRecorder } from './recorder.js';
 import type { Operand } from './recorder.js';
 import { Tensor } from './tensor.js';
@@ -55,6 +58,7 @@ export function mixedDevices(op: string, one: Device, other: Device): TypeError 
 }
 
 function runNow(op: Op, operands: readonly Operand[], attrs: unknown, sizes: readonly number[], device: Device): View {
+  attendToFailures();
   const dtype = scalarDType(op, firstTensorOf(operands)?.dtype);
   const views: View[] = [];
   const inputs: Node[] = [];
@@ -65,7 +69,12 @@ function runNow(op: Op, operands: readonly Operand[], attrs: unknown, sizes: rea
     return inputs[inputs.push(inputFor(view)) - 1];
   });
   const result = makeNode(op, nodes, attrs, sizes);
-  return backendOf(device).runEager({ inputs, outputs: [result], nodes: [...nodes, result] }, views).outputs[0];
+  const earlier = latestJob();
+  const [view] = backendOf(device).runEager({ inputs, outputs: [result], nodes: [...nodes, result] }, views).outputs;
+  // Only a run that is queued or has failed has a job, so a small one that is sound takes no stack.
+  const { job } = view.storage;
+  if (job !== undefined && job.id > earlier && mayMeetDataError(result)) job.blame(userSite());
+  return view;
 }
 
 function typeOf(op: Op, operands: readonly Operand[], at: number): TensorType<number> {

@@ -4,6 +4,7 @@ import type { Device } from '../backend/devices.js';
 import type { Op } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import type { SizeRule } from '../ir/signature.js';
+import type { TensorHolder } from './tensor-holder.js';
 import type { Tensor } from './tensor.js';
 
 export type Operand = Tensor | number;
@@ -30,6 +31,8 @@ export interface Recorder {
   ): Tensor;
   /** The op that was just recorded is what this came to. */
   restate?(rule: SizeRule, operands: readonly Operand[], attrs: unknown, args: readonly number[]): void;
+  /** The holder is about to change. */
+  enlist?(holder: TensorHolder): void;
 }
 
 /** Null turns recording off, where undefined leaves it to the async context. */

@@ -248,6 +248,10 @@ void freeBuffer(Info info) {
   info[0].As<Napi::ArrayBuffer>().Detach();
 }
 
+Napi::Value canReserve(Info info) {
+  return Napi::Boolean::New(info.Env(), Memory().reserve(toCount(info[0], "the bytes")));
+}
+
 Napi::Value readTotals(Info info) {
   Napi::Object result = Napi::Object::New(info.Env());
   result.Set("queuedJobs", double(totals.queuedJobs));
@@ -271,6 +275,7 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
 #if defined(TF_SANITIZE)
   exports.Set("sanitizers", TF_SANITIZE);
 #endif
+  exports.Set("canReserve", Napi::Function::New<canReserve>(env, "canReserve"));
   exports.Set("prepareBuffer", Napi::Function::New<prepareBuffer>(env, "prepareBuffer"));
   exports.Set("freeBuffer", Napi::Function::New<freeBuffer>(env, "freeBuffer"));
   exports.Set("keepFreedPages", Napi::Function::New(env, [](Info) { keepFreedPages(); }));

@@ -11,6 +11,9 @@ struct Run {
   Workspace& workspace;
   std::atomic<bool> failed{false};
   Outcome outcome{};
+  // A kernel has refused its operands, and written nothing.
+  std::atomic<bool> refused{false};
+  i64 refusedAt = 0;
 };
 
 namespace {
@@ -46,6 +49,7 @@ void parallelFor(const Call& call, i64 tasks, Task task, const void* context) {
 
 void fail(const Call& call, Fault fault, i64 value, i64 limit) {
   Run& run = *call.run;
+  if (fault == Fault::badLaunch && !run.refused.exchange(true)) run.refusedAt = value;
   if (!run.failed.load(std::memory_order_relaxed) && !run.failed.exchange(true)) run.outcome = {fault, value, limit};
 }
 
@@ -163,7 +167,7 @@ Outcome Plan::run(Workspace& workspace) {
     if (nextTime != nullptr) *nextTime++ = double(nanosecondsNow()) / 1e6;
   };
   noteTime();
-  for (size_t step = 0; step < steps() && !run.failed && !workspace.cancelled; step++) {
+  for (size_t step = 0; step < steps() && !run.refused && !workspace.cancelled; step++) {
     Call call = argumentsAt(step);
     call.threads = workspace.pool.threads();
     call.parallelFor = parallelFor;
@@ -173,7 +177,7 @@ Outcome Plan::run(Workspace& workspace) {
     launches_[step].kernel(call);
     noteTime();
   }
-  return run.outcome;
+  return run.refused ? Outcome{Fault::badLaunch, run.refusedAt, 0} : run.outcome;
 }
 
 }  // namespace tf

@@ -60,7 +60,7 @@ class Plan {
   // Has the run write the clock here, in milliseconds: at its start, and after each launch.
   void recordTimes(double* times, size_t length);
 
-  // Stops after the first launch that reports a fault.
+  // Carries on after an error in the data, so that the results that do not depend on it are right.
   Outcome run(Workspace& workspace);
 
  private:

@@ -196,7 +196,9 @@ describe('ops that follow the data, on CUDA', () => {
     const [table, vector] = [onGpu(random(3, 2)), onGpu(random(3))];
     const int64 = (...values: number[]) => onGpu(tf.tensor(values, { dtype: 'int64' }));
     for (const bad of [3, -1, 2 ** 40]) {
-      const outOfRange = (op: string) => ({ message: `${op}: index ${bad} is out of range for a dimension of size 3` });
+      const outOfRange = (op: string) => ({
+        message: new RegExp(`^${op}: index ${bad} is out of range for a dimension of size 3, at .*data-ops.test.ts`),
+      });
       const ids = int64(0, bad, 1);
       assert.throws(() => table.indexAdd(0, ids, table).dataSync(), outOfRange('indexAdd'));
       assert.throws(() => vector.scatter(0, ids, vector).dataSync(), outOfRange('scatter'));

@@ -90,7 +90,7 @@ describe('ONNX operators', () => {
     ] as const) {
       const model = await loadOnnx(modelOf({ nodes: [node(`y = ${text}`)], constants, inputs, outputs: ['y'] }));
       const forward = (feeds: NamedTensors) => model.forward(feeds);
-      const message = new RegExp(`index ${bad} is out of range for a dimension of size ${size}$`);
+      const message = new RegExp(`index ${bad} is out of range for a dimension of size ${size}(, at .*)?$`);
       for (const run of [forward, compileNow(forward)])
         await assert.rejects(async () => run({ x: random(2, 3), at: tensor([[...at]]) }).y.data(), {
           name: 'RangeError',

@@ -78,10 +78,11 @@ function applyOp({ kind, write }: GraphOp, a: Tensor, b: Tensor) {
   return a.sliceScatter(row, { start: 3, end: 4 });
 }
 
-function plainOp({ kind, write }: GraphOp, a: Float32Array, b: Float32Array) {
-  if (kind === 'write') return plainWritten(a, write) as Float32Array;
+function plainOp({ kind, write }: GraphOp, a: Plain, b: Plain): Plain {
+  if (kind === 'write') return plainWritten(a, write);
+  if (kind === 'negate') return a?.map((value) => 0 - value);
+  if (kind === 'fail' || a === undefined || b === undefined) return undefined;
   if (kind === 'add') return a.map((value, at) => value + b[at]);
-  if (kind === 'negate') return a.map((value) => 0 - value);
   const copy = a.slice();
   copy.set(b.subarray(write.start * side, (write.start + 1) * side), 3 * side);
   return copy;
@@ -165,26 +166,20 @@ class History {
   }
 
   private writeCompiled(a: Version, b: Version, { start, value }: Write) {
-    const sound = a.plain !== undefined && b.plain !== undefined;
     // Strides are guarded, and each layout would compile a variant.
     if (a.tensor.view?.contiguous !== true || b.tensor.view?.contiguous !== true || a.tensor === b.tensor) return;
     const results = writeBoth(a.tensor, b.tensor, start, full([1, side], value));
     [a, b].forEach(({ plain }, at) => {
       const row = { dim: 0, start: start + at, length: 1, step: 1, value };
-      this.versions.push({ tensor: results[at], plain: sound ? plainWritten(plain, row) : undefined });
+      this.versions.push({ tensor: results[at], plain: plainWritten(plain, row) });
     });
   }
 
-  /** A fault belongs to the whole run, so graphs start from sound values only. */
   private runAsOnePlan(a: Version, b: Version, ops: GraphOp[]) {
-    if (a.plain === undefined || b.plain === undefined) return;
     const f = compile((...inputs: Tensor[]) => runGraph(ops, inputs, applyOp), { backend: 'eager' });
-    const fails = ops.some(({ kind }) => kind === 'fail');
     const plains = runGraph(ops, [b.plain, a.plain], plainOp);
     const results = f(b.tensor, a.tensor);
-    // Work that nothing uses need not fail, unless it comes last.
-    if (fails && ops.at(-1)?.kind !== 'fail') return;
-    results.forEach((result, at) => this.versions.push({ tensor: result, plain: fails ? undefined : plains[at] }));
+    results.forEach((result, at) => this.versions.push({ tensor: result, plain: plains[at] }));
   }
 }
 

@@ -147,8 +147,9 @@ describe('updates in place', () => {
     };
     const old = ones([rows, columns]).mul(2);
     const broken = asOnePlan(failing)(old, tensor([0], { dtype: 'int64' }));
+    assert.ok(wasTakenOver(old));
     const later = put(broken, 2, 1);
-    assert.deepEqual([old, broken].map(wasTakenOver), [true, true]);
+    assert.ok(wasTakenOver(broken));
     assert.equal(total(old), 2 * rows);
     for (const cache of [later, broken]) assert.throws(() => total(cache), /index 256 is out of range/);
   });

@@ -2,7 +2,10 @@ import assert from 'node:assert/strict';
 import { arange, embedding, linear, matmul, ones, tensor } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 
-const divisionByZero = { name: 'RangeError', message: 'integer division by zero: 1 / 0' };
+const divisionByZero = {
+  name: 'RangeError',
+  message: /^integer division by zero: 1 \/ 0, at .*data-errors.test.ts:9$/,
+};
 
 function quotientWithZero(length: number): { dividend: Tensor; divisor: Tensor; quotient: Tensor } {
   const [dividend, divisor] = [ones([length], { dtype: 'int64' }), arange(length)];
@@ -74,7 +77,7 @@ describe('errors in the data', () => {
       ['indexSelect', () => table.indexSelect(0, computed())],
       ['gather', () => table.gather(0, computed().unsqueeze(0))],
     ] as const) {
-      const message = `${op}: index 512 is out of range for a dimension of size 3`;
+      const message = new RegExp(`^${op}: index 512 is out of range for a dimension of size 3`);
       assert.throws(() => select().sum().item(), { name: 'RangeError', message });
     }
     assert.equal(table.sum().item(), 6);

@@ -3,8 +3,8 @@ import type { Lowering } from '../../backend/backend.js';
 import type { Graph } from '../../ir/graph.js';
 import { getOrAdd } from '../../support/collections.js';
 import type { GraphBreak } from '../reasons.js';
-import { formatSite } from '../site.js';
-import type { Site } from '../site.js';
+import { formatSite } from '../../support/site.js';
+import type { Site } from '../../support/site.js';
 
 export type CompiledGraph = Pick<Lowering, 'graph' | 'groups' | 'kernels' | 'passes'> & { readonly source: string };
 

@@ -105,6 +105,8 @@ export class Stepper {
   }
 
   private run(ids: Tensor, temperature: number, cache: KVCache): ReturnType<Step> {
+    // A stream ends at its first failure.
+    cache.recovers = false;
     cache.reserve(cache.length + ids.size(1));
     return this.step(ids, tensor(temperature, { device: ids.device }), cache);
   }

@@ -1,7 +1,7 @@
 // The line of the user's code that an op or a read came from. Taking a stack is slow, so only a miss does. It builds no
 // text, and a source map is read only when the line is shown.
 import { join, sep } from 'node:path';
-import { getOrAdd } from '../support/collections.js';
+import { getOrAdd } from './collections.js';
 import { writtenPosition, pathOf } from './source-maps.js';
 import type { Position } from './source-maps.js';
 
