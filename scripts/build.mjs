@@ -6,6 +6,7 @@ import { copyFileSync, existsSync, mkdirSync, readdirSync, readFileSync, realpat
 import { rmSync, statSync, writeFileSync } from 'node:fs';
 import { join, resolve, sep } from 'node:path';
 import { gypEnvironment, root, run } from './run.mjs';
+import { copyTokenizers } from './tokenizers.mjs';
 
 function filesUnder(path) {
   if (!statSync(join(root, path)).isDirectory()) return [path];
@@ -58,4 +59,5 @@ if (process.argv.includes('--prebuild')) {
   rmSync(join(root, 'prebuilds'), { recursive: true, force: true });
   mkdirSync(folder, { recursive: true });
   run('strip', ['-x', '-o', prebuild, 'build/Release/tracefuse.node']);
+  copyTokenizers(root, { platform: process.platform, arch: process.arch, libc: libc === '.glibc' ? 'gnu' : 'musl' });
 }

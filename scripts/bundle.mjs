@@ -35,7 +35,19 @@ const { outputFiles } = await build({
   plugins: [lazyBuiltins],
 });
 
-for (const { path, text } of outputFiles) {
+// One file of CommonJS starts fastest.
+const tokenizerProcess = await build({
+  absWorkingDir: root,
+  entryPoints: ['lib/io/tokenizer/process/main.ts'],
+  outfile: 'dist/tokenizer-process.cjs',
+  bundle: true,
+  platform: 'node',
+  target: 'node20.19',
+  format: 'cjs',
+  write: false,
+});
+
+for (const { path, text } of [...outputFiles, ...tokenizerProcess.outputFiles]) {
   if (basename(path) === 'stdin.js') continue;
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, text, { mode: text.startsWith('#!') ? 0o755 : 0o644 });

@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { gypEnvironment, root, run } from './run.mjs';
 import { symbolsTooNew } from './symbol-versions.mjs';
+import { copyTokenizers } from './tokenizers.mjs';
 
 const triplets = { x64: 'x86_64-linux-gnu', arm64: 'aarch64-linux-gnu' };
 
@@ -41,6 +42,7 @@ for (const [arch, triplet] of Object.entries(triplets)) {
     quiet: true,
   });
   checkFloors(triplet, join(copy, 'prebuilds', `linux-${arch}`, 'tracefuse.glibc.node'));
+  copyTokenizers(copy, { platform: 'linux', arch, libc: 'gnu' });
 }
 
 run('npm', ['pack', '--ignore-scripts', '--pack-destination', root], { cwd: copy, quiet: true });

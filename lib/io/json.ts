@@ -27,17 +27,26 @@ function parseJson(text: string): unknown {
   }
 }
 
-export async function readJson(path: string): Promise<unknown> {
+/** All of a file of settings or tables. */
+export async function readSmallFile(path: string): Promise<Buffer> {
   const bytes = await withFile(path, (file, size) => {
     if (size > maxJsonBytes) throw new Error(`${path}: ${size} bytes of JSON are over the limit of ${maxJsonBytes}`);
     return file.readFile();
   });
   refuseLfsPointer(path, bytes);
+  return bytes;
+}
+
+export function parseJsonFile(path: string, bytes: Uint8Array): unknown {
   try {
     return parseJson(decoderFor(bytes).decode(bytes));
   } catch (cause) {
     throw new Error(`${path}: is not valid JSON: ${messageOf(cause)}`, { cause });
   }
+}
+
+export async function readJson(path: string): Promise<unknown> {
+  return parseJsonFile(path, await readSmallFile(path));
 }
 
 /**

@@ -1,7 +1,7 @@
 // Each takes the name of a model on the hub, or a folder.
 import type { HubOptions } from '../io/hub/snapshot.js';
 import { hubOptionNames, withModelFiles } from '../io/model-files.js';
-import { readTokenizer } from '../io/tokenizer/read.js';
+import { fetchTokenizerFiles, readTokenizer } from '../io/tokenizer/read.js';
 import type { Tokenizer } from '../io/tokenizer/tokenizer.js';
 import { checkOptions } from '../tensor/arguments.js';
 import { Bert } from './bert.js';
@@ -19,9 +19,6 @@ import { readTokenizerChanges } from './transformer-step.js';
 
 /** The loaders read these where a model has them. */
 const optionalFiles = [
-  'tokenizer.json',
-  'tokenizer_config.json',
-  'special_tokens_map.json',
   'adapter_config.json',
   'processor_config.json',
   'preprocessor_config.json',
@@ -40,8 +37,9 @@ export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions)
       config,
     );
     const encoder = new Bert(read(encoderConfig));
-    const tokenizer = await readTokenizer(files, encoder.positions, tokenizerChanges);
-    await loadWeights(encoder, files, config, rename, settings);
+    const tokenizer = await readTokenizer(files, encoder.positions, tokenizerChanges, () =>
+      loadWeights(encoder, files, config, rename, settings),
+    );
     return new Embedder(new SentenceEncoder(encoder, modes, normalize), tokenizer, { ...settings, prefix, truncate });
   });
 }
@@ -54,8 +52,9 @@ export async function loadReranker(nameOrFolder: string, options?: ModelOptions)
     const architecture = encoderArchitecture(config, 'AutoModelForSequenceClassification');
     const { encoderConfig, tokenizerChanges, toScore, truncate } = await readCrossEncoderConfig(files, config);
     const module = new CrossEncoder(new Bert(architecture.read(encoderConfig)), architecture.head.activation);
-    const tokenizer = await readTokenizer(files, module.encoder.positions, tokenizerChanges);
-    await loadWeights(module, files, config, (key) => renameCrossEncoderKey(architecture, key), settings);
+    const tokenizer = await readTokenizer(files, module.encoder.positions, tokenizerChanges, () =>
+      loadWeights(module, files, config, (key) => renameCrossEncoderKey(architecture, key), settings),
+    );
     return new Reranker(module, tokenizer, toScore, { ...settings, truncate });
   });
 }
@@ -77,6 +76,7 @@ export async function downloadModel(nameOrFolder: string, options?: HubOptions):
   return await withModelFiles(op, { nameOrFolder, probe: 'config.json' }, checked, async (files) => {
     const config = await files.config('config.json');
     for (const file of optionalFiles) await files.find(file);
+    await fetchTokenizerFiles(files);
     await fetchSentenceFiles(files);
     await fetchWeights(files, config);
     return files.folder;

@@ -6,7 +6,7 @@ import { untilAborted } from '../io/signal.js';
 import type { Encoding } from '../io/tokenizer/template.js';
 import type { Tokenizer, TokenizerInput } from '../io/tokenizer/tokenizer.js';
 import { Scheduler } from '../serving/scheduler.js';
-import type { Steps } from '../support/steps.js';
+import type { CallSignal } from '../serving/scheduler.js';
 import type { Tensor } from '../tensor/index.js';
 import { pack } from './packed-tokens.js';
 import type { PackedTokens } from './packed-tokens.js';
@@ -38,6 +38,12 @@ export interface TextResult {
 /** Pooling takes time for each text in proportion to the longest, so their number is limited too. */
 const maxBatchTexts = 128;
 
+/** A little over what English has, so that a guess at a text's tokens is rather too low, and its batch full. */
+const charactersPerToken = 5;
+
+const lengthOf = (input: TokenizerInput): number =>
+  typeof input === 'string' ? input.length : input[0].length + input[1].length;
+
 /**
  * The sizes of the first call. `compile` would keep a size of 1 fixed and may tie equal ones, so these are neither,
  * and their variant serves every batch.
@@ -56,12 +62,16 @@ export class TokenRunner extends Runner<TextInput, Encoding, TextResult> {
     super(model);
     const { maxBatchTokens, maxQueue } = settings;
     this.forward = compile(model.forward, { dynamic: true });
+    const sizeOf = (tokens: number): number => Math.max(tokens, maxBatchTokens / maxBatchTexts);
     this.scheduler = new Scheduler({
       op: model.op,
       capacity: maxBatchTokens,
       maxQueue,
-      prepare: (input) => this.tokenize(input),
-      sizeOf: ({ ids }) => Math.max(ids.length, maxBatchTokens / maxBatchTexts),
+      prepare: {
+        start: (input, signal) => this.tokenize(input, signal),
+        guessSize: ({ input }) => sizeOf(Math.min(lengthOf(input) / charactersPerToken, model.tokenizer.maxLength)),
+      },
+      sizeOf: ({ ids }) => sizeOf(ids.length),
       joins: () => true,
       run: (encodings) => this.runBatch(encodings),
     });
@@ -79,10 +89,10 @@ export class TokenRunner extends Runner<TextInput, Encoding, TextResult> {
     return { ...this.forward.stats(), ...this.scheduler.stats() };
   }
 
-  private *tokenize({ input, index, truncate }: TextInput): Steps<Encoding> {
+  private async tokenize({ input, index, truncate }: TextInput, signal: CallSignal): Promise<Encoding> {
     const { op, tokenizer } = this.model;
     // One token more shows that the input is too long, without reading all of it.
-    const encoding = yield* tokenizer.encodeInSteps(op, input, tokenizer.maxLength + (truncate ? 0 : 1));
+    const encoding = await tokenizer.encodeForModel(op, input, tokenizer.maxLength + (truncate ? 0 : 1), signal);
     if (encoding.ids.length > tokenizer.maxLength) throw new TextTooLongError(op, index, tokenizer.maxLength);
     if (encoding.ids.length === 0) throw new RangeError(`${this.model.op}: a text has no tokens`);
     return encoding;

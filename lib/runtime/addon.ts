@@ -77,6 +77,16 @@ export interface WeakHandle {
   isEmpty(): boolean;
 }
 
+/** A helper program, which ends with its object or its thread. Its standard streams are sockets that go both ways. */
+export interface Sidecar {
+  /** The descriptor of the socket at its standard input, which the caller must close. */
+  takeInput(): number;
+  /** That of the socket at its standard output. Reads and writes block. It is open until `stop`. */
+  output(): number;
+  /** Ends it if it still runs. `status` is the exit status, or 128 plus the signal. */
+  stop(): { readonly status: number; readonly errors: string };
+}
+
 export interface Addon {
   /** Those that this CPU has, best first. */
   readonly instructionSets: readonly string[];
@@ -93,6 +103,7 @@ export interface Addon {
   totals(): Totals;
   readonly cuda: CudaAddon;
   readonly WeakHandle: new () => WeakHandle;
+  readonly Sidecar: new (command: readonly string[], environment: readonly string[]) => Sidecar;
   readonly Engine: new (instructionSet: string, threads: number, listener: () => void) => Engine;
 }
 

@@ -22,6 +22,16 @@ export interface QueueStats {
   refusedCalls: number;
 }
 
+/** Has aborted once the call has left the queue. */
+export type CallSignal = Pick<AbortSignal, 'aborted' | 'reason'>;
+
+/** Preparation that runs elsewhere. A call keeps enough of it under way to fill its share of the next batches. */
+export interface RemotePreparation<Input, Item> {
+  start(input: Input, signal: CallSignal): Promise<Item>;
+  /** About what `sizeOf` will say of the input's item. */
+  guessSize(input: Input): number;
+}
+
 export interface Batching<Input, Item, Result> {
   /** Starts the errors. */
   readonly op: string;
@@ -29,7 +39,7 @@ export interface Batching<Input, Item, Result> {
   readonly capacity: number;
   readonly maxQueue: number;
   /** Runs shortly before the input's turn, so that a long call holds few items at a time. */
-  prepare(input: Input): Steps<Item>;
+  readonly prepare: ((input: Input) => Steps<Item>) | RemotePreparation<Input, Item>;
   sizeOf(item: Item): number;
   /** Whether the item may be in the batch that `first` opened. */
   joins(first: Item, item: Item): boolean;
@@ -50,6 +60,11 @@ export function checkLimit(op: string, name: string, value: number): number {
   throw new RangeError(`${op}: ${name} must be positive, not ${value}`);
 }
 
+interface Underway<Item> {
+  readonly guessedSize: number;
+  outcome?: { readonly item: Item } | { readonly error: unknown };
+}
+
 interface Call<Input, Item, Result> {
   readonly inputs: readonly Input[];
   readonly results: Result[];
@@ -60,6 +75,10 @@ interface Call<Input, Item, Result> {
   /** The input after those taken. */
   preparing?: Steps<Item>;
   prepared?: { readonly item: Item };
+  /** With remote preparation: the inputs after those, and the sum of their guessed sizes. */
+  readonly ahead: Underway<Item>[];
+  sizeAhead: number;
+  readonly signal: { aborted: boolean; reason: unknown };
   resolve(): void;
   reject(reason: unknown): void;
 }
@@ -72,7 +91,7 @@ interface Entry<Input, Item, Result> {
 
 export class Scheduler<Input, Item, Result> {
   private readonly pending = new Set<Call<Input, Item, Result>>();
-  /** The pending calls that have inputs left, in the order of their turns. */
+  /** The pending calls that have inputs left and await no remote preparation, in the order of their turns. */
   private readonly turns = new Set<Call<Input, Item, Result>>();
   private runningBatches = 0;
   private dispatching = false;
@@ -85,7 +104,7 @@ export class Scheduler<Input, Item, Result> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       if (inputs.length === 0) return resolve([]);
-      const { op, maxQueue } = this.batching;
+      const { op, maxQueue, prepare } = this.batching;
       if (this.pending.size >= maxQueue) {
         this.refusedCalls++;
         throw new QueueFullError(op, maxQueue);
@@ -93,6 +112,7 @@ export class Scheduler<Input, Item, Result> {
       const leave = (): void => {
         this.pending.delete(call);
         this.turns.delete(call);
+        call.signal.aborted = true;
         stopListening?.();
       };
       const call: Call<Input, Item, Result> = {
@@ -101,6 +121,9 @@ export class Scheduler<Input, Item, Result> {
         observers: currentObservers(),
         taken: 0,
         finished: 0,
+        ahead: [],
+        sizeAhead: 0,
+        signal: { aborted: false, reason: undefined },
         resolve() {
           leave();
           resolve(call.results);
@@ -112,6 +135,7 @@ export class Scheduler<Input, Item, Result> {
       };
       const stopListening = signal && onAbort(signal, () => call.reject(signal.reason));
       this.pending.add(call);
+      if (typeof prepare !== 'function') return this.prepareAhead(call, prepare);
       this.turns.add(call);
       this.wake();
     });
@@ -158,6 +182,10 @@ export class Scheduler<Input, Item, Result> {
     let sliceEnd = performance.now() + sliceMs;
     // The iterator of a Set comes to a call again after it has gone to the back.
     for (const call of this.turns) {
+      if (batch.length === 0 && this.awaitsMore(call)) {
+        this.turns.delete(call);
+        continue;
+      }
       this.prepareNext(call);
       if (call.prepared === undefined) {
         metSlowInput = true;
@@ -182,14 +210,60 @@ export class Scheduler<Input, Item, Result> {
     return batch;
   }
 
+  /** Whether a batch that the call opened now would lack items that are on their way. */
+  private awaitsMore({ prepared, ahead }: Call<Input, Item, Result>): boolean {
+    let size = prepared === undefined ? 0 : this.batching.sizeOf(prepared.item);
+    for (const { outcome } of ahead) {
+      if (size >= this.batching.capacity) break;
+      if (outcome === undefined) return true;
+      if ('error' in outcome) break;
+      size += this.batching.sizeOf(outcome.item);
+    }
+    return false;
+  }
+
   /** Takes one step towards the call's next item. */
   private prepareNext(call: Call<Input, Item, Result>): void {
     if (call.prepared !== undefined) return;
+    const { prepare } = this.batching;
+    if (typeof prepare !== 'function') return this.takePrepared(call, prepare);
     try {
-      const step = (call.preparing ??= this.batching.prepare(call.inputs[call.taken])).next();
+      const step = (call.preparing ??= prepare(call.inputs[call.taken])).next();
       if (step.done) call.prepared = { item: step.value };
     } catch (error) {
       call.reject(error);
+    }
+  }
+
+  /** A call whose next item has not come leaves the turns until it has. */
+  private takePrepared(call: Call<Input, Item, Result>, remote: RemotePreparation<Input, Item>): void {
+    const [{ outcome, guessedSize }] = call.ahead;
+    if (outcome === undefined) return void this.turns.delete(call);
+    if ('error' in outcome) return call.reject(outcome.error);
+    call.prepared = outcome;
+    call.ahead.shift();
+    call.sizeAhead -= guessedSize;
+    this.prepareAhead(call, remote);
+  }
+
+  private prepareAhead(call: Call<Input, Item, Result>, remote: RemotePreparation<Input, Item>): void {
+    const { inputs, ahead } = call;
+    const share = (maxRunningBatches * this.batching.capacity) / this.pending.size;
+    let next = call.taken + (call.prepared === undefined ? 0 : 1) + ahead.length;
+    for (; next < inputs.length && call.sizeAhead < share; next++) {
+      const underway: Underway<Item> = { guessedSize: Math.ceil(remote.guessSize(inputs[next])) };
+      const settle = (outcome: Underway<Item>['outcome']): void => {
+        underway.outcome = outcome;
+        if (call.signal.aborted) return;
+        this.turns.add(call);
+        this.wake();
+      };
+      ahead.push(underway);
+      call.sizeAhead += underway.guessedSize;
+      remote.start(inputs[next], call.signal).then(
+        (item) => settle({ item }),
+        (error: unknown) => settle({ error }),
+      );
     }
   }
 

@@ -13,6 +13,7 @@
 #include "../runtime/totals.h"
 #include "arguments.h"
 #include "gpu.h"
+#include "sidecar.h"
 #include "weak_handle.h"
 
 namespace tf {
@@ -282,6 +283,7 @@ Napi::Object initialise(Napi::Env env, Napi::Object exports) {
   exports.Set("totals", Napi::Function::New<readTotals>(env, "totals"));
   exports.Set("Engine", Engine::define(env));
   exports.Set("WeakHandle", WeakHandle::define(env));
+  exports.Set("Sidecar", Sidecar::define(env));
   exports.Set("cuda", defineCuda(env));
   return exports;
 }

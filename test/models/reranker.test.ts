@@ -34,7 +34,7 @@ describe('encoders', () => {
   }
 
   it('takes XLM-RoBERTa for RoBERTa, whose first two positions hold no token', async () => {
-    const edits = { 'config.json': { model_type: 'xlm-roberta' }, 'tokenizer_config.json': null };
+    const edits = { 'config.json': { model_type: 'xlm-roberta' }, 'tokenizer_config.json': { model_max_length: null } };
     const embedder = await loadEmbedder(edited(edits, 'tiny-roberta'));
     assert.equal(embedder.tokenizer.maxLength, 48);
     assertRowsClose(await embedder.embed(passages), floats(stored['tiny-roberta'].means));

@@ -10,13 +10,14 @@ export interface TokenBatch {
   typeIds: Tensor;
 }
 
-/** Pads on the right, to the longest. */
-export function pad(encodings: readonly Encoding[], padId: number, device: Device): TokenBatch {
+/** To the longest. */
+export function pad(encodings: readonly Encoding[], padId: number, onLeft: boolean, device: Device): TokenBatch {
   const length = encodings.reduce((longest, { ids }) => Math.max(longest, ids.length), 0);
   const matrix = (padding: number, valueAt: (encoding: Encoding, position: number) => number): Tensor => {
     const values = new BigInt64Array(encodings.length * length).fill(BigInt(padding));
     encodings.forEach((encoding, row) => {
-      for (let at = 0; at < encoding.ids.length; at++) values[row * length + at] = BigInt(valueAt(encoding, at));
+      const start = row * length + (onLeft ? length - encoding.ids.length : 0);
+      for (let at = 0; at < encoding.ids.length; at++) values[start + at] = BigInt(valueAt(encoding, at));
     });
     return tensor(values, { shape: [encodings.length, length], device });
   };

@@ -1,54 +1,47 @@
-import { isUtf8 } from 'node:buffer';
-import { messageOf } from '../../support/describe.js';
-import { SlicedWork } from '../../support/steps.js';
-import type { Steps } from '../../support/steps.js';
-import { withFile } from '../files.js';
-import { Config, isJsonObject } from '../json.js';
-import type { JsonObject } from '../json.js';
+// Gathers a tokenizer's files, as transformers' AutoTokenizer does, and has the tokenizer process build it.
+import { Config, readSmallFile } from '../json.js';
+import type { JsonObject, SettingRules } from '../json.js';
 import type { ModelFiles } from '../model-files.js';
-import { parseDefinition } from './definition.js';
-import type { Definition } from './definition.js';
-import { createEngine } from './engine.js';
-import type { Engine } from './engine.js';
-import { withOverrides } from './overrides.js';
+import { chooseClass } from './auto-class.js';
+import { tokenizerClasses } from './classes.js';
+import type { Source, SourceFile } from './protocol.js';
+import { connect, RemoteTokenizer } from './remote.js';
 import { Tokenizer } from './tokenizer.js';
 
 /** Where a model has no limit, transformers writes 1e30. */
 const maxStatedLength = 2 ** 31;
 
-/** A larger file is left to the reader of whole files, which has a limit. */
-const maxBytes = 64 << 20;
+const cleanUpForBpe = 'clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output';
 
-async function inSlices<Result>(steps: Steps<Result>): Promise<Result> {
-  const results: Result[] = [];
-  function* keepResult(): Steps<void> {
-    results.push(yield* steps);
-  }
-  await new SlicedWork(keepResult()).done;
-  return results[0];
-}
-
-async function readDefinition(path: string): Promise<Definition> {
-  const text = await withFile(path, async (file, size) => {
-    const bytes = size > maxBytes ? Buffer.alloc(0) : await file.readFile();
-    return isUtf8(bytes) ? bytes.toString().replace(/^\ufeff/, '') : '';
-  });
-  return (await inSlices(parseDefinition(path, text))) ?? { config: await Config.read(path) };
-}
-
-/** The truncation in tokenizer.json is left over from training, and transformers ignores it too. */
-function statedMaxLength(settings: Config): number {
-  return settings.number('model_max_length', Infinity) > maxStatedLength
-    ? Infinity
-    : settings.count('model_max_length');
-}
-
-/** Padding is masked, so any id serves a model that names none. */
-function padIdOf(engine: Engine, settings: Config, definition: Config): number {
-  const named = settings.get('pad_token') ?? definition.object('padding').get('pad_token');
-  const token = isJsonObject(named) ? named.content : named;
-  return (typeof token === 'string' ? engine.model.tokens_to_ids.get(token) : undefined) ?? 0;
-}
+/** Any key that ends in `_token` is applied too. A class ignores the settings of other classes. */
+const rules: SettingRules = {
+  applied: [
+    ['tokenizer_class', 'model_max_length', 'max_len', 'model_input_names', 'padding_side', 'truncation_side'],
+    ['added_tokens_decoder', 'additional_special_tokens', 'extra_special_tokens', 'model_specific_special_tokens'],
+    ['split_special_tokens', 'add_bos_token', 'add_eos_token', 'clean_up_tokenization_spaces', cleanUpForBpe],
+    ['do_lower_case', 'strip_accents', 'tokenize_chinese_chars'],
+    ['add_prefix_space', 'trim_offsets', 'legacy', 'extra_ids'],
+  ].flat(),
+  inert: [
+    // The generator reads these.
+    ['chat_template', 'chat_control_tokens', 'sanitize_control_tokens'],
+    // Left over from the last call before saving. Each call sets its own.
+    ['max_length', 'stride', 'truncation_strategy', 'pad_to_multiple_of', 'pad_token_type_id'],
+    // Only the classes in pure Python, which transformers 5 no longer has for these models, acted on these.
+    ['do_basic_tokenize', 'never_split', 'errors', 'sp_model_kwargs', 'spaces_between_special_tokens'],
+    ['backend', 'name_or_path', 'processor_class', 'use_default_system_prompt', 'tokenizer_file', 'vocab_file'],
+  ].flat(),
+  refused: {
+    auto_map: [{}],
+    init_inputs: [[]],
+    fast_tokenizer_files: [[], ['tokenizer.json']],
+    fix_mistral_regex: [false],
+    gguf_file: [],
+    vocab: [],
+    merges: [],
+    post_processor: [],
+  },
+};
 
 /** What sentence-transformers changes in a model's tokenizer. */
 export interface TokenizerChanges {
@@ -58,30 +51,89 @@ export interface TokenizerChanges {
   readonly lowerCase?: boolean;
 }
 
-/** `positions` is the most that the model can take, whatever its tokenizer's files say. */
+/** Older models keep their added and special tokens in these. Newer ones have `added_tokens_decoder`. */
+const olderTokenFiles = ['special_tokens_map.json', 'added_tokens.json'];
+
+/** Puts in the cache whatever `readTokenizer` may ask for. */
+export async function fetchTokenizerFiles(files: ModelFiles): Promise<void> {
+  const tables = (await files.find('tokenizer.json')) === undefined ? ['vocab.txt', 'vocab.json', 'merges.txt'] : [];
+  for (const file of ['tokenizer_config.json', ...olderTokenFiles, ...tables]) await files.find(file);
+}
+
+async function readFile(path: string | undefined): Promise<(SourceFile & { bytes: Buffer }) | undefined> {
+  return path === undefined ? undefined : { path, bytes: await readSmallFile(path) };
+}
+
+async function readOptional(files: ModelFiles, name: string): Promise<Config> {
+  const path = await files.findIfReachable(name);
+  return path === undefined ? new Config(name, {}) : await Config.read(path);
+}
+
+async function readSource(
+  files: ModelFiles,
+  { settings: changed, lowerCase = false }: TokenizerChanges,
+): Promise<Source> {
+  const definition = await readFile(await files.findIfReachable('tokenizer.json'));
+  const saved = await files.optionalConfig('tokenizer_config.json');
+  const settings = new Config(saved.source, { ...saved.fields, ...changed });
+  settings.checkSettings(rules);
+  const model = await readOptional(files, 'config.json');
+  const className = chooseClass(settings, model, () => definition?.bytes.includes('"ByteLevel"') ?? false);
+
+  const found: Record<string, SourceFile | undefined> = { 'tokenizer.json': definition };
+  if (definition === undefined) {
+    const { tableFiles = [] } = tokenizerClasses[className];
+    for (const name of tableFiles) found[name] = await readFile(await files.findIfReachable(name));
+    if (tableFiles.length === 0 || tableFiles.some((name) => found[name] === undefined)) {
+      found['tokenizer.json'] = await readFile(await files.require('tokenizer.json'));
+    }
+  }
+  for (const name of settings.has('added_tokens_decoder') ? [] : olderTokenFiles) {
+    found[name] = await readFile(await files.findIfReachable(name));
+  }
+  return { className, settings: { source: settings.source, fields: settings.fields }, files: found, lowerCase };
+}
+
+/** The truncation in tokenizer.json is left over from training, and transformers ignores its length too. */
+function statedMaxLength(settings: Config): number {
+  const key = Object.hasOwn(settings.fields, 'model_max_length') ? 'model_max_length' : 'max_len';
+  return settings.number(key, Infinity) > maxStatedLength ? Infinity : settings.count(key);
+}
+
+function givesTypeIds(settings: Config, className: string): boolean {
+  const names = settings.get('model_input_names') ?? tokenizerClasses[className].defaults.model_input_names ?? [];
+  if (Array.isArray(names)) return names.includes('token_type_ids');
+  throw settings.error('model_input_names must be a list');
+}
+
+/**
+ * `positions` is the most that the model can take, whatever its tokenizer's files say. `meanwhile` runs while the
+ * tokenizer is built, once its settings have passed.
+ */
 export async function readTokenizer(
   files: ModelFiles,
   positions = Infinity,
   changes: TokenizerChanges = {},
+  meanwhile: () => Promise<void> = async () => {},
 ): Promise<Tokenizer> {
-  const definition = await readDefinition(await files.require('tokenizer.json'));
-  const saved = await files.optionalConfig('tokenizer_config.json');
-  const settings = new Config(saved.source, { ...saved.fields, ...changes.settings });
-  settings.oneOf('truncation_side', ['right'], 'right');
-  const engine = await inSlices(
-    createEngine(
-      { ...definition, config: withOverrides(definition.config, settings) },
-      {
-        lowerCase: changes.lowerCase ?? false,
-        cleanUpSpaces: settings.flag('clean_up_tokenization_spaces', false),
-      },
-    ),
+  // The process takes longer to start than the files take to read.
+  connect();
+  const source = await readSource(files, changes);
+  const settings = new Config(source.settings.source, source.settings.fields);
+  const known = {
+    maxLength: Math.min(statedMaxLength(settings), positions),
+    givesTypeIds: givesTypeIds(settings, source.className),
+  };
+  const [cleansUp, alsoForBpe] = ['clean_up_tokenization_spaces', cleanUpForBpe].map((key) =>
+    settings.flag(key, false),
   );
-  const maxLength = Math.min(statedMaxLength(settings), positions);
-  const padId = padIdOf(engine, settings, definition.config);
-  try {
-    return new Tokenizer(engine, maxLength, padId);
-  } catch (cause) {
-    throw definition.config.error(`its post_processor cannot be used: ${messageOf(cause)}`);
-  }
+
+  const remote = new RemoteTokenizer(source);
+  const { path } = Object.values(source.files).find((file) => file !== undefined) as SourceFile;
+  const work = [remote.run(path, { kind: 'describe' }), meanwhile()] as const;
+  // Nothing may go on after the load has failed.
+  await Promise.allSettled(work);
+  const [description] = await Promise.all(work);
+  const cleansUpSpaces = cleansUp && (alsoForBpe || !description.isBpe);
+  return new Tokenizer(remote, description, { ...known, cleansUpSpaces });
 }

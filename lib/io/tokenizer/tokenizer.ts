@@ -1,14 +1,17 @@
 import { describeValue } from '../../support/describe.js';
-import { runToEnd } from '../../support/steps.js';
-import type { Steps } from '../../support/steps.js';
-import { checkFlag, checkInteger, checkIntegers, checkOptions } from '../../tensor/arguments.js';
+import { checkFlag, checkInteger, checkOptions } from '../../tensor/arguments.js';
+import { Tensor } from '../../tensor/index.js';
 import type { Device } from '../../tensor/index.js';
-import type { Engine } from './engine.js';
+import { checkSignal, untilAborted } from '../signal.js';
+import { cleanUpSpaces, Decoding } from './decoding.js';
 import { pad } from './padding.js';
 import type { TokenBatch } from './padding.js';
-import { Template } from './template.js';
+import type { Description, EncodeTask, Span } from './protocol.js';
+import type { Cancellation, RemoteTokenizer } from './remote.js';
+import { fill, specialCount } from './template.js';
 import type { Encoding } from './template.js';
-import { leadingTokens, leadingTokensOfPair } from './truncation.js';
+import { keptTokens, keptTokensOfPair } from './truncation.js';
+import type { Reading } from './truncation.js';
 
 /** A text, or a pair such as a query and a passage. */
 export type TokenizerInput = string | readonly [string, string];
@@ -18,24 +21,44 @@ export interface EncodeOptions {
   maxLength?: number;
 }
 
+/** The ids of one text: a list, a typed array, or a tensor with one row. */
+export type TokenIds = ArrayLike<number | bigint> | Tensor;
+
 /** @internal */
 export interface PromptOptions {
   readonly addSpecialTokens: boolean;
   /** The most tokens to give. */
   readonly limit: number;
   /** Sorted `[start, end)` ranges that came from users. A control token that overlaps one is read as text. */
-  readonly plain?: readonly (readonly [number, number])[];
+  readonly plain?: readonly Span[];
   /** Which added tokens are control tokens, besides the special ones. */
   readonly alsoControl?: (content: string) => boolean;
   readonly signal?: AbortSignal;
 }
 
+/** @internal */
+export interface TokenizerSettings {
+  readonly maxLength: number;
+  readonly cleansUpSpaces: boolean;
+  /** Otherwise transformers gives the model no token types, and it takes them all for 0. */
+  readonly givesTypeIds: boolean;
+}
+
 function textsOf(op: string, input: TokenizerInput): readonly string[] {
   if (typeof input === 'string') return [input];
   if (Array.isArray(input) && input.length === 2 && typeof input[0] === 'string' && typeof input[1] === 'string') {
-    return input;
+    return [input[0], input[1]];
   }
   throw new TypeError(`${op}: expected a string or a pair of strings, not ${describeValue(input)}`);
+}
+
+function valuesOf(ids: TokenIds): ArrayLike<unknown> {
+  if (ids instanceof Tensor) {
+    if (ids.shape.slice(0, -1).every((size) => size === 1)) return ids.dataSync();
+    throw new RangeError(`decode: takes one text, not [${ids.shape.join(', ')}]: give it each row in turn`);
+  }
+  if (Array.isArray(ids) || (ArrayBuffer.isView(ids) && 'length' in ids)) return ids;
+  throw new TypeError(`decode: the ids must be an array or a tensor, not ${describeValue(ids)}`);
 }
 
 /** Turns text into a model's token ids. Get one from `loadTokenizer`, or as a model's `tokenizer`. */
@@ -43,100 +66,124 @@ export class Tokenizer {
   /** Where texts are truncated, special tokens included. `Infinity` if the model's files name no limit. */
   readonly maxLength: number;
   readonly padId: number;
-  readonly #engine: Engine;
-  readonly #templates: readonly Template[];
+  readonly #remote: RemoteTokenizer;
+  readonly #description: Description;
+  readonly #settings: TokenizerSettings;
+  readonly #decoding: Decoding;
 
   /** @internal */
-  constructor(engine: Engine, maxLength: number, padId: number) {
-    this.maxLength = maxLength;
-    this.padId = padId;
-    this.#engine = engine;
-    this.#templates = [new Template(engine, 'single'), new Template(engine, 'pair')];
+  constructor(remote: RemoteTokenizer, description: Description, settings: TokenizerSettings) {
+    this.maxLength = settings.maxLength;
+    this.padId = description.padId;
+    this.#remote = remote;
+    this.#description = description;
+    this.#settings = settings;
+    this.#decoding = new Decoding(remote, description);
   }
 
   /** Truncates the text, and then adds the special tokens. */
-  encode(input: TokenizerInput, options?: EncodeOptions): Encoding {
-    const { maxLength = this.maxLength } = checkOptions('encode', options, ['maxLength']);
-    return runToEnd(this.encodeInSteps('encode', input, maxLength));
+  encode(input: TokenizerInput, options?: EncodeOptions & { offsets?: boolean }): Encoding {
+    const op = 'encode';
+    const { maxLength, offsets } = checkOptions(op, options, ['maxLength', 'offsets']);
+    return this.#readSync(op, [this.#encode(op, input, maxLength, offsets)])[0];
   }
 
-  /** Tensors for a model's `forward`, padded on the right to the longest input. */
+  /** Like `encode`, but the event loop stays free. */
+  async encodeAsync(
+    input: TokenizerInput,
+    options?: EncodeOptions & { offsets?: boolean; signal?: AbortSignal },
+  ): Promise<Encoding> {
+    const op = 'encodeAsync';
+    const { maxLength, offsets, signal } = checkOptions(op, options, ['maxLength', 'offsets', 'signal']);
+    checkSignal(op, signal);
+    return await untilAborted(this.#read(op, this.#encode(op, input, maxLength, offsets), signal), signal);
+  }
+
+  /** Tensors for a model's `forward`, padded to the longest input. */
   encodeBatch(inputs: readonly TokenizerInput[], options?: EncodeOptions & { device?: Device }): TokenBatch {
     const op = 'encodeBatch';
-    const { maxLength = this.maxLength, device = 'cpu' } = checkOptions(op, options, ['maxLength', 'device']);
+    const { maxLength, device = 'cpu' } = checkOptions(op, options, ['maxLength', 'device']);
     if (!Array.isArray(inputs)) throw new TypeError(`${op}: expected an array, not ${describeValue(inputs)}`);
-    const encodings = Array.from(inputs, (input: TokenizerInput) => runToEnd(this.encodeInSteps(op, input, maxLength)));
-    return pad(encodings, this.padId, device);
+    const readings = Array.from(inputs, (input: TokenizerInput) => this.#encodeForModel(op, input, maxLength));
+    return pad(this.#readSync(op, readings), this.padId, this.#description.padsLeft, device);
   }
 
-  decode(ids: readonly number[], options?: { skipSpecialTokens?: boolean }): string {
-    const { skipSpecialTokens = false } = checkOptions('decode', options, ['skipSpecialTokens']);
-    checkFlag('decode', 'skipSpecialTokens', skipSpecialTokens);
-    const checked = checkIntegers('decode', 'the ids', ids);
-    const unknown = checked.find((id) => this.#engine.id_to_token(id) === undefined);
-    if (unknown !== undefined) throw new RangeError(`decode: no token has the id ${unknown}`);
-    return checked.length === 0 ? '' : this.#engine.decode(checked, { skip_special_tokens: skipSpecialTokens });
+  decode(ids: TokenIds, options?: { skipSpecialTokens?: boolean }): string {
+    const op = 'decode';
+    const { skipSpecialTokens = false } = checkOptions(op, options, ['skipSpecialTokens']);
+    checkFlag(op, 'skipSpecialTokens', skipSpecialTokens);
+    const checked = Array.from(valuesOf(ids), (value) => {
+      const id = typeof value === 'bigint' ? Number(value) : value;
+      if (typeof id !== 'number' || !Number.isInteger(id)) {
+        throw new TypeError(`${op}: the ids must hold integers, not ${describeValue(value)}`);
+      }
+      if (this.#decoding.tokenOf(id) === undefined) throw new RangeError(`${op}: no token has the id ${id}`);
+      return id;
+    });
+    const text = this.#decoding.textOf(op, checked, skipSpecialTokens);
+    return this.#settings.cleansUpSpaces ? cleanUpSpaces(text) : text;
   }
 
-  /** @internal */
-  *encodeInSteps(op: string, input: TokenizerInput, maxLength = this.maxLength): Steps<Encoding> {
-    const texts = textsOf(op, input);
-    const template = this.#templates[texts.length - 1];
-    const room =
-      (maxLength === Infinity ? maxLength : checkInteger(op, 'maxLength', maxLength)) - template.specialCount;
-    if (room < 0) {
-      throw new RangeError(
-        `${op}: a maxLength of ${maxLength} has no room for ${template.specialCount} special tokens`,
-      );
-    }
-    if (texts.length === 1) return template.fill([yield* leadingTokens(texts[0], room, this.#tokenize)]);
-    return template.fill(yield* leadingTokensOfPair(texts, room, this.#tokenize));
-  }
-
-  /** @internal The first `count` tokens of a text, with no special ones added. */
-  tokensInSteps(text: string, count: number): Steps<number[]> {
-    return leadingTokens(text, count, this.#tokenize);
+  /** @internal A row of `encodeBatch`, with no padding. */
+  encodeForModel(op: string, input: TokenizerInput, maxLength: number, signal?: Cancellation): Promise<Encoding> {
+    return this.#read(op, this.#encodeForModel(op, input, maxLength), signal);
   }
 
   /** @internal The first `limit` tokens of a prompt. No control token comes from the ranges that are `plain`. */
   async encodePrompt(op: string, text: string, options: PromptOptions): Promise<number[]> {
-    const { addSpecialTokens, limit, plain = [], alsoControl } = options;
-    await Promise.resolve();
-    if (addSpecialTokens) return runToEnd(this.encodeInSteps(op, text, limit)).ids;
-    const mark = '\u{10fffd}';
-    const breaks = new Set<number>();
-    for (const { content, special } of this.#engine.added_tokens) {
-      if (!special && !alsoControl?.(content)) continue;
-      for (let at = text.indexOf(content); at >= 0; at = text.indexOf(content, at + 1)) {
-        if (plain.some(([start, end]) => start < at + content.length && at < end)) breaks.add(at + 1);
-      }
-    }
-    const broken = text.replace(/./gs, (unit, at: number) => (breaks.has(at) ? mark + unit : unit));
-    const engine = this.#engine as unknown as { pre_tokenizer: ((text: string, options: unknown) => string[]) | null };
-    const split = engine.pre_tokenizer;
-    engine.pre_tokenizer = (part, given) => split?.(part.replaceAll(mark, ''), given) ?? [part.replaceAll(mark, '')];
-    try {
-      return this.#tokenize(broken).slice(0, limit);
-    } finally {
-      engine.pre_tokenizer = split;
-    }
+    const { addSpecialTokens, limit, plain = [], alsoControl, signal } = options;
+    const { added, templates } = this.#description;
+    const control = added.flatMap(({ id, content, special }) => (special || alsoControl?.(content) ? id : []));
+    const guard = plain.length > 0 ? { control, plain } : undefined;
+    const tokens = await this.#read(op, keptTokens(op, text, limit, { guard }), signal);
+    return addSpecialTokens ? fill(templates[0], [tokens], false).ids.slice(0, limit) : tokens.ids;
   }
 
   /** @internal What a model wrote, untidied. Special tokens have no text, nor have the ids that pad a vocabulary. */
   textOf(ids: readonly number[]): string {
-    const known = ids.filter((id) => this.#engine.id_to_token(id) !== undefined);
-    const options = { skip_special_tokens: true, clean_up_tokenization_spaces: false };
-    return known.length === 0 ? '' : this.#engine.decode(known, options);
+    return this.#decoding.streamedTextOf(ids);
   }
 
   /** @internal */
   specialId(text: string): number | undefined {
-    return this.#engine.added_tokens.find(({ content, special }) => special && content === text)?.id;
+    return this.#description.added.find(({ content, special }) => special && content === text)?.id;
   }
 
-  readonly #tokenize = (text: string): number[] => {
-    // A lone surrogate is read as it would be after a trip through UTF-8.
-    const { ids } = this.#engine.encode(Buffer.from(text).toString(), { add_special_tokens: false });
-    return ids.filter((id) => id !== undefined);
-  };
+  *#encode(op: string, input: TokenizerInput, maxLength = this.maxLength, withOffsets = false): Reading<Encoding> {
+    const texts = textsOf(op, input);
+    checkFlag(op, 'offsets', withOffsets);
+    const template = this.#description.templates[texts.length - 1];
+    const specials = specialCount(template);
+    const room = (maxLength === Infinity ? maxLength : checkInteger(op, 'maxLength', maxLength)) - specials;
+    if (room < 0) throw new RangeError(`${op}: a maxLength of ${maxLength} has no room for ${specials} special tokens`);
+    const options = { withOffsets, fromEnd: this.#description.truncatesLeft };
+    const tokens =
+      texts.length === 1
+        ? [yield* keptTokens(op, texts[0], room, options)]
+        : yield* keptTokensOfPair(op, texts, room, options);
+    return fill(template, tokens, withOffsets);
+  }
+
+  *#encodeForModel(op: string, input: TokenizerInput, maxLength: number | undefined): Reading<Encoding> {
+    const encoding = yield* this.#encode(op, input, maxLength);
+    if (!this.#settings.givesTypeIds) encoding.typeIds.fill(0);
+    return encoding;
+  }
+
+  async #read<Result>(op: string, reading: Reading<Result>, signal: Cancellation | undefined): Promise<Result> {
+    let step = reading.next();
+    while (!step.done) step = reading.next(await this.#remote.run(op, step.value, signal));
+    return step.value;
+  }
+
+  /** The readings go in step, so that they share messages. */
+  #readSync<Result>(op: string, readings: readonly Reading<Result>[]): Result[] {
+    let steps = readings.map((reading) => reading.next());
+    for (;;) {
+      const tasks = steps.flatMap((step): EncodeTask[] => (step.done ? [] : [step.value]));
+      if (tasks.length === 0) return steps.map((step) => step.value as Result);
+      const answers = this.#remote.runSync(op, tasks).values();
+      steps = steps.map((step, at) => (step.done ? step : readings[at].next(answers.next().value)));
+    }
+  }
 }

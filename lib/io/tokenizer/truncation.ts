@@ -1,41 +1,56 @@
-import type { Steps } from '../../support/steps.js';
+// Truncation that reads only as much of a text as it needs.
+import type { EncodeTask, Tokens } from './protocol.js';
 
-/** Text past this many UTF-16 code units is dropped unread, where there is a maximum length. */
-const maxScannedLength = 1 << 18;
+/** Yields each task for the tokenizer process, and goes on with its answer. A caller may wait for that, or block. */
+export type Reading<Result> = Generator<EncodeTask, Result, Tokens | undefined>;
 
-/** A cut changes the tokens of the word that it falls in. WordPiece makes at most 100 of a word. */
-const unsettledTokens = 128;
+export type ReadOptions = Pick<EncodeTask, 'fromEnd' | 'withOffsets' | 'guard'>;
+
+/** The most UTF-16 code units of a text that are tokenized. The library needs some hundred bytes for each. */
+export const maxReadLength = 1 << 22;
+
+/** A cut changes the tokens near it, so this many must lie between it and those that are used. */
+export const unsettledTokens = 64;
 
 const typicalTokenLength = 6;
 
-/** Two texts that both have this many tokens count as equally long. */
-const maxComparedTokens = 4096;
-
-type Tokenize = (text: string) => number[];
-
-/** The first `count` tokens. It reads only as much of the text as they need. */
-export function* leadingTokens(text: string, count: number, tokenize: Tokenize): Steps<number[]> {
-  const wanted = count + unsettledTokens;
-  const limit = Math.min(text.length, Math.max(maxScannedLength, 4 * typicalTokenLength * wanted));
-  for (let length = typicalTokenLength * wanted; ; length *= 2) {
-    const tokens = tokenize(text.slice(0, Math.min(length, limit)));
-    if (length >= limit || tokens.length >= wanted) return tokens.slice(0, count);
-    yield;
+/** The first `count` tokens, or the last. */
+export function* keptTokens(op: string, text: string, count: number, options: ReadOptions): Reading<Tokens> {
+  const needsAll = options.fromEnd === true || options.guard !== undefined;
+  for (let length = needsAll ? Infinity : typicalTokenLength * (count + unsettledTokens); ; length *= 4) {
+    const isCut = length < text.length;
+    if (Math.min(length, text.length) > maxReadLength) {
+      throw new RangeError(
+        `${op}: a text of ${text.length} UTF-16 code units is too long: its tokens must come from the first ${maxReadLength}`,
+      );
+    }
+    const tokens = yield { kind: 'encode', text: isCut ? text.slice(0, length) : text, count, isCut, ...options };
+    if (tokens !== undefined) return tokens;
+    if (length < maxReadLength) length = Math.min(length, maxReadLength / 4);
   }
 }
 
+function keep({ ids, offsets }: Tokens, count: number, fromEnd: boolean | undefined): Tokens {
+  const start = fromEnd ? ids.length - count : 0;
+  return { ids: ids.slice(start, start + count), offsets: offsets?.subarray(2 * start, 2 * (start + count)) };
+}
+
 /** Python's `longest_first`: the shorter keeps up to half of the room, and the longer has the rest. */
-export function* leadingTokensOfPair(texts: readonly string[], room: number, tokenize: Tokenize): Steps<number[][]> {
-  function* leadingOfBoth(count: number): Steps<number[][]> {
-    return [yield* leadingTokens(texts[0], count, tokenize), yield* leadingTokens(texts[1], count, tokenize)];
+export function* keptTokensOfPair(
+  op: string,
+  texts: readonly string[],
+  room: number,
+  options: ReadOptions,
+): Reading<Tokens[]> {
+  for (let count = room; ; count *= 8) {
+    const first = yield* keptTokens(op, texts[0], count, options);
+    const second = yield* keptTokens(op, texts[1], count, options);
+    const lengths = [first.ids.length, second.ids.length];
+    if (lengths[0] + lengths[1] <= room) return [first, second];
+    // Where both overflow, the odd token goes to the one that is longer in full.
+    if (room % 2 === 1 && lengths[0] === count && lengths[1] === count) continue;
+    const shorter = Math.min(...lengths, Math.floor(room / 2));
+    const firstLength = lengths[0] > lengths[1] ? room - shorter : shorter;
+    return [keep(first, firstLength, options.fromEnd), keep(second, room - firstLength, options.fromEnd)];
   }
-  let [first, second] = yield* leadingOfBoth(room);
-  if (first.length + second.length <= room) return [first, second];
-  // Where both overflow, the odd token goes to the one that is longer in full.
-  if (room % 2 === 1 && first.length === room && second.length === room) {
-    [first, second] = yield* leadingOfBoth(Math.max(room, maxComparedTokens));
-  }
-  const shorter = Math.min(first.length, second.length, Math.floor(room / 2));
-  const firstLength = first.length > second.length ? room - shorter : shorter;
-  return [first.slice(0, firstLength), second.slice(0, room - firstLength)];
 }

@@ -86,16 +86,18 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
     const settings = generation === undefined ? config : await Config.read(generation);
     const defaults = readGenerationConfig(settings, module.lm_head.weight.size(0));
     const startToken = readIds(settings.has('bos_token_id') ? settings : config, 'bos_token_id').at(0);
-    const tokenizer = await readTokenizer(files, module.positions);
-    const prompts = new PromptReader(tokenizer, await readChatTemplate(files), module.positions, startToken);
-
-    const path = await findWeights(files, config);
-    // A tied table is never packed, and each step reads all of it. That is faster from huge pages than from a mapping.
-    const mapping =
-      mmap ?? (files.cannotChange && ((entry: Entry): boolean => !sameItems(entry.shape, module.lm_head.weight.shape)));
-    await loadWeights(module, architecture, path, await readSafetensors(path, device, signal, mapping));
-    module.to(device);
-    if (quantize !== undefined) await quantizeWeights(module, signal);
+    const template = await readChatTemplate(files);
+    const tokenizer = await readTokenizer(files, module.positions, {}, async () => {
+      const path = await findWeights(files, config);
+      // A tied table is never packed, and each step reads all of it. That is faster from huge pages than from a mapping.
+      const mapping =
+        mmap ??
+        (files.cannotChange && ((entry: Entry): boolean => !sameItems(entry.shape, module.lm_head.weight.shape)));
+      await loadWeights(module, architecture, path, await readSafetensors(path, device, signal, mapping));
+      module.to(device);
+      if (quantize !== undefined) await quantizeWeights(module, signal);
+    });
+    const prompts = new PromptReader(tokenizer, template, module.positions, startToken);
     return new TextGenerator(module, tokenizer, { prompts, defaults, maxBatchTokens, maxQueue });
   });
 }

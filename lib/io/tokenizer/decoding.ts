@@ -1,0 +1,96 @@
+// From ids to text. This runs on the calling thread, since a stream decodes each of its tokens.
+import { packageRoot } from '../../runtime/addon.js';
+import { isJsonObject } from '../json.js';
+import type { JsonObject } from '../json.js';
+import { findBinary, loadBinding, wordLevel } from './binding.js';
+import type { NativeDecoder } from './binding.js';
+import type { Description } from './protocol.js';
+import type { RemoteTokenizer } from './remote.js';
+
+function stepsOf(decoder: unknown): JsonObject[] {
+  if (!isJsonObject(decoder)) return [];
+  return Array.isArray(decoder.decoders) ? decoder.decoders.flatMap(stepsOf) : [decoder];
+}
+
+/** The library panics on a token that is shorter than what `Strip` takes from its end, and on a regex that backtracks. */
+function mayPanic({ stop, pattern }: JsonObject): boolean {
+  return Boolean(stop) || (isJsonObject(pattern) && !pattern.String);
+}
+
+/** One broken character makes `ByteFallback` give up all the byte tokens beside it. So it becomes U+FFFD first. */
+function withWholeCharacters(tokens: readonly string[]): string[] {
+  const mended: string[] = [];
+  const bytes: number[] = [];
+  const endRun = (): void => {
+    if (bytes.length === 0) return;
+    for (const byte of Buffer.from(Buffer.from(bytes.splice(0)).toString())) {
+      mended.push(`<0x${byte.toString(16).padStart(2, '0')}>`);
+    }
+  };
+  for (const token of tokens) {
+    if (/^<0x[\da-fA-F]{2}>$/.test(token)) bytes.push(Number(token.slice(1, -1)));
+    else {
+      endRun();
+      mended.push(token);
+    }
+  }
+  endRun();
+  return mended;
+}
+
+const tidyEndings = ['.', '?', '!', ',', "' ", "n't", "'m", "'s", "'ve", "'re"];
+
+/** transformers' `clean_up_tokenization_spaces`. */
+export function cleanUpSpaces(text: string): string {
+  return tidyEndings.reduce((tidied, ending) => tidied.replaceAll(` ${ending}`, ending.trimEnd()), text);
+}
+
+export class Decoding {
+  private readonly specialTokens: ReadonlySet<string>;
+  private readonly specialIds: ReadonlySet<number>;
+  private readonly mayPanic: boolean;
+  private readonly hasByteTokens: boolean;
+  private local: NativeDecoder | null = null;
+
+  constructor(
+    private readonly remote: RemoteTokenizer,
+    private readonly description: Description,
+  ) {
+    const specials = description.added.filter(({ special }) => special);
+    this.specialTokens = new Set(specials.map(({ content }) => content));
+    this.specialIds = new Set(specials.map(({ id }) => id));
+    const steps = stepsOf(description.decoder);
+    this.mayPanic = steps.some(mayPanic);
+    this.hasByteTokens = steps.some(({ type }) => type === 'ByteFallback');
+  }
+
+  tokenOf(id: number): string | undefined {
+    const { tokens, tokenEnds } = this.description;
+    if (id < 0 || id >= tokenEnds.length) return undefined;
+    return tokens.slice(id === 0 ? 0 : tokenEnds[id - 1], tokenEnds[id]) || undefined;
+  }
+
+  /** As Python decodes. */
+  textOf(op: string, ids: readonly number[], skipSpecialTokens: boolean): string {
+    const tokens = this.tokensOf(ids);
+    return this.join(op, skipSpecialTokens ? tokens.filter((token) => !this.specialTokens.has(token)) : tokens);
+  }
+
+  /** For a part of a stream, which may start or end within a character. */
+  streamedTextOf(ids: readonly number[]): string {
+    const tokens = this.tokensOf(ids.filter((id) => !this.specialIds.has(id)));
+    return this.join('decode', this.hasByteTokens ? withWholeCharacters(tokens) : tokens);
+  }
+
+  private tokensOf(ids: readonly number[]): string[] {
+    return ids.map((id) => this.tokenOf(id)).filter((token) => token !== undefined);
+  }
+
+  private join(op: string, tokens: readonly string[]): string {
+    const { decoder } = this.description;
+    if (tokens.length === 0 || decoder === null) return tokens.join(' ');
+    if (this.mayPanic) return this.remote.runSync(op, [{ kind: 'decode', tokens }])[0];
+    this.local ??= loadBinding(findBinary(packageRoot))({ decoder, model: wordLevel() }).getDecoder();
+    return (this.local as NativeDecoder).decode(tokens);
+  }
+}
