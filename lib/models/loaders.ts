@@ -7,6 +7,7 @@ import { checkOptions } from '../tensor/arguments.js';
 import { Bert } from './bert.js';
 import { readCrossEncoderConfig, renameCrossEncoderKey } from './cross-encoder-config.js';
 import { CrossEncoder } from './cross-encoder.js';
+import { isDecoder } from './decoders/architectures.js';
 import { Embedder } from './embedder.js';
 import { encoderArchitecture } from './encoders.js';
 import { checkModelOptions, fetchWeights, loadWeights } from './loading.js';
@@ -14,8 +15,9 @@ import type { ModelOptions } from './loading.js';
 import { Reranker } from './reranker.js';
 import { readSentenceConfig } from './sentence-config.js';
 import { SentenceEncoder } from './sentence-encoder.js';
-import { fetchSentenceFiles } from './sentence-files.js';
+import { fetchSentenceFiles, pipelineFile } from './sentence-files.js';
 import { readTokenizerChanges } from './transformer-step.js';
+import { isImageModel } from './vision/architectures.js';
 
 /** The loaders read these where a model has them. */
 const optionalFiles = [
@@ -75,9 +77,12 @@ export async function downloadModel(nameOrFolder: string, options?: HubOptions):
   const checked = checkOptions(op, options, hubOptionNames);
   return await withModelFiles(op, { nameOrFolder, probe: 'config.json' }, checked, async (files) => {
     const config = await files.config('config.json');
-    for (const file of optionalFiles) await files.find(file);
-    await fetchTokenizerFiles(files);
-    await fetchSentenceFiles(files);
+    // Offline, the cache has to answer only for the files that could change the results of this kind of model.
+    for (const file of optionalFiles) await files.findIfReachable(file);
+    if (isDecoder(config)) await files.find('generation_config.json');
+    if (!isImageModel(config)) await fetchTokenizerFiles(files);
+    const mayEmbed = !isDecoder(config) && !isImageModel(config);
+    if (mayEmbed || (await files.findIfReachable(pipelineFile))) await fetchSentenceFiles(files);
     await fetchWeights(files, config);
     return files.folder;
   });

@@ -2,7 +2,14 @@
 import assert from 'node:assert/strict';
 import { existsSync, lutimesSync, mkdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { downloadModel, loadEmbedder, loadGenerator, loadReranker, loadTokenizer } from '../../lib/models/index.js';
+import {
+  downloadModel,
+  loadEmbedder,
+  loadGenerator,
+  loadImageClassifier,
+  loadReranker,
+  loadTokenizer,
+} from '../../lib/models/index.js';
 import type { HubOptions } from '../../lib/models/index.js';
 import { editedModel } from '../models/edited-model.js';
 import { fixturePath, tinyBert } from '../models/fixtures.js';
@@ -112,11 +119,17 @@ describe("the hub's cache", () => {
       fillAsPython(fixturePath('../decoders/tiny-llama'), byTransformers);
       await loadGenerator(hubModel, offline);
       await loadTokenizer(hubModel, offline);
+      await downloadModel(hubModel, offline);
+
+      fillAsPython(fixturePath('../encoders/tiny-resnet'), /./);
+      await loadImageClassifier(hubModel, offline);
+      await downloadModel(hubModel, offline);
     });
 
     it('refuses where a file that it never asked for would change the results', async () => {
       fillAsPython(tinyBert, byTransformers);
       await assert.rejects(vectorOf(hubModel, offline), /modules\.json .* not in the cache.* with a connection/);
+      await assert.rejects(downloadModel(hubModel, offline), /modules\.json .* not in the cache/);
       fillAsPython(tinyBert, /^(?!sentence_bert)/);
       await assert.rejects(vectorOf(hubModel, offline), /sentence_bert_config\.json .* not in the cache/);
       fillAsPython(tinyBert, /^tokenizer\.json/);

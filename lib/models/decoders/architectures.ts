@@ -153,6 +153,10 @@ const llama: DecoderArchitecture = {
 
 const architectures: Readonly<Record<string, DecoderArchitecture>> = { gpt2, llama };
 
+export function isDecoder(config: Config): boolean {
+  return Object.keys(architectures).some((type) => type === config.get('model_type'));
+}
+
 export function decoderArchitecture(config: Config): DecoderArchitecture {
   const architecture = chooseArchitecture(config, architectures, 'AutoModelForCausalLM');
   config.checkSettings(attentionRules);

@@ -125,8 +125,14 @@ const vit: ImageArchitecture = {
   processor: 'ViT',
 };
 
+const architectures = { resnet, vit };
+
 export function imageArchitecture(config: Config): ImageArchitecture {
-  const architecture = chooseArchitecture(config, { resnet, vit }, 'AutoModelForImageClassification');
+  const architecture = chooseArchitecture(config, architectures, 'AutoModelForImageClassification');
   checkHead(config, 'ForImageClassification');
   return architecture;
+}
+
+export function isImageModel(config: Config): boolean {
+  return Object.keys(architectures).some((type) => type === config.get('model_type'));
 }
