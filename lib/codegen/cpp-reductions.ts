@@ -2,6 +2,7 @@
 import type { Store } from '../loops/body.js';
 import { axes } from '../loops/position.js';
 import type { FusedKernel } from '../loops/schedule.js';
+import { valuesUnder } from '../loops/value.js';
 import { bytesPerElement } from '../support/dtype.js';
 import { rounded, vectorType } from './cpp-names.js';
 import type { ValuePrinter } from './cpp-values.js';
@@ -25,6 +26,7 @@ export class ReductionPrinter {
   private readonly final: readonly Store[];
   private readonly parking: Parking | undefined;
   private readonly length: string;
+  private readonly rows: string;
 
   constructor(
     kernel: FusedKernel,
@@ -35,6 +37,7 @@ export class ReductionPrinter {
     [this.phases, this.spread, this.final] = [phases, spread, final];
     this.parking = chooseParking(roots, spread);
     this.length = parameters.size(kernel.domain.reduced);
+    this.rows = parameters.size(kernel.domain.outer);
   }
 
   get isNeeded(): boolean {
@@ -53,7 +56,9 @@ export class ReductionPrinter {
   printAlongRow(row: Scope): void {
     const walk = (phase: number): string[] => {
       const loop = new Scope();
-      loop.addBlock(this.printer.vectorLoop('begin, end'), this.step(phase, row, ', count'), '});');
+      const lines = this.step(phase, row, ', count');
+      if (phase === this.phases.length && phase > 0) lines.push(...this.prefetches(row));
+      loop.addBlock(this.printer.vectorLoop('begin, end'), lines, '});');
       return loop.lines;
     };
     this.phases.forEach((values, phase) => {
@@ -96,6 +101,16 @@ export class ReductionPrinter {
       for (const store of this.final) this.printer.store(store, column);
       block.addBlock(this.printer.vectorLoop(columns), column.lines, '});');
     }
+  }
+
+  /** The first walk of a row waits for memory, and the last one computes. So the last one fetches for the next row. */
+  private prefetches(row: Scope): string[] {
+    const loads = valuesUnder(this.spread.map(({ value }) => value)).filter((value) => value.kind === 'load');
+    const statements = [...loads, ...this.spread].flatMap(
+      ({ allocation, position }) => this.printer.prefetchNextRow(allocation, position, row) ?? [],
+    );
+    if (statements.length === 0) return [];
+    return [`if (prefetchesRows(${this.rows}, ${this.length})) { ${[...new Set(statements)].join(' ')} }`];
   }
 
   /** The scope of one vector of columns, with the totals of the earlier phases. */

@@ -1,10 +1,10 @@
 // Prints values as C++ vectors, each once and outside the loops that it does not depend on.
-import { formatTerms, termsOf } from '../ir/size.js';
+import { atomsOf, formatTerms, fromAtom, plus, substitute, termsOf } from '../ir/size.js';
 import { accessOf, fillsVectors, tileOrigin, transposedStride } from '../loops/access.js';
 import type { Store } from '../loops/body.js';
 import type { Domain } from '../loops/domain.js';
 import { vectorAxisOf } from '../loops/loops.js';
-import { axes, Division, LoopVariable } from '../loops/position.js';
+import { axes, axesOf, Division, LoopVariable, Varying } from '../loops/position.js';
 import type { Axis, Position } from '../loops/position.js';
 import { Indirect } from '../loops/value.js';
 import type { Value } from '../loops/value.js';
@@ -82,6 +82,17 @@ export class ValuePrinter {
         ? `storeLanes<${dtype}>(${pointer}, ${name}, count, ${this.perLane(position, scope)});`
         : `store<${dtype}>(${pointer} + (${this.position(position, scope)}), ${name}, ${access === 'uniform' ? 1 : 'count'});`;
     scope.lines.push(line);
+  }
+
+  /** The statement that fetches what the same vector of the next row will touch, if that is a plain run of memory. */
+  prefetchNextRow(allocation: Allocation, at: Position, scope: Scope): string | undefined {
+    const [pointer, position] = this.parameters.address(allocation, at);
+    if (!(axesOf(position) & axes.outer) || accessOf(position, this.vectorAxis, this.aligned) !== 'contiguous') return;
+    if (atomsOf(position).some((atom) => atom instanceof Varying && !(atom instanceof LoopVariable))) return;
+    const next = substitute(position, (atom) =>
+      atom instanceof LoopVariable && atom.axis === 'outer' ? plus(fromAtom(atom), 1) : fromAtom(atom),
+    );
+    return `prefetchToL2(${pointer} + (${this.position(next, scope)}));`;
   }
 
   private loadFromTile(dtype: string, pointer: string, position: Position): string | undefined {

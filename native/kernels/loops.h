@@ -24,6 +24,14 @@ TF_INLINE void forVectors(i64 begin, i64 end, Body body) {
   }
 }
 
+// Smaller operands are likely to be in the cache already. The CPU's own prefetcher keeps ahead of very short rows, and
+// very long ones would push themselves out.
+TF_INLINE bool prefetchesRows(i64 rows, i64 length) {
+  return length >= 256 && length <= 8192 && rows * length >= 1 << 19;
+}
+
+TF_INLINE void prefetchToL2(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 // Calls body(index, scratch) for each task.
 template <class Body>
 TF_INLINE void parallelFor(const Call& call, i64 tasks, const Body& body) {
