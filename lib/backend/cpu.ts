@@ -41,24 +41,29 @@ async function copyInQueue(view: View): Promise<Uint8Array> {
   const copy = allocateUnshared(bytes.byteLength);
   const copies = new Copies(host, 'copy for data()');
   copies.addWhole(bytes, copy);
-  const job = copies.submit(view.storage.job);
+  const { storage } = view;
+  const job = copies.submit(storage.job);
+  storage.holders++;
   if (job !== undefined) await whenFinished(job);
+  storage.holders--;
   throwFaultOf(job);
   return copy;
 }
 
-function copyNow(bytes: Uint8Array): Uint8Array {
-  const copy = allocateForCall(bytes.byteLength);
+/** Blocks, so either side may be the user's. */
+export function copyBytes(from: Uint8Array, to: Uint8Array, purpose: string): void {
   // Behind other jobs, the caller would wait for those too.
-  if (bytes.byteLength < sharedCopyFromBytes || !isIdle()) {
-    copy.set(bytes);
-    return copy;
-  }
-  const copies = new Copies(host, 'copy for tensor()');
-  copies.addWhole(bytes, copy);
+  if (from.byteLength < sharedCopyFromBytes || to.byteOffset % 4 !== 0 || !isIdle()) return to.set(from);
+  const copies = new Copies(host, purpose);
+  copies.addWhole(from, to);
   const job = copies.submit();
   if (job !== undefined) waitFor(job);
   throwFaultOf(job);
+}
+
+function copyNow(bytes: Uint8Array): Uint8Array {
+  const copy = allocateForCall(bytes.byteLength);
+  copyBytes(bytes, copy, 'copy for tensor()');
   return copy;
 }
 

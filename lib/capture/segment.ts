@@ -156,6 +156,8 @@ export class Segment implements Recipe {
     if (values[position] === undefined) {
       const { positions, outputs } = this.evaluate([position], bytesForSiblings);
       positions.forEach((computed, at) => (values[computed] = outputs[at]));
+      // Other escapes may be computed from them after their tensors are disposed.
+      for (const { storage } of outputs) storage.holders++;
     }
     tensor.fulfil(values[position] as View, this.store.id);
   }

@@ -74,6 +74,7 @@ export interface Totals {
 /** Sees an object go without a turn of the event loop. */
 export interface WeakHandle {
   hold(object: object): void;
+  clear(): void;
   isEmpty(): boolean;
 }
 

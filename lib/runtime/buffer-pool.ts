@@ -1,16 +1,20 @@
 // V8 counts each new ArrayBuffer towards a full collection, so a stream of large tensors would have it mark the whole heap
-// every few calls. Their buffers are therefore pooled, and used again once a young collection has found the tensor gone.
+// every few calls. Their buffers are therefore pooled, and used again once the tensor is disposed, or a young
+// collection has found it gone.
 import { native } from './addon.js';
 import type { WeakHandle } from './addon.js';
-import { canCollect, collectYoung } from './collect.js';
+import { collectYoung, mayForceCollections } from './collect.js';
 import { hasHighChurn, largeBytes } from './heap.js';
-import { allocateBytes } from './storage.js';
+import { allocateBytes, movableBytes } from './storage.js';
 
 /** V8 itself collects young objects after this much in new buffers. It is also the largest buffer that is pooled. */
 const bytesPerCollection = 32 << 20;
 
 /** Past this, the buffers that were handed out longest ago are left to V8. */
 const maxPoolBytes = 128 << 20;
+
+/** Below this, a copy costs less than keeping track of what could be handed over. */
+const movableFromBytes = 64 << 10;
 
 /** A buffer serves a tensor that is smaller by up to this factor. */
 const maxSlack = 1.25;
@@ -51,7 +55,7 @@ function takeFree(byteLength: number): Entry | undefined {
 }
 
 function takeAfterCollection(byteLength: number): Entry | undefined {
-  if (bytesSinceCollection < bytesPerCollection) return undefined;
+  if (bytesSinceCollection < bytesPerCollection || !mayForceCollections()) return undefined;
   bytesSinceCollection = 0;
   collectYoung();
   return takeFree(byteLength);
@@ -66,18 +70,14 @@ function makeEntry(byteLength: number): Entry {
 function trim(): void {
   const unused = pool.filter(({ wasUsed }) => !wasUsed);
   pool = pool.filter(({ wasUsed }) => wasUsed);
-  if (unused.some(({ owner }) => !owner.isEmpty())) collectYoung();
+  if (unused.some(({ owner }) => !owner.isEmpty()) && mayForceCollections()) collectYoung();
   // The buffers are old by now, and a quiet process may never see the full collection that frees those.
   for (const { bytes, owner } of unused) if (owner.isEmpty()) native().addon.freeBuffer(bytes.buffer);
   for (const entry of pool) entry.wasUsed = false;
   trimTimer = pool.length > 0 ? trimTimer?.refresh() : undefined;
 }
 
-/** Uninitialised memory for a call's input or result. */
-export function allocateForCall(byteLength: number): Uint8Array {
-  if (byteLength < largeBytes || byteLength > bytesPerCollection || !hasHighChurn() || !canCollect()) {
-    return allocateBytes(byteLength);
-  }
+function takeFromPool(byteLength: number): Uint8Array {
   const entry = takeFree(byteLength) ?? takeAfterCollection(byteLength) ?? makeEntry(byteLength);
   const bytes = new PooledBytes(entry.bytes.buffer as ArrayBuffer, entry.bytes.byteOffset, byteLength);
   entry.owner.hold((bytes.owner = {}));
@@ -86,4 +86,31 @@ export function allocateForCall(byteLength: number): Uint8Array {
   bytesSinceCollection += byteLength;
   trimTimer ??= setTimeout(trim, trimPeriodMs).unref();
   return bytes;
+}
+
+/** Uninitialised memory for a call's input or result. */
+export function allocateForCall(byteLength: number): Uint8Array {
+  if (byteLength < movableFromBytes) return allocateBytes(byteLength);
+  const isPooled = byteLength >= largeBytes && byteLength <= bytesPerCollection && hasHighChurn();
+  const bytes = isPooled ? takeFromPool(byteLength) : allocateBytes(byteLength);
+  movableBytes.add(bytes);
+  return bytes;
+}
+
+/** What comes back by itself gives a collection nothing to find. */
+function noteReturned({ buffer, byteLength }: Uint8Array): Entry | undefined {
+  const entry = pool.find(({ bytes }) => bytes.buffer === buffer);
+  if (entry !== undefined) bytesSinceCollection = Math.max(0, bytesSinceCollection - byteLength);
+  return entry;
+}
+
+/** For bytes that nothing will use again. */
+export function returnToPool(bytes: Uint8Array): void {
+  noteReturned(bytes)?.owner.clear();
+}
+
+/** For bytes that become the user's. */
+export function leavePool(bytes: Uint8Array): void {
+  const leaving = noteReturned(bytes);
+  pool = pool.filter((entry) => entry !== leaving);
 }

@@ -1,9 +1,11 @@
 // Runs V8's garbage collector, for memory whose pressure V8 does not see.
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
+import { parseFlag } from './settings.js';
 
 type Collector = (options?: { type: 'minor' }) => void;
 
+let isAllowed: boolean | undefined;
 let collector: Collector | null | undefined;
 
 function collectorOfNewContext(): Collector | undefined {
@@ -21,9 +23,14 @@ function findCollector(): Collector | null {
   return found ?? null;
 }
 
-export function canCollect(): boolean {
+function canCollect(): boolean {
   if (collector === undefined) collector = findCollector();
   return collector !== null;
+}
+
+/** Whether to collect ahead of need. A GPU that is full is always worth a collection. */
+export function mayForceCollections(): boolean {
+  return (isAllowed ??= parseFlag('TRACEFUSE_FORCE_GC', true)) && canCollect();
 }
 
 function neededCollector(): Collector {

@@ -101,6 +101,11 @@ export function attendToFailures(): void {
   while (isOverLimit()) diagnoseAndWait();
 }
 
+/** Whether a failed job's diagnosis may still read that job's inputs. */
+export function hasUndecidedJobs(): boolean {
+  return undecided.size > 0;
+}
+
 /** The number of the latest job. */
 export function latestJob(): number {
   return submitted;
@@ -207,6 +212,12 @@ export function waitFor(job: Job): void {
 
 export function waitForAll(): void {
   if (settled < submitted) waitUntil(submitted);
+}
+
+/** For the jobs so far. */
+export async function whenAllFinished(): Promise<void> {
+  const latest = pending.get(submitted);
+  if (latest !== undefined) await whenFinished(latest);
 }
 
 export function throwFaultOf(job: Job | undefined): void {

@@ -44,6 +44,13 @@ export function threadCount(): number {
   return Number(asked);
 }
 
+export function parseFlag(variable: string, byDefault: boolean): boolean {
+  const asked = process.env[variable]?.trim();
+  if (!asked) return byDefault;
+  if (asked !== '0' && asked !== '1') throw new RangeError(`${variable} must be 0 or 1, not "${asked}"`);
+  return asked === '1';
+}
+
 /** A variable's value in bytes, if it is set. */
 export function parseSize(variable: string): number | undefined {
   const asked = process.env[variable]?.trim();

@@ -54,12 +54,15 @@ export function allocateUnshared(byteLength: number): Uint8Array {
   return new Uint8Array(Buffer.allocUnsafeSlow(byteLength).buffer);
 }
 
+/** Bytes that have their ArrayBuffer to themselves, and belong to one storage. Only these can change owner. */
+export const movableBytes = new WeakSet<Memory>();
+
 /** Makes an evicted storage's bytes again, from another form. */
 export interface Restorer {
   restore(evicted: Storage): Storage;
 }
 
-/** Counts the stretches of synchronous code in which a storage was adopted. */
+/** Counts the ticks of the event loop in which a storage was adopted. */
 let tick = 0;
 let tickWillEnd = false;
 
@@ -88,6 +91,12 @@ export class Storage {
   isPinned = false;
   /** The aliases, and the reads that hold the buffer while they wait for `job`. It must stay as it is for them. */
   readers = 0;
+  /** The tensors over it that were not disposed, and the reads that have yet to copy it. */
+  holders = 0;
+  /** An op or a trace has taken it, and may keep it with no tensor. */
+  wasUsed = false;
+  /** Counts the calls of `acquire`. */
+  acquisitions = 0;
   /** The saved slices that lead from it back to older values. */
   undoBytes = 0;
   /** While it is evicted. */
@@ -117,12 +126,17 @@ export class Storage {
     return this.adoptedIn === tick;
   }
 
+  get isMovable(): boolean {
+    return this.bytes !== undefined && movableBytes.has(this.bytes);
+  }
+
   get isEvicted(): boolean {
     return this.restorer !== undefined;
   }
 
   /** May queue a job to bring the bytes back, so look at `job` afterwards. */
   acquire(): Memory {
+    this.acquisitions++;
     if (this.bytes !== undefined) return this.bytes;
     const restored = (this.restorer as Restorer).restore(this);
     this.bytes = restored.acquire();
@@ -142,6 +156,8 @@ export class Storage {
 
   /** Lets go of bytes that can be made again. */
   evict(restorer: Restorer): void {
+    // They may go on to a storage that this one is restored from.
+    if (this.bytes !== undefined) movableBytes.delete(this.bytes);
     this.bytes = undefined;
     this.restorer = restorer;
   }

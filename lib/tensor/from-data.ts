@@ -1,4 +1,4 @@
-// Tensors from JavaScript's own data, which is always copied.
+// Tensors from JavaScript's own data, which is copied or taken over, and never shared.
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
 import * as build from '../ir/build.js';
@@ -6,12 +6,13 @@ import { byteLengthOf, formatShape, formatType } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import { allocateBytes } from '../runtime/storage.js';
+import { isDetached, takeOver } from '../runtime/transfer.js';
 import { describeValue } from '../support/describe.js';
 import { isFloat, isInRange, promoteTypes, widened } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
 import { checkFits } from './apply.js';
-import { checkArity, checkDType, checkOptions, checkRank, checkShape } from './arguments.js';
-import { elementsIn, transform } from './host.js';
+import { checkArity, checkDType, checkFlag, checkOptions, checkRank, checkShape } from './arguments.js';
+import { elementsIn, isTypedArray, transform } from './host.js';
 import { Tensor } from './tensor.js';
 
 type TypedArray = NodeJS.TypedArray;
@@ -26,6 +27,11 @@ export interface CreateOptions {
 export interface TensorOptions extends CreateOptions {
   /** By default, the shape of the nesting. */
   shape?: readonly number[];
+  /**
+   * Gives a typed array away. The tensor takes over its memory, which detaches it, if it is all of a plain ArrayBuffer
+   * and needs no conversion. Any other is copied, and stays as it is.
+   */
+  transfer?: boolean;
 }
 
 /** An array whose type has no dtype gets the next that holds it. */
@@ -96,17 +102,15 @@ export async function tensorFromReader(
 
 type Row = TypedArray | readonly TensorSource[];
 
-/** Every request makes its tensors here, and `util.types.isTypedArray` is slower. */
-function isTypedArray(data: unknown): data is TypedArray {
-  return ArrayBuffer.isView(data) && 'BYTES_PER_ELEMENT' in data;
-}
-
 function isRow(data: unknown): data is Row {
   return Array.isArray(data) || isTypedArray(data);
 }
 
 function shapeOfNesting(data: TensorSource): number[] {
-  if (isTypedArray(data)) return [data.length];
+  if (isTypedArray(data)) {
+    if (isDetached(data)) throw new TypeError('tensor: the array is detached: its memory was transferred');
+    return [data.length];
+  }
   const shape: number[] = [];
   for (let row: TensorSource | undefined = data; isRow(row); row = row[0]) checkRank('tensor', shape.push(row.length));
   return shape;
@@ -165,7 +169,9 @@ export function tensor(data: TensorSource, options?: TensorOptions): Tensor {
     dtype: asked,
     shape: askedShape,
     device = 'cpu',
-  } = checkOptions('tensor', options, ['dtype', 'shape', 'device']);
+    transfer = false,
+  } = checkOptions('tensor', options, ['dtype', 'shape', 'device', 'transfer']);
+  checkFlag('tensor', 'transfer', transfer);
   const backend = backendOf(device);
   const nesting = shapeOfNesting(data);
   checkFits('tensor', { shape: nesting, dtype: asked === undefined ? 'uint8' : checkDType('tensor', asked) });
@@ -178,12 +184,16 @@ export function tensor(data: TensorSource, options?: TensorOptions): Tensor {
     throw new RangeError(`tensor: data of ${formatShape(nesting)} does not fill ${formatType(type)}`);
   }
 
-  if (isTypedArray(data) && data.byteLength >= copyInFromBytes && storedAsIs[type.dtype] === data[Symbol.toStringTag]) {
-    return new Tensor(
-      type,
-      backend.device,
-      backend.copyIn(new Uint8Array(data.buffer, data.byteOffset, data.byteLength), type),
-    );
+  if (
+    isTypedArray(data) &&
+    (transfer || data.byteLength >= copyInFromBytes) &&
+    storedAsIs[type.dtype] === data[Symbol.toStringTag]
+  ) {
+    const taken = transfer ? takeOver(data) : undefined;
+    const view = taken
+      ? backend.adopt(taken, type)
+      : backend.copyIn(new Uint8Array(data.buffer, data.byteOffset, data.byteLength), type);
+    return new Tensor(type, backend.device, view);
   }
   const staged = { shape: type.shape, dtype: widened(type.dtype) };
   const bytes = allocateBytes(byteLengthOf(staged));

@@ -31,6 +31,11 @@ export function arrayNameOf(dtype: DType): string {
 
 export type TensorData = ArrayOf<DType>;
 
+/** Every request makes its tensors with this, and `util.types.isTypedArray` is slower. */
+export function isTypedArray(data: unknown): data is NodeJS.TypedArray {
+  return ArrayBuffer.isView(data) && 'BYTES_PER_ELEMENT' in data;
+}
+
 export type NestedNumbers = number | NestedNumbers[];
 
 /** Runs a few ops on a view at once, whether or not a recorder is active. */

@@ -16,6 +16,7 @@ export function tensorOver(bytes: Uint8Array, type: TensorType<number>, device: 
 export function bytesReader(tensor: Tensor): () => Promise<Uint8Array> {
   const { device } = tensor;
   const view = tensor.materialise('hostRead');
+  view.storage.holders++;
   return () => backendOf(device).read(contiguousForm(device, view));
 }
 

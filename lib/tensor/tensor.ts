@@ -1,15 +1,17 @@
-import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
 import type { View } from '../execute/view.js';
 import { formatShape, formatType } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
 import { product } from '../ir/size.js';
+import { recycleIfUnclaimed } from '../runtime/transfer.js';
 import type { DType } from '../support/dtype.js';
-import { checkArity, checkDim, checkDType } from './arguments.js';
+import { checkArity, checkDim } from './arguments.js';
 import { formatTensor } from './format.js';
-import { copyOut, elementsIn, nest, readableForm, toNumber } from './host.js';
+import { nest, readableForm, toNumber } from './host.js';
 import type { ArrayOf, NestedNumbers, TensorData } from './host.js';
 import type { TensorMethods } from './methods.js';
+import { checkRead, read, readSync } from './reading.js';
+import type { ReadOptions } from './reading.js';
 import type { Demand, Recipe } from './recorder.js';
 
 let created = 0;
@@ -44,6 +46,7 @@ export class Tensor {
     this.#view = view;
     this.#recipe = recipe;
     this.#position = position;
+    if (view !== undefined) view.storage.holders++;
   }
 
   /** @internal Unlike `instanceof`, this runs no trap of a Proxy. */
@@ -109,23 +112,42 @@ export class Tensor {
   /** A copy of the elements, converted to `dtype` if one is given. Blocks until they are computed. */
   dataSync(): TensorData;
   dataSync<D extends DType>(dtype: D): ArrayOf<D>;
-  dataSync(dtype: DType = this.dtype): TensorData {
+  dataSync<Into extends TensorData>(options: ReadOptions & { into: Into }): Into;
+  dataSync<D extends DType = DType>(options: ReadOptions<D>): ArrayOf<D>;
+  dataSync(asked?: DType | ReadOptions): TensorData {
     checkArity('dataSync', arguments, 1);
-    const view = readableForm(this.device, this.materialise('hostRead'), checkDType('dataSync', dtype));
-    return copyOut(backendOf(this.device).readSync(view), view.dtype);
+    const request = checkRead('dataSync', this.type, asked);
+    const view = readableForm(this.device, this.materialise('hostRead'), request.dtype);
+    if (request.transfer) this.letGo();
+    const elements = readSync(this.device, view, request);
+    if (request.transfer) recycleIfUnclaimed(view.storage);
+    return elements;
   }
 
   /** Like `dataSync`, but leaves the event loop free meanwhile. */
   data(): Promise<TensorData>;
   data<D extends DType>(dtype: D): Promise<ArrayOf<D>>;
-  async data(dtype: DType = this.dtype): Promise<TensorData> {
+  data<Into extends TensorData>(options: ReadOptions & { into: Into }): Promise<Into>;
+  data<D extends DType = DType>(options: ReadOptions<D>): Promise<ArrayOf<D>>;
+  async data(asked?: DType | ReadOptions): Promise<TensorData> {
     checkArity('data', arguments, 1);
-    const view = readableForm(this.device, this.materialise('hostRead'), checkDType('data', dtype));
-    return elementsIn(await backendOf(this.device).read(view), view.dtype);
+    const request = checkRead('data', this.type, asked);
+    const view = readableForm(this.device, this.materialise('hostRead'), request.dtype);
+    if (request.transfer) this.letGo();
+    const elements = await read(this.device, view, request);
+    if (request.transfer) recycleIfUnclaimed(view.storage);
+    return elements;
   }
 
   /** Lets go of the elements now. Never required, and safe while a run still uses them. */
   dispose(): void {
+    const view = this.#view;
+    this.letGo();
+    if (view !== undefined) recycleIfUnclaimed(view.storage);
+  }
+
+  private letGo(): void {
+    if (this.#view !== undefined) this.#view.storage.holders--;
     this.#view = undefined;
     this.#recipe = undefined;
   }
@@ -157,6 +179,7 @@ export class Tensor {
   materialise(demand: Demand): View {
     this.#recipe?.resolve(this, demand);
     if (this.#view === undefined) throw new TypeError(`a tensor of ${formatType(this.type)} is used after dispose()`);
+    if (demand !== 'hostRead') this.#view.storage.wasUsed = true;
     return this.#view;
   }
 
@@ -164,6 +187,7 @@ export class Tensor {
   fulfil(view: View, producer = 0): void {
     if (this.#recipe === undefined) return;
     this.#view = view;
+    view.storage.holders++;
     this.#producer = producer;
     this.#recipe = undefined;
   }

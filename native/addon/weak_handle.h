@@ -11,7 +11,8 @@ class WeakHandle : public Napi::ObjectWrap<WeakHandle> {
  public:
   static Napi::Function define(Napi::Env env) {
     return DefineClass(env, "WeakHandle",
-                       {InstanceMethod<&WeakHandle::hold>("hold"), InstanceMethod<&WeakHandle::isEmpty>("isEmpty")});
+                       {InstanceMethod<&WeakHandle::hold>("hold"), InstanceMethod<&WeakHandle::clear>("clear"),
+                        InstanceMethod<&WeakHandle::isEmpty>("isEmpty")});
   }
 
   using ObjectWrap::ObjectWrap;
@@ -22,8 +23,10 @@ class WeakHandle : public Napi::ObjectWrap<WeakHandle> {
     held_ = Napi::Weak(info[0].As<Napi::Object>());
   }
 
+  void clear(const Napi::CallbackInfo&) { held_.Reset(); }
+
   Napi::Value isEmpty(const Napi::CallbackInfo& info) {
-    return Napi::Boolean::New(info.Env(), held_.Value().IsEmpty());
+    return Napi::Boolean::New(info.Env(), held_.IsEmpty() || held_.Value().IsEmpty());
   }
 
   Napi::ObjectReference held_;

@@ -2,6 +2,7 @@
 import { native } from '../addon.js';
 import { makeRoom, noteSubmitted, waitForAll } from '../queue.js';
 import type { Charge, Job, Submission } from '../queue.js';
+import { parseFlag } from '../settings.js';
 import type { NativeGpu } from './addon.js';
 import { CudaUnavailableError, openCublasLt, openDriver, openNvrtc } from './libraries.js';
 import { DeviceMemory } from './memory.js';
@@ -17,12 +18,6 @@ export function builtInLaunch(name: string): number {
   if (id < 0) throw new Error(`a GPU has no built-in launch named ${name}`);
   if (name === 'cublasLt') openCublasLt();
   return id;
-}
-
-function allowsTf32(): boolean {
-  const asked = process.env.TRACEFUSE_TF32?.trim() || '0';
-  if (asked !== '0' && asked !== '1') throw new RangeError(`TRACEFUSE_TF32 must be 0 or 1, not "${asked}"`);
-  return asked === '1';
 }
 
 function describeParts(parts: readonly DeviceBytes[]): Float64Array {
@@ -54,7 +49,7 @@ export class Gpu {
       throw new CudaUnavailableError(`the CUDA driver finds ${found}. Check CUDA_VISIBLE_DEVICES`);
     }
     openNvrtc();
-    this.facts = new (native().addon.cuda.Gpu)(ordinal, allowsTf32());
+    this.facts = new (native().addon.cuda.Gpu)(ordinal, parseFlag('TRACEFUSE_TF32', false));
     this.memory = new DeviceMemory(this.facts);
     this.modules = new GpuModules(this.facts);
     // NVIDIA's libraries take themselves apart as the process exits, and the queue's thread must have left them by then.

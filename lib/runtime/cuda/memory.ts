@@ -1,5 +1,5 @@
 // Memory on a GPU, which is freed once JavaScript has let go of it, even in a synchronous loop.
-import { collectAll, collectYoung } from '../collect.js';
+import { collectAll, collectYoung, mayForceCollections } from '../collect.js';
 import { waitForAll } from '../queue.js';
 import { parseSize } from '../settings.js';
 import { checkTensorBytes } from '../storage.js';
@@ -133,8 +133,9 @@ export class DeviceMemory {
 
   private collect(): void {
     this.chargedBytes = 0;
-    collectYoung();
-    if (this.gpu.sweep() > this.fullCollectionAt) this.collectFully();
+    const mayForce = mayForceCollections();
+    if (mayForce) collectYoung();
+    if (this.gpu.sweep() > this.fullCollectionAt && mayForce) this.collectFully();
   }
 
   private collectFully(): void {

@@ -10,6 +10,17 @@ import { describeOnStandIns } from '../support.js';
 const device = 'cuda';
 
 describe('tensors on a GPU', () => {
+  it('takes an array by transfer, and reads by transfer or into an array', async () => {
+    const array = Float32Array.of(1, 2, 3);
+    const x = tensor(array, { device: 'cuda', transfer: true });
+    const reads = [
+      await x.data({ into: new Float32Array(3) }),
+      x.dataSync({ into: new Float32Array(3) }),
+      await x.data({ transfer: true }),
+    ];
+    assert.deepEqual([array.length, ...reads.map((read) => read.join())], [0, '1,2,3', '1,2,3', '1,2,3']);
+  });
+
   it('go there and back in every dtype', () => {
     for (const dtype of dtypes) {
       const original = arange(6).reshape([2, 3]).to(dtype);
