@@ -68,8 +68,8 @@ export class ContenderProcess {
     const primer: Case[] =
       this.contender.symbolicSizes && model.primer ? [{ name: 'primer', inputs: model.primer }] : [];
     let seconds = 0;
-    for (const { name, inputs, held = false, unread = false } of [...primer, ...cases]) {
-      seconds += (await this.ask('prepare', { name, inputs, held, unread })).seconds;
+    for (const { name, inputs, held, unread, transfer } of [...primer, ...cases]) {
+      seconds += (await this.ask('prepare', { name, inputs, passing: { held, unread, transfer } })).seconds;
     }
     return seconds;
   }

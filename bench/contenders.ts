@@ -75,6 +75,22 @@ const pytorch: Library = {
   modelPath: safetensorsFolder,
 };
 
+const openVino: Library & Pick<Contender, 'settings'> = {
+  command: () => [ensurePython(), join(benchFolder, 'workers', 'openvino_runtime.py')],
+  env: () => tunedMalloc,
+  modelPath: onnxFile,
+  settings: () => ({
+    properties: {
+      PERFORMANCE_HINT: 'LATENCY',
+      NUM_STREAMS: '1',
+      // Its default is bfloat16 on a CPU that has that.
+      INFERENCE_PRECISION_HINT: 'f32',
+      // Otherwise it takes one thread for each core, which may be fewer than the others have.
+      ENABLE_HYPER_THREADING: true,
+    },
+  }),
+};
+
 const compileOptionsFor = ({ primer }: Model): object => (primer === undefined ? {} : { dynamic: true });
 
 function compiledWith(env: Record<string, string>): Omit<Contender, 'name' | 'role'> {
@@ -102,6 +118,7 @@ export const contenders: readonly Contender[] = [
   { ...tracefuse, name: 'tracefuse-eager', role: 'extra', settings: () => ({}) },
   { ...onnxRuntime, name: 'onnxruntime', role: 'peer' },
   { ...onnxRuntime, name: 'onnxruntime-fused', role: 'peer', onlyFor: transformers, modelPath: fusedOnnxFile },
+  { ...openVino, name: 'openvino', role: 'peer' },
   { ...pytorch, name: 'torch-eager', role: 'peer', settings: () => ({}) },
   { ...pytorch, name: 'torch-compile', role: 'peer', coldCompile: true, settings: () => ({ inductorOptions: {} }) },
   {

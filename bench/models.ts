@@ -1,15 +1,11 @@
 /** The models and cases that are measured. */
-import { type Input, type Inputs, type ModelKind, toBase64 } from './protocol.js';
+import { type Input, type Inputs, type ModelKind, type Passing, toBase64 } from './protocol.js';
 
-export interface Case {
+export interface Case extends Passing {
   readonly name: string;
   readonly inputs: Inputs;
   /** Floating-point operations of one call's matmuls, attention and convolutions, each done the plain way. */
   readonly flops?: number;
-  /** Whether the inputs are the library's own tensors already, as they are in the middle of a program. */
-  readonly held?: boolean;
-  /** The result is complete, but stays the library's own tensor. Only tracefuse copies on a read, so only it differs. */
-  readonly unread?: boolean;
 }
 
 export interface Model {
@@ -139,7 +135,11 @@ export const models: readonly Model[] = [
   {
     name: 'norm-gate',
     kind: 'norm-gate',
-    cases: [...givenAndHeld(rows), { ...rows, name: `${rows.name}-tensors`, held: true, unread: true }],
+    cases: [
+      ...givenAndHeld(rows),
+      { ...rows, name: `${rows.name}-transfer`, transfer: true },
+      { ...rows, name: `${rows.name}-tensors`, held: true, unread: true },
+    ],
     callsPerSample: 5,
   },
 ];

@@ -22,6 +22,16 @@ export interface Output {
   readonly base64: string;
 }
 
+/** How a call's inputs and result cross between the caller and the library. */
+export interface Passing {
+  /** The inputs are the library's own tensors already, as they are in the middle of a program. */
+  readonly held?: boolean;
+  /** The result is complete, but stays the library's own tensor. Only tracefuse copies on a read, so only it differs. */
+  readonly unread?: boolean;
+  /** tracefuse takes the caller's arrays over and gives them back, in place of copying. The peers always share them. */
+  readonly transfer?: boolean;
+}
+
 export interface LoadRequest<Settings = unknown> {
   readonly kind: ModelKind;
   readonly path: string;
@@ -40,11 +50,8 @@ export interface Turn {
 export interface Operations {
   /** Imports the library and loads the weights. */
   load: { request: LoadRequest; reply: { version: string } };
-  /**
-   * Keeps inputs under a name, and times the first call on them, until its kernels are ready. Inputs that are `held`
-   * become the library's tensors once; the others do in every call.
-   */
-  prepare: { request: { name: string; inputs: Inputs; held: boolean; unread: boolean }; reply: { seconds: number } };
+  /** Keeps inputs under a name, and times the first call on them, until its kernels are ready. */
+  prepare: { request: { name: string; inputs: Inputs; passing: Passing }; reply: { seconds: number } };
   /** Makes untimed calls for `warmMs`, then timed ones for `timedMs`, and for at least `minSamples`. */
   time: { request: { name: string } & Turn; reply: { ms: number[] } };
   output: { request: { name: string }; reply: Output };

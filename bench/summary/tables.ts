@@ -7,6 +7,7 @@ import { formatSpeed, speedOf, timeOf, titleOf, ways } from './speeds.js';
 const libraries = [
   { title: 'tracefuse', contenders: ['tracefuse'] },
   { title: 'onnxruntime-node', contenders: ['onnxruntime', 'onnxruntime-fused'] },
+  { title: 'OpenVINO', contenders: ['openvino'] },
   { title: 'PyTorch eager', contenders: ['torch-eager'] },
   { title: '`torch.compile`', contenders: ['torch-compile', 'torch-autotune'] },
 ];

@@ -1,9 +1,9 @@
 /** The onnxruntime-node contenders. */
-import type { Inputs, LoadRequest } from '../protocol.js';
+import type { Inputs, LoadRequest, Passing } from '../protocol.js';
 import { openSession, type Ort, type OrtTensor, type Session, type Settings } from './ort-session.js';
 import { type Call, feeder, type Runner, serve, typedValues } from './serve.js';
 
-function bind(ort: Ort, session: Session, inputs: Inputs, held: boolean): Call {
+function bind(ort: Ort, session: Session, inputs: Inputs, { held }: Passing): Call {
   const feeds = Object.entries(inputs).map(([name, input]) => ({ name, input, values: typedValues(input) }));
   const feed = feeder(() => {
     const tensors: Record<string, OrtTensor> = {};
@@ -19,7 +19,7 @@ function bind(ort: Ort, session: Session, inputs: Inputs, held: boolean): Call {
 
 async function load(request: LoadRequest<Settings>): Promise<Runner> {
   const [ort, session] = await openSession(request);
-  return { version: ort.env.versions.node, bind: (inputs, held) => bind(ort, session, inputs, held) };
+  return { version: ort.env.versions.node, bind: (inputs, passing) => bind(ort, session, inputs, passing) };
 }
 
 await serve(load);

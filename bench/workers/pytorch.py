@@ -1,22 +1,16 @@
-"""The PyTorch contenders, eager and compiled. Speaks the protocol of ../protocol.ts."""
+"""The PyTorch contenders, eager and compiled."""
 
-import base64
 import inspect
-import json
-import os
-import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import serving
 import small_models
 import torch
-
-REPLY_DESCRIPTOR = 3
+from serving import Call
 
 Forward = Callable[..., torch.Tensor]
-Call = Callable[[], np.ndarray]
 
 
 def load_model(kind: str, folder: str) -> Forward:
@@ -28,32 +22,9 @@ def load_model(kind: str, folder: str) -> Forward:
     return transformers_models.load(kind, folder).forward
 
 
-def bind(forward: Forward, arrays: list[np.ndarray], held: bool) -> Call:
-    """One inference, from the caller's inputs to a readable result."""
-    if held:
-        tensors = [torch.from_numpy(array).clone() for array in arrays]
-        return lambda: forward(*tensors).numpy()
-    return lambda: forward(*map(torch.from_numpy, arrays)).numpy()
-
-
-def time_calls(call: Call, budget_ms: float, min_samples: int, calls: int) -> list[float]:
-    times: list[float] = []
-    end = time.perf_counter() + budget_ms / 1000
-    while len(times) < min_samples or time.perf_counter() < end:
-        start = time.perf_counter()
-        for _ in range(calls):
-            call()
-        times.append((time.perf_counter() - start) * 1000 / calls)
-    return times
-
-
-class Worker:
-    """One method for each operation of the protocol."""
-
-    def __init__(self) -> None:
-        self.forward: Forward
-        self.input_names: list[str]
-        self.prepared: dict[str, Call] = {}
+class PyTorchWorker(serving.Worker):
+    forward: Forward
+    input_names: list[str]
 
     def load(self, kind: str, path: str, threads: int, settings: dict[str, Any]) -> dict[str, Any]:
         torch.set_num_threads(threads)
@@ -66,36 +37,22 @@ class Worker:
             )
         return {"version": torch.__version__}
 
-    def prepare(self, name: str, inputs: dict[str, Any], held: bool, unread: bool) -> dict[str, Any]:
-        arrays = {
-            key: np.frombuffer(base64.b64decode(feed["base64"]), feed["dtype"]).reshape(feed["shape"]).copy()
-            for key, feed in inputs.items()
-        }
-        self.prepared[name] = bind(self.forward, [arrays[key] for key in self.input_names], held)
-        start = time.perf_counter()
-        self.prepared[name]()
-        return {"seconds": time.perf_counter() - start}
+    def bind(self, inputs: dict[str, np.ndarray], held: bool) -> Call:
+        forward, arrays = self.forward, [inputs[name] for name in self.input_names]
+        if held:
+            tensors = [torch.from_numpy(array).clone() for array in arrays]
+            return lambda: forward(*tensors).numpy()
+        return lambda: forward(*map(torch.from_numpy, arrays)).numpy()
 
-    def time(self, name: str, warmMs: float, timedMs: float, minSamples: int, callsPerSample: int) -> dict[str, Any]:
+    def answer(self, operation: str, request: dict[str, Any]) -> dict[str, Any]:
+        # The weights are loaded as ordinary tensors; only the calls run in inference mode.
+        with torch.inference_mode(operation != "load"):
+            return super().answer(operation, request)
+
+    def time(self, **turn: Any) -> dict[str, Any]:
         with torch.compiler.set_stance("fail_on_recompile"):
-            time_calls(self.prepared[name], warmMs, 0, 1)
-            return {"ms": time_calls(self.prepared[name], timedMs, minSamples, callsPerSample)}
-
-    def output(self, name: str) -> dict[str, Any]:
-        result = self.prepared[name]()
-        return {"shape": result.shape, "base64": base64.b64encode(result.tobytes()).decode()}
-
-
-def serve(worker: Worker) -> None:
-    with os.fdopen(REPLY_DESCRIPTOR, "w") as replies:
-        for line in sys.stdin:
-            request = json.loads(line)
-            operation = request.pop("op")
-            # The weights are loaded as ordinary tensors; only the calls run in inference mode.
-            with torch.inference_mode(operation != "load"):
-                reply = getattr(worker, operation)(**request)
-            print(json.dumps(reply), file=replies, flush=True)
+            return super().time(**turn)
 
 
 if __name__ == "__main__":
-    serve(Worker())
+    PyTorchWorker().serve()

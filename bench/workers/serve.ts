@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { fromBase64, replyDescriptor, toBase64 } from '../protocol.js';
-import type { Input, Inputs, LoadRequest, Reply, Request } from '../protocol.js';
+import type { Input, Inputs, LoadRequest, Passing, Reply, Request } from '../protocol.js';
 
 interface Result {
   readonly shape: readonly number[];
@@ -15,7 +15,7 @@ export type Call = () => Result | Promise<Result>;
 export interface Runner {
   readonly version: string;
   /** Does what may be done once for these inputs, outside the timed call. */
-  bind(inputs: Inputs, held: boolean, unread: boolean): Call | Promise<Call>;
+  bind(inputs: Inputs, passing: Passing): Call | Promise<Call>;
   /** Resolves when the kernels for the calls so far are ready. */
   ready?(): Promise<void>;
   /** Runs `calls`, and throws if they did not take the path that is meant to be measured. */
@@ -27,7 +27,7 @@ export function typedValues({ dtype, base64 }: Input): BigInt64Array | Float32Ar
 }
 
 /** Gives a call its tensors: new ones each time, or always the same if they are `held`. */
-export function feeder<Tensors>(make: () => Tensors, held: boolean): () => Tensors {
+export function feeder<Tensors>(make: () => Tensors, held = false): () => Tensors {
   if (!held) return make;
   const tensors = make();
   return () => tensors;
@@ -64,7 +64,7 @@ export async function serve<Settings>(load: (request: LoadRequest<Settings>) => 
         runner = await load(request as LoadRequest<Settings>);
         return { version: runner.version };
       case 'prepare': {
-        const call = await runner.bind(request.inputs, request.held, request.unread);
+        const call = await runner.bind(request.inputs, request.passing);
         prepared.set(request.name, call);
         const start = performance.now();
         await call();

@@ -3,7 +3,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { compile, type CompileOptions, loadSafetensors, type nn, type Tensor, tensor } from 'tracefuse';
 import { loadEmbedder, loadImageClassifier } from 'tracefuse/models';
-import type { Inputs, LoadRequest, ModelKind } from '../protocol.js';
+import type { Inputs, LoadRequest, ModelKind, Passing } from '../protocol.js';
 import { type Call, feeder, type Runner, serve, typedValues } from './serve.js';
 import { NormGate, threeOp, Towers } from './small-models.js';
 import { verifier } from './verifier.js';
@@ -47,8 +47,18 @@ const loaders: Record<Exclude<ModelKind, 'decoder'>, (folder: string) => Promise
   'norm-gate': async (folder) => ({ inputNames: ['x', 'r'], forward: await withWeights(new NormGate(), folder) }),
 };
 
-function bind({ inputNames, forward, blocks }: LoadedModel, inputs: Inputs, held: boolean, unread: boolean): Call {
+function bind({ inputNames, forward, blocks }: LoadedModel, inputs: Inputs, { held, unread, transfer }: Passing): Call {
   const feeds = inputNames.map((name) => ({ values: typedValues(inputs[name]), shape: [...inputs[name].shape] }));
+  if (transfer) {
+    return async () => {
+      const given = feeds.map(({ values, shape }) => tensor(values, { shape, transfer }));
+      const result = forward(...given);
+      const data = (await result.data({ transfer })) as Float32Array;
+      // A peer's caller still has its inputs after a call, so this one takes them back.
+      for (const [at, input] of given.entries()) feeds[at].values = (await input.data({ transfer })) as Float32Array;
+      return { shape: result.shape, data };
+    };
+  }
   const feed = feeder(() => feeds.map(({ values, shape }) => tensor(values, { shape })), held);
   if (unread) {
     return async () => {
@@ -79,12 +89,12 @@ async function load({ kind, path, settings }: LoadRequest<Settings>): Promise<Ru
   const { version } = createRequire(import.meta.url)('tracefuse/package.json') as { version: string };
   if (kind === 'decoder') throw new Error('a decoder needs the worker in decoding/');
   const model = await loaders[kind](path);
-  if (!settings.compileOptions) return { version, bind: (inputs, held, unread) => bind(model, inputs, held, unread) };
+  if (!settings.compileOptions) return { version, bind: (inputs, passing) => bind(model, inputs, passing) };
 
   const compiled = compile(model.forward, settings.compileOptions);
   return {
     version,
-    bind: (inputs, held, unread) => bind({ ...model, forward: compiled }, inputs, held, unread),
+    bind: (inputs, passing) => bind({ ...model, forward: compiled }, inputs, passing),
     ready: () => compiled.ready(),
     verify: verifier(() => compiled.stats(), settings.prebuiltOnly),
   };

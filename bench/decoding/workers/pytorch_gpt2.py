@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 sys.path.append(str(Path(__file__).parents[2] / "workers"))
-from pytorch import Worker, serve
+from pytorch import PyTorchWorker
 
 
 def linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
@@ -61,7 +61,7 @@ class Step(nn.Module):
         return self.head(self.norm(hidden)).argmax(1)
 
 
-class DecodingWorker(Worker):
+class DecodingWorker(PyTorchWorker):
     def load(self, kind: str, path: str, threads: int, settings: dict[str, Any]) -> dict[str, Any]:
         torch.set_num_threads(threads)
         config = json.loads(Path(path, "config.json").read_text())
@@ -82,4 +82,4 @@ class DecodingWorker(Worker):
 
 
 if __name__ == "__main__":
-    serve(DecodingWorker())
+    DecodingWorker().serve()

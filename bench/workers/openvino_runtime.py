@@ -1,0 +1,58 @@
+"""The OpenVINO contender, on a model's ONNX export."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import serving
+from serving import Call
+
+# Importing OpenVINO reports to Intel, unless this module is missing.
+sys.modules["openvino_telemetry"] = None
+import openvino as ov
+
+
+class OpenVinoWorker(serving.Worker):
+    core: ov.Core
+    path: str
+    properties: dict[str, Any]
+
+    def load(self, kind: str, path: str, threads: int, settings: dict[str, Any]) -> dict[str, Any]:
+        self.core, self.path = ov.Core(), path
+        self.properties = {**settings["properties"], "INFERENCE_NUM_THREADS": threads}
+        return {"version": ov.get_version().split("-")[0]}
+
+    def compile(self, inputs: dict[str, np.ndarray]) -> ov.CompiledModel:
+        """For these shapes alone, which is faster than a dynamic model."""
+        model = self.core.read_model(self.path)
+        model.reshape({port.any_name: list(inputs[port.any_name].shape) for port in model.inputs})
+        compiled = self.core.compile_model(model, "CPU", self.properties)
+        # It would take fewer threads, or bfloat16, without a word.
+        threads, precision = map(compiled.get_property, ["INFERENCE_NUM_THREADS", "INFERENCE_PRECISION_HINT"])
+        if threads != self.properties["INFERENCE_NUM_THREADS"] or precision != ov.Type.f32:
+            raise RuntimeError(f"OpenVINO would run on {threads} threads, in {precision}")
+        return compiled
+
+    def bind(self, inputs: dict[str, np.ndarray], held: bool) -> Call:
+        compiled = self.compile(inputs)
+        request = compiled.create_infer_request()
+        arrays = [inputs[port.any_name] for port in compiled.inputs]
+
+        def set_inputs(shared: bool) -> None:
+            for index, array in enumerate(arrays):
+                request.set_input_tensor(index, ov.Tensor(array, shared_memory=shared))
+
+        def infer() -> np.ndarray:
+            return request.infer(share_outputs=True)[0]
+
+        def infer_on_arrays() -> np.ndarray:
+            set_inputs(shared=True)
+            return infer()
+
+        if held:
+            set_inputs(shared=False)
+        return infer if held else infer_on_arrays
+
+
+if __name__ == "__main__":
+    OpenVinoWorker().serve()
