@@ -98,12 +98,15 @@ def other_cases() -> list[dict]:
 
 
 def stop_cases() -> list[dict]:
-    """Over two tokens, and from the prompt into the first. The bias makes the model write whole characters."""
+    """Over two tokens, from the prompt, and in a special token. The bias makes the model write whole characters."""
     tokenizer = tokenizer_of("tiny-gpt2")
     a, b, c = (tokenizer.token_to_id(letter) for letter in "abc")
     bias = {"sequence_bias": [[[a], 50.0], [[a, b], 99.0], [[b, c], 99.0]]}
     stops = ["bc", ["never", "ca"], PROMPT[-2:] + "a", PROMPT[-2:] + "ab", PROMPT[-2:] + "ac", PROMPT[-2:]]
-    return [generate("tiny-gpt2", {"generation_config.json": {**bias, "stop_strings": stop}}) for stop in stops]
+    special = {"sequence_bias": [[[a], 50.0], [[a, 0], 99.0], [[0, b], 99.0]], "eos_token_id": c}
+    settings = [{**bias, "stop_strings": stop} for stop in stops]
+    settings += [{**special, "stop_strings": stop} for stop in ["<|endoftext|>b", "<|end", "a<|endoftext|>c"]]
+    return [generate("tiny-gpt2", {"generation_config.json": each}) for each in settings]
 
 
 def floats(values: torch.Tensor) -> str:

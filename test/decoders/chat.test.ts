@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { withModelFiles } from '../../lib/io/model-files.js';
 import { readChatTemplate } from '../../lib/models/decoders/chat.js';
+import { loadTokenizer } from '../../lib/models/index.js';
 import { editedModel } from '../models/edited-model.js';
 import type { Edit } from '../models/edited-model.js';
 import { fixturePath } from './fixtures.js';
@@ -9,7 +10,8 @@ import { fixturePath } from './fixtures.js';
 async function render(template: Edit, others: Readonly<Record<string, Edit>> = {}): Promise<string | undefined> {
   const nameOrFolder = editedModel({ 'chat_template.jinja': template, ...others }, fixturePath('tiny-llama'));
   const chat = await withModelFiles('test', { nameOrFolder, probe: 'config.json' }, {}, readChatTemplate);
-  return (await chat?.render('test', [{ role: 'user', content: 'a\r\nb' }]))?.text;
+  const { namedTokens } = await loadTokenizer(nameOrFolder);
+  return (await chat?.render('test', [{ role: 'user', content: 'a\r\nb' }], namedTokens))?.text;
 }
 
 describe('a chat template', () => {
@@ -48,6 +50,8 @@ describe('a chat template', () => {
       await render(template, { ...map, 'tokenizer_config.json': { added_tokens_decoder: {} } }),
       '<s>|</s>||',
     );
+    const byClass = { tokenizer_class: 'LlamaTokenizer' };
+    assert.equal(await render('{{ unk_token }}', { 'tokenizer_config.json': byClass }), '<unk>');
     const extra = { extra_special_tokens: { eot_token: '<unk>' } };
     assert.equal(await render(template, { 'tokenizer_config.json': extra }), '<s>|</s>|<unk>|');
   });

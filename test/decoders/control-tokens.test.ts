@@ -100,6 +100,7 @@ describe('control tokens', () => {
   it('come from a string, unless the caller forbids it', async () => {
     const { controls } = await modelWith(turns);
     assert.equal(await controls('a<|end|>'), '<|end|>');
+    assert.equal(await controls('a<|end|>', false), '');
   });
 
   it('follow the option of a call', async () => {

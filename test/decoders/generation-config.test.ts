@@ -69,7 +69,7 @@ describe("a model's generation settings", () => {
       assert.equal(outputTokens, each.ids.length);
       texts.push(text);
     }
-    assert.deepEqual(texts, ['a', 'ab', '', '', 'abc'.repeat(8), 'abc'.repeat(8)]);
+    assert.deepEqual(texts, ['a', 'ab', '', '', 'abc'.repeat(8), 'abc'.repeat(8), 'a', 'a', 'ab'.repeat(8)]);
   });
 
   it("draw with transformers' probabilities", () => {

@@ -18,9 +18,10 @@ const { now, tokens, chats, constructs, templates } = JSON.parse(
 };
 
 const render = (template: string, messages: readonly object[]) =>
-  new ChatTemplate(template, tokens, undefined).render(
+  new ChatTemplate(template).render(
     'test',
     readMessages('test', messages, () => {}),
+    tokens,
   );
 
 const textOrNull = (template: string, messages: readonly object[]) =>

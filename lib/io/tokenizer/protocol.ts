@@ -24,6 +24,8 @@ export interface Description {
   readonly tokens: string;
   readonly tokenEnds: Uint32Array;
   readonly added: readonly { readonly id: number; readonly content: string; readonly special: boolean }[];
+  /** The special tokens that have names, such as `bos_token`. */
+  readonly named: Readonly<Record<string, string>>;
   readonly decoder: JsonObject | null;
   readonly templates: readonly [single: TemplatePart[], pair: TemplatePart[]];
   readonly padId: number;

@@ -144,6 +144,20 @@ export class Tokenizer {
     return this.#decoding.streamedTextOf(ids);
   }
 
+  /** @internal Like `textOf`, with the special tokens spelled out. */
+  spell(op: string, ids: readonly number[]): string {
+    return this.#decoding.textOf(
+      op,
+      ids.filter((id) => this.#decoding.tokenOf(id) !== undefined),
+      false,
+    );
+  }
+
+  /** @internal Under the names that chat templates know them by, such as `bos_token`. */
+  get namedTokens(): Readonly<Record<string, string>> {
+    return this.#description.named;
+  }
+
   /** @internal */
   specialId(text: string): number | undefined {
     return this.#description.added.find(({ content, special }) => special && content === text)?.id;

@@ -29,16 +29,19 @@ export class ChatTemplate {
 
   constructor(
     private readonly source: string,
-    private readonly specialTokens: Readonly<Record<string, string>>,
-    private readonly listedControls: readonly string[] | undefined,
+    private readonly listedControls?: readonly string[],
   ) {}
 
   /** Ends where the assistant's answer starts. */
-  async render(op: string, messages: readonly JsonObject[]): Promise<RenderedChat> {
+  async render(
+    op: string,
+    messages: readonly JsonObject[],
+    namedTokens: Readonly<Record<string, string>>,
+  ): Promise<RenderedChat> {
     // Late, so that a process with no chat does not wait for it to load.
     const { Template, fromJson } = await import('./jinja/index.js');
     try {
-      const own = Object.entries({ ...this.specialTokens, ...fixedVariables });
+      const own = Object.entries({ ...namedTokens, ...fixedVariables });
       const rendered = (this.template ??= new Template(this.source)).render({
         ...Object.fromEntries(own.map(([name, value]) => [name, fromJson(value, () => true)])),
         messages: fromJson(messages, (text, key) => key === 'role' && knownRoles.includes(text)),
@@ -52,14 +55,11 @@ export class ChatTemplate {
   }
 
   /** Whether an added token that is not marked as special gives a chat its structure all the same. Ask after `render`. */
-  readonly isControl = (token: string): boolean => {
-    const verdict =
-      this.verdicts.get(token) ??
-      (Object.values(this.specialTokens).includes(token) ||
-        (this.listedControls?.includes(token) ?? this.spells(token)));
+  isControl(token: string): boolean {
+    const verdict = this.verdicts.get(token) ?? this.listedControls?.includes(token) ?? this.spells(token);
     this.verdicts.set(token, verdict);
     return verdict;
-  };
+  }
 
   private spells(token: string): boolean {
     // Some vocabularies add words, single marks and runs of spaces, which any template has.
@@ -95,21 +95,6 @@ async function readTemplateFile(path: string): Promise<string> {
   }
 }
 
-/** Under the names that templates know them by, such as `bos_token`. Older models have a file for them. */
-async function readSpecialTokens(files: ModelFiles, settings: Config): Promise<Record<string, string>> {
-  const older = settings.has('added_tokens_decoder')
-    ? undefined
-    : await files.optionalConfig('special_tokens_map.json');
-  const fields = { ...settings.fields, ...older?.fields };
-  const named = Object.entries(fields).filter(([name]) => name.endsWith('_token'));
-  const extra = isJsonObject(fields.extra_special_tokens) ? Object.entries(fields.extra_special_tokens) : [];
-  const tokens = [...named, ...extra].flatMap(([name, token]) => {
-    const text = isJsonObject(token) ? token.content : token;
-    return typeof text === 'string' ? [[name, text] as const] : [];
-  });
-  return Object.fromEntries(tokens);
-}
-
 export async function readChatTemplate(files: ModelFiles): Promise<ChatTemplate | undefined> {
   const settings = await files.optionalConfig('tokenizer_config.json');
   const path = await files.find('chat_template.jinja');
@@ -119,5 +104,5 @@ export async function readChatTemplate(files: ModelFiles): Promise<ChatTemplate 
   if (controls !== undefined && !(Array.isArray(controls) && controls.every((token) => typeof token === 'string'))) {
     throw settings.error('chat_control_tokens must be a list of strings');
   }
-  return new ChatTemplate(source, await readSpecialTokens(files, settings), controls);
+  return new ChatTemplate(source, controls);
 }

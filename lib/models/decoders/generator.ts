@@ -15,7 +15,7 @@ import type { Prompt, PromptReader } from './prompt.js';
 import { largestAt, notFinite, sample, toWeights, uniformDraw } from './sampling.js';
 import { Stepper } from './stepper.js';
 import type { Prediction } from './stepper.js';
-import { completions, Detokenizer, StopFilter } from './text-stream.js';
+import { completions, Detokenizer, maxTokensPerCharacter, StopFilter } from './text-stream.js';
 
 export interface Generation {
   /** Without the prompt, special tokens and the stop string. */
@@ -174,28 +174,33 @@ export class TextGenerator {
     emit: (piece: string) => void,
   ): Promise<Generation> {
     const { tokenizer } = this;
-    const { stopStrings } = settings;
-    const stops = [...stopStrings, ...settings.stops];
+    const { stops, stopStrings } = settings;
     const detokenizer = new Detokenizer((ids) => tokenizer.textOf(ids), prompt);
-    // As in transformers, the model's stop strings may begin in the prompt. A character has at most four tokens.
-    const reach = 4 * Math.max(0, ...stopStrings.map(({ length }) => length));
-    const openings = reach === 0 ? [] : completions(tokenizer.textOf(prompt.slice(-reach)), stopStrings);
-    const filter = new StopFilter(stops, openings);
+    // As in transformers, the model's stop strings may begin in the prompt, and see special tokens.
+    const reach = maxTokensPerCharacter * Math.max(0, ...stopStrings.map(({ length }) => length));
+    const openings = reach === 0 ? [] : completions(tokenizer.spell(op, prompt.slice(-reach)), stopStrings);
+    const [own, callers] = [new StopFilter(stopStrings, openings), new StopFilter(stops)];
+    const isStopped = (): boolean => own.stopped || callers.stopped;
     const result: Generation = { text: '', finishReason: 'length', promptTokens: prompt.length, outputTokens: 0 };
     const add = (piece: string): void => {
       result.text += piece;
       if (piece !== '') emit(piece);
     };
-    // Special tokens have no text for the filter to see.
+    // Special tokens have no text for the caller's filter to see.
     const endTokens = new Set([...settings.endTokens, ...stops.map((stop) => tokenizer.specialId(stop))]);
     for await (const token of this.#tokens(op, prompt, settings, signal)) {
       result.outputTokens++;
-      if (endTokens.has(token)) result.finishReason = 'stop';
-      else add(filter.push(detokenizer.push(token)));
-      if (filter.stopped || result.finishReason === 'stop') break;
+      if (endTokens.has(token)) {
+        result.finishReason = 'stop';
+        break;
+      }
+      const piece = detokenizer.push(token);
+      const isHidden = reach > 0 && piece === '' && tokenizer.textOf([token]) === '';
+      add(callers.push(isHidden ? own.push(tokenizer.spell(op, [token]), false) : own.push(piece)));
+      if (isStopped()) break;
     }
-    if (!filter.stopped) add(filter.end(detokenizer.end()));
-    if (filter.stopped) result.finishReason = 'stop';
+    if (!callers.stopped) add(callers.end(own.stopped ? '' : own.end(detokenizer.end())));
+    if (isStopped()) result.finishReason = 'stop';
     return result;
   }
 

@@ -40,12 +40,13 @@ export class PromptReader {
       ? { text: prompt, untrusted: [[0, prompt.length] as const] }
       : await this.render(op, prompt);
     this.checkLength(op, text.length);
+    const named = Object.values(tokenizer.namedTokens);
     const ids = await tokenizer.encodePrompt(op, text, {
       // A template has put in the special tokens itself.
       addSpecialTokens: isText,
       limit: positions,
       plain: (allowControlTokens ?? isText) ? [] : untrusted,
-      alsoControl: isText ? undefined : template?.isControl,
+      alsoControl: (token) => named.includes(token) || (!isText && template?.isControl(token) === true),
       signal,
     });
     if (ids.length >= positions) {
@@ -62,10 +63,8 @@ export class PromptReader {
     }
     if (this.template === undefined) throw new TypeError(`${op}: the model has no chat template, so give it a string`);
     // JSON is longer than its texts, and a template leaves some of them out.
-    return this.template.render(
-      op,
-      readMessages(op, messages, (length) => this.checkLength(op, length, 4)),
-    );
+    const copies = readMessages(op, messages, (length) => this.checkLength(op, length, 4));
+    return this.template.render(op, copies, this.tokenizer.namedTokens);
   }
 
   private checkLength(op: string, length: number, allowance = 1): void {

@@ -1,7 +1,7 @@
 // From tokens to pieces of text that are final: whole characters, and nothing of a stop string.
 
 /** A character has at most four bytes, and so four tokens. */
-const contextTokens = 4;
+export const maxTokensPerCharacter = 4;
 
 /** Decodes each token beside those before it, since its text can depend on them, as a leading space does. */
 export class Detokenizer {
@@ -13,7 +13,7 @@ export class Detokenizer {
     private readonly textOf: (ids: readonly number[]) => string,
     prompt: readonly number[],
   ) {
-    this.window = prompt.slice(-contextTokens);
+    this.window = prompt.slice(-maxTokensPerCharacter);
     this.shown = textOf(this.window);
   }
 
@@ -23,7 +23,7 @@ export class Detokenizer {
     const piece = this.advanceTo(text.endsWith('\ufffd') ? text.slice(0, -1) : text);
     // A token with no text, such as a special one, is no context for the next.
     if (piece !== '' && this.shown === text) {
-      this.window = this.window.slice(-contextTokens);
+      this.window = this.window.slice(-maxTokensPerCharacter);
       this.shown = this.textOf(this.window);
     }
     return piece;
@@ -54,6 +54,8 @@ export function completions(before: string, stops: readonly string[]): string[] 
 export class StopFilter {
   stopped = false;
   private held = '';
+  /** Whether each code unit of `held` is part of the result. */
+  private isShown: boolean[] = [];
 
   /** `openings` stop a text only at its start. */
   constructor(
@@ -61,8 +63,10 @@ export class StopFilter {
     private openings: readonly string[] = [],
   ) {}
 
-  push(piece: string): string {
+  /** A piece that is not shown, such as a special token's text, counts only towards a stop. */
+  push(piece: string, isShown = true): string {
     const text = this.held + piece;
+    for (let at = 0; at < piece.length; at++) this.isShown.push(isShown);
     const found = this.stops.map((stop) => text.indexOf(stop)).filter((at) => at >= 0);
     if (this.openings.some((opening) => text.startsWith(opening))) found.push(0);
     this.openings = this.openings.filter((opening) => opening.startsWith(text));
@@ -71,12 +75,17 @@ export class StopFilter {
     let end = this.stopped ? Math.min(...found) : 0;
     while (!this.stopped && !mayOpen && end < text.length && !this.mayStartStop(text.slice(end))) end++;
     this.held = this.stopped ? '' : text.slice(end);
-    return text.slice(0, end);
+    return this.shownOf(text.slice(0, end));
   }
 
   /** The last piece, with all that was held back. */
   end(piece: string): string {
-    return this.push(piece) + this.held;
+    return this.push(piece) + this.shownOf(this.held);
+  }
+
+  private shownOf(released: string): string {
+    const isShown = this.isShown.splice(0, released.length);
+    return released.replace(/./gs, (unit, at: number) => (isShown[at] ? unit : ''));
   }
 
   private mayStartStop(tail: string): boolean {

@@ -13,6 +13,7 @@ export interface Definition {
   /** Its `added_tokens` are in `added`. */
   readonly parts: Config;
   readonly added: readonly AddedToken[];
+  readonly named: ReadonlyMap<string, string>;
   /** The model's own tokens, and their ids. */
   readonly vocabulary: ReadonlyMap<string, number>;
   /** What the model gives for text that it has no token for. */
@@ -144,6 +145,7 @@ export function buildDefinition(source: Source): Definition {
   return {
     parts,
     added,
+    named,
     vocabulary,
     unknownId: typeof unknown === 'number' ? unknown : undefined,
     // Padding is masked, so any id serves a model that names none.

@@ -57,7 +57,7 @@ export class Engine {
   }
 
   async describe(): Promise<Description> {
-    const { parts, added, vocabulary, padId, padsLeft, truncatesLeft } =
+    const { parts, added, named, vocabulary, padId, padsLeft, truncatesLeft } =
       this.definition ?? buildDefinition(this.source);
     this.definition = undefined;
     const tokens: (string | undefined)[] = [];
@@ -77,6 +77,7 @@ export class Engine {
       tokens: tokens.join(''),
       tokenEnds,
       added,
+      named: Object.fromEntries(named),
       decoder: (parts.get('decoder') as JsonObject | undefined) ?? null,
       templates: [await templateOf(this.binding, parts, null), await templateOf(this.binding, parts, 'b')],
       padId,
