@@ -22,11 +22,12 @@ const allowed: Record<string, string[]> = {
   capture: ['tensor', 'backend', 'execute', 'runtime', 'program', 'ops', 'ir'],
   nn: ['tensor'],
   io: ['tensor', 'runtime'],
+  export: ['io', 'capture', 'tensor', 'backend', 'execute', 'program', 'runtime', 'ops', 'ir'],
   serving: ['capture', 'tensor'],
   observe: ['capture', 'tensor', 'execute', 'runtime', 'program'],
   models: ['serving', 'nn', 'io', 'capture', 'tensor'],
   onnx: ['io', 'capture', 'tensor'],
-  cli: ['models', 'onnx', 'io', 'capture', 'tensor', 'runtime'],
+  cli: ['export', 'models', 'onnx', 'io', 'capture', 'tensor', 'runtime'],
 };
 
 const pure = ['ir', 'ops', 'passes', 'program', 'loops', 'codegen', 'lower'];

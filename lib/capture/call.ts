@@ -18,9 +18,6 @@ import { Segment } from './segment.js';
 import type { Owner } from './segment.js';
 import { userSite } from '../support/site.js';
 
-/** A longer trace is cut, which is no graph break. A long loop then compiles one graph and repeats it. */
-const maxOpsPerSegment = 4096;
-
 /** Up to here, searching a list costs less than making a set. */
 const fewArguments = 16;
 
@@ -54,7 +51,7 @@ export class Call implements Recorder, Owner {
   ): Tensor {
     const { segment } = this;
     if (segment !== undefined && segment.device !== device) this.interrupt(breakReasons.otherDevice, []);
-    else if (segment?.opCount === maxOpsPerSegment)
+    else if (segment?.opCount === this.store.context.maxOpsPerSegment)
       this.flush(operands.filter((operand) => typeof operand !== 'number'));
     return (this.segment ??= new Segment(this.store, this, device)).record(op, operands, attrs, sizes, type);
   }

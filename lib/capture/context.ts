@@ -6,6 +6,8 @@ import type { Fallback } from './fallbacks.js';
 import type { Guards } from './guards.js';
 import type { Settings } from './options.js';
 import type { GraphBreak } from './reasons.js';
+import type { Specialisation } from './specialise.js';
+import type { StoredVariant } from './stored-variants.js';
 
 /** Running totals. Work that is done once on weights counts in none. */
 export interface CompileStats {
@@ -24,13 +26,19 @@ export interface CompileStats {
 
 /** Watches a function for `explain`. Its graphs are then turned into source, but run eagerly. */
 export interface Observer {
-  onGraph(graph: Graph, lowering: Lowering, guards: Guards): void;
+  onGraph(graph: Graph, lowering: Lowering, guards: Guards, request: Specialisation): void;
   onBreak(found: GraphBreak): void;
   /** In place of a warning. There is a graph if the failure came after its shapes were inferred. */
   onFallback?(reason: string, graph?: Graph): void;
 }
 
+/** Finds a variant among those that came in an exported file. */
+export type ShippedVariants = (request: Specialisation) => StoredVariant | undefined;
+
 export class Context {
+  /** A longer trace is cut, which is no graph break. A long loop then compiles one graph and repeats it. */
+  maxOpsPerSegment = 4096;
+  shipped: ShippedVariants | undefined;
   readonly stats: CompileStats = {
     calls: 0,
     graphBreaks: 0,

@@ -13,6 +13,7 @@ import { countFallback, fallbacks } from './fallbacks.js';
 import type { Fallback } from './fallbacks.js';
 import { initialOutputs } from './graph-store.js';
 import type { GraphStore } from './graph-store.js';
+import { isRehearsing } from './precompile.js';
 import { evaluateEagerly, valuesOf } from './replay.js';
 import type { Evaluation, Recording } from './replay.js';
 import { pathTo } from './trace-tree.js';
@@ -109,6 +110,7 @@ export class Segment implements Recipe {
     const asked: number[] = [];
     for (const { recipe, position } of needed) if (recipe === this) asked.push(position);
     const graph = (this.graph = store.find(this.last, asked, backend, owner.firstSerial));
+    if (onlyCompile && isRehearsing()) return graph?.noteChanges(this.numbers);
 
     if (settings.backend !== 'eager') {
       const variant =

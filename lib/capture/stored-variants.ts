@@ -25,15 +25,20 @@ interface Header extends Pick<Specialisation, 'freedom' | 'outputs'> {
 
 const exactNumbers = (_: string, value: unknown): unknown => (typeof value === 'number' ? encodeNumber(value) : value);
 
-/** Its key covers all that a program depends on, other than what its header and guards say. */
-export function cacheFor(steps: readonly Step[], { facts }: Backend, { dynamic }: Settings): GraphCache {
+/** Equal for traces that differ only in their numbers. */
+export function textOfSteps(steps: readonly Step[]): string {
   const attrTexts = new Map<unknown, string>();
-  let text = JSON.stringify([buildHash(), facts, skippedPasses(), dynamic]);
+  let text = '';
   for (const { op, operands, sizeCount, attrs } of steps) {
     if (!attrTexts.has(attrs)) attrTexts.set(attrs, JSON.stringify(attrs, exactNumbers));
     text += `\n${op.name} ${operands.join()} ${sizeCount} ${attrTexts.get(attrs)}`;
   }
-  return new GraphCache(text);
+  return text;
+}
+
+/** Its key covers all that a program depends on, other than what its header and guards say. */
+export function cacheFor(steps: readonly Step[], { facts }: Backend, { dynamic }: Settings): GraphCache {
+  return new GraphCache(JSON.stringify([buildHash(), facts, skippedPasses(), dynamic]) + textOfSteps(steps));
 }
 
 /** Whether it gives right results for the request, if its program's guards pass too. */
@@ -73,17 +78,36 @@ export function findVariant(
     .sort((a, b) => Number(b.isGood) - Number(a.isGood) || countFixed(b.header) - countFixed(a.header));
   for (const { header, body, isGood } of candidates) {
     if (!isGood && (facts.kind === 'cuda' || hasCompiler())) break;
-    const program = decodeProgram(JSON.parse(body) as ProgramData);
-    if (program.guards.every((guard) => holds(guard, request.numbers)))
-      return { ...header, numbers: header.numbers.map(Number), unstable: new Set(header.unstable), program };
+    const variant = ifGuardsPass(header, JSON.parse(body) as ProgramData, request);
+    if (variant !== undefined) return variant;
   }
   return undefined;
 }
 
-export function storeVariant(
-  cache: GraphCache,
-  { numbers, freedom, outputs, unstable, program }: StoredVariant,
-): IoTask {
-  const header: Header = { numbers: numbers.map(encodeNumber), freedom, outputs, unstable: [...unstable] };
-  return cache.add(() => ({ header: JSON.stringify(header), body: JSON.stringify(encodeProgram(program)) }));
+function ifGuardsPass(header: Header, body: ProgramData, request: Specialisation): StoredVariant | undefined {
+  const program = decodeProgram(body);
+  if (!program.guards.every((guard) => holds(guard, request.numbers))) return undefined;
+  return { ...header, numbers: header.numbers.map(Number), unstable: new Set(header.unstable), program };
+}
+
+export interface EncodedVariant {
+  readonly header: Header;
+  readonly body: ProgramData;
+}
+
+export function encodeVariant({ numbers, freedom, outputs, unstable, program }: StoredVariant): EncodedVariant {
+  const header = { numbers: numbers.map(encodeNumber), freedom, outputs, unstable: [...unstable] };
+  return { header, body: encodeProgram(program) };
+}
+
+/** Nothing unless it serves the request. */
+export function decodeVariant({ header, body }: EncodedVariant, request: Specialisation): StoredVariant | undefined {
+  return serves(header, request) ? ifGuardsPass(header, body, request) : undefined;
+}
+
+export function storeVariant(cache: GraphCache, variant: StoredVariant): IoTask {
+  return cache.add(() => {
+    const { header, body } = encodeVariant(variant);
+    return { header: JSON.stringify(header), body: JSON.stringify(body) };
+  });
 }

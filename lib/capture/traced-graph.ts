@@ -49,6 +49,12 @@ export class TracedGraph {
     this.lessons++;
   }
 
+  /** Later variants have a symbol for each number that differs from the first call's. */
+  noteChanges(numbers: readonly number[]): void {
+    const first = (this.firstNumbers ??= numbers);
+    numbers.forEach((value, slot) => Object.is(value, first[slot]) || this.changed.add(slot));
+  }
+
   /** The variant for these numbers, which may have no kernels yet, or why there is none. */
   variantFor(numbers: readonly number[], tensors: readonly Tensor[], inputs: readonly View[]): Variant | Fallback {
     this.runs++;
@@ -104,8 +110,7 @@ export class TracedGraph {
     if (variants.length > 0)
       log('recompiles', () => variants.map(({ guards }) => `\n  ${guards.describeFailure(numbers)}`).join(''));
     if (variants.length >= this.context.settings.recompileLimit) return undefined;
-    const first = (this.firstNumbers ??= numbers);
-    numbers.forEach((value, slot) => Object.is(value, first[slot]) || this.changed.add(slot));
+    this.noteChanges(numbers);
     const freedom = numbers.map((value, slot) => this.freedomOf(slot, value));
     return variants.push(this.compile(numbers, freedom)) - 1;
   }

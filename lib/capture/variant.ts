@@ -66,7 +66,7 @@ export class Variant {
     onMisfit: (numbers: readonly number[]) => void,
   ) {
     const cache = mayUseCache(context) ? cacheFor(request.steps, backend, context.settings) : undefined;
-    const stored = cache && findVariant(cache, request, slots, backend);
+    const stored = context.shipped?.(request) ?? (cache && findVariant(cache, request, slots, backend));
     ({ outputs: this.outputs, numbers: this.numbers, freedom: this.freedom } = stored ?? request);
     this.guards = this.guardsWith([]);
     if (stored !== undefined) {
@@ -138,7 +138,7 @@ export class Variant {
       return this.fail(stage, error, graph);
     }
     this.adopt(lowering.program);
-    if (context.observer) return context.observer.onGraph(graph, lowering, this.guards);
+    if (context.observer) return context.observer.onGraph(graph, lowering, this.guards, request);
     yield;
     this.load(lowering.program);
   }

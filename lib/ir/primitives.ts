@@ -152,6 +152,12 @@ export function checkIndexFits(
   throw new RangeError(`${op}: an index of ${formatShape(index)} does not fit ${what} of ${formatShape(outer)}`);
 }
 
+/** An empty one that is may take the usual op, which is then the same at every size. */
+export function isUsualIndex({ dtype, shape }: TensorType<number>, outer: readonly number[], except: number): boolean {
+  const isInteger = dtype === 'int64' || dtype === 'int32';
+  return isInteger && shape.length === outer.length && shape.every((size, dim) => dim === except || size <= outer[dim]);
+}
+
 export function checkKey(op: string, { dtype, shape }: TensorType): void {
   if (dtype !== 'int32' || shape.length !== 1 || shape[0] !== 4) throw new TypeError(`${op}: has no key to draw with`);
 }

@@ -102,11 +102,12 @@ export function buildLibrary(
   source: string,
   parent: string,
   timeoutMs: number,
+  instructionSet: string = native().instructionSet,
 ): IoTask<Uint8Array> {
   return withBuildFolder(parent, function* (folder) {
     const [sourcePath, library] = [join(folder, 'kernels.cc'), join(folder, 'kernels.so')];
     yield* disk.write(sourcePath, source);
-    const command = [...compiler, ...compilerArguments(sourcePath, library)];
+    const command = [...compiler, ...compilerArguments(sourcePath, library, instructionSet)];
     // The compiler's own temporary files then go when the folder does, even if it is killed. Its words are in English.
     const result = yield* run(command, { ...process.env, TMPDIR: folder, LC_ALL: 'C' }, timeoutMs);
     if (result.startError !== 0 || result.status !== 0) throw failureOf(compiler[0], result, folder);

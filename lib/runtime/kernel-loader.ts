@@ -137,3 +137,24 @@ export function compileInBackground(kernels: KernelSource): Promise<LoadedKernel
   }
   return compiling;
 }
+
+function* findOrBuild({ source }: KernelSource, instructionSet: string): IoTask<Uint8Array> {
+  const key = cacheKey(source, instructionSet);
+  const cached = findCached(key);
+  if (cached !== undefined) return cached;
+  const cache = yield* orWarnOfCache(openForWriting());
+  const library = yield* buildLibrary(findCompiler(), source, cache ?? tmpdir(), compileTimeoutMs(), instructionSet);
+  if (cache !== undefined) yield* orWarnOfCache(addToCache(key, library));
+  return library;
+}
+
+/** A library's bytes, for another machine. It is not loaded here. */
+export function libraryFor(kernels: KernelSource, instructionSet: string): Promise<Uint8Array> {
+  return compilers.run(() => runAsync(findOrBuild(kernels, instructionSet)));
+}
+
+/** Takes a library that was built elsewhere, for any usable instruction set, in place of compiling its source. */
+export function adoptLibrary(kernels: KernelSource, library: Uint8Array): void {
+  const key = cacheKey(kernels.source);
+  if (!loaded.has(key)) load(key, library, kernels, true);
+}

@@ -47,6 +47,11 @@ export function usableInstructionSets(): readonly string[] {
   return addon.instructionSets.slice(addon.instructionSets.indexOf(instructionSet));
 }
 
+/** Those that this machine's compiler can build for, whether or not its CPU has them. */
+export function buildableInstructionSets(): readonly string[] {
+  return [...({ x64: ['avx512', 'avx2'], arm64: ['neon'] }[process.arch as string] ?? []), 'baseline'];
+}
+
 /** The compiler is no part of the key, so that a machine without one can use a cache that was made elsewhere. */
 export function cacheKey(source: string, instructionSet: string = native().instructionSet): string {
   const digest = createHash('sha256').update(settingsFor(instructionSet).fingerprint).update(source).digest('hex');
@@ -97,6 +102,6 @@ export function hasCompiler(): boolean {
   }
 }
 
-export function compilerArguments(sourcePath: string, libraryPath: string): string[] {
-  return [...settingsFor(native().instructionSet).flags, '-I', headerFolder, sourcePath, '-o', libraryPath];
+export function compilerArguments(sourcePath: string, libraryPath: string, instructionSet: string): string[] {
+  return [...settingsFor(instructionSet).flags, '-I', headerFolder, sourcePath, '-o', libraryPath];
 }

@@ -20,6 +20,11 @@ export function bytesReader(tensor: Tensor): () => Promise<Uint8Array> {
   return () => backendOf(device).read(contiguousForm(device, view));
 }
 
+/** Blocks. The bytes last until the next run. */
+export function bytesNow(tensor: Tensor): Uint8Array {
+  return backendOf(tensor.device).readSync(contiguousForm(tensor.device, tensor.materialise('hostRead')));
+}
+
 /** Any byte but 0 is true, and kernels rely on true being 1. */
 export function normaliseBools(bytes: Uint8Array): void {
   for (let at = 0; at < bytes.length; at++) if (bytes[at] > 1) bytes[at] = 1;

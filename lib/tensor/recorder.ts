@@ -4,6 +4,7 @@ import type { Device } from '../backend/devices.js';
 import type { Op } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import type { SizeRule } from '../ir/signature.js';
+import type { SizeListener } from './size-terms.js';
 import type { TensorHolder } from './tensor-holder.js';
 import type { Tensor } from './tensor.js';
 
@@ -21,6 +22,8 @@ export interface Recipe {
 export interface Recorder {
   /** False once its call has ended. Callbacks that the call left behind then run eagerly. */
   readonly active: boolean;
+  /** Only an export has one. */
+  readonly sizeListener?: SizeListener;
   record(
     op: Op,
     operands: readonly Operand[],
@@ -29,6 +32,8 @@ export interface Recorder {
     type: TensorType<number>,
     device: Device,
   ): Tensor;
+  /** A graph break that was asked for. */
+  interrupt?(why: { readonly reason: string; readonly hint: string }, needed: readonly Tensor[]): void;
   /** The op that was just recorded is what this came to. */
   restate?(rule: SizeRule, operands: readonly Operand[], attrs: unknown, args: readonly number[]): void;
   /** The holder is about to change. */

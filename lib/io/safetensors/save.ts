@@ -75,7 +75,11 @@ export async function saveSafetensors(
   entries.sort(([, a], [, b]) => bytesPerElement[b.dtype] - bytesPerElement[a.dtype]);
   const header = formatHeader(path, entries, notes);
   const readers = entries.map(([, tensor]) => bytesReader(tensor));
+  await writeWhole(path, [() => Promise.resolve(header), ...readers]);
+}
 
+/** @internal Each part is read when its turn comes. */
+export async function writeWhole(path: string, readers: readonly (() => Promise<Uint8Array>)[]): Promise<void> {
   const { target, old } = await destinationOf(path);
   const mode = old && old.mode & 0o777;
   await replaceFile(target, async (temporary) => {
@@ -84,7 +88,6 @@ export async function saveSafetensors(
       // A private file stays private, and its readers keep it. Only root may give a file away.
       if (old !== undefined) await file.chown(old.uid, old.gid).catch(() => file.chown(-1, old.gid).catch(() => {}));
       if (mode !== undefined) await file.chmod(mode);
-      await file.appendFile(header);
       for (const read of readers) await file.appendFile(await read());
       // Otherwise a crash could leave the final name on a short file.
       await file.sync();

@@ -52,7 +52,8 @@ export function gather(input: Tensor, dim: number, index: Tensor): Tensor {
   if (shape.length === 0) return gather(input.unsqueeze(0), 0, index);
   if (indexShape.length === 0) return gather(input, at, index.unsqueeze(0)).reshape([]);
   // PyTorch asks nothing of an empty index.
-  if (indexShape.includes(0)) return zeros(indexShape, { dtype: input.dtype, device: input.device });
+  if (indexShape.includes(0) && !primitives.isUsualIndex(index.type, shape, at))
+    return zeros(indexShape, { dtype: input.dtype, device: input.device });
   primitives.checkIndexFits('gather', indexShape, 'an input', shape, at);
   checkIndices('gather', index, shape[at]);
   return apply(primitives.gather, [input, index], { dim: at, origin: 'gather' });

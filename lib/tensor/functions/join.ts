@@ -26,8 +26,10 @@ function promoted(op: string, tensors: readonly Tensor[]): Tensor[] {
 export function cat(tensors: readonly Tensor[], dim = 0): Tensor {
   checkArity('cat', arguments, 2);
   const all = promoted('cat', tensors);
-  const parts = all.filter((part) => !sameItems(part.type.shape, [0]));
-  if (parts.length === 0) return apply(primitives.cat, all, { dim: 0 });
+  const others = all.filter((part) => !sameItems(part.type.shape, [0]));
+  if (others.length === 0) return apply(primitives.cat, all, { dim: 0 });
+  // Beside vectors it stays, so that the op is the same at every size.
+  const parts = others[0].type.shape.length === 1 ? all : others;
   return apply(primitives.cat, parts, { dim: dimAndSize('cat', parts[0], dim)[0] });
 }
 

@@ -15,6 +15,7 @@ import type { Tensor } from '../tensor.js';
 export class Generator {
   private seed = 0n;
   private draws = 0n;
+  private onKey: ((key: Tensor) => void) | undefined;
 
   constructor(seed: number | bigint = randomBytes(8).readBigInt64LE()) {
     checkArity('Generator', arguments, 1);
@@ -26,12 +27,25 @@ export class Generator {
     checkArity('manualSeed', arguments, 1);
     this.seed = typeof seed === 'bigint' ? seed : BigInt(checkInteger('manualSeed', 'the seed', seed));
     this.draws = 0n;
+    this.onKey = undefined;
     return this;
   }
 
   /** @internal The key of the next draw. It is an input of the graph, so a new one compiles nothing. */
   nextKey(device: Device): Tensor {
-    return tensor(new Int32Array(BigInt64Array.of(this.seed, this.draws++).buffer), { device });
+    const key = tensor(new Int32Array(BigInt64Array.of(this.seed, this.draws++).buffer), { device });
+    this.onKey?.(key);
+    return key;
+  }
+
+  /** @internal Shows the keys that `work` takes, until it sets a seed: from there on they are the same in each call. */
+  watch<T>(onKey: (key: Tensor) => void, work: () => T): T {
+    this.onKey = onKey;
+    try {
+      return work();
+    } finally {
+      this.onKey = undefined;
+    }
   }
 
   /** @internal A generator for a draw that is made later. */

@@ -1,5 +1,5 @@
 // Each gives a changed copy of its input. Values for one position arrive in the order of their indices.
-import { checkIndexFits } from '../../ir/primitives.js';
+import { checkIndexFits, isUsualIndex } from '../../ir/primitives.js';
 import * as ops from '../../ops/scatter.js';
 import { apply, checkTensor } from '../apply.js';
 import { checkArity, checkDim } from '../arguments.js';
@@ -27,7 +27,9 @@ function scatterAs(op: Name, input: Tensor, dim: number, index: Tensor, source: 
   const at = checkDim(op, dim, shape.length);
   if (Tensor.is(source)) ops.checkSourceType(op, input.type, source.type);
   // PyTorch asks nothing of an empty index.
-  if (indexShape.includes(0)) return input.to(input.dtype);
+  const fits = (): boolean =>
+    isUsualIndex(index.type, shape, at) && (!Tensor.is(source) || isUsualIndex(index.type, source.type.shape, -1));
+  if (indexShape.includes(0) && !fits()) return input.to(input.dtype);
   checkIndexFits(op, indexShape, 'an input', shape, at);
   if (Tensor.is(source)) checkIndexFits(op, indexShape, 'a source', source.type.shape, -1);
   return put(op, input, at, index, source);
