@@ -1,5 +1,6 @@
 // From a graph to a flat list of steps, which a call runs through.
 import { getKnown, getOrAdd } from '../support/collections.js';
+import type { SizeListener } from '../tensor/size-terms.js';
 import { recogniseBags } from './bags.js';
 import { located } from './errors.js';
 import { Folder } from './folding.js';
@@ -10,12 +11,15 @@ import type { ModelContext, Subgraph } from './node-info.js';
 import { hostOperators } from './operators/host.js';
 import { operators } from './operators/index.js';
 import type { Operator, Results } from './operators/operator.js';
+import { sizeListener, withSizeTerms } from './size-terms.js';
 import { stepFor } from './steps.js';
 import type { Frame } from './steps.js';
 import type { Value } from './values.js';
 
 interface Step {
+  readonly op: string;
   readonly label: string;
+  readonly inputs: readonly number[];
   readonly compute: (frame: Frame) => Results;
   readonly outputs: readonly number[];
   /** The slots that nothing reads afterwards. Clearing them lets an eager call's intermediates go. */
@@ -57,6 +61,15 @@ interface Running {
   frame: Frame;
 }
 
+function runForExport(listener: SizeListener, step: Step, frame: Frame): Results {
+  const given = step.inputs.map((slot) => frame[slot]);
+  return withSizeTerms(listener, step, given, (inputs) => {
+    const own: Frame = [];
+    step.inputs.forEach((slot, at) => (own[slot] = inputs[at]));
+    return step.compute(own);
+  });
+}
+
 function subgraphOf(
   running: Running,
   inputs: readonly number[],
@@ -66,11 +79,12 @@ function subgraphOf(
   return (given) => {
     const { frame } = running;
     for (let at = 0; at < inputs.length; at++) frame[inputs[at]] = given[at];
+    const listener = sizeListener();
     let next = 0;
     try {
       for (; next < steps.length; next++) {
         const { compute, outputs: slots, lastUses } = steps[next];
-        const results = compute(frame);
+        const results = listener === undefined ? compute(frame) : runForExport(listener, steps[next], frame);
         if (Array.isArray(results)) for (let at = 0; at < slots.length; at++) frame[slots[at]] = results[at];
         else frame[slots[0]] = results as Value;
         for (let at = 0; at < lastUses.length; at++) frame[lastUses[at]] = undefined;
@@ -126,7 +140,14 @@ class Linker {
     const info = new NodeInfo(node, this.context, (graph) => this.link(graph));
     const [inputs, outputs] = [node.inputs, node.outputs].map((list) => list.map((each) => this.slotOf(each)));
     try {
-      return { label, compute: stepFor(node, operatorOf(node), info, inputs), outputs, lastUses: [] };
+      return {
+        op: node.op,
+        label,
+        inputs,
+        compute: stepFor(node, operatorOf(node), info, inputs),
+        outputs,
+        lastUses: [],
+      };
     } catch (error) {
       throw located(label, error);
     }

@@ -1,8 +1,10 @@
 // What flows along a graph's edges.
 import { isHalf } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
-import { full, tensor, Tensor } from '../tensor/index.js';
+import { full, stack, tensor, Tensor } from '../tensor/index.js';
 import type { Device } from '../tensor/index.js';
+import { activeRecorder } from '../tensor/recorder.js';
+import type { SizeTerm } from '../tensor/size-terms.js';
 
 /** A bigint only where no number holds the int64. A bool is 0 or 1. */
 export type Element = number | bigint;
@@ -13,6 +15,8 @@ export const maxKnownElements = 64;
 /** A small tensor whose elements JavaScript has: a shape, a constant, or what was computed from those. */
 export class Known {
   readonly type: { readonly shape: readonly number[]; readonly dtype: DType };
+  /** During an export, what each element is in terms of the sizes of tensors. */
+  terms: readonly SizeTerm[] | undefined;
 
   constructor(
     readonly elements: readonly Element[],
@@ -36,6 +40,13 @@ export class Known {
   }
 
   toTensor(): Tensor {
+    const { terms, dtype, device } = this;
+    if (terms !== undefined && terms.length > 0) {
+      // As data, an export would keep this call's elements for good.
+      activeRecorder()?.sizeListener?.offer(terms);
+      const parts = this.elements.map((element) => full([], element, { dtype, device }));
+      return this.type.shape.length === 0 ? parts[0] : stack(parts).reshape(this.type.shape);
+    }
     // A number that `full` takes is part of the graph, and needs no buffer.
     if (this.held === undefined && this.type.shape.length === 0)
       this.held = full([], this.elements[0], { dtype: this.dtype, device: this.device });

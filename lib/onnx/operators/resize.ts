@@ -6,6 +6,7 @@ import * as tf from '../../tensor/index.js';
 import type { InterpolateOptions, Tensor } from '../../tensor/index.js';
 import { castTo } from '../../tensor/promotion.js';
 import type { NodeInfo } from '../node-info.js';
+import { sizeListener } from '../size-terms.js';
 import { checkLength, numbers, operator, optional, rankOf, tensor } from './operator.js';
 import type { OperatorTable } from './operator.js';
 import { boundsOf } from './reductions.js';
@@ -195,7 +196,11 @@ function resizeAxis(input: Tensor, axis: Axis, settings: Settings): Tensor {
 
 function resize(input: Tensor, settings: Settings, axes: readonly Axis[]): Tensor {
   const options = interpolationFor(input, axes, settings);
-  if (options !== undefined) return input.interpolate(options);
+  if (options !== undefined) {
+    const listener = sizeListener();
+    listener?.offer(axes.map(({ dim, scale }) => ['floorDiv', ['mul', listener.sizeOf(input, dim), scale], 1]));
+    return input.interpolate(options);
+  }
   const { dtype } = input;
   const blended = isFloat(dtype) ? dtype : 'float64';
   const result = axes

@@ -5,6 +5,7 @@ import * as tf from '../../tensor/index.js';
 import type { Device, Tensor } from '../../tensor/index.js';
 import { required } from '../node-info.js';
 import type { NodeInfo } from '../node-info.js';
+import { sizeTermsOf } from '../size-terms.js';
 import { countOf, Known, maxKnownElements } from '../values.js';
 import type { Element, TensorValue } from '../values.js';
 import {
@@ -176,9 +177,11 @@ export const shapeOperators: OperatorTable = {
   }),
   Shape: operator([storedValue], (node) => {
     const [start, end] = [node.int('start', 0), node.int('end', Infinity)];
-    return ({ type, device }) => {
-      const sizes = type.shape.slice(start, end);
-      return new Known(sizes, [sizes.length], 'int64', device);
+    return (input) => {
+      const sizes = input.type.shape.slice(start, end);
+      const known = new Known(sizes, [sizes.length], 'int64', input.device);
+      known.terms = sizeTermsOf(input, start, end);
+      return known;
     };
   }),
   Size: operator(
