@@ -8,13 +8,14 @@ import { UsageError } from './command.js';
 import type { Command } from './command.js';
 import { doctor } from './doctor.js';
 import { embed } from './embed.js';
+import { exportCommand } from './export.js';
 import { generate } from './generate.js';
 import { printLine } from './output.js';
 import { rerank } from './rerank.js';
 import { run } from './run.js';
 
 const commands = new Map<string, Command>(
-  Object.entries({ embed, rerank, classify, generate, run, doctor, cache, build }),
+  Object.entries({ embed, rerank, classify, generate, export: exportCommand, run, doctor, cache, build }),
 );
 
 const usage = `Usage: tracefuse <command> [options]

@@ -1,18 +1,24 @@
+import { isExportedFile } from '../export/file.js';
 import { loadSafetensors, saveSafetensors } from '../io/index.js';
-import type { NamedTensors, OnnxModel, OnnxValue } from '../onnx/index.js';
+import type { NamedTensors, OnnxValue } from '../onnx/index.js';
 import { plain } from '../onnx/errors.js';
 import { formatValue, unnamedSize } from '../onnx/signature.js';
 import { isFloat } from '../support/dtype.js';
+import { checkDevice } from '../tensor/arguments.js';
 import { Generator, rand, randn } from '../tensor/index.js';
 import type { Device, Tensor } from '../tensor/index.js';
 import { parseCommandLine, UsageError } from './command.js';
 import type { Command } from './command.js';
+import { loadExported } from './exported-model.js';
+import type { Runnable } from './exported-model.js';
 import { printLine } from './output.js';
+import { checkSizes, parseSizes } from './sizes.js';
+import type { Sizes } from './sizes.js';
 
-const usage = `Usage: tracefuse run [options] <model.onnx>
+const usage = `Usage: tracefuse run [options] <model.onnx | model.tracefuse>
 
-Prints an ONNX model's inputs and outputs, and times it. An input that is not given is
-random: normal floats, or integers and bools that are 0 or 1.
+Prints the inputs and outputs of an ONNX model or an exported file, and times it. An input
+that is not given is random: normal floats, or integers and bools that are 0 or 1.
 
 Options:
   -i, --inputs <path>      A safetensors file with inputs by their names
@@ -21,6 +27,7 @@ Options:
   -o, --outputs <path>     Save the outputs in a safetensors file
   -n, --runs <n>           How many runs to time (20); 0 only prints
       --device <name>      cpu, cuda or cuda:1 (cpu)
+      --trust-kernels      Run the native code in an exported file, which then needs no compiler
   -h, --help               Show this`;
 
 const options = {
@@ -29,27 +36,9 @@ const options = {
   outputs: { type: 'string', short: 'o' },
   runs: { type: 'string', short: 'n', default: '20' },
   device: { type: 'string', default: 'cpu' },
+  'trust-kernels': { type: 'boolean', default: false },
   help: { type: 'boolean', short: 'h' },
 } as const;
-
-type Sizes = Map<string, number[]>;
-
-function parseSizes(texts: readonly string[]): Sizes {
-  return new Map(
-    texts.map((text) => {
-      const parts = /^(.+)=(\d{1,9}(?:x\d{1,9})*)$/.exec(text);
-      if (parts === null) throw new UsageError(`--size takes a name and a size, such as batch=8, not "${text}"`);
-      return [parts[1], parts[2].split('x').map(Number)];
-    }),
-  );
-}
-
-function checkSizes(sizes: Sizes, inputs: readonly OnnxValue[]): void {
-  for (const [key, { length }] of sizes) {
-    if (inputs.some(({ name, shape }) => name === key || (length === 1 && shape.includes(key)))) continue;
-    throw new UsageError(`--size: the model has no input or symbolic size "${key}"`);
-  }
-}
 
 /** Sizes with no name are taken to be equal where they are on the same axis. */
 function keyOf(size: number | string, dim: number): string {
@@ -65,7 +54,7 @@ function randomTensor({ name, dtype, shape }: OnnxValue, sizes: Sizes, generator
   return (isFloat(dtype) ? randn(chosen, { generator }) : rand(chosen, { generator }).lt(0.5)).to(dtype);
 }
 
-async function feedsFor({ inputs, device }: OnnxModel, path: string | undefined, asked: Sizes): Promise<NamedTensors> {
+async function feedsFor({ inputs, device }: Runnable, path: string | undefined, asked: Sizes): Promise<NamedTensors> {
   const feeds = new Map(Object.entries(path === undefined ? {} : await loadSafetensors(path, { device })));
   // The inputs that are given settle the sizes that they share with the others.
   const settled = inputs.flatMap(({ name, shape }) =>
@@ -99,7 +88,7 @@ function formatTime(milliseconds: number): string {
   return `${Number(milliseconds.toPrecision(3))} ms`;
 }
 
-async function time(model: OnnxModel, feeds: NamedTensors, runs: number): Promise<NamedTensors> {
+async function time(model: Runnable, feeds: NamedTensors, runs: number): Promise<NamedTensors> {
   const compiling = await millisecondsOf(() => model.warmup({ examples: [feeds] }));
   const before = model.stats();
   const outputs = await model.run(feeds);
@@ -121,19 +110,26 @@ async function time(model: OnnxModel, feeds: NamedTensors, runs: number): Promis
   return outputs;
 }
 
+async function open(path: string, device: Device, trustKernels: boolean): Promise<Runnable> {
+  if (await isExportedFile(path))
+    return loadExported(path, checkDevice(device), trustKernels);
+  if (trustKernels) throw new UsageError(`--trust-kernels is for a file from "tracefuse export", and ${path} is none`);
+  // Imported late, so that the other commands do not load the protobuf reader.
+  return (await import('../onnx/index.js')).loadOnnx(path, { device });
+}
+
 export const run: Command = {
-  summary: 'Describe and time an ONNX model',
+  summary: 'Describe and time an ONNX model or an exported file',
   async run(args) {
     const { values, positionals } = parseCommandLine(args, options);
     if (values.help) return printLine(usage);
-    if (positionals.length !== 1) throw new UsageError('run takes one ONNX file: see "tracefuse run --help"');
+    if (positionals.length !== 1)
+      throw new UsageError('run takes one ONNX file or exported file: see "tracefuse run --help"');
     if (!/^\d{1,7}$/.test(values.runs)) throw new UsageError(`--runs takes a whole number, not "${values.runs}"`);
     const [runs, sizes] = [Number(values.runs), parseSizes(values.size ?? [])];
     if (runs === 0 && values.outputs !== undefined) throw new UsageError('--outputs needs at least one run');
 
-    // Imported late, so that the other commands do not load the protobuf reader.
-    const { loadOnnx } = await import('../onnx/index.js');
-    const model = await loadOnnx(positionals[0], { device: values.device as Device });
+    const model = await open(positionals[0], values.device as Device, values['trust-kernels']);
     await printLine(listing('Inputs:', model.inputs));
     await printLine(listing('Outputs:', model.outputs));
     checkSizes(sizes, model.inputs);
