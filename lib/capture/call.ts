@@ -4,12 +4,14 @@ import type { Device } from '../backend/devices.js';
 import type { Op } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import { log } from '../support/log.js';
-import { activeRecorder } from '../tensor/recorder.js';
+import { activeRecorder, withAsyncRecorder, withRecorder } from '../tensor/recorder.js';
 import type { Demand, Operand, Recorder } from '../tensor/recorder.js';
 import type { Savepoint, TensorHolder } from '../tensor/tensor-holder.js';
 import type { Tensor } from '../tensor/tensor.js';
+import { errorFor } from './fallbacks.js';
 import type { Fallback } from './fallbacks.js';
 import { findTensors } from './find-tensors.js';
+import type { AnyFunction } from './function-kinds.js';
 import type { GraphStore } from './graph-store.js';
 import { isPrecompiling } from './precompile.js';
 import { breakReasons, formatBreak, GraphBreakError } from './reasons.js';
@@ -91,7 +93,7 @@ export class Call implements Recorder, Owner {
 
   fallBack(fallback: Fallback): void {
     const { context } = this.store;
-    if (context.settings.fullgraph) throw (this.violation ??= new Error(fallback.message, { cause: fallback.cause }));
+    if (context.settings.fullgraph) throw (this.violation ??= errorFor(fallback));
     context.reportFallback(fallback);
   }
 
@@ -128,5 +130,25 @@ export class Call implements Recorder, Owner {
     const held = changed && [...changed.keys()].flatMap(({ tensors }) => tensors);
     this.segment = undefined;
     segment.run(held === undefined ? needed : [...needed, ...held], onlyCompile);
+  }
+}
+
+export function trace(call: Call, work: AnyFunction, self: unknown, args: unknown[]): unknown {
+  try {
+    return call.finish(withRecorder<unknown>(call, () => Reflect.apply(work, self, args)));
+  } catch (error) {
+    throw call.fail(error);
+  } finally {
+    call.end();
+  }
+}
+
+export async function traceAsync(call: Call, work: AnyFunction, self: unknown, args: unknown[]): Promise<unknown> {
+  try {
+    return call.finish(await withAsyncRecorder(call, () => Reflect.apply(work, self, args) as Promise<unknown>));
+  } catch (error) {
+    throw call.fail(error);
+  } finally {
+    call.end();
   }
 }

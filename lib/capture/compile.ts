@@ -1,8 +1,8 @@
 import { describeValue } from '../support/describe.js';
 import { checkArity } from '../tensor/arguments.js';
-import { activeRecorder, withAsyncRecorder, withRecorder } from '../tensor/recorder.js';
+import { activeRecorder } from '../tensor/recorder.js';
 import { nextSerial } from '../tensor/tensor.js';
-import { Call } from './call.js';
+import { Call, trace, traceAsync } from './call.js';
 import { Context } from './context.js';
 import type { CompileStats } from './context.js';
 import { findTensors } from './find-tensors.js';
@@ -11,6 +11,7 @@ import type { AnyFunction, Runner } from './function-kinds.js';
 import { GraphStore } from './graph-store.js';
 import { settingsFrom } from './options.js';
 import type { CompileOptions, Settings } from './options.js';
+import { PureCalls } from './pure/pure-calls.js';
 
 export type Compiled<F extends AnyFunction> = F & {
   /** Resolves when no compile is pending. */
@@ -31,38 +32,21 @@ export function originOf(compiled: AnyFunction): Source | undefined {
   return sources.get(compiled);
 }
 
-export function trace(call: Call, work: AnyFunction, self: unknown, args: unknown[]): unknown {
-  try {
-    return call.finish(withRecorder<unknown>(call, () => Reflect.apply(work, self, args)));
-  } catch (error) {
-    throw call.fail(error);
-  } finally {
-    call.end();
-  }
-}
-
-async function traceAsync(call: Call, work: AnyFunction, self: unknown, args: unknown[]): Promise<unknown> {
-  try {
-    return call.finish(await withAsyncRecorder(call, () => Reflect.apply(work, self, args) as Promise<unknown>));
-  } catch (error) {
-    throw call.fail(error);
-  } finally {
-    call.end();
-  }
-}
-
 export function compileIn<F extends AnyFunction>(context: Context, fn: F): Compiled<F> {
   if (typeof fn !== 'function') {
     const hint = typeof fn === 'object' && fn !== null ? '. For a module, pass (x) => module.forward(x)' : '';
     throw new TypeError(`compile: expected a function, not ${describeValue(fn)}${hint}`);
   }
   const store = new GraphStore(context);
-  const traced = kindOf(fn).isAsync ? traceAsync : trace;
+  const { isAsync, isGenerator } = kindOf(fn);
+  const traced = isAsync ? traceAsync : trace;
+  const pure = context.settings.pure && !isAsync && !isGenerator ? new PureCalls(store, fn) : undefined;
 
   const runner: Runner = (work, self, args) => {
     context.stats.calls++;
     // Inside another compiled function, the ops join its graph.
     if (activeRecorder() !== undefined) return Reflect.apply(work, self, args);
+    if (pure !== undefined) return pure.call(self, args);
     return traced(new Call(store, findTensors(args), nextSerial()), work, self, args);
   };
   // A generator is traced from each resumption to the next yield. What it made before one is still no weight.
@@ -92,7 +76,7 @@ export function compileIn<F extends AnyFunction>(context: Context, fn: F): Compi
 
 /**
  * Returns a function that does what `fn` does, with its tensor ops fused into native kernels. `fn` really runs on
- * every call, so its side effects, closures and exceptions behave as they always do.
+ * every call, so its side effects, closures and exceptions behave as they always do. With `pure`, a warm call skips it.
  */
 export function compile<F extends AnyFunction>(fn: F, options?: CompileOptions): Compiled<F> {
   checkArity('compile', arguments, 2);

@@ -7,7 +7,7 @@ import { checkArity, checkDType, checkOptions, checkShape } from '../tensor/argu
 import { tensor } from '../tensor/from-data.js';
 import { arrayNameOf } from '../tensor/host.js';
 import type { TensorData } from '../tensor/host.js';
-import { withoutRecorder } from '../tensor/recorder.js';
+import { activeRecorder, withoutRecorder } from '../tensor/recorder.js';
 import type { Tensor } from '../tensor/tensor.js';
 import { activeCall } from './call.js';
 import { customOpBreak } from './reasons.js';
@@ -74,6 +74,7 @@ export function customOp<Arrays extends Elements[] = Float32Array[]>(
     const output = checkMeta(name, meta(...inputs));
     const device = tensors[0]?.device;
     for (const input of tensors) if (input.device !== device) throw mixedDevices(name, device, input.device);
+    activeRecorder()?.forbidReplay?.(reason.reason);
     const call = activeCall();
     if (call?.isComputing(tensors)) call.interrupt(reason, tensors);
     const arrays = tensors.map((input) => input.dataSync());

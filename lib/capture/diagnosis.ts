@@ -23,8 +23,6 @@ export interface TracedRun {
   readonly numbers: readonly number[];
   /** One for each entry among the steps. */
   readonly inputs: readonly View[];
-  /** Its ops were called for it, and so have checked the indices that were on the host. */
-  readonly isChecked: boolean;
 }
 
 /** An op that may meet an error in the data. */
@@ -73,7 +71,7 @@ class TraceDiagnosis implements Diagnosis {
     const { run } = this;
     const suspects = suspectsOf(run);
     const values =
-      suspects.length > 0 && run.isChecked && run.backend.device === 'cpu' ? valuesOf(run.steps, run.inputs) : [];
+      suspects.length > 0 && run.backend.device === 'cpu' ? valuesOf(run.steps, run.inputs) : [];
     const wasOnHost = (operand: number): boolean =>
       values[operand] !== undefined && values[operand].storage.job === undefined;
     return suspects.some(({ indices }) => indices?.every(wasOnHost) !== true);
@@ -123,7 +121,7 @@ function basePosition(steps: readonly Step[], position: number): number {
 }
 
 /** The job that has just been queued for these results, unless it has finished and is sound. */
-export function openJobOf(outputs: readonly View[], earlier: number): Job | undefined {
+function openJobOf(outputs: readonly View[], earlier: number): Job | undefined {
   for (let at = 0; at < outputs.length; at++) {
     const { job } = outputs[at].storage;
     if (job === undefined || job.id === earlier || job.id !== latestJob() || job.whole.diagnosis !== undefined)
@@ -133,8 +131,13 @@ export function openJobOf(outputs: readonly View[], earlier: number): Job | unde
   return undefined;
 }
 
-/** Gives each of the job's results a part of its own. A view among `outputs` may be replaced for that. */
-export function diagnoseOnFailure(job: Job, run: TracedRun, outputs: View[], positions: readonly number[]): void {
+/**
+ * Comes right after a run, which began when `earlier` was the latest job. Gives each result a part of the run's job. A
+ * view among `outputs` may be replaced for that.
+ */
+export function diagnoseOnFailure(run: TracedRun, outputs: View[], positions: readonly number[], earlier: number): void {
+  const job = openJobOf(outputs, earlier);
+  if (job === undefined) return;
   if (outputs.length === 1) return attachDiagnosis(job, new TraceDiagnosis(run, positions), []);
   const parts: Job[] = [];
   const bases: number[] = [];

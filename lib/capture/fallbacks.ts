@@ -37,6 +37,11 @@ export const fallbacks = {
   }),
 } as const;
 
+/** What `fullgraph` throws in place of falling back. */
+export function errorFor({ message, cause }: Fallback): Error {
+  return new Error(message, { cause });
+}
+
 /** The process is out of memory or of stack. That is no fault of the graph's, and the next call may succeed. */
 export function isExhaustion(error: unknown): boolean {
   if (codeOf(error) === 'ERR_MEMORY_ALLOCATION_FAILED') return true;

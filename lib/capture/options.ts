@@ -11,6 +11,11 @@ export interface CompileOptions {
   dynamic?: boolean;
   /** The most variants of one graph. Past it, calls run on the prebuilt kernels. The default is 8. */
   recompileLimit?: number;
+  /**
+   * A promise that the function's ops depend on its arguments alone. A warm call then does not run it. New weights of
+   * modules and random draws are still seen.
+   */
+  pure?: boolean;
   /** What runs the graphs: generated kernels (the default), the prebuilt ones, or a function of your own. */
   backend?: 'native' | 'eager' | CustomBackend;
 }
@@ -18,8 +23,8 @@ export interface CompileOptions {
 export type Settings = Readonly<Required<Omit<CompileOptions, 'dynamic'>> & Pick<CompileOptions, 'dynamic'>>;
 
 export function settingsFrom(options: CompileOptions | undefined): Settings {
-  const checked = checkOptions('compile', options, ['background', 'fullgraph', 'dynamic', 'recompileLimit', 'backend']);
-  const { background = true, fullgraph = false, dynamic, recompileLimit = 8, backend = 'native' } = checked;
+  const checked = checkOptions('compile', options, ['background', 'fullgraph', 'dynamic', 'recompileLimit', 'pure', 'backend']);
+  const { background = true, fullgraph = false, dynamic, recompileLimit = 8, pure = false, backend = 'native' } = checked;
   if (checkInteger('compile', 'recompileLimit', recompileLimit) < 1) {
     throw new RangeError(`compile: recompileLimit must be at least 1, not ${recompileLimit}`);
   }
@@ -31,6 +36,7 @@ export function settingsFrom(options: CompileOptions | undefined): Settings {
     fullgraph: checkFlag('compile', 'fullgraph', fullgraph),
     dynamic: checkChoice('compile', 'dynamic', dynamic, [undefined, true, false]),
     recompileLimit,
+    pure: checkFlag('compile', 'pure', pure),
     backend,
   };
 }

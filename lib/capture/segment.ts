@@ -1,35 +1,33 @@
 // The ops of one call from its start, or from a graph break, to the next. It is the recipe of each tensor that it makes.
+import type { Backend } from '../backend/backend.js';
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
-import type { RunResult } from '../execute/executable.js';
 import type { View } from '../execute/view.js';
 import type { Op } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
-import { attendToFailures, latestJob } from '../runtime/queue.js';
+import { attendToFailures } from '../runtime/queue.js';
 import type { Demand, Operand, Recipe } from '../tensor/recorder.js';
 import { Tensor } from '../tensor/tensor.js';
-import { diagnoseOnFailure, openJobOf } from './diagnosis.js';
-import { countFallback, fallbacks } from './fallbacks.js';
+import type { TracedRun } from './diagnosis.js';
+import { fallbacks } from './fallbacks.js';
 import type { Fallback } from './fallbacks.js';
 import { initialOutputs } from './graph-store.js';
 import type { GraphStore } from './graph-store.js';
 import { isRehearsing } from './precompile.js';
-import { evaluateEagerly, valuesOf } from './replay.js';
-import type { Evaluation, Recording } from './replay.js';
+import { valuesOf } from './replay.js';
+import { evaluate, runCompiled, runPrebuilt } from './run-graph.js';
 import { pathTo } from './trace-tree.js';
 import type { Step } from './trace-tree.js';
 import type { TracedGraph } from './traced-graph.js';
 import { Variant } from './variant.js';
 
-/** What a segment has run on generated kernels. */
-export interface CompiledRun {
-  readonly variant: Variant;
-  readonly device: Device;
+export interface SegmentRun {
+  /** None past the limit on graphs. */
+  readonly graph: TracedGraph | undefined;
+  readonly backend: Backend;
   readonly numbers: readonly number[];
-  readonly inputs: readonly View[];
-  /** One for each step, and where the inputs are among them. */
+  /** One for each step. */
   readonly tensors: readonly Tensor[];
-  readonly inputPositions: readonly number[];
 }
 
 /** The call that a segment belongs to. */
@@ -40,7 +38,7 @@ export interface Owner {
   breakGraph(tensor: Tensor, demand: Demand): void;
   /** Throws under `fullgraph`. */
   fallBack(fallback: Fallback): void;
-  onCompiledRun?(run: CompiledRun): void;
+  onRun?(run: SegmentRun): void;
 }
 
 /** How much of what an escape computes on its way is kept, for other escapes of the same call. */
@@ -62,7 +60,9 @@ export class Segment implements Recipe {
   /** One for each step. Closing lets go of these and of the owner, so that an escape holds neither. */
   private tensors: Tensor[] = [];
   private graph: TracedGraph | undefined;
-  private recorded: (Recording & { values: (View | undefined)[] }) | undefined;
+  private traced: TracedRun | undefined;
+  /** The inputs, and what has been computed for escapes. */
+  private values: (View | undefined)[] | undefined;
 
   constructor(
     private readonly store: GraphStore,
@@ -105,42 +105,29 @@ export class Segment implements Recipe {
     this.close();
     if (this.opCount === 0) return;
     attendToFailures();
-    const { stats, settings, observer } = store.context;
+    const { context } = store;
     const backend = backendOf(this.device);
     const asked: number[] = [];
     for (const { recipe, position } of needed) if (recipe === this) asked.push(position);
     const graph = (this.graph = store.find(this.last, asked, backend, owner.firstSerial));
     if (onlyCompile && isRehearsing()) return graph?.noteChanges(this.numbers);
 
-    if (settings.backend !== 'eager') {
+    owner.onRun?.({ graph, backend, numbers: this.numbers, tensors });
+    const run = this.tracedRun();
+    let fallback: Fallback | undefined;
+    if (context.settings.backend !== 'eager') {
       const variant =
         graph?.variantFor(this.numbers, tensors, this.inputs) ?? fallbacks.graphLimit(store.tree.firstSite);
       if (onlyCompile) return;
       if (variant instanceof Variant) {
-        const earlier = latestJob();
-        const result = variant.run(this.inputs, this.numbers);
-        if (result !== undefined) {
-          this.watchForFaults(result.outputs, variant.outputs, earlier);
-          stats.compiledRuns++;
-          const { device, numbers, inputs } = this;
-          owner.onCompiledRun?.({
-            variant,
-            device,
-            numbers,
-            inputs,
-            tensors,
-            inputPositions: (graph as TracedGraph).inputPositions,
-          });
-          return this.deliver(result, variant.outputs, tensors);
-        }
+        const outputs = runCompiled(context, variant, run);
+        if (outputs !== undefined) return this.deliver(outputs, variant.outputs, tensors);
       }
-      const fallback = variant instanceof Variant ? variant.failure : variant;
+      fallback = variant instanceof Variant ? variant.failure : variant;
       if (fallback !== undefined) owner.fallBack(fallback);
-      if (observer === undefined) countFallback(fallback?.reason ?? 'compiling');
     }
-    const positions = graph?.outputs ?? initialOutputs(this.recording().steps, asked);
-    this.deliver(this.evaluate(positions), positions, tensors);
-    stats.eagerRuns++;
+    const positions = graph?.outputs ?? initialOutputs(run.steps, asked);
+    this.deliver(runPrebuilt(context, fallback, run, positions), positions, tensors);
   }
 
   /** Ends the segment with no run. Its tensors are computed if they are ever needed. */
@@ -153,10 +140,11 @@ export class Segment implements Recipe {
     if (this.owner !== undefined) return this.owner.breakGraph(tensor, demand);
     // It escaped: the graph did not output it.
     const { position } = tensor;
-    const { values } = this.recording();
+    const run = this.tracedRun();
+    const values = (this.values ??= valuesOf(run.steps, run.inputs));
     this.graph?.noteEscape(position);
     if (values[position] === undefined) {
-      const { positions, outputs } = this.evaluate([position], bytesForSiblings);
+      const { positions, outputs } = evaluate(run, values, [position], bytesForSiblings);
       positions.forEach((computed, at) => (values[computed] = outputs[at]));
       // Other escapes may be computed from them after their tensors are disposed.
       for (const { storage } of outputs) storage.holders++;
@@ -164,42 +152,19 @@ export class Segment implements Recipe {
     tensor.fulfil(values[position] as View, this.store.id);
   }
 
-  private evaluate(wanted: readonly number[], spareBytes?: number): Evaluation {
-    const earlier = latestJob();
-    const evaluation = evaluateEagerly(backendOf(this.device), this.recording(), wanted, spareBytes);
-    this.watchForFaults(evaluation.outputs, evaluation.positions, earlier);
-    return evaluation;
+  private deliver(outputs: readonly View[], positions: readonly number[], tensors: readonly Tensor[]): void {
+    for (let at = 0; at < positions.length; at++) tensors[positions[at]].fulfil(outputs[at], this.store.id);
   }
 
-  private watchForFaults(outputs: View[], positions: readonly number[], earlier: number): void {
-    const job = openJobOf(outputs, earlier);
-    if (job === undefined) return;
-    const { numbers, inputs } = this;
-    const steps = this.graph?.steps ?? this.recording().steps;
-    diagnoseOnFailure(
-      job,
-      { backend: backendOf(this.device), steps, numbers, inputs, isChecked: true },
-      outputs,
-      positions,
-    );
-  }
-
-  private deliver({ outputs, launches }: RunResult, positions: readonly number[], tensors: readonly Tensor[]): void {
-    const { context, id } = this.store;
-    context.stats.kernelLaunches += launches;
-    for (let at = 0; at < positions.length; at++) tensors[positions[at]].fulfil(outputs[at], id);
-  }
-
-  private recording(): Recording & { values: (View | undefined)[] } {
-    if (this.recorded !== undefined) return this.recorded;
-    const steps = this.graph?.steps ?? pathTo(this.last);
-    return (this.recorded = { steps, numbers: this.numbers, values: valuesOf(steps, this.inputs) });
+  private tracedRun(): TracedRun {
+    const { device, graph, last, numbers, inputs } = this;
+    return (this.traced ??= { backend: backendOf(device), steps: graph?.steps ?? pathTo(last), numbers, inputs });
   }
 
   /** Gives a tensor from outside the segment its position in it. */
   private enter(tensor: Tensor): void {
     // Before the look-up, so that a tensor that has been disposed since is refused as it is in eager mode.
-    const view = tensor.materialise('eagerUse');
+    const view = tensor.view ?? tensor.materialise('eagerUse');
     const { numbers, tensors } = this;
     if (positionsAreOf !== this.id) {
       positionsAreOf = this.id;

@@ -55,20 +55,19 @@ export class TracedGraph {
     numbers.forEach((value, slot) => Object.is(value, first[slot]) || this.changed.add(slot));
   }
 
-  /** The variant for these numbers, which may have no kernels yet, or why there is none. */
-  variantFor(numbers: readonly number[], tensors: readonly Tensor[], inputs: readonly View[]): Variant | Fallback {
+  /**
+   * The variant for these numbers, which may have no kernels yet, or why there is none. A replay gives no tensors: its
+   * weights have stayed the same.
+   */
+  variantFor(numbers: readonly number[], tensors?: readonly Tensor[], inputs?: readonly View[]): Variant | Fallback {
     this.runs++;
     for (const variant of this.variants) (variant.successor ?? variant).advance(numbers);
     const at = this.findVariant(numbers) ?? this.addVariant(numbers);
     if (at === undefined) return fallbacks.recompileLimit(this.steps[0].site, this.context.settings.recompileLimit);
 
     const variant = this.variants[at];
-    for (const input of variant.preparedInputs) {
-      const position = this.inputPositions[input];
-      if (!this.weights.isUnstable(input, tensors[position], inputs[input]) || this.unstable.has(position)) continue;
-      this.unstable.add(position);
-      this.lessons++;
-    }
+    if (tensors === undefined || inputs === undefined) this.weights.reset();
+    else this.watchWeights(variant, tensors, inputs);
     if (
       variant.lessons < this.lessons &&
       variant.executable &&
@@ -87,6 +86,15 @@ export class TracedGraph {
     const { successor } = variant;
     if (successor?.executable === undefined || !successor.guards.pass(numbers)) return variant;
     return (this.variants[at] = successor);
+  }
+
+  private watchWeights(variant: Variant, tensors: readonly Tensor[], inputs: readonly View[]): void {
+    for (const input of variant.preparedInputs) {
+      const position = this.inputPositions[input];
+      if (!this.weights.isUnstable(input, tensors[position], inputs[input]) || this.unstable.has(position)) continue;
+      this.unstable.add(position);
+      this.lessons++;
+    }
   }
 
   /** Prefers one that has kernels, and then one that has learned more. */

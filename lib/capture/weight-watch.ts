@@ -30,6 +30,10 @@ export class WeightWatch {
     this.latest = new Float64Array(inputs).fill(-1);
   }
 
+  reset(): void {
+    this.novelty.fill(0);
+  }
+
   /** Whether this input is state, or has now shown too many tensors that were never seen before and hardly again. */
   isUnstable(input: number, tensor: Tensor, { storage }: View): boolean {
     const known = this.latest[input] === storage.serial || this.seen.has(storage);

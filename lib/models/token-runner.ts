@@ -61,7 +61,7 @@ export class TokenRunner extends Runner<TextInput, Encoding, TextResult> {
   ) {
     super(model);
     const { maxBatchTokens, maxQueue } = settings;
-    this.forward = compile(model.forward, { dynamic: true });
+    this.forward = compile(model.forward, { dynamic: true, pure: true });
     const sizeOf = (tokens: number): number => Math.max(tokens, maxBatchTokens / maxBatchTexts);
     this.scheduler = new Scheduler({
       op: model.op,

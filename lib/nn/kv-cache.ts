@@ -177,6 +177,7 @@ export class KVCache extends TensorHolder {
 
   /** The position of the next token depends on whether the last pass has failed, so this may have to wait for it. */
   #settled(): Contents {
+    activeRecorder()?.forbidReplay?.('it uses a KVCache');
     const change = this.#change;
     if (change === undefined || change.layers.length > 0) return this.#contents;
     const { tensors } = this.#contents;

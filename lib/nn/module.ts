@@ -3,6 +3,7 @@ import type { DType } from '../support/dtype.js';
 import { checkArity, checkDevice } from '../tensor/arguments.js';
 import { Tensor } from '../tensor/index.js';
 import type { Device } from '../tensor/index.js';
+import { registerModule, weightsChanged } from '../tensor/weights.js';
 import { loadState, moveState } from './state.js';
 import type { LoadStateOptions, LoadStateResult, Slot } from './state.js';
 
@@ -44,6 +45,10 @@ function collectSlots(owner: Module, path: readonly string[], slots: Slot[]): Sl
  * are no part of it.
  */
 export class Module {
+  constructor() {
+    registerModule(this);
+  }
+
   /** The tensors of this module and of those in it, under PyTorch's keys, such as `layers.0.weight`. */
   stateDict(): Record<string, Tensor> {
     checkArity('stateDict', arguments, 0);
@@ -70,6 +75,7 @@ export class Module {
       if (isHalf(target)) narrowed.add(this);
       else narrowed.delete(this);
     }
+    weightsChanged();
     // Their state has moved. This is for what overrides do.
     for (const child of Object.values(this)) if (child instanceof Module) child.to(target);
     return this;

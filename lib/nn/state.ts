@@ -7,6 +7,7 @@ import type { DType } from '../support/dtype.js';
 import { checkFlag, checkOptions } from '../tensor/arguments.js';
 import { Tensor } from '../tensor/index.js';
 import type { Device } from '../tensor/index.js';
+import { weightsChanged } from '../tensor/weights.js';
 
 export interface LoadStateOptions {
   /** With `false`, missing and extra keys are returned instead of refused. */
@@ -125,5 +126,6 @@ export function loadState(
   // A conversion can throw, so all come before the first change.
   const converted = matches.map(([slot, match]) => move(onDeviceOf(slot.value, match), slot.dtypeFor(match.dtype)));
   matches.forEach(([{ owner, field }], index) => Reflect.set(owner, field, converted[index]));
+  weightsChanged();
   return { missingKeys, unexpectedKeys };
 }

@@ -1,12 +1,13 @@
+import { compile } from '../capture/index.js';
 import type { CompileStats } from '../capture/index.js';
 import { precompile } from '../capture/precompile.js';
-import { PureFunction } from '../capture/pure.js';
 import { checkSignal, untilAborted } from '../io/signal.js';
 import { messageOf } from '../support/describe.js';
 import { isHalf } from '../support/dtype.js';
 import { checkArity, checkOptions } from '../tensor/arguments.js';
 import type { Device, Tensor } from '../tensor/index.js';
 import { whenComputed } from '../tensor/raw-bytes.js';
+import { weightsChanged } from '../tensor/weights.js';
 import { located, quote } from './errors.js';
 import { exampleFeeds, guesses } from './examples.js';
 import type { Program } from './program.js';
@@ -43,7 +44,7 @@ export class OnnxModel {
   readonly inputs: readonly OnnxValue[];
   readonly outputs: readonly OnnxValue[];
   readonly device: Device;
-  readonly #compiled = new PureFunction((given) => this.#compute(given));
+  readonly #compiled = compile((given: readonly Tensor[]) => this.#compute(given), { pure: true });
   #program: Program | undefined;
 
   /** @internal */
@@ -67,7 +68,7 @@ export class OnnxModel {
     checkArity('run', arguments, 2);
     const { signal } = checkOptions('run', options, ['signal']);
     checkSignal('run', signal);
-    const results = this.#compiled.call(this.#check(feeds));
+    const results = this.#compiled(this.#check(feeds));
     for (const result of results) await untilAborted(whenComputed(result), signal);
     return this.#named(results);
   }
@@ -80,20 +81,20 @@ export class OnnxModel {
     if (examples !== undefined && !Array.isArray(examples))
       throw new TypeError('warmup: examples must be an array of feeds');
     const traced = examples === undefined ? this.#traceMadeUp() : this.#trace(examples);
-    await untilAborted(this.#compiled.context.ready(), signal);
+    await untilAborted(this.#compiled.ready(), signal);
     for (const feeds of traced) await this.run(feeds, { signal });
   }
 
   /** The totals of `run`. */
   stats(): CompileStats {
     checkArity('stats', arguments, 0);
-    return { ...this.#compiled.context.stats };
+    return this.#compiled.stats();
   }
 
   /** Lets go of the weights now. Never required. */
   dispose(): void {
     this.#program = undefined;
-    this.#compiled.forget();
+    weightsChanged();
   }
 
   [Symbol.dispose](): void {
@@ -121,7 +122,7 @@ export class OnnxModel {
   }
 
   #trace(examples: readonly Readonly<NamedTensors>[]): readonly Readonly<NamedTensors>[] {
-    for (const feeds of examples) precompile(() => this.#compiled.call(this.#check(feeds)));
+    for (const feeds of examples) precompile(() => this.#compiled(this.#check(feeds)));
     return examples;
   }
 

@@ -6,9 +6,10 @@ import type { View } from '../execute/view.js';
 import { checkIndexable, checkIndexType } from '../ir/primitives.js';
 import { product } from '../ir/size.js';
 import { errorOf } from '../support/fault.js';
-import type { IndexingOp } from '../support/fault.js';
+import type { Fault, IndexingOp } from '../support/fault.js';
 import { checkTensor } from './apply.js';
 import { elementsIn } from './host.js';
+import { activeRecorder } from './recorder.js';
 import type { Tensor } from './tensor.js';
 
 /** The bytes from a view's first element to its last, if they are on the host. */
@@ -41,33 +42,55 @@ function findBadIndex(bytes: Uint8Array, view: View, limit: number): number {
   return search(0, 0);
 }
 
-/** With a `length`, the index is a vector, and only its start counts. */
-export function checkIndices(op: IndexingOp, index: Tensor, limit: number, length?: number): void {
-  checkIndexType(op, checkTensor(op, index).type);
-  if (index.type.shape.includes(0) || length === 0) return;
-  checkIndexable(op, index.type.shape, limit);
-  if (index.view === undefined) return;
-  const view =
-    length === undefined ? index.view : makeView(index.view.storage, index.dtype, { ...index.view, shape: [length] });
-  const bytes = peekSpan(index.device, view);
-  if (bytes === undefined) return;
-  const at = findBadIndex(bytes, view, limit);
-  if (at >= 0) throw errorOf({ kind: op, value: elementsIn(bytes, index.dtype)[at], limit });
-}
-
-/** Offsets into `length` indices start at 0 and never fall. Returns the last, if they are on the host. */
-export function checkOffsets({ view, device }: Tensor, length: number): number | undefined {
-  const bytes = view === undefined || view.shape[0] === 0 ? undefined : peekSpan(device, view);
-  if (view === undefined || bytes === undefined) return undefined;
+/** Likewise for offsets into `length` indices, which start at 0 and never fall. */
+function findBadOffset(bytes: Uint8Array, view: View, length: number): number {
   const words = new Uint32Array(bytes.buffer, bytes.byteOffset, bytes.byteLength / 4);
   const wide = view.dtype === 'int64';
   let last = 0;
   for (let bag = 0, at = 0; bag < view.shape[0]; bag++, at += view.strides[0]) {
     const offset = wide ? words[2 * at] + 2 ** 32 * (words[2 * at + 1] | 0) : words[at] | 0;
-    if (offset < last || offset > (bag === 0 ? 0 : length)) {
-      throw errorOf({ kind: 'bagOffsets', value: elementsIn(bytes, view.dtype)[at], limit: length });
-    }
+    if (offset < last || offset > (bag === 0 ? 0 : length)) return at;
     last = offset;
   }
-  return last;
+  return -1;
+}
+
+/** With a `length`, the index is a vector, and only its start counts. */
+export interface IndexCheck {
+  readonly kind: IndexingOp | 'bagOffsets';
+  readonly limit: number;
+  readonly length?: number;
+}
+
+/** Nothing is found in indices that are not on the host. */
+export function findIndexFault({ view: whole, device }: Tensor, { kind, limit, length }: IndexCheck): Fault | undefined {
+  if (whole === undefined) return undefined;
+  const view = length === undefined ? whole : makeView(whole.storage, whole.dtype, { ...whole, shape: [length] });
+  const bytes = peekSpan(device, view);
+  if (bytes === undefined) return undefined;
+  const at = (kind === 'bagOffsets' ? findBadOffset : findBadIndex)(bytes, view, limit);
+  return at < 0 ? undefined : { kind, value: elementsIn(bytes, view.dtype)[at], limit };
+}
+
+function check(index: Tensor, indexCheck: IndexCheck): void {
+  activeRecorder()?.onIndexCheck?.(index, indexCheck);
+  const fault = findIndexFault(index, indexCheck);
+  if (fault === undefined) return;
+  activeRecorder()?.forbidReplay?.('an index is out of range');
+  throw errorOf(fault);
+}
+
+export function checkIndices(op: IndexingOp, index: Tensor, limit: number, length?: number): void {
+  checkIndexType(op, checkTensor(op, index).type);
+  if (index.type.shape.includes(0) || length === 0) return;
+  checkIndexable(op, index.type.shape, limit);
+  check(index, { kind: op, limit, length });
+}
+
+/** Returns the last, if they are on the host. */
+export function checkOffsets(offsets: Tensor, length: number): number | undefined {
+  if (offsets.type.shape[0] === 0) return undefined;
+  check(offsets, { kind: 'bagOffsets', limit: length });
+  const bytes = offsets.view && peekSpan(offsets.device, offsets.view);
+  return bytes && Number(elementsIn(bytes, offsets.dtype).at(-1));
 }

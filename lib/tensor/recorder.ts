@@ -5,6 +5,8 @@ import type { Op } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import type { SizeRule } from '../ir/signature.js';
 import type { SizeListener } from './size-terms.js';
+import type { Generator } from './functions/random.js';
+import type { IndexCheck } from './index-checks.js';
 import type { TensorHolder } from './tensor-holder.js';
 import type { Tensor } from './tensor.js';
 
@@ -38,6 +40,12 @@ export interface Recorder {
   restate?(rule: SizeRule, operands: readonly Operand[], attrs: unknown, args: readonly number[]): void;
   /** The holder is about to change. */
   enlist?(holder: TensorHolder): void;
+  // The rest is what a call does beside its ops, which a pure call has to do again, or cannot.
+  onModule?(module: object): void;
+  onSeed?(generator: Generator, seed: bigint): void;
+  onDraw?(generator: Generator, key: Tensor): void;
+  onIndexCheck?(index: Tensor, check: IndexCheck): void;
+  forbidReplay?(reason: string): void;
 }
 
 /** Null turns recording off, where undefined leaves it to the async context. */

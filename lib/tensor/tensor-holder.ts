@@ -14,6 +14,7 @@ export interface Savepoint {
  * leaves it as it was.
  */
 export abstract class TensorHolder {
+  // oxlint-disable-next-line no-unused-private-class-members -- `is` looks for it
   readonly #isHolder = true;
 
   /** @internal Unlike `instanceof`, this runs no trap of a Proxy. */

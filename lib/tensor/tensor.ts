@@ -183,6 +183,20 @@ export class Tensor {
     return this.#view;
   }
 
+  /** @internal `onUse` is called before its elements are next used. If it throws, it is called the next time too. */
+  intercept(onUse: () => void): void {
+    const [view, recipe] = [this.#view, this.#recipe];
+    if (view === undefined && recipe === undefined) return;
+    this.#view = undefined;
+    this.#recipe = {
+      resolve: (_, demand) => {
+        onUse();
+        [this.#view, this.#recipe] = [view, recipe];
+        recipe?.resolve(this, demand);
+      },
+    };
+  }
+
   /** @internal */
   fulfil(view: View, producer = 0): void {
     if (this.#recipe === undefined) return;

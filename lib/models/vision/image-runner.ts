@@ -34,7 +34,7 @@ export class ImageRunner extends Runner<Tensor, Tensor, Float32Array> {
     super({ op, name: 'classifier' });
     const { height, width } = processor.config;
     this.maxBatch = Math.max(1, Math.floor(maxBatchTokens / Math.ceil((height * width) / pixelsPerToken)));
-    this.forward = compile(forward);
+    this.forward = compile(forward, { pure: true });
     this.scheduler = new Scheduler({
       op,
       capacity: this.maxBatch,

@@ -9,6 +9,7 @@ import { checkArity, checkDType, checkInteger, checkOptions, checkShape } from '
 import { tensor } from '../from-data.js';
 import type { CreateOptions } from '../from-data.js';
 import { castTo } from '../promotion.js';
+import { activeRecorder } from '../recorder.js';
 import type { Tensor } from '../tensor.js';
 
 /** A stream of draws of its own. The values depend on the seed and the order of the draws, not on threads or compiling. */
@@ -28,6 +29,7 @@ export class Generator {
     this.seed = typeof seed === 'bigint' ? seed : BigInt(checkInteger('manualSeed', 'the seed', seed));
     this.draws = 0n;
     this.onKey = undefined;
+    activeRecorder()?.onSeed?.(this, this.seed);
     return this;
   }
 
@@ -35,6 +37,7 @@ export class Generator {
   nextKey(device: Device): Tensor {
     const key = tensor(new Int32Array(BigInt64Array.of(this.seed, this.draws++).buffer), { device });
     this.onKey?.(key);
+    activeRecorder()?.onDraw?.(this, key);
     return key;
   }
 
@@ -50,6 +53,7 @@ export class Generator {
 
   /** @internal A generator for a draw that is made later. */
   fork(): Generator {
+    activeRecorder()?.forbidReplay?.('it makes a module with random weights');
     const forked = new Generator(this.seed);
     forked.draws = this.draws++;
     return forked;
