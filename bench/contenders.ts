@@ -106,6 +106,12 @@ const transformers = ['minilm', 'bert-base', 'vit-base'];
 
 export const contenders: readonly Contender[] = [
   { ...compiledWith({}), name: 'tracefuse', role: 'subject', coldCompile: true },
+  {
+    ...compiledWith({}),
+    name: 'tracefuse-pure',
+    role: 'extra',
+    settings: (model) => ({ compileOptions: { ...compileOptionsFor(model), pure: true } }),
+  },
   ...(process.arch === 'x64'
     ? [{ ...compiledWith({ TRACEFUSE_ISA: 'avx2' }), name: 'tracefuse-avx2', role: 'extra' } as const]
     : []),

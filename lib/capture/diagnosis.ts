@@ -70,8 +70,7 @@ class TraceDiagnosis implements Diagnosis {
   mayFail(): boolean {
     const { run } = this;
     const suspects = suspectsOf(run);
-    const values =
-      suspects.length > 0 && run.backend.device === 'cpu' ? valuesOf(run.steps, run.inputs) : [];
+    const values = suspects.length > 0 && run.backend.device === 'cpu' ? valuesOf(run.steps, run.inputs) : [];
     const wasOnHost = (operand: number): boolean =>
       values[operand] !== undefined && values[operand].storage.job === undefined;
     return suspects.some(({ indices }) => indices?.every(wasOnHost) !== true);
@@ -135,7 +134,12 @@ function openJobOf(outputs: readonly View[], earlier: number): Job | undefined {
  * Comes right after a run, which began when `earlier` was the latest job. Gives each result a part of the run's job. A
  * view among `outputs` may be replaced for that.
  */
-export function diagnoseOnFailure(run: TracedRun, outputs: View[], positions: readonly number[], earlier: number): void {
+export function diagnoseOnFailure(
+  run: TracedRun,
+  outputs: View[],
+  positions: readonly number[],
+  earlier: number,
+): void {
   const job = openJobOf(outputs, earlier);
   if (job === undefined) return;
   if (outputs.length === 1) return attachDiagnosis(job, new TraceDiagnosis(run, positions), []);

@@ -23,8 +23,22 @@ export interface CompileOptions {
 export type Settings = Readonly<Required<Omit<CompileOptions, 'dynamic'>> & Pick<CompileOptions, 'dynamic'>>;
 
 export function settingsFrom(options: CompileOptions | undefined): Settings {
-  const checked = checkOptions('compile', options, ['background', 'fullgraph', 'dynamic', 'recompileLimit', 'pure', 'backend']);
-  const { background = true, fullgraph = false, dynamic, recompileLimit = 8, pure = false, backend = 'native' } = checked;
+  const checked = checkOptions('compile', options, [
+    'background',
+    'fullgraph',
+    'dynamic',
+    'recompileLimit',
+    'pure',
+    'backend',
+  ]);
+  const {
+    background = true,
+    fullgraph = false,
+    dynamic,
+    recompileLimit = 8,
+    pure = false,
+    backend = 'native',
+  } = checked;
   if (checkInteger('compile', 'recompileLimit', recompileLimit) < 1) {
     throw new RangeError(`compile: recompileLimit must be at least 1, not ${recompileLimit}`);
   }

@@ -29,7 +29,12 @@ export function evaluate(
   spareBytes?: number,
 ): Evaluation {
   const earlier = latestJob();
-  const evaluation = evaluateEagerly(run.backend, { steps: run.steps, numbers: run.numbers, values }, wanted, spareBytes);
+  const evaluation = evaluateEagerly(
+    run.backend,
+    { steps: run.steps, numbers: run.numbers, values },
+    wanted,
+    spareBytes,
+  );
   diagnoseOnFailure(run, evaluation.outputs, evaluation.positions, earlier);
   return evaluation;
 }

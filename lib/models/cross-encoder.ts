@@ -1,6 +1,7 @@
 import { Linear, Module } from '../nn/index.js';
 import { embedding } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
+import { noteModule } from '../tensor/weights.js';
 import type { Activation } from './layer-config.js';
 import type { PackedTokens } from './packed-tokens.js';
 import type { TextEncoder } from './sentence-encoder.js';
@@ -28,6 +29,7 @@ export class CrossEncoder extends Module {
 
   /** @internal */
   forwardPacked(tokens: PackedTokens): Tensor {
+    noteModule(this);
     return this.#classify(embedding(tokens.places.select(1, 0), this.encoder.forwardPacked(tokens)));
   }
 

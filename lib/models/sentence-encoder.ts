@@ -1,6 +1,7 @@
 import { Module } from '../nn/index.js';
 import { cat, embedding } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
+import { noteModule } from '../tensor/weights.js';
 import type { PackedTokens } from './packed-tokens.js';
 import { poolings } from './pooling.js';
 import type { PoolingMode } from './pooling.js';
@@ -41,6 +42,7 @@ export class SentenceEncoder extends Module {
 
   /** @internal */
   forwardPacked(tokens: PackedTokens): Tensor {
+    noteModule(this);
     return this.#pool(embedding(tokens.places, this.encoder.forwardPacked(tokens)), tokens.isToken.unsqueeze(2));
   }
 

@@ -3,7 +3,7 @@ import { deferred } from '../tensor/deferred.js';
 import { shapeOf } from '../tensor/dimensions.js';
 import { batchNorm, zeros } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
-import { noteLayer } from '../tensor/weights.js';
+import { noteModule } from '../tensor/weights.js';
 import { constant } from './initial.js';
 import { Module } from './module.js';
 
@@ -33,7 +33,7 @@ export class BatchNorm2d extends Module {
 
   forward(input: Tensor): Tensor {
     checkArity('BatchNorm2d', arguments, 1);
-    noteLayer(this);
+    noteModule(this);
     const shape = shapeOf(layer, input);
     if (shape.length !== 4)
       throw new RangeError(`${layer}: the input must have 4 dimensions, not [${shape.join(', ')}]`);

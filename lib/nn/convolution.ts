@@ -2,7 +2,7 @@ import { checkArity, checkChoice, checkFlag, checkInteger, checkOptions } from '
 import { checkPerAxis } from '../tensor/functions/spatial/axes.js';
 import { conv2d, pad } from '../tensor/index.js';
 import type { ConvOptions, PerAxis, Tensor } from '../tensor/index.js';
-import { noteLayer } from '../tensor/weights.js';
+import { noteModule } from '../tensor/weights.js';
 import { uniform } from './initial.js';
 import { biasFor, Module } from './module.js';
 
@@ -59,7 +59,7 @@ export class Conv2d extends Module {
 
   forward(input: Tensor): Tensor {
     checkArity('Conv2d', arguments, 1);
-    noteLayer(this);
+    noteModule(this);
     const { weight, stride, padding, dilation, groups, paddingMode } = this;
     const bias = biasFor(input, this.bias);
     if (paddingMode === 'zeros' || padding === 'valid')

@@ -3,7 +3,7 @@ import { checkArity, checkChoice, checkFlag, checkInteger, checkOptions } from '
 import { embeddingBag, Tensor } from '../tensor/index.js';
 import type { EmbeddingBagOptions } from '../tensor/index.js';
 import { castTo } from '../tensor/promotion.js';
-import { noteLayer } from '../tensor/weights.js';
+import { noteModule } from '../tensor/weights.js';
 import { normal } from './initial.js';
 import { Module } from './module.js';
 
@@ -40,7 +40,7 @@ export class EmbeddingBag extends Module {
   /** A row for each bag: a row of a matrix of `indices`, or a part of a vector of them that starts at an offset. */
   forward(indices: Tensor, offsets?: Tensor, perSampleWeights?: Tensor): Tensor {
     checkArity('EmbeddingBag', arguments, 3);
-    noteLayer(this);
+    noteModule(this);
     const { weight, mode, paddingIdx, includeLastOffset } = this;
     // A 16-bit table is widened as it is loaded.
     const widens = Tensor.is(perSampleWeights) && widened(perSampleWeights.dtype) === weight.dtype;

@@ -3,7 +3,7 @@ import { checkArity, checkInteger } from '../tensor/arguments.js';
 import { embedding } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
 import { castTo } from '../tensor/promotion.js';
-import { noteLayer } from '../tensor/weights.js';
+import { noteModule } from '../tensor/weights.js';
 import { normal } from './initial.js';
 import { isNarrowed, Module } from './module.js';
 
@@ -23,7 +23,7 @@ export class Embedding extends Module {
   /** The rows that `indices` name. Those of a 16-bit table come out as float32, unless `to` made it so. */
   forward(indices: Tensor): Tensor {
     checkArity('Embedding', arguments, 1);
-    noteLayer(this);
+    noteModule(this);
     const rows = embedding(indices, this.weight);
     return isNarrowed(this) ? rows : castTo(rows, widened(rows.dtype));
   }

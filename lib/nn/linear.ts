@@ -1,7 +1,7 @@
 import { checkArity, checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
 import { linear } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
-import { noteLayer } from '../tensor/weights.js';
+import { noteModule } from '../tensor/weights.js';
 import { uniform } from './initial.js';
 import { biasFor, Module } from './module.js';
 
@@ -22,7 +22,7 @@ export class Linear extends Module {
 
   forward(input: Tensor): Tensor {
     checkArity('Linear', arguments, 1);
-    noteLayer(this);
+    noteModule(this);
     return linear(input, this.weight, biasFor(input, this.bias));
   }
 

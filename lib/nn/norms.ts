@@ -1,7 +1,7 @@
 import { checkArity, checkFlag, checkNumber, checkOptions, checkShape } from '../tensor/arguments.js';
 import { layerNorm, rmsNorm } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
-import { noteLayer } from '../tensor/weights.js';
+import { noteModule } from '../tensor/weights.js';
 import { constant } from './initial.js';
 import { Module } from './module.js';
 
@@ -38,7 +38,7 @@ export class LayerNorm extends Module {
 
   forward(input: Tensor): Tensor {
     checkArity('LayerNorm', arguments, 1);
-    noteLayer(this);
+    noteModule(this);
     return layerNorm(input, this.normalizedShape, { weight: this.weight, bias: this.bias, eps: this.eps });
   }
 }
@@ -62,7 +62,7 @@ export class RMSNorm extends Module {
 
   forward(input: Tensor): Tensor {
     checkArity('RMSNorm', arguments, 1);
-    noteLayer(this);
+    noteModule(this);
     return rmsNorm(input, this.normalizedShape, { weight: this.weight, eps: this.eps });
   }
 }

@@ -63,7 +63,10 @@ export interface IndexCheck {
 }
 
 /** Nothing is found in indices that are not on the host. */
-export function findIndexFault({ view: whole, device }: Tensor, { kind, limit, length }: IndexCheck): Fault | undefined {
+export function findIndexFault(
+  { view: whole, device }: Tensor,
+  { kind, limit, length }: IndexCheck,
+): Fault | undefined {
   if (whole === undefined) return undefined;
   const view = length === undefined ? whole : makeView(whole.storage, whole.dtype, { ...whole, shape: [length] });
   const bytes = peekSpan(device, view);

@@ -11,9 +11,9 @@ export function isModule(value: unknown): value is object {
   return modules.has(value as object);
 }
 
-/** A layer is about to use its weights, so assigning to one of its fields must be noticed. */
-export function noteLayer(layer: object): void {
-  activeRecorder()?.onModule?.(layer);
+/** A module is about to run, so assigning to one of its fields, or to one of a module in it, must be noticed. */
+export function noteModule(module: object): void {
+  activeRecorder()?.onModule?.(module);
 }
 
 /** What holds on to weights as they were. All of it is let go when any module gets new ones. */

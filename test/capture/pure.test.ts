@@ -6,7 +6,10 @@ import { resultOfChild } from '../support/child.js';
 import { assertAllClose, assertClose, random } from '../support/compare.js';
 
 /** Most tests need no C++ compiler: a replay is the same on the prebuilt kernels. */
-function counted<Args extends unknown[], Result>(fn: (...args: Args) => Result, options: CompileOptions = { backend: 'eager' }) {
+function counted<Args extends unknown[], Result>(
+  fn: (...args: Args) => Result,
+  options: CompileOptions = { backend: 'eager' },
+) {
   let runs = 0;
   const f = tf.compile((...args: Args) => (runs++, fn(...args)), { pure: true, ...options });
   /** How often the function runs in `work`. */
@@ -28,10 +31,16 @@ describe('a pure call', () => {
   it('runs the function twice, and then only kernels, which it picks up once they are compiled', async () => {
     const { f, runsIn } = counted(layer, {});
     const agrees = (x = random(2, 3), y = random(2, 3)) => assertAllClose(f(x, y), layer(x, y));
-    assert.deepEqual([1, 2, 3, 4].map(() => runsIn(agrees)), [1, 1, 0, 0]);
+    assert.deepEqual(
+      [1, 2, 3, 4].map(() => runsIn(agrees)),
+      [1, 1, 0, 0],
+    );
     await f.ready();
     const before = f.stats();
-    assert.equal(runsIn(() => [agrees(), agrees(random(4, 3).slice(0, 2))]), 0);
+    assert.equal(
+      runsIn(() => [agrees(), agrees(random(4, 3).slice(0, 2))]),
+      0,
+    );
     const { calls, compiledRuns, eagerRuns } = f.stats();
     assert.deepEqual([calls - before.calls, compiledRuns - before.compiledRuns, eagerRuns], [2, 2, before.eagerRuns]);
   });
@@ -41,11 +50,20 @@ describe('a pure call', () => {
     const x = random(2, 3);
     warm(x, random(2, 3));
     const other = [random(5, 3), random(5, 3)] as const;
-    assert.deepEqual([1, 2].map(() => runsIn(() => assertAllClose(f(...other), layer(...other)))), [1, 0]);
+    assert.deepEqual(
+      [1, 2].map(() => runsIn(() => assertAllClose(f(...other), layer(...other)))),
+      [1, 0],
+    );
     for (const y of [random(3), x.to('float64'), random(3, 2).transpose(0, 1), x])
-      assert.equal(runsIn(() => assertAllClose(f(x, y), layer(x, y))), 1);
+      assert.equal(
+        runsIn(() => assertAllClose(f(x, y), layer(x, y))),
+        1,
+      );
     const outer = tf.compile((y: Tensor) => f(y, y), { backend: 'eager' });
-    assert.equal(runsIn(() => [1, 2, 3].map(() => assertAllClose(outer(x), layer(x, x)))), 3);
+    assert.equal(
+      runsIn(() => [1, 2, 3].map(() => assertAllClose(outer(x), layer(x, x)))),
+      3,
+    );
   });
 
   it('tells an argument from the captured tensor that it once was', () => {
@@ -53,18 +71,32 @@ describe('a pure call', () => {
     const { f, runsIn, warm } = counted((given: { w: Tensor }) => given.w.sub(base.w));
     warm(base);
     const w = random(3);
-    assert.equal(runsIn(() => assertClose(f({ w }), w.sub(base.w))), 0);
+    assert.equal(
+      runsIn(() => assertClose(f({ w }), w.sub(base.w))),
+      0,
+    );
   });
 
   it('takes and gives trees, and makes each result anew', () => {
     const body = ({ items, by }: { items: Tensor[]; by: { name: string } }) => {
       const sum = items[0].add(items[1]);
-      return { [by.name]: [sum, { again: sum }], first: items[0], weight, made: tensor([1, 2]), size: sum.size(0), no: null };
+      return {
+        [by.name]: [sum, { again: sum }],
+        first: items[0],
+        weight,
+        made: tensor([1, 2]),
+        size: sum.size(0),
+        no: null,
+      };
     };
     const { f, runsIn, warm } = counted(body);
     for (const result of warm({ items: [random(2), random(2)], by: { name: 'a' } })) result.made.dispose();
     const given = { items: [random(2), random(2)], by: { name: 'a' } };
-    for (const [name, runs] of [['a', 0], ['a', 0], ['b', 1]] as const) {
+    for (const [name, runs] of [
+      ['a', 0],
+      ['a', 0],
+      ['b', 1],
+    ] as const) {
       given.by.name = name;
       const check = (result = f(given)) => {
         assert.equal(JSON.stringify(result), JSON.stringify(body(given)));
@@ -77,11 +109,15 @@ describe('a pure call', () => {
   });
 
   it('keys on every other argument, since JavaScript may compute on it', () => {
-    const body = (x: Tensor, n: unknown) => (typeof n === 'number' ? tf.div(1, x.mul(n > 2 ? n * n : n)) : x.add(String(n).length));
+    const body = (x: Tensor, n: unknown) =>
+      typeof n === 'number' ? tf.div(1, x.mul(n > 2 ? n * n : n)) : x.add(String(n).length);
     const { f, runsIn } = counted(body);
     const values = [1, 2, 3, 0, -0, NaN, '3', 3n, true, null, undefined, [1], [1, 2], { a: 1 }, Math.sin];
     const all = () => values.forEach((n) => assert.deepEqual(f(tf.ones([1]), n).item(), body(tf.ones([1]), n).item()));
-    assert.deepEqual([1, 2, 3].map(() => runsIn(all)), [values.length, values.length, 0]);
+    assert.deepEqual(
+      [1, 2, 3].map(() => runsIn(all)),
+      [values.length, values.length, 0],
+    );
   });
 
   it('runs the function for arguments and results that it cannot see into', () => {
@@ -93,7 +129,7 @@ describe('a pure call', () => {
     const [fromBox, scaled, cyclic, toBox] = [
       counted(({ x }: Box) => x.neg()),
       counted((x: Tensor, by: Float32Array) => x.mul(by[0])),
-      counted((x: Tensor, _: unknown) => x.neg()),
+      counted((x: Tensor, list: unknown[]) => x.mul(-list.length)),
       counted((x: Tensor) => new Box(x.neg())),
     ];
     for (let call = 0; call < 4; call++) {
@@ -115,7 +151,10 @@ describe('a pure call', () => {
     it(`runs a function that ${name}`, () => {
       const { f, runsIn, warm } = counted(body);
       warm(ints(1, 2));
-      assert.equal(runsIn(() => assertClose(f(ints(0, 1)), body(ints(0, 1)))), 1);
+      assert.equal(
+        runsIn(() => assertClose(f(ints(0, 1)), body(ints(0, 1)))),
+        1,
+      );
     });
   }
 
@@ -128,8 +167,11 @@ describe('a pure call', () => {
     let calls = 0;
     const options = { pure: true, backend: 'eager' } as const;
     const later = tf.compile(async (x: Tensor) => x.add(await Promise.resolve(calls)), options);
-    const steps = tf.compile(function* (x: Tensor) { yield x.add(calls); }, options);
-    for (; calls < 4; calls++) assert.deepEqual([(await later(ints(0))).item(), [...steps(ints(0))][0].item()], [calls, calls]);
+    const steps = tf.compile(function* (x: Tensor) {
+      yield x.add(calls);
+    }, options);
+    for (; calls < 4; calls++)
+      assert.deepEqual([(await later(ints(0))).item(), [...steps(ints(0))][0].item()], [calls, calls]);
   });
 
   it('replays a trace that is cut into several graphs', () => {
@@ -141,7 +183,10 @@ describe('a pure call', () => {
     };
     const { f, runsIn, warm } = counted(body);
     warm(ints(0));
-    assert.equal(runsIn(() => assert.equal(f(ints(5)).item(), 4212)), 0);
+    assert.equal(
+      runsIn(() => assert.equal(f(ints(5)).item(), 4212)),
+      0,
+    );
   });
 
   it('draws the numbers that the function would', () => {
@@ -157,11 +202,14 @@ describe('a pure call', () => {
     const [x, given] = [random(4), new tf.Generator()];
     const draw = (call: typeof body) => {
       tf.manualSeed(1);
-own.manualSeed(2);
-given.manualSeed(3);
+      own.manualSeed(2);
+      given.manualSeed(3);
       return JSON.stringify([1, 2, 3, 4, 5].map(() => [call(x, given), tf.rand([1])]));
     };
-    assert.equal(runsIn(() => assert.equal(draw(f), draw(body))), 2);
+    assert.equal(
+      runsIn(() => assert.equal(draw(f), draw(body))),
+      2,
+    );
     const unseeded = counted(() => tf.rand([4], { generator: new tf.Generator() }));
     unseeded.warm();
     assert.notDeepEqual(unseeded.f().toArray(), unseeded.f().toArray());
@@ -176,8 +224,14 @@ given.manualSeed(3);
       }
     });
     warm(ints(1));
-    assert.equal(runsIn(() => assertClose(f(ints(2)), weight.select(0, 2).sum())), 0);
-    assert.deepEqual(warm(ints(3)).map((result) => result.item()), [-1, -1, -1]);
+    assert.equal(
+      runsIn(() => assertClose(f(ints(2)), weight.select(0, 2).sum())),
+      0,
+    );
+    assert.deepEqual(
+      warm(ints(3)).map((result) => result.item()),
+      [-1, -1, -1],
+    );
     assertClose(f(ints(0)), weight.select(0, 0).sum());
   });
 
@@ -187,7 +241,10 @@ given.manualSeed(3);
     const [bad, sound] = f(ints(2));
     await assert.rejects(bad.data(), /embedding: index 3 .*, at .*pure.test.ts:\d+$/);
     assert.equal(sound.item(), -2);
-    assert.equal(runsIn(() => assertClose(f(ints(0))[0], weight.slice(0, 1, 2))), 0);
+    assert.equal(
+      runsIn(() => assertClose(f(ints(0))[0], weight.slice(0, 1, 2))),
+      0,
+    );
   });
 });
 
@@ -204,9 +261,16 @@ describe('a pure function with state', () => {
       (x: Tensor) => (lazy = lazy?.add(x) ?? x.mul(1)),
       (x: Tensor) => x.mul(++count),
     ];
-    for (const { f } of bodies.map((body) => counted(body))) assert.deepEqual(fiveCalls(() => f(one())), [1, 2, 3, 4, 5]);
+    for (const { f } of bodies.map((body) => counted(body)))
+      assert.deepEqual(
+        fiveCalls(() => f(one())),
+        [1, 2, 3, 4, 5],
+      );
     const { f } = counted((x: Tensor) => x.mul(tensor([++count])));
-    assert.deepEqual(fiveCalls(() => f(one())), [6, 7, 8, 9, 10]);
+    assert.deepEqual(
+      fiveCalls(() => f(one())),
+      [6, 7, 8, 9, 10],
+    );
   });
 
   it('sees what its calls with other arguments have replaced', () => {
@@ -217,7 +281,10 @@ describe('a pure function with state', () => {
       return next;
     });
     for (let round = 1; round < 4; round++) {
-      assert.deepEqual(warm(one(), false).map((result) => result.item()), [round, round, round]);
+      assert.deepEqual(
+        warm(one(), false).map((result) => result.item()),
+        [round, round, round],
+      );
       f(one(), true);
     }
   });
@@ -229,18 +296,31 @@ describe('a pure function with state', () => {
     });
     const state = { total: tf.zeros([1]), kept: random(1), seen: [] };
     const { kept } = state;
-    assert.deepEqual(fiveCalls(() => ((state.seen.length = 0), f(state, one()))), [1, 2, 3, 4, 5]);
+    assert.deepEqual(
+      fiveCalls(() => ((state.seen.length = 0), f(state, one()))),
+      [1, 2, 3, 4, 5],
+    );
     assert.deepEqual([state.total.item(), state.kept === kept, state.seen], [5, true, [0]]);
   });
 
   it('is run if it uses a KVCache', () => {
     const cache = new nn.KVCache({ layers: 1, heads: 1, features: 1 });
     const add = (x: Tensor, to: nn.KVCache) => to.update(0, x, x)[0].sum();
-    const [passing, capturing, reading] = [counted(add), counted((x: Tensor) => add(x, cache)), counted(() => tensor(cache.length))];
+    const [passing, capturing, reading] = [
+      counted(add),
+      counted((x: Tensor) => add(x, cache)),
+      counted(() => tensor(cache.length)),
+    ];
     const x = tf.ones([1, 1, 1, 1]);
     reading.warm();
-    assert.deepEqual(fiveCalls(() => passing.f(x, cache)), [1, 2, 3, 4, 5]);
-    assert.deepEqual(fiveCalls(() => capturing.f(x)), [6, 7, 8, 9, 10]);
+    assert.deepEqual(
+      fiveCalls(() => passing.f(x, cache)),
+      [1, 2, 3, 4, 5],
+    );
+    assert.deepEqual(
+      fiveCalls(() => capturing.f(x)),
+      [6, 7, 8, 9, 10],
+    );
     assert.equal(reading.f().item(), 10);
   });
 
@@ -248,7 +328,8 @@ describe('a pure function with state', () => {
     let last = one();
     const body = (x: Tensor) => ((last = x.mul(2)), x.neg());
     const watched = counted(body);
-    for (let call = 0; call < 5; call++) assert.deepEqual([watched.f(tensor(call + 1)).item(), last.item()], [-call - 1, 2 * call + 2]);
+    for (let call = 0; call < 5; call++)
+      assert.deepEqual([watched.f(tensor(call + 1)).item(), last.item()], [-call - 1, 2 * call + 2]);
     const { f, warm } = counted(body);
     warm(tensor(1));
     assert.throws(() => last.item(), /has left the pure function at .*pure.test.ts:\d+ other than in its result/);
@@ -280,7 +361,10 @@ describe('a pure function of a module', () => {
     warm(x);
     for (const change of changes) {
       change();
-      assert.deepEqual([1, 2, 3].map(() => runsIn(() => assertClose(f(x), module.forward(x)))), [1, 1, 0]);
+      assert.deepEqual(
+        [1, 2, 3].map(() => runsIn(() => assertClose(f(x), module.forward(x)))),
+        [1, 1, 0],
+      );
     }
     module.scale.dispose();
     assert.throws(() => f(x), /used after dispose/);
@@ -289,9 +373,18 @@ describe('a pure function of a module', () => {
   it('sees any field of a module that is an argument, or `this`', () => {
     const [a, b] = [new Scaled(), new Scaled()];
     const { f, runsIn } = counted((module: Scaled) => module.forward(x));
-    const method = tf.compile(Object.getOwnPropertyDescriptor(Scaled.prototype, 'forward')?.value as Scaled['forward'], { pure: true, backend: 'eager' });
-    const agree = () => [a, b].forEach((module) => assertAllClose([f(module), method.call(module, x)], [module.forward(x), module.forward(x)]));
-    assert.deepEqual([1, 2, 3].map(() => runsIn(agree)), [2, 2, 0]);
+    const method = tf.compile(
+      Object.getOwnPropertyDescriptor(Scaled.prototype, 'forward')?.value as Scaled['forward'],
+      { pure: true, backend: 'eager' },
+    );
+    const agree = () =>
+      [a, b].forEach((module) =>
+        assertAllClose([f(module), method.call(module, x)], [module.forward(x), module.forward(x)]),
+      );
+    assert.deepEqual(
+      [1, 2, 3].map(() => runsIn(agree)),
+      [2, 2, 0],
+    );
     [a.scale, b.linear] = [random(2), a.linear];
     agree();
   });

@@ -7,17 +7,23 @@ import { formatType } from '../../lib/ir/shape.js';
 import { patterned } from '../compiler/programs.js';
 import { assertClose, warningsOf } from '../support/compare.js';
 import { runBlock, runWithoutPauses } from './interpret.js';
-import type { Frame } from './interpret.js';
+import type { Call, Frame } from './interpret.js';
+import type { Mode } from './modes.js';
 import type { CallSpec, Program } from './program.js';
 import { World } from './world.js';
 import type { Observation } from './world.js';
 
-type Body = (call: CallSpec, inputs: Tensor[]) => Tensor[] | Promise<Tensor[]> | Generator<unknown, Tensor[]>;
+type Results = Observation[1][];
 
-function bodyOf({ statements, form }: Program, world: World): Body {
-  const start = (call: CallSpec, inputs: Tensor[]) => {
-    const weight = () => world.weight(call.sizes[3], call.weights);
-    const frame: Frame = { world, call, registers: [...inputs], results: [], weight };
+type Body = (call: Call, inputs: Tensor[]) => Results | Promise<Results> | Generator<unknown, Results>;
+
+function bodyOf({ statements, form }: Program, world: World, { returnsObservations }: Mode): Body {
+  const start = (call: Call, inputs: Tensor[]) => {
+    world.runs++;
+    const weight = () => world.weight(inputs[0].size(-1), call.weights);
+    const observe: Frame['observe'] = (label, value) =>
+      returnsObservations ? void frame.results.push(label, value) : world.observe(label, value);
+    const frame: Frame = { world, call, registers: [...inputs], results: [], observe, weight };
     return { execution: runBlock(frame, statements), results: () => [frame.registers[0], ...frame.results] };
   };
   if (form === 'sync') {
@@ -53,9 +59,9 @@ function inputsFor({ sizes: [a, b, other, last] }: CallSpec, seed: number) {
   ];
 }
 
-async function outcomeOf(body: Body, call: CallSpec, inputs: Tensor[], world: World) {
+async function outcomeOf(body: Body, { scalar, position, flag, weights }: CallSpec, inputs: Tensor[], world: World) {
   try {
-    const result = await body(call, inputs);
+    const result = await body({ scalar, position, flag, weights }, inputs);
     if (Array.isArray(result)) return result;
     for (;;) {
       const step = result.next();
@@ -77,7 +83,7 @@ async function observeCalls(program: Program, world: World, body: Body, settle?:
     );
     outcomes.forEach((outcome, at) => {
       for (const [position, value] of [outcome].flat().entries()) {
-        if (calls[at].readNow && typeof value !== 'string') value.dataSync();
+        if (calls[at].readNow && value instanceof tf.Tensor) value.dataSync();
         world.observe(`result ${position} of call ${first + at}`, value);
       }
     });
@@ -114,13 +120,13 @@ const backends = {
   eager: { backend: 'eager' },
 } satisfies Record<Program['backend'], tf.CompileOptions>;
 
-/** Throws at a difference, or if a compile fails. Returns the compiled function's totals. */
-export async function compareWithEager(program: Program) {
+/** Throws at a difference, or if a compile fails. Returns the compiled function's totals, and how often it was skipped. */
+export async function compareWithEager(program: Program, mode: Mode) {
   const [reference, world] = [true, false].map((isReference) => new World(isReference, program.sharedCaches));
-  const expected = await observeCalls(program, reference, bodyOf(program, reference));
+  const expected = await observeCalls(program, reference, bodyOf(program, reference, mode));
 
   const { dynamic, recompileLimit, backend } = program;
-  const compiled = tf.compile(bodyOf(program, world), { dynamic, recompileLimit, ...backends[backend] });
+  const compiled = mode.compile(bodyOf(program, world, mode), { dynamic, recompileLimit, ...backends[backend] });
   const failures = () => fallbackCounts().failed + fallbackCounts().noCompiler;
   const before = failures();
   let actual: Observation[] = [];
@@ -130,5 +136,5 @@ export async function compareWithEager(program: Program) {
   const complaints = warnings.filter((warning) => !warning.includes('recompileLimit'));
   assert.ok(failures() === before && complaints.length === 0, `a compile failed: ${complaints.join('\n')}`);
   assertSame(actual, expected);
-  return compiled.stats();
+  return { ...compiled.stats(), replays: program.calls.length - world.runs };
 }

@@ -1,28 +1,36 @@
 import assert from 'node:assert/strict';
 import { Guards } from '../../lib/capture/guards.js';
+import { RecordingCall } from '../../lib/capture/pure/recording-call.js';
 import { takeoverRule } from '../../lib/execute/takeover.js';
 import { Assumptions } from '../../lib/ir/symbols.js';
 import { fuzz } from './fuzzer.js';
+import type { ModeName } from './modes.js';
 
-async function failureWith<T extends object>(target: T, name: keyof T, faulty: T[keyof T]) {
+async function failureWith<T extends object>(target: T, name: keyof T, faulty: T[keyof T], mode: ModeName = 'traced') {
   const sound = target[name];
   target[name] = faulty;
   try {
-    return (await fuzz({ count: 300, seed: 1, kernels: false, shrinks: 20 })).failure ?? 'nothing was found';
+    return (
+      (await fuzz({ count: 300, seed: 1, kernels: false, shrinks: mode === 'pure' ? 0 : 20, modes: [mode] })).failure ??
+      'nothing was found'
+    );
   } finally {
     target[name] = sound;
   }
 }
 
 describe('the fuzzer of whole programs', () => {
-  for (const [count, kernels] of [
-    [100, false],
-    [3, true],
+  for (const [mode, count, kernels] of [
+    ['traced', 100, false],
+    ['traced', 3, true],
+    ['pure', 30, false],
+    ['pure', 1, true],
   ] as const) {
-    it(`finds no difference from eager in ${count} programs${kernels ? ' on generated kernels' : ''}`, async () => {
-      const { totals, failure } = await fuzz({ count, seed: 1, kernels, shrinks: 0 });
+    it(`finds no difference from eager in ${count} ${mode} programs${kernels ? ' on generated kernels' : ''}`, async () => {
+      const { totals, failure } = await fuzz({ count, seed: 1, kernels, shrinks: 0, modes: [mode] });
       assert.equal(failure, undefined);
       assert.ok(totals.programs === count && (totals.compiledRuns ?? 0) >= count);
+      assert.equal((totals.replays ?? 0) >= count, mode === 'pure');
     });
   }
 
@@ -46,13 +54,19 @@ describe('the fuzzer of whole programs', () => {
       }
       Object.defineProperty(Assumptions.prototype, 'guards', { get });
       try {
-        const { failure } = await fuzz({ count: 100, seed: 1, kernels: false, shrinks: 0 });
+        const { failure } = await fuzz({ count: 100, seed: 1, kernels: false, shrinks: 0, modes: ['traced'] });
         assert.match(failure ?? 'nothing was found', /call\(sizes .*Error/s);
       } finally {
         Object.defineProperty(Assumptions.prototype, 'guards', sound);
       }
     });
   }
+
+  it('finds a pure call that replays a read', async () =>
+    assert.match(
+      await failureWith(RecordingCall.prototype, 'forbidReplay', () => {}, 'pure'),
+      /^pure: .*call\(sizes .*Error/s,
+    ));
 
   it('finds an update in place of a buffer that another input shares', async () =>
     assert.match(await failureWith(takeoverRule, 'isShared', () => false), /update\(.*element \d+ of .* is .*, not/s));

@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { withSentinels } from '../support/sentinels.js';
 import { compareWithEager } from './compare.js';
+import { modes } from './modes.js';
+import type { ModeName } from './modes.js';
 import { printProgram } from './print.js';
 import { anyProgram, programForKernels } from './program.js';
 import type { Program } from './program.js';
@@ -13,34 +15,50 @@ export interface FuzzJob {
   kernels: boolean;
   /** The most smaller programs to try after a failure. */
   shrinks: number;
+  /** By default, each program runs in every mode. */
+  modes?: ModeName[];
 }
 
+const summed = ['calls', 'replays', 'graphBreaks', 'compiles', 'compiledRuns', 'eagerRuns'] as const;
+
 export interface FuzzResult {
-  totals: Partial<
-    Record<'programs' | 'onKernels' | 'calls' | 'graphBreaks' | 'compiles' | 'compiledRuns' | 'eagerRuns', number>
-  >;
+  totals: Partial<Record<'programs' | 'onKernels' | (typeof summed)[number], number>>;
   /** The smallest failing program that was found, and its error. */
   failure?: string;
 }
 
-export async function fuzz({ count, seed, kernels, shrinks }: FuzzJob): Promise<FuzzResult> {
-  const totals = { programs: 0, onKernels: 0, calls: 0, graphBreaks: 0, compiles: 0, compiledRuns: 0, eagerRuns: 0 };
+export async function fuzz(job: FuzzJob): Promise<FuzzResult> {
+  const { count, seed, kernels, shrinks, modes: names = Object.keys(modes) as ModeName[] } = job;
+  const totals = {
+    programs: 0,
+    onKernels: 0,
+    calls: 0,
+    replays: 0,
+    graphBreaks: 0,
+    compiles: 0,
+    compiledRuns: 0,
+    eagerRuns: 0,
+  };
   let failure: string | undefined;
   let tries = 0;
 
   async function check(program: Program) {
     if (failure !== undefined && tries++ >= shrinks) return;
-    const stats = await withSentinels(() => compareWithEager(program)).catch((error: unknown) => {
-      failure = `${printProgram(program)}\n${error instanceof Error ? error.stack : String(error)}`;
-      throw error;
-    });
+    const all = [];
+    for (const name of names) {
+      const restricted = modes[name].restrict(program);
+      const stats = await withSentinels(() => compareWithEager(restricted, modes[name])).catch((error: unknown) => {
+        failure = `${name}: ${printProgram(restricted)}\n${error instanceof Error ? error.stack : String(error)}`;
+        throw error;
+      });
+      all.push(stats);
+    }
     if (failure !== undefined) return;
     // One that made no graph says nothing about generated kernels, so another is drawn in its place.
-    fc.pre(!kernels || stats.compiledRuns > 0);
+    fc.pre(!kernels || all[0].compiledRuns > 0);
     totals.programs++;
     totals.onKernels += Number(kernels);
-    for (const name of ['calls', 'graphBreaks', 'compiles', 'compiledRuns', 'eagerRuns'] as const)
-      totals[name] += stats[name];
+    for (const stats of all) for (const name of summed) totals[name] += stats[name];
   }
 
   const property = fc.asyncProperty(kernels ? programForKernels : anyProgram, check);

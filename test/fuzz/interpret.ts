@@ -6,13 +6,17 @@ import { runProgram } from '../compiler/programs.js';
 import { cacheCount } from './program.js';
 import type { CallSpec, Compound, Simple, Statement } from './program.js';
 import { cacheShape } from './world.js';
-import type { World } from './world.js';
+import type { Observation, World } from './world.js';
+
+/** What the function is told of its call, beside the inputs. */
+export type Call = Omit<CallSpec, 'sizes' | 'readNow'>;
 
 export interface Frame {
   world: World;
-  call: CallSpec;
+  call: Call;
   registers: Tensor[];
-  results: Tensor[];
+  results: Observation[1][];
+  observe: World['observe'];
   /** Captured, and not among the arguments. */
   weight: () => Tensor;
 }
@@ -28,7 +32,7 @@ const pick = <T>(items: readonly T[], n: number) => items[n % items.length];
 
 const reversed = tf.customOp({ name: 'reversed', meta: (x) => x, run: (x) => x.toReversed() });
 
-function view(x: Tensor, n: number, { position }: CallSpec) {
+function view(x: Tensor, n: number, { position }: Call) {
   const matrix = x.shape.length > 1 ? x : x.unsqueeze(0);
   return pick(
     [
@@ -61,9 +65,9 @@ function* runSimple(frame: Frame, statement: Simple): Execution {
   const { world, call, registers, results } = frame;
   if (statement.kind === 'ops') {
     const { tensors, errors } = runProgram(statement.instructions, registers);
-    world.observe('errors of ops', errors.join('\n'));
+    frame.observe('errors of ops', errors.join('\n'));
     results.push(...tensors.slice(-1));
-    if (statement.n % 3 === 0) for (const tensor of tensors.slice(0, 1)) world.observe('first of ops', tensor);
+    if (statement.n % 3 === 0) for (const tensor of tensors.slice(0, 1)) frame.observe('first of ops', tensor);
     return;
   }
   const { kind, to, from, n } = statement;
@@ -161,7 +165,7 @@ function* runSimple(frame: Frame, statement: Simple): Execution {
       break;
     case 'read':
       // Adding 0 hides the sign of a zero, which the order of a sum may change.
-      world.observe('read', n % 2 ? JSON.stringify(x) : x.sum().item() + 0);
+      frame.observe('read', n % 2 ? JSON.stringify(x) : x.sum().item() + 0);
       break;
     case 'graphBreak':
       tf.graphBreak();
@@ -193,7 +197,7 @@ function* runCompound(frame: Frame, { kind, from, body, other }: Compound): Exec
       try {
         return yield* runBlock(frame, body);
       } catch (error) {
-        world.observe('caught', String(error));
+        frame.observe('caught', String(error));
         return yield* runBlock(frame, other);
       }
     case 'finally':

@@ -38,6 +38,8 @@ export class World {
   readonly scatter: Scatter;
   readonly compile: <F extends () => unknown>(fn: F) => F;
   readonly disable: <F extends () => unknown>(fn: F) => F;
+  /** Of the program's function. */
+  runs = 0;
   total = tf.zeros([4]);
   private readonly weights = new Map<string, Tensor>();
 

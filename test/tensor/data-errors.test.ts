@@ -4,7 +4,7 @@ import type { Tensor } from '../../lib/index.js';
 
 const divisionByZero = {
   name: 'RangeError',
-  message: /^integer division by zero: 1 \/ 0, at .*data-errors.test.ts:9$/,
+  message: /^integer division by zero: 1 \/ 0, at .*data-errors.test.ts:\d+$/,
 };
 
 function quotientWithZero(length: number): { dividend: Tensor; divisor: Tensor; quotient: Tensor } {

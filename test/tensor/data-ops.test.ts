@@ -67,7 +67,7 @@ describe('ops that order or move elements, compiled', () => {
     for (const [message, op] of cases) {
       assert.throws(() => op(int64(0, 7)), { name: 'RangeError', message });
       const result = compileNow((ids: Tensor) => op(ids.neg()), { backend: 'eager' })(int64(0, -7));
-      assert.throws(() => result.dataSync(), { name: 'RangeError', message });
+      assert.throws(() => result.dataSync(), new RegExp(`^RangeError: ${message}, at .*data-ops.test.ts:`));
     }
   });
 });

@@ -51,7 +51,8 @@ export class PureCalls {
   call(self: unknown, args: unknown[]): unknown {
     const key = new CallKey(self, args);
     if (!key.isComplete || isPrecompiling()) {
-      if (!key.isComplete) logObstacle('its arguments are not only tensors, primitives, arrays, plain objects and modules');
+      if (!key.isComplete)
+        logObstacle('its arguments are not only tensors, primitives, arrays, plain objects and modules');
       this.epoch++;
       return trace(new Call(this.store, findTensors(args), nextSerial()), this.fn, self, args);
     }
@@ -103,7 +104,10 @@ export class PureCalls {
     }
     const places = result.tensors.map((tensor) => standIns.tensors.findIndex((standIn) => standIn === tensor));
     if (places.every((place) => place < 0)) return returned;
-    return putTogether(result.tree, result.tensors.map((tensor, at) => key.tensors[places[at]] ?? tensor));
+    return putTogether(
+      result.tree,
+      result.tensors.map((tensor, at) => key.tensors[places[at]] ?? tensor),
+    );
   }
 
   /** Returns whether it can be trusted. */

@@ -69,7 +69,8 @@ export class RecordingCall extends Call {
   /** The tensors that the call was given or has computed, and has not returned. */
   othersThan({ tensors: returned }: Result): Tensor[] {
     const others = new Set(this.args);
-    for (const { graph, tensors } of this.runs) graph?.steps.forEach(({ entry }, at) => entry || others.add(tensors[at]));
+    for (const { graph, tensors } of this.runs)
+      graph?.steps.forEach(({ entry }, at) => entry || others.add(tensors[at]));
     for (const tensor of returned) others.delete(tensor);
     return [...others];
   }
@@ -92,7 +93,8 @@ export class RecordingCall extends Call {
     const computed = wanted.flatMap((positions, run) => positions.map((position) => runs[run].tensors[position]));
     for (const tensor of computed) used.delete(tensor);
     const constants = [...used].map(({ view }) => view);
-    if (constants.includes(undefined)) return void this.forbidReplay('it disposes of a tensor that it made from data');
+    if (constants.includes(undefined)) this.forbidReplay('it disposes of a tensor that it made from data');
+    if (!this.isReplayable) return undefined;
 
     const slots = new Map([...args, ...weights, ...used, ...keys, ...computed].map((tensor, slot) => [tensor, slot]));
     const slotOf = (tensor: Tensor): number => slots.get(tensor) as number;

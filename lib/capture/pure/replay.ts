@@ -61,7 +61,9 @@ interface Kernels {
 
 /** Only what is on the host already is compared. */
 function mayBeEqual(a: View, b: View): boolean {
-  const [left, right] = [a, b].map((view) => (view.contiguous && view.storage.job === undefined ? cpu.peek(view) : undefined));
+  const [left, right] = [a, b].map((view) =>
+    view.contiguous && view.storage.job === undefined ? cpu.peek(view) : undefined,
+  );
   return !(left instanceof Uint8Array && right instanceof Uint8Array) || Buffer.compare(left, right) === 0;
 }
 

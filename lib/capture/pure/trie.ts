@@ -30,7 +30,7 @@ export class Trie<Value> {
     return tokens.reduce<Trie<Value>>((node, token) => node.childFor(token), this);
   }
 
-  private childFor(token: unknown): Trie<Value> {
+  childFor(token: unknown): Trie<Value> {
     const make = (): Trie<Value> => new Trie();
     if (isObject(token)) return getOrAdd((this.byObject ??= new WeakMap()), token, make);
     if (this.firstToken === noToken && !Number.isNaN(token)) this.firstToken = token;

@@ -2,6 +2,7 @@
 import { BatchNorm2d, Conv2d, Linear, Module, ModuleList, Sequential } from '../../nn/index.js';
 import { maxPool2d } from '../../tensor/index.js';
 import type { Tensor } from '../../tensor/index.js';
+import { noteModule } from '../../tensor/weights.js';
 import type { Activation } from '../layer-config.js';
 import { fieldsIn } from '../submodules.js';
 
@@ -98,6 +99,7 @@ export class ResNet extends Module {
   }
 
   forward(pixels: Tensor): Tensor {
+    noteModule(this);
     const stem = maxPool2d(this.#activation(this.embedder.forward(pixels)), 3, { stride: 2, padding: 1 });
     return this.classifier.forward(this.stages.forward(stem).mean([2, 3]));
   }

@@ -5,6 +5,7 @@ import { sameItems } from '../../support/collections.js';
 import { checkTensor } from '../../tensor/apply.js';
 import { cat, scaledDotProductAttention } from '../../tensor/index.js';
 import type { Tensor } from '../../tensor/index.js';
+import { noteModule } from '../../tensor/weights.js';
 import type { Activation } from '../layer-config.js';
 
 export interface VitConfig {
@@ -93,6 +94,7 @@ export class Vit extends Module {
   }
 
   forward(pixels: Tensor): Tensor {
+    noteModule(this);
     const { shape } = checkTensor('forward', pixels);
     if (!sameItems(shape.slice(1), this.#imageShape)) {
       throw new RangeError(

@@ -1,0 +1,48 @@
+// The ways in which a program is run beside eager code.
+import * as tf from '../../lib/index.js';
+import type { Program, Statement } from './program.js';
+
+export interface Mode {
+  /** The program that both sides run: as much of it as this mode allows. */
+  restrict(program: Program): Program;
+  /** The function may be skipped, so it returns what it would observe. */
+  returnsObservations: boolean;
+  compile: typeof tf.compile;
+}
+
+type Kinds = readonly Statement['kind'][];
+
+const withState: Kinds = ['state', 'escape', 'reuse', 'update', 'keepCache', 'alias', 'rewind'];
+const withBreaks: Kinds = ['read', 'graphBreak', 'customOp', 'ifData', 'whileData', 'disable'];
+
+function without(kinds: Kinds, block: readonly Statement[]): Statement[] {
+  return block
+    .filter(({ kind }) => !kinds.includes(kind))
+    .map((statement) =>
+      'body' in statement
+        ? { ...statement, body: without(kinds, statement.body), other: without(kinds, statement.other) }
+        : statement,
+    );
+}
+
+export const modes = {
+  traced: { restrict: (program) => program, returnsObservations: false, compile: tf.compile },
+  pure: {
+    // Each call comes three times, the last of which can be a replay. Then all come back, on other sizes too.
+    restrict: ({ statements, calls, ...rest }) => ({
+      ...rest,
+      form: 'sync',
+      // A break is allowed, but rules out a replay, so only some programs keep theirs.
+      statements: without(statements.length % 3 === 0 ? withState : [...withState, ...withBreaks], statements),
+      calls: [
+        ...calls.flatMap((call) => [call, call, call]),
+        ...calls,
+        ...calls.slice(0, 2).flatMap(({ sizes }) => [0, 1].map(() => ({ ...calls[calls.length - 1], sizes }))),
+      ],
+    }),
+    returnsObservations: true,
+    compile: (fn, options) => tf.compile(fn, { ...options, pure: true }),
+  },
+} satisfies Record<string, Mode>;
+
+export type ModeName = keyof typeof modes;
