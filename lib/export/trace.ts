@@ -12,6 +12,7 @@ import { messageOf } from '../support/describe.js';
 import { formatSite, unknownSite, userSite } from '../support/site.js';
 import type { Site } from '../support/site.js';
 import { defaultGenerator } from '../tensor/functions/random.js';
+import type { Generator } from '../tensor/functions/random.js';
 import { withRecorder } from '../tensor/recorder.js';
 import type { Demand, Operand, Recipe, Recorder } from '../tensor/recorder.js';
 import type { SizeListener, SizeTerm } from '../tensor/size-terms.js';
@@ -73,6 +74,7 @@ export class Tracer implements Recorder, Recipe, SizeListener {
   private readonly takesArguments: boolean[];
   private readonly entered = new Map<Tensor, number>();
   private readonly draws = new Set<Tensor>();
+  private isSeeded = false;
   private part: string | undefined;
   private offers: readonly SizeTerm[] = [];
   /** It is thrown again at the end, in case the function caught it. */
@@ -83,14 +85,20 @@ export class Tracer implements Recorder, Recipe, SizeListener {
     this.takesArguments = request.types.map(() => true);
   }
 
+  onSeed(generator: Generator): void {
+    this.isSeeded ||= generator === defaultGenerator;
+  }
+
+  /** Once the function has set a seed, its keys are the same in each call. */
+  onDraw(generator: Generator, key: Tensor): void {
+    if (generator === defaultGenerator && !this.isSeeded) this.draws.add(key);
+  }
+
   run(work: (args: Tensor[]) => unknown): Trace {
     const { device } = this.request;
     const args = this.request.types.map((type, at) => new Tensor(type, device, undefined, this, at));
     try {
-      const returned = defaultGenerator.watch(
-        (key) => this.draws.add(key),
-        () => withRecorder(this, () => work(args)),
-      );
+      const returned = withRecorder(this, () => work(args));
       if (types.isPromise(returned)) {
         returned.catch(() => {});
         this.refuse('the function returns a promise. Export the part of it that awaits nothing');

@@ -16,7 +16,6 @@ import type { Tensor } from '../tensor.js';
 export class Generator {
   private seed = 0n;
   private draws = 0n;
-  private onKey: ((key: Tensor) => void) | undefined;
 
   constructor(seed: number | bigint = randomBytes(8).readBigInt64LE()) {
     checkArity('Generator', arguments, 1);
@@ -28,7 +27,6 @@ export class Generator {
     checkArity('manualSeed', arguments, 1);
     this.seed = typeof seed === 'bigint' ? seed : BigInt(checkInteger('manualSeed', 'the seed', seed));
     this.draws = 0n;
-    this.onKey = undefined;
     activeRecorder()?.onSeed?.(this, this.seed);
     return this;
   }
@@ -36,19 +34,8 @@ export class Generator {
   /** @internal The key of the next draw. It is an input of the graph, so a new one compiles nothing. */
   nextKey(device: Device): Tensor {
     const key = tensor(new Int32Array(BigInt64Array.of(this.seed, this.draws++).buffer), { device });
-    this.onKey?.(key);
     activeRecorder()?.onDraw?.(this, key);
     return key;
-  }
-
-  /** @internal Shows the keys that `work` takes, until it sets a seed: from there on they are the same in each call. */
-  watch<T>(onKey: (key: Tensor) => void, work: () => T): T {
-    this.onKey = onKey;
-    try {
-      return work();
-    } finally {
-      this.onKey = undefined;
-    }
   }
 
   /** @internal A generator for a draw that is made later. */
