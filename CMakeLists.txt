@@ -22,7 +22,7 @@ endfunction()
 
 read_list(RUNTIME_SOURCES runtimeSources)
 read_list(RUNTIME_FLAGS runtimeFlags)
-read_list(KERNEL_SOURCES kernelSources)
+file(GLOB KERNEL_SOURCES CONFIGURE_DEPENDS native/prebuilt/*.cc)
 read_list(KERNEL_FLAGS kernelFlags)
 set(SANITIZE_FLAGS -O1 -g1 -fsanitize=${SANITIZERS} -fno-sanitize-recover=all -fno-sanitize=vptr)
 add_compile_definitions(TF_SANITIZE="${SANITIZERS}")

@@ -1,7 +1,8 @@
-# The shipped addon. Sources and flags are in native/build.json, which CMakeLists.txt and the kernel compiler read too.
+# The shipped addon. The runtime's sources and all flags are in native/build.json, which CMakeLists.txt and the
+# kernel compiler read too.
 {
   "variables": {
-    "kernel_sources": ["<!@(node -p \"require('./native/build.json').kernelSources.join(' ')\")"],
+    "kernel_sources": ["<!@(node -p \"fs.readdirSync('native/prebuilt').filter((name) => name.endsWith('.cc')).map((name) => 'native/prebuilt/' + name).join(' ')\")"],
     "kernel_flags": ["<!@(node -p \"require('./native/build.json').kernelFlags.join(' ')\")"],
     "runtime_flags": ["<!@(node -p \"require('./native/build.json').runtimeFlags.join(' ')\")"],
   },

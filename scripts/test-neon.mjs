@@ -4,7 +4,7 @@
 // Node under an emulator would take too long. So on x64 the tests run as they are, on an addon that forwards each launch
 // to an arm64 program under qemu (test/neon), and the cross compiler builds the generated kernels.
 import { execFile, spawnSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { availableParallelism, tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
@@ -46,9 +46,12 @@ async function runAll(commands) {
 }
 
 async function build(folder) {
-  const { runtimeSources, runtimeFlags, kernelSources, kernelFlags, isaFlags } = JSON.parse(
+  const { runtimeSources, runtimeFlags, kernelFlags, isaFlags } = JSON.parse(
     readFileSync(join(root, 'native', 'build.json'), 'utf8'),
   );
+  const kernelSources = readdirSync(join(root, 'native', 'prebuilt'))
+    .filter((name) => name.endsWith('.cc'))
+    .map((name) => `native/prebuilt/${name}`);
   const objects = (compiler, sources, flags) =>
     sources.map((source) => {
       const path = join(folder, `${compiler}-${basename(dirname(source))}-${basename(source)}.o`);

@@ -11,7 +11,7 @@ const allowed: Record<string, string[]> = {
   ir: [],
   ops: ['ir'],
   passes: ['ops', 'ir'],
-  program: ['ir'],
+  program: ['ops', 'ir'],
   loops: ['program', 'ir'],
   codegen: ['loops', 'program', 'ir'],
   lower: ['codegen', 'loops', 'program', 'passes', 'ops', 'ir'],

@@ -5,6 +5,7 @@ import { vectorAxisOf } from '../loops/loops.js';
 import { axes } from '../loops/position.js';
 import type { FusedKernel } from '../loops/schedule.js';
 import { costOf, valuesUnder } from '../loops/value.js';
+import type { Choice } from '../program/abi.js';
 import { dtypeName } from './cpp-names.js';
 import { ReductionPrinter } from './cpp-reductions.js';
 import { ValuePrinter } from './cpp-values.js';
@@ -18,8 +19,9 @@ export interface PrintedKernel {
   readonly work: Size;
 }
 
-/** A matmul's own operands and sizes come before its epilogue's. */
+/** A core's own operands and sizes come before its epilogue's. */
 export interface Core {
+  readonly name: Choice<'Core'>;
   readonly operands: number;
   readonly sizes: number;
   /** Every block of products starts at a multiple of the widest vector. */
@@ -37,12 +39,12 @@ class KernelPrinter {
 
   constructor(
     private readonly kernel: FusedKernel,
-    private readonly core: Core,
+    private readonly core: Core | undefined,
   ) {
     const { domain, stores } = kernel;
     const values = valuesUnder(stores.map((store) => store.value));
     this.cost = values.reduce((total, value) => total + costOf(value), stores.length);
-    this.printer = new ValuePrinter(this.parameters, domain, core.aligned);
+    this.printer = new ValuePrinter(this.parameters, domain, core?.aligned ?? true);
   }
 
   print(): PrintedKernel {
@@ -84,7 +86,8 @@ class KernelPrinter {
     }
     this.printColumns(row);
     task.addBlock(rowLoop, row.lines, '}');
-    if (kernel.matmul) return 'call.matmul(call, [](const Call& call, const ProductBlock& block) {';
+    if (this.core)
+      return `call.runCore(call, Core::${this.core.name}, [](const Call& call, const ProductBlock& block) {`;
     return `parallelGrid(call, ${outer}, ${inner}, ${cost}, [&](${rowRange}, ${columnRange}) {`;
   }
 
@@ -102,20 +105,22 @@ class KernelPrinter {
   }
 
   private sizeDeclarations(): string[] {
-    return this.parameters.sizes.map((_, index) => `const i64 s${index} = call.sizes[${this.core.sizes + index}];`);
+    const first = this.core?.sizes ?? 0;
+    return this.parameters.sizes.map((_, index) => `const i64 s${index} = call.sizes[${first + index}];`);
   }
 
   /** Inside the task, where they can stay in registers: any store might change what a lambda has captured. */
   private declarations(): string[] {
+    const first = this.core?.operands ?? 0;
     const pointers = this.parameters.places.map(
       ({ allocation: { dtype } }, index) =>
-        `auto* const p${index} = (Stored<${dtypeName(dtype)}>*)call.operands[${this.core.operands + index}].data;`,
+        `auto* const p${index} = (Stored<${dtypeName(dtype)}>*)call.operands[${first + index}].data;`,
     );
     const bounds = this.kernel.matmul ? ['firstRow', 'endRow', 'firstColumn', 'endColumn'] : [];
     return [...bounds.map((name) => `const i64 ${name} = block.${name};`), ...this.sizeDeclarations(), ...pointers];
   }
 }
 
-export function printKernel(kernel: FusedKernel, core: Core = { operands: 0, sizes: 0, aligned: true }): PrintedKernel {
+export function printKernel(kernel: FusedKernel, core?: Core): PrintedKernel {
   return new KernelPrinter(kernel, core).print();
 }

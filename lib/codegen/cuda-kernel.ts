@@ -5,6 +5,7 @@ import type { Size } from '../ir/size.js';
 import { vectorAxisOf } from '../loops/loops.js';
 import { axes } from '../loops/position.js';
 import type { FusedKernel } from '../loops/schedule.js';
+import { constants } from '../program/abi.js';
 import { fitsNarrowIndex, noVectors, vectorsOf } from './cuda-access.js';
 import type { Vectors } from './cuda-access.js';
 import { isInParts, LoopPrinter, totalsFor } from './cuda-loops.js';
@@ -24,8 +25,7 @@ export interface PrintedLaunch {
   readonly blocks: Size;
 }
 
-/** As in native/cuda/device/generated.h. */
-const [tileSide, tileThreads] = [32, 256];
+const { gpuTileSide, gpuTileThreads } = constants;
 
 /** With fewer points, a thread for each is faster than vectors. */
 const vectorsFromPoints = 4096;
@@ -52,28 +52,28 @@ function printTiled(kernel: FusedKernel, { general }: CudaOptions): PrintedLaunc
   printer.transposeInto(tile);
   tile.lines.push(
     'const Index outer = task / across / down;',
-    'const Index firstRow = task / across % down * tileSide, firstColumn = task % across * tileSide;',
+    'const Index firstRow = task / across % down * gpuTileSide, firstColumn = task % across * gpuTileSide;',
   );
   for (const store of kernel.stores) printer.store(store, point);
   tile.lines.push('__syncthreads();', '#pragma unroll');
   tile.addBlock(
-    'for (int step = 0; step < tileSide; step += tileThreads / tileSide) {',
+    'for (int step = 0; step < gpuTileSide; step += gpuTileThreads / gpuTileSide) {',
     [
-      'const Index reduced = firstRow + step + threadIdx.x / tileSide, inner = firstColumn + threadIdx.x % tileSide;',
+      'const Index reduced = firstRow + step + threadIdx.x / gpuTileSide, inner = firstColumn + threadIdx.x % gpuTileSide;',
       'if (reduced >= length || inner >= width) continue;',
       ...point.lines,
     ],
     '}',
   );
-  top.lines.push('const Index down = ceilDiv(length, tileSide), across = ceilDiv(width, tileSide);');
+  top.lines.push('const Index down = ceilDiv(length, gpuTileSide), across = ceilDiv(width, gpuTileSide);');
   const loop = 'for (Index task = blockIdx.x; task < height * down * across; task += gridDim.x) {';
   top.addBlock(loop, [...tile.lines, '__syncthreads();'], '}');
   const { outer, reduced, inner } = kernel.domain;
   return {
     body: top.lines.join('\n'),
     parameters,
-    threads: tileThreads,
-    blocks: product([outer, ceilDiv(reduced, tileSide), ceilDiv(inner, tileSide)]),
+    threads: gpuTileThreads,
+    blocks: product([outer, ceilDiv(reduced, gpuTileSide), ceilDiv(inner, gpuTileSide)]),
   };
 }
 

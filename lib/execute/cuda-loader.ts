@@ -1,7 +1,9 @@
 // Gives a CUDA program's kernels their numbers on one GPU, which needs no compiling, and then compiles them.
+import { enums } from '../program/abi.js';
+import type { Choice } from '../program/abi.js';
 import type { Program } from '../program/program.js';
-import { builtInLaunch } from '../runtime/cuda/gpu.js';
 import type { Gpu } from '../runtime/cuda/gpu.js';
+import { openCublasLt } from '../runtime/cuda/libraries.js';
 import type { GpuModule } from '../runtime/cuda/modules.js';
 import { range } from '../support/collections.js';
 import { bind } from './bind.js';
@@ -9,6 +11,13 @@ import type { Linking, Plan } from './bind.js';
 import { makeExecutable } from './executable.js';
 import type { Executable, Loader } from './executable.js';
 import type { Processor } from './processor.js';
+
+export function builtInLaunch(name: string): number {
+  const id = enums.BuiltIn.indexOf(name as Choice<'BuiltIn'>);
+  if (id < 0) throw new Error(`a GPU has no built-in launch named ${name}`);
+  if (name === 'cublasLt') openCublasLt();
+  return id;
+}
 
 /** That of the driver's own allocations, which cuBLASLt's fastest kernels want. */
 const arenaAlignment = 256;

@@ -4,6 +4,7 @@ import { contiguousLayout, isContiguous, permuteLayout } from '../ir/layout.js';
 import type { Layout } from '../ir/layout.js';
 import { byteLengthOf } from '../ir/shape.js';
 import { product } from '../ir/size.js';
+import { prebuilt } from '../program/arguments.js';
 import { freshPlace, placeIn } from '../program/place.js';
 import type { Place } from '../program/place.js';
 import type { Storage } from '../runtime/storage.js';
@@ -41,8 +42,8 @@ export function hasPackedForm(storage: Storage): boolean {
 
 /** Moves `from`, a layout in the source, to `to`. */
 function move(kernel: 'pack' | 'unpack', source: View, from: Layout, to: Place, processor: Processor = host): View {
-  const operands = [placeIn({ dtype: source.dtype, length: 0, input: 0 }, from), to];
-  const launch = { kernel, operands, sizes: [], scalars: [], work: to.allocation.length };
+  const input = placeIn({ dtype: source.dtype, length: 0, input: 0 }, from);
+  const launch = prebuilt(kernel, { input, output: to }, to.allocation.length);
   return execute(bind({ launches: [launch], outputs: [to] }, []), [source], [], { processor, kept: true })[0];
 }
 

@@ -18,3 +18,7 @@ export function labelOf(name: string): string {
 export function opNamed(name: string): Op | undefined {
   return ops.get(name);
 }
+
+export function allOps(): Op[] {
+  return [...ops.values()];
+}

@@ -11,8 +11,8 @@ import { composite, floatComposite } from './composite.js';
 import { lowerTriangle } from './indexing.js';
 import { softmax } from './norms.js';
 
-/** The same as `maxFeatures` in native/prebuilt/attention.cc. */
-const maxAttentionFeatures = 1024;
+/** Of a head that the tiled kernel takes. */
+export const maxAttentionFeatures = 1024;
 
 export interface AttentionAttrs {
   readonly causal: 'none' | 'upperLeft' | 'lowerRight';

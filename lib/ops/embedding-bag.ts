@@ -7,7 +7,6 @@ import { is, storable } from '../ir/signature.js';
 import { minus } from '../ir/size.js';
 import { checkFloat, composite, opaque } from './composite.js';
 
-/** In the order of `Mode` in native/prebuilt/embedding_bags.cc. */
 export const bagModes = ['sum', 'mean', 'max'] as const;
 
 export interface BagAttrs {

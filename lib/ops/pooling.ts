@@ -16,7 +16,6 @@ import { meanAlong } from './reductions.js';
 import { checkHasPixels, checkIsImage, checkLengths, reachOf, slidLengths, windowAttrs } from './window.js';
 import type { Window } from './window.js';
 
-/** In the order of `Pooling` in native/prebuilt/pooling.cc. */
 export const poolKinds = ['max', 'average', 'averageWithPadding', 'adaptive'] as const;
 
 export interface PoolAttrs extends Window {

@@ -5,10 +5,10 @@ import { is } from '../ir/signature.js';
 import type { Test } from '../ir/signature.js';
 import { plus } from '../ir/size.js';
 
-/** Of a stride, padding, dilation or axis. native/prebuilt/window.h has the same limit. */
+/** Of a stride, padding, dilation or axis. */
 export const maxWindowSize = 2 ** 30;
 
-/** Of the positions in a convolution's kernel. native/prebuilt/convolution.h has the same limit. */
+/** Of the positions in a convolution's kernel. The pixels under them fit a thread's scratch memory. */
 export const maxTaps = 2 ** 16;
 
 /** Each has a number for each axis. Tap `t` of output `o` reads position `o * stride + t * dilation - padding`. */

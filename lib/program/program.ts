@@ -1,8 +1,9 @@
 // What a graph is lowered to, and all that running it needs. It is plain data, over sizes that may be symbolic.
-import type { Scalar } from '../ir/node.js';
 import { product } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import type { Guard } from '../ir/symbols.js';
+import { prebuilt } from './arguments.js';
+import type { FlatArguments } from './arguments.js';
 import type { Place } from './place.js';
 
 /** How a kernel is spread over a GPU. */
@@ -13,17 +14,17 @@ export interface Grid {
   readonly blocks: Size;
 }
 
-export interface Launch {
-  /** A prebuilt kernel's name, or a generated one's position among those of all the program's modules. */
-  readonly kernel: string | number;
-  readonly operands: readonly Place[];
-  readonly sizes: readonly Size[];
-  readonly scalars: readonly Scalar[];
-  readonly grid?: Grid;
+export interface Effort {
   /** Roughly, in simple operations on one element. */
   readonly work: Size;
   /** Multiply-adds in a register tile, which are much cheaper. */
   readonly multiplyAdds?: Size;
+}
+
+export interface Launch extends FlatArguments, Effort {
+  /** A prebuilt kernel's name, or a generated one's position among those of all the program's modules. */
+  readonly kernel: string | number;
+  readonly grid?: Grid;
   /** How often a generated loop's body runs. */
   readonly points?: Size;
   /** The ops that a compiled launch stands for. */
@@ -82,7 +83,7 @@ export interface Program extends Body {
 }
 
 export function copyLaunch(from: Place, to: Place): Launch {
-  return { kernel: 'cast', operands: [from, to], sizes: [], scalars: [], work: product(to.shape) };
+  return prebuilt('cast', { input: from, output: to }, product(to.shape));
 }
 
 /** The inputs that something is computed from once and kept. */

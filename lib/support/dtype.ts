@@ -1,4 +1,3 @@
-/** In the order of `DType` in native/kernels/abi.h. */
 export const dtypes = ['float32', 'float64', 'float16', 'bfloat16', 'int64', 'int32', 'int8', 'uint8', 'bool'] as const;
 
 export type DType = (typeof dtypes)[number];

@@ -15,7 +15,7 @@ export const indexingOps = [
 
 export type IndexingOp = (typeof indexingOps)[number];
 
-/** What a kernel can report, in the order of `Fault` in native/kernels/abi.h. */
+/** What a kernel can report. */
 export const faultKinds = [
   'none',
   'badLaunch',

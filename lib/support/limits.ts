@@ -1,4 +1,4 @@
-/** The most dimensions that a tensor may have. Kernels take twice as many, for the views inside an op. */
+/** The most dimensions that a tensor may have. */
 export const maxRank = 16;
 
 /** The largest buffer on Node 20, less the room for aligning it. */

@@ -71,7 +71,7 @@ class Engine : public Napi::ObjectWrap<Engine> {
     self.Set("panelWidth", set.panelWidth);
     self.Set("threads", pool.threads());
 
-    queue_ = std::shared_ptr<Queue>(new Queue(pool, set.matmul, [this] { notify(); }));
+    queue_ = std::shared_ptr<Queue>(new Queue(pool, set.runCore, [this] { notify(); }));
     onEvent_ = Napi::Persistent(info[2].As<Napi::Function>());
     listener_ = Napi::ThreadSafeFunction::New(env, Napi::Function::New(env, [this](Info) { dispatchEvent(); }),
                                               "tracefuse", 0, 1);

@@ -166,14 +166,14 @@ class Gpu : public Napi::ObjectWrap<Gpu> {
       const Span cubin = toBytes(info[1], "the cubin");
       if (cubin.bytes > 0) recipe.cubin.assign(cubin.data, cubin.bytes);
     }
-    const size_t first = size_t(cuda::BuiltIn::count) + kernels_.size(), count = recipe.names.size();
+    const size_t first = size_t(BuiltIn::count) + kernels_.size(), count = recipe.names.size();
     cuda::LazyModule& module = device()->addModule(std::move(recipe));
     for (size_t index = 0; index < count; index++) kernels_.push_back({&module, index});
     return Napi::Number::New(info.Env(), double(first));
   }
 
   Napi::Value loadModule(Info info) {
-    const u64 kernel = toCount(info[0], "the kernel") - size_t(cuda::BuiltIn::count);
+    const u64 kernel = toCount(info[0], "the kernel") - size_t(BuiltIn::count);
     if (kernel >= kernels_.size()) refuseArgument(info.Env(), "the kernel", "that of a module");
     return produceCubin(info.Env(), toFlag(info[1], "inBackground"),
                         [device = device(), module = kernels_[kernel].module] {

@@ -13,9 +13,6 @@ struct BufferPart {
   DevicePointer address() const { return buffer ? buffer->address + offset : 0; }
 };
 
-// A plan's first kernel numbers, in the order of `builtInLaunches` in lib/runtime/cuda/gpu.ts. Those of modules follow.
-enum class BuiltIn { cublasLt, memcpy, memset, count };
-
 struct RunRequest {
   const double* table;
   size_t length;

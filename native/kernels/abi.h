@@ -2,6 +2,8 @@
 // the linker would keep one copy of an inline function for all of them.
 #pragma once
 
+#include "constants.h"
+
 namespace tf {
 
 using i8 = __INT8_TYPE__;
@@ -11,32 +13,6 @@ using i32 = __INT32_TYPE__;
 using u32 = __UINT32_TYPE__;
 using i64 = __INT64_TYPE__;
 using u64 = __UINT64_TYPE__;
-
-// In the order of `dtypes` in lib/support/dtype.ts.
-enum class DType : i32 { float32, float64, float16, bfloat16, int64, int32, int8, uint8, boolean, count };
-constexpr i64 elementBytes[] = {4, 8, 2, 2, 8, 4, 1, 1, 1};
-
-// In the order of `faultKinds` in lib/support/fault.ts.
-enum class Fault : i32 {
-  none,
-  badLaunch,
-  outOfMemory,
-  divisionByZero,
-  embedding,
-  indexSelect,
-  gather,
-  scatter,
-  scatterAdd,
-  indexAdd,
-  oneHot,
-  embeddingBag,
-  bagOffsets,
-  badProbability,
-  fewProbabilities,
-  count
-};
-
-constexpr int maxRank = 32;
 
 // Each compute thread owns this much scratch memory, aligned to a cache line. Kernels block their work to fit.
 constexpr i64 scratchBytes = 1 << 20;
@@ -63,7 +39,7 @@ struct Run;
 using Kernel = void (*)(const Call&);
 using Task = void (*)(const void* context, i64 index, char* scratch);
 using Epilogue = void (*)(const Call&, const ProductBlock&);
-using MatmulCore = void (*)(const Call&, Epilogue);
+using CoreRunner = void (*)(const Call&, Core, Epilogue);
 
 struct Call {
   const Operand* operands;
@@ -75,7 +51,7 @@ struct Call {
   void (*parallelFor)(const Call&, i64 tasks, Task, const void* context);
   // Kernels never throw or trap: they report here and carry on. The first report of a run is kept.
   void (*fail)(const Call&, Fault, i64 value, i64 limit);
-  MatmulCore matmul;
+  CoreRunner runCore;
   Run* run;
 };
 
@@ -88,7 +64,7 @@ struct NamedKernel {
 struct KernelSet {
   const NamedKernel* kernels;
   int count;
-  MatmulCore matmul;
+  CoreRunner runCore;
   int panelWidth;
 };
 

@@ -3,10 +3,8 @@
 // Everything is computed transposed, with one query in each lane. Keys and values are then the tile's left operand and
 // are read in place, and the softmax needs no step across lanes. few_queries.h takes over where most lanes would idle.
 //
-// Operands, all [batch, heads, positions, features]: query, key, value, a mask if any, the output.
-// Sizes: whether it is causal, and how many keys past its own position a query then sees. Scalars: the scale.
-// Attention that was written out by hand has one size more, its `Written` form, and one scalar more, a mask's fill.
-// A mask that fills may be followed by a bias, which is added afterwards.
+// Every operand is [batch, heads, positions, features]. A causal query sees `lead` keys past its own position. Where
+// attention was written out by hand, a mask may put `fill` in place of scores, and a bias may be added afterwards.
 #include "attention.h"
 
 #include "few_queries.h"
@@ -17,10 +15,7 @@ namespace {
 
 constexpr i64 width = panelWidth<float>;
 
-// The same as `maxAttentionFeatures` in lib/ops/attention.ts.
-constexpr i64 maxFeatures = 1024;
-
-static_assert((2 * maxFeatures + 2 * keysPerBlock) * width * sizeof(float) <= scratchBytes);
+static_assert((2 * maxAttentionFeatures + 2 * keysPerBlock) * width * sizeof(float) <= scratchBytes);
 
 template <class T>
 Matrix<T> transposed(Matrix<T> matrix) {
@@ -32,22 +27,22 @@ struct KeysAndValues {
   Matrix<const float> keys, values;
 };
 
-KeysAndValues keysAndValuesOf(const Call& call, i64 batch, i64 head) {
+KeysAndValues keysAndValuesOf(const AttentionArguments& args, i64 batch, i64 head) {
   const auto sharedHead = [&](const Operand& operand) {
-    return headOf<const float>(operand, batch, head / (call.operands[0].shape[1] / operand.shape[1]), 0);
+    return headOf<const float>(operand, batch, head / (args.query.shape[1] / operand.shape[1]), 0);
   };
-  return {sharedHead(call.operands[1]), sharedHead(call.operands[2])};
+  return {sharedHead(args.key), sharedHead(args.value)};
 }
 
-i64 queryBlockFloats(const Call& call) {
-  return (call.operands[0].shape[3] + call.operands[2].shape[3] + 2 * keysPerBlock) * width;
+i64 queryBlockFloats(const AttentionArguments& args) {
+  return (args.query.shape[3] + args.value.shape[3] + 2 * keysPerBlock) * width;
 }
 
 // A head's rows are often slices of a wide projection, and then crowd into a few of the cache's sets. Where enough
 // blocks of queries will read them, they are copied together, behind those blocks' part of the scratch memory.
-KeysAndValues gathered(const Call& call, KeysAndValues head, i64 readers, char* scratch) {
-  const i64 length = call.operands[1].shape[2], features = call.operands[1].shape[3];
-  const i64 valueFeatures = call.operands[2].shape[3], used = queryBlockFloats(call);
+KeysAndValues gathered(const AttentionArguments& args, KeysAndValues head, i64 readers, char* scratch) {
+  const i64 length = args.key.shape[2], features = args.key.shape[3];
+  const i64 valueFeatures = args.value.shape[3], used = queryBlockFloats(args);
   if (readers < 3 || (used + length * (features + valueFeatures)) * i64(sizeof(float)) > scratchBytes) return head;
   const auto gather = [&](Matrix<const float> from, i64 columns, float* to) -> Matrix<const float> {
     if (from.rowStride <= columns) return from;
@@ -66,24 +61,24 @@ Matrix<const float> rowsFrom(Matrix<const float> matrix, i64 row) {
 template <int Vectors>
 class QueryBlock {
  public:
-  QueryBlock(const Call& call, i64 batch, i64 head, i64 first, i64 count, char* scratch)
-      : call_(call),
-        written_(writtenForm(call)),
+  QueryBlock(const AttentionArguments& args, i64 batch, i64 head, i64 first, i64 count, char* scratch)
+      : args_(args),
+        written_(args.written),
         batch_(batch),
         head_(head),
         first_(first),
         count_(count),
         scores_(reinterpret_cast<float*>(scratch)),
         queries_(scores_ + keysPerBlock * width),
-        mixed_(queries_ + call.operands[0].shape[3] * width),
-        maskPanel_(mixed_ + call.operands[2].shape[3] * width) {
+        mixed_(queries_ + args.query.shape[3] * width),
+        maskPanel_(mixed_ + args.value.shape[3] * width) {
     for (int v = 0; v < Vectors; v++) peak_[v] = splat<F32>(-infinity), total_[v] = F32{};
   }
 
   void run(const KeysAndValues& read) {
-    const Operand &query = call_.operands[0], &key = call_.operands[1], &value = call_.operands[2];
+    const Operand &query = args_.query, &key = args_.key, &value = args_.value;
     const i64 features = query.shape[3], valueFeatures = value.shape[3];
-    const i64 seen = call_.sizes[0] ? smaller(key.shape[2], first_ + count_ + call_.sizes[1]) : key.shape[2];
+    const i64 seen = args_.causal ? smaller(key.shape[2], first_ + count_ + args_.lead) : key.shape[2];
     packPanel(transposed(headOf<const float>(query, batch_, head_, first_)), features, count_, queries_, width);
     if (seen <= 0) __builtin_memset(mixed_, 0, valueFeatures * width * sizeof(float));
 
@@ -103,7 +98,7 @@ class QueryBlock {
       if (written_ == Written::no) inverse[v] = total_[v] == 0 ? F32{} : inverse[v];
     }
     scaleMixed(inverse, valueFeatures);
-    const Operand& output = call_.operands[call_.operandCount - 1];
+    const Operand& output = args_.output;
     unpackPanel<float>(mixed_, width, valueFeatures, count_, transposed(headOf<float>(output, batch_, head_, first_)));
   }
 
@@ -122,7 +117,7 @@ class QueryBlock {
   // Scales the scores, replaces each with masked(score, key, vector), and raises `peak` to the highest.
   template <class Masked>
   TF_INLINE void maskScores(i64 from, i64 keys, F32 scale, F32* peak, Masked masked) {
-    const i64 diagonal = call_.sizes[0] ? first_ + call_.sizes[1] - from : keys;
+    const i64 diagonal = args_.causal ? first_ + args_.lead - from : keys;
     float* const scores = scores_;
     for (i64 key = 0; key < keys; key++) {
 #pragma GCC unroll 4
@@ -137,11 +132,14 @@ class QueryBlock {
   }
 
   TF_INLINE void applyMasks(i64 from, i64 keys, F32* peak) {
-    const F32 scale = splat<F32>(call_.scalars[0]);
-    if (call_.operandCount == 4) return maskScores(from, keys, scale, peak, [](F32 score, i64, int) { return score; });
-    for (int at = 3; at < call_.operandCount - 1; at++) {
+    const F32 scale = splat<F32>(args_.scale);
+    if (!args_.mask) return maskScores(from, keys, scale, peak, [](F32 score, i64, int) { return score; });
+    // A loop, so that `applyMask` is inlined once.
+    for (int at = 0; at < (args_.bias ? 2 : 1); at++) {
+      const bool isMask = at == 0;
       for (int v = 0; v < Vectors; v++) peak[v] = peak_[v];
-      applyMask(call_.operands[at], at == 3 && fills(written_), from, keys, at == 3 ? scale : splat<F32>(1), peak);
+      applyMask(isMask ? *args_.mask : *args_.bias, isMask && fills(written_), from, keys,
+                isMask ? scale : splat<F32>(1), peak);
     }
   }
 
@@ -167,7 +165,7 @@ class QueryBlock {
       return shared ? splat<F32>(panel[key]) : loadVector<F32>(panel + key * width + v * lanes);
     };
     if (filling) {
-      const F32 fill = splat<F32>(call_.scalars[1]);
+      const F32 fill = splat<F32>(args_.fill);
       return maskScores(from, keys, scale, peak,
                         [=](F32 score, i64 key, int v) { return biasAt(key, v) == 0 ? score : fill; });
     }
@@ -194,7 +192,7 @@ class QueryBlock {
     }
   }
 
-  const Call& call_;
+  const AttentionArguments& args_;
   const Written written_;
   const i64 batch_, head_, first_, count_;
   float *const scores_, *const queries_, *const mixed_, *const maskPanel_;
@@ -202,35 +200,35 @@ class QueryBlock {
 };
 
 template <int Vectors = tileVectors>
-void runQueries(const Call& call, const KeysAndValues& read, i64 batch, i64 head, i64 first, i64 count, char* scratch) {
+void runQueries(const AttentionArguments& args, const KeysAndValues& read, i64 batch, i64 head, i64 first, i64 count,
+                char* scratch) {
   if constexpr (Vectors > 1) {
-    if (count <= (Vectors - 1) * lanes) return runQueries<Vectors - 1>(call, read, batch, head, first, count, scratch);
+    if (count <= (Vectors - 1) * lanes) return runQueries<Vectors - 1>(args, read, batch, head, first, count, scratch);
   }
-  QueryBlock<Vectors>(call, batch, head, first, count, scratch).run(read);
+  QueryBlock<Vectors>(args, batch, head, first, count, scratch).run(read);
 }
 
 }  // namespace
 
-void kernel::attention(const Call& call) {
-  TF_REQUIRE(call.operandCount >= 4 && call.operandCount <= 6 && call.scalarCount == call.sizeCount - 1);
-  TF_REQUIRE(call.sizeCount == 2 || (call.sizeCount == 3 && u64(call.sizes[2]) < u64(Written::no)));
-  const Operand &query = call.operands[0], &key = call.operands[1], &value = call.operands[2];
-  const Operand& output = call.operands[call.operandCount - 1];
-  for (int i = 0; i < call.operandCount; i++) {
-    const Operand& operand = call.operands[i];
-    const bool isMask = i >= 3 && i < call.operandCount - 1;
-    TF_REQUIRE(operand.rank == 4 && operand.shape[0] == query.shape[0]);
-    TF_REQUIRE(operand.dtype == DType::float32 || (isMask && operand.dtype == DType::boolean));
-    TF_REQUIRE(!isMask || (sameLeadingDims(operand, query, 3) && operand.shape[3] == key.shape[2]));
-  }
+void kernel::attention(const Call& call, const AttentionArguments& args) {
+  const Operand &query = args.query, &key = args.key, &value = args.value, &output = args.output;
+  const auto isHeads = [&](const Operand& operand) {
+    return operand.rank == 4 && operand.shape[0] == query.shape[0] && operand.dtype == DType::float32;
+  };
+  const auto fitsScores = [&](const Operand* mask) {
+    return !mask || (mask->rank == 4 && sameLeadingDims(*mask, query, 3) && mask->shape[3] == key.shape[2] &&
+                     (mask->dtype == DType::float32 || mask->dtype == DType::boolean));
+  };
+  TF_REQUIRE(isHeads(query) && isHeads(key) && isHeads(value) && isHeads(output));
+  TF_REQUIRE(fitsScores(args.mask) && fitsScores(args.bias) && (args.mask || !args.bias));
   TF_REQUIRE(sameLeadingDims(output, query, 3) && output.shape[3] == value.shape[3]);
   if (countOf(output, 4) == 0) return;
   const i64 heads = query.shape[1], queries = query.shape[2];
   TF_REQUIRE(key.shape[1] > 0 && heads % key.shape[1] == 0 && value.shape[1] > 0 && heads % value.shape[1] == 0);
   TF_REQUIRE(key.shape[2] == value.shape[2] && key.shape[3] == query.shape[3]);
-  TF_REQUIRE(query.shape[3] <= maxFeatures && value.shape[3] <= maxFeatures);
+  TF_REQUIRE(query.shape[3] <= maxAttentionFeatures && value.shape[3] <= maxAttentionFeatures);
 
-  const bool few = hasFewQueries(call);
+  const bool few = hasFewQueries(args);
   const i64 perBlock = few ? 1 : width, perHead = ceilDiv(queries, perBlock), blocks = query.shape[0] * heads * perHead;
   // Few queries wait for their keys and values to come from memory.
   const i64 workPerKey = (few ? query.shape[3] * 4 : query.shape[3] / 8) + 8;
@@ -245,13 +243,13 @@ void kernel::attention(const Call& call) {
     for (i64 block = begin; block < end; block++) {
       const i64 first = block % perHead * perBlock, head = block / perHead;
       if (few) {
-        SingleQuery(call, head / heads, head % heads, first, scratch).run();
+        SingleQuery(args, head / heads, head % heads, first, scratch).run();
       } else {
         if (block == begin || first == 0) {
           const i64 readers = smaller(end, (head + 1) * perHead) - block;
-          read = gathered(call, keysAndValuesOf(call, head / heads, head % heads), readers, scratch);
+          read = gathered(args, keysAndValuesOf(args, head / heads, head % heads), readers, scratch);
         }
-        runQueries(call, read, head / heads, head % heads, first, smaller(width, queries - first), scratch);
+        runQueries(args, read, head / heads, head % heads, first, smaller(width, queries - first), scratch);
       }
     }
   });

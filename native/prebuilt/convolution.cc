@@ -15,6 +15,7 @@ namespace {
 constexpr i64 maxBlockPixels = 256;
 constexpr i64 maxBlockOutputs = 96;
 constexpr i64 maxDepth = 576;
+static_assert(maxDepthwiseTaps <= maxDepth);
 
 template <class T>
 struct Scratch {
@@ -37,7 +38,7 @@ class Direct {
         epilogue_(epilogue),
         groupChannels_(convolution.channels() / convolution.groups),
         depthwise_(convolution.groups > 1 && groupChannels_ == 1 && convolution.outputs == convolution.groups &&
-                   convolution.taps() <= maxDepth),
+                   convolution.taps() <= maxDepthwiseTaps),
         planar_(!depthwise_ && convolution.image.strides[2] < convolution.image.strides[3]),
         groups_(depthwise_ ? 1 : convolution.groups),
         groupOutputs_(convolution.outputs / groups_),
@@ -163,24 +164,23 @@ class Direct {
   i64 blockOutputs_ = 0, patchChannels_ = 0;
 };
 
-bool isWellFormed(const Call& call) {
-  if (call.operandCount < 2 || call.sizeCount < Convolution::sizeCount) return false;
-  const Convolution c(call);
+bool isWellFormed(const Convolution& c) {
   const DType dtype = c.image.dtype;
   if (c.image.rank != 4 || (dtype != DType::float32 && dtype != DType::float64 && dtype != DType::int64)) return false;
   if (!c.down.isValid() || !c.across.isValid() || c.taps() > maxTaps) return false;
   if (c.rows < 0 || c.rows > maxWindowSize || c.columns < 0 || c.columns > maxWindowSize) return false;
   if (c.channels() < 1 || c.channels() > maxWindowSize || c.outputs < 0) return false;
   if (c.groups < 1 || c.channels() % c.groups != 0 || c.outputs % c.groups != 0) return false;
-  if (c.method != Method::direct && c.method != Method::winograd) return false;
   const i64 depth = c.channels() / c.groups * c.taps();
   const bool fits = c.packed ? isPackedForm(c.weight, depth, c.outputs)
                              : c.weight.rank == 2 && c.weight.shape[0] == depth && c.weight.shape[1] == c.outputs;
   return fits && computeDType(c.weight.dtype) == dtype;
 }
 
+using StoringCall = CallWith<ConvolutionArguments>;
+
 void storeProducts(const Call& call, const ProductBlock& block) {
-  const Operand& output = call.operands[2];
+  const Operand& output = StoringCall::of(call).output;
   const i64 bytes = bytesOf(output);
   for (i64 row = block.firstRow; row < block.endRow; row++) {
     __builtin_memcpy(output.data + (row * output.shape[3] + block.firstColumn) * bytes,
@@ -191,25 +191,24 @@ void storeProducts(const Call& call, const ProductBlock& block) {
 
 }  // namespace
 
-void convolutionCore(const Call& call, Epilogue epilogue) {
-  TF_REQUIRE(isWellFormed(call));
-  const Convolution c(call);
+void core::convolution(const Call& call, const ConvolutionCoreArguments& args, Epilogue epilogue) {
+  const Convolution c(args);
+  TF_REQUIRE(isWellFormed(c));
   if (c.batch() == 0 || c.rows == 0 || c.columns == 0 || c.outputs == 0) return;
-  if (c.method == Method::winograd && winogradGains(c)) return winogradCore(call, c, epilogue);
+  if (args.winograd && winogradGains(c)) return winogradCore(call, c, epilogue);
   if (runDepthwiseLines(call, c, epilogue)) return;
   if (c.image.dtype == DType::float32) return Direct<float>(call, c, epilogue).run();
   if (c.image.dtype == DType::float64) return Direct<double>(call, c, epilogue).run();
   Direct<i64>(call, c, epilogue).run();
 }
 
-// The epilogue's operand here: the output.
-void kernel::convolution(const Call& call) {
-  TF_REQUIRE(call.operandCount == 3 && isWellFormed(call));
-  const Convolution c(call);
-  const Operand& output = call.operands[2];
+void kernel::convolution(const Call& call, const ConvolutionArguments& args) {
+  const Convolution c(args);
+  TF_REQUIRE(isWellFormed(c));
+  const Operand& output = args.output;
   TF_REQUIRE(output.rank == 4 && output.dtype == c.image.dtype && isContiguous(output) && output.shape[0] == c.batch());
   TF_REQUIRE(output.shape[1] == c.rows && output.shape[2] == c.columns && output.shape[3] == c.outputs);
-  convolutionCore(call, storeProducts);
+  core::convolution(StoringCall(call, args), args, storeProducts);
 }
 
 }  // namespace tf::TF_ISA

@@ -50,30 +50,27 @@ void fill(const Call& call, const Operand& output, i64 work, ValuesAt valuesAt) 
 
 }  // namespace
 
-// Writes scalars[0] to a tensor of one element.
-void kernel::scalar(const Call& call) {
-  TF_REQUIRE(call.operandCount == 1 && call.scalarCount == 1 && call.operands[0].rank == 0);
-  withDType(call.operands[0].dtype, [&](auto tag) {
+// Writes the value to a tensor of one element.
+void kernel::scalar(const Call& call, const ScalarArguments& args) {
+  TF_REQUIRE(args.output.rank == 0);
+  withDType(args.output.dtype, [&](auto tag) {
     constexpr DType D = decltype(tag)::dtype;
-    store<D>(reinterpret_cast<Stored<D>*>(call.operands[0].data), fromScalar<D>(call.scalars[0]), 1);
+    store<D>(reinterpret_cast<Stored<D>*>(args.output.data), fromScalar<D>(args.value), 1);
   });
 }
 
-// Sizes: the first value.
-void kernel::iota(const Call& call) {
-  TF_REQUIRE(call.operandCount == 1 && call.sizeCount == 1);
-  fill<DType::int64>(call, call.operands[0], 1, [first = call.sizes[0]](i64 at) { return counting(first + at); });
+void kernel::iota(const Call& call, const IotaArguments& args) {
+  fill<DType::int64>(call, args.output, 1, [first = args.first](i64 at) { return counting(first + at); });
 }
 
-// Operands: the key as int32[4] (the seed's halves, then the draw's), the output. Sizes: 1 for a normal distribution.
-void kernel::random(const Call& call) {
-  TF_REQUIRE(call.operandCount == 2 && call.sizeCount == 1);
-  const Operand& state = call.operands[0];
+// The key is int32[4]: the seed's halves, then the draw's.
+void kernel::random(const Call& call, const RandomArguments& args) {
+  const Operand& state = args.key;
   TF_REQUIRE(state.dtype == DType::int32 && isContiguous(state) && countOf(state, state.rank) == 4);
   const auto* words = reinterpret_cast<const u32*>(state.data);
   const RandomBits key = threefry(words[0], words[1], splat<U32>(words[2]), splat<U32>(words[3]));
-  const bool normal = call.sizes[0] == 1;
-  fill<DType::float32>(call, call.operands[1], 32, [&](i64 at) TF_LAMBDA {
+  const bool normal = args.normal;
+  fill<DType::float32>(call, args.output, 32, [&](i64 at) TF_LAMBDA {
     const RandomBits bits = threefry(key.first[0], key.second[0], (U32)laneNumbers() + u32(at), splat<U32>(at >> 32));
     return normal ? toNormal(bits) : toUnitInterval(bits.first);
   });

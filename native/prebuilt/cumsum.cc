@@ -52,11 +52,11 @@ void accumulateInParts(const Call& call, const T* in, T* out, i64 length, i64 st
 }
 
 template <class T, class Sum>
-void cumsumAs(const Call& call) {
-  const i64* shape = call.operands[0].shape;
+void cumsumAs(const Call& call, const CumsumArguments& args) {
+  const i64* shape = args.input.shape;
   const i64 length = shape[1], inner = shape[2], blocks = ceilDiv(inner, blockWidth);
-  const auto* in = reinterpret_cast<const T*>(call.operands[0].data);
-  auto* out = reinterpret_cast<T*>(call.operands[1].data);
+  const auto* in = reinterpret_cast<const T*>(args.input.data);
+  auto* out = reinterpret_cast<T*>(args.output.data);
   const auto run = [&](i64 firstBlock, i64 endBlock, i64, i64) {
     for (i64 block = firstBlock; block < endBlock; block++) {
       const i64 column = block % blocks * blockWidth, width = smaller(blockWidth, inner - column);
@@ -76,15 +76,14 @@ void cumsumAs(const Call& call) {
 
 }  // namespace
 
-void kernel::cumsum(const Call& call) {
-  TF_REQUIRE(call.operandCount == 2);
-  const Operand &input = call.operands[0], &output = call.operands[1];
+void kernel::cumsum(const Call& call, const CumsumArguments& args) {
+  const Operand &input = args.input, &output = args.output;
   TF_REQUIRE(input.rank == 3 && sameShape(input, output) && input.dtype == output.dtype);
   TF_REQUIRE(isContiguous(input) && isContiguous(output));
-  if (input.dtype == DType::float32) return cumsumAs<float, double>(call);
-  if (input.dtype == DType::float64) return cumsumAs<double, double>(call);
+  if (input.dtype == DType::float32) return cumsumAs<float, double>(call, args);
+  if (input.dtype == DType::float64) return cumsumAs<double, double>(call, args);
   TF_REQUIRE(input.dtype == DType::int64);
-  cumsumAs<i64, i64>(call);
+  cumsumAs<i64, i64>(call, args);
 }
 
 }  // namespace tf::TF_ISA

@@ -4,9 +4,6 @@
 namespace tf::TF_ISA {
 namespace {
 
-// In the order of `bagModes` in lib/ops/embedding-bag.ts.
-enum class Mode { sum, mean, max, count };
-
 constexpr int vectorsAtOnce = 4;
 
 // Rows are scattered over a table that is far larger than the caches, so they are asked for this many indices early.
@@ -43,7 +40,7 @@ Bag bagOf(const Call& call, const Table& table, i64 bag) {
 
 // Pools `Vectors` vectors of features, of which each has `count` live lanes. Only a single vector may be strided.
 template <DType D, int Vectors>
-TF_INLINE void poolFeatures(const Call& call, const Table& table, const Bag& bag, Mode mode, i64 feature, int count,
+TF_INLINE void poolFeatures(const Call& call, const Table& table, const Bag& bag, BagMode mode, i64 feature, int count,
                             Stored<D>* out) {
   using V = Computed<D>;
   const Operand &indices = *table.indices, &weight = *table.weight;
@@ -85,7 +82,7 @@ TF_INLINE void poolFeatures(const Call& call, const Table& table, const Bag& bag
       const V next = Vectors > 1 || featureStride == 1
                          ? load<D>(from + i * lanes, count)
                          : loadLanes<D>(from, count, [&](int lane) TF_LAMBDA { return lane * featureStride; });
-      if (mode != Mode::max) {
+      if (mode != BagMode::max) {
         totals[i] += next * factor;
       } else {
         totals[i] = pooled == 0 ? next : (next > totals[i] ? next : totals[i]);
@@ -93,7 +90,7 @@ TF_INLINE void poolFeatures(const Call& call, const Table& table, const Bag& bag
     }
     pooled++;
   }
-  const bool divides = mode == Mode::mean && pooled > 1;
+  const bool divides = mode == BagMode::mean && pooled > 1;
 #pragma GCC unroll 4
   for (int i = 0; i < Vectors; i++) {
     store<D>(out + feature + i * lanes, divides ? totals[i] / splat<V>(pooled) : totals[i], count);
@@ -101,7 +98,7 @@ TF_INLINE void poolFeatures(const Call& call, const Table& table, const Bag& bag
 }
 
 template <DType D>
-void poolBag(const Call& call, const Table& table, i64 index, Mode mode, i64 begin, i64 end, Stored<D>* out) {
+void poolBag(const Call& call, const Table& table, i64 index, BagMode mode, i64 begin, i64 end, Stored<D>* out) {
   // Several vectors of doubles would not fit in the registers.
   constexpr int vectors = D == DType::float64 ? 1 : vectorsAtOnce;
   const Bag bag = bagOf(call, table, index);
@@ -117,22 +114,20 @@ void poolBag(const Call& call, const Table& table, i64 index, Mode mode, i64 beg
 
 }  // namespace
 
-// Operands: for each table its indices, its weight, then its offsets and its sample weights where there are any; last
-// the output as [tables, bags, features]. Sizes: the mode, 1 for offsets, 1 for sample weights. Scalars: each table's
-// padding index. One more offset than bags is the end of the last bag.
-void kernel::embeddingBags(const Call& call) {
-  TF_REQUIRE(call.sizeCount == 3 && call.sizes[0] >= 0 && call.sizes[0] < i64(Mode::count));
-  const Mode mode = Mode(call.sizes[0]);
-  const bool hasOffsets = call.sizes[1] == 1, weighted = call.sizes[2] == 1;
-  const int perTable = 2 + hasOffsets + weighted, tables = call.scalarCount;
-  TF_REQUIRE(call.operandCount == tables * perTable + 1);
-  const Operand& output = call.operands[call.operandCount - 1];
+// Each list has an item for each table, but the offsets and the sample weights may be empty. The output is
+// [tables, bags, features]. One more offset than bags is the end of the last bag.
+void kernel::embeddingBags(const Call& call, const EmbeddingBagsArguments& args) {
+  const BagMode mode = args.mode;
+  const int tables = args.weights.count;
+  const bool hasOffsets = args.offsets.count > 0, weighted = args.sampleWeights.count > 0;
+  TF_REQUIRE(args.indices.count == tables && args.paddings.count == tables);
+  TF_REQUIRE((!hasOffsets || args.offsets.count == tables) && (!weighted || args.sampleWeights.count == tables));
+  const Operand& output = args.output;
   TF_REQUIRE(output.rank == 3 && output.shape[0] == tables && isContiguous(output));
   const i64 bags = output.shape[1], features = output.shape[2];
   const auto tableAt = [&](i64 at) {
-    const Operand* own = call.operands + at * perTable;
-    return Table{own, own + 1, hasOffsets ? own + 2 : nullptr, weighted ? own + perTable - 1 : nullptr,
-                 call.scalars[at]};
+    return Table{&args.indices[at], &args.weights[at], hasOffsets ? &args.offsets[at] : nullptr,
+                 weighted ? &args.sampleWeights[at] : nullptr, args.paddings[at]};
   };
 
   i64 lookups = 0;

@@ -8,8 +8,8 @@
 
 namespace tf::TF_ISA {
 
-inline bool hasFewQueries(const Call& call) {
-  const Operand &query = call.operands[0], &key = call.operands[1], &value = call.operands[2];
+inline bool hasFewQueries(const AttentionArguments& args) {
+  const Operand &query = args.query, &key = args.key, &value = args.value;
   return query.shape[2] <= lanes / 4 && isDenseAlong(query, 3) && isDenseAlong(key, 3) && isDenseAlong(value, 3);
 }
 
@@ -26,28 +26,28 @@ TF_INLINE F32 sumEach(F32 (&vectors)[lanes]) {
 
 class SingleQuery {
  public:
-  SingleQuery(const Call& call, i64 batch, i64 head, i64 position, char* scratch)
-      : call_(call),
-        written_(writtenForm(call)),
+  SingleQuery(const AttentionArguments& args, i64 batch, i64 head, i64 position, char* scratch)
+      : args_(args),
+        written_(args.written),
         batch_(batch),
         head_(head),
         position_(position),
-        features_(call.operands[0].shape[3]),
-        valueFeatures_(call.operands[2].shape[3]),
-        keys_(sharedHead(call.operands[1])),
-        values_(sharedHead(call.operands[2])),
+        features_(args.query.shape[3]),
+        valueFeatures_(args.value.shape[3]),
+        keys_(sharedHead(args.key)),
+        values_(sharedHead(args.value)),
         scores_(reinterpret_cast<float*>(scratch)),
         mixed_(scores_ + keysPerBlock) {}
 
   void run() {
-    const i64 length = call_.operands[1].shape[2];
-    const i64 seen = call_.sizes[0] ? smaller(length, position_ + 1 + call_.sizes[1]) : length;
+    const i64 length = args_.key.shape[2];
+    const i64 seen = args_.causal ? smaller(length, position_ + 1 + args_.lead) : length;
     __builtin_memset(mixed_, 0, ceilDiv(valueFeatures_, lanes) * sizeof(F32));
     for (i64 from = 0; from < seen; from += keysPerBlock) {
       const i64 keys = smaller(keysPerBlock, seen - from);
       score(from, keys);
-      if (call_.operandCount > 4) applyMask(call_.operands[3], fills(written_), from, keys);
-      if (hasBiasAfterMask(call_)) applyMask(call_.operands[4], false, from, keys);
+      if (args_.mask) applyMask(*args_.mask, fills(written_), from, keys);
+      if (args_.bias) applyMask(*args_.bias, false, from, keys);
       const F32 correction = toWeights(keys);
       i64 at = 0;
       for (; at + mixVectors * lanes <= valueFeatures_; at += mixVectors * lanes)
@@ -56,7 +56,7 @@ class SingleQuery {
                  [&](i64 rest, int count) TF_LAMBDA { mix<1>(from, keys, rest, count, correction); });
     }
     const float inverse = total_[0] == 0 && written_ == Written::no ? 0 : 1 / total_[0];
-    const Matrix<float> output = headOf<float>(call_.operands[call_.operandCount - 1], batch_, head_, position_);
+    const Matrix<float> output = headOf<float>(args_.output, batch_, head_, position_);
     for (i64 feature = 0; feature < valueFeatures_; feature++) output.at(0, feature) = mixed_[feature] * inverse;
   }
 
@@ -64,12 +64,12 @@ class SingleQuery {
   static constexpr int mixVectors = 4;
 
   Matrix<const float> sharedHead(const Operand& operand) const {
-    return headOf<const float>(operand, batch_, head_ / (call_.operands[0].shape[1] / operand.shape[1]), 0);
+    return headOf<const float>(operand, batch_, head_ / (args_.query.shape[1] / operand.shape[1]), 0);
   }
 
   void score(i64 from, i64 keys) {
-    const float* const query = headOf<const float>(call_.operands[0], batch_, head_, position_).data;
-    const F32 scale = splat<F32>(call_.scalars[0]);
+    const float* const query = headOf<const float>(args_.query, batch_, head_, position_).data;
+    const F32 scale = splat<F32>(args_.scale);
     const i64 features = features_, ahead = lanes * keys_.rowStride * i64(sizeof(float));
     for (i64 first = 0; first < keys; first += lanes) {
       F32 products[lanes];
@@ -94,7 +94,7 @@ class SingleQuery {
     const auto apply = [&](auto biasAt) TF_LAMBDA {
       for (i64 key = 0; key < keys; key++) {
         const float bias = biasAt(from + key);
-        scores_[key] = filling && bias != 0 ? float(call_.scalars[1]) : scores_[key] + bias;
+        scores_[key] = filling && bias != 0 ? float(args_.fill) : scores_[key] + bias;
       }
     };
     if (mask.dtype == DType::boolean) {
@@ -140,7 +140,7 @@ class SingleQuery {
     }
   }
 
-  const Call& call_;
+  const AttentionArguments& args_;
   const Written written_;
   const i64 batch_, head_, position_, features_, valueFeatures_;
   const Matrix<const float> keys_, values_;

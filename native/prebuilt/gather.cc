@@ -4,8 +4,10 @@ namespace tf::TF_ISA {
 namespace {
 
 template <class Word, class Index>
-void gatherAs(const Call& call, int dim, Fault fault) {
-  const Operand &source = call.operands[0], &indices = call.operands[1], &output = call.operands[2];
+void gatherAs(const Call& call, const GatherArguments& args) {
+  const int dim = int(args.dim);
+  const Fault fault = args.origin;
+  const Operand &source = args.source, &indices = args.indices, &output = args.output;
   const int last = output.rank - 1;
   const i64 limit = source.shape[dim], step = source.strides[dim], columns = output.shape[last];
 
@@ -34,21 +36,19 @@ void gatherAs(const Call& call, int dim, Fault fault) {
 
 }  // namespace
 
-// Operands: source, indices, output. Sizes: the dimension, the fault to report for a bad index.
-void kernel::gather(const Call& call) {
-  TF_REQUIRE(call.operandCount == 3 && call.sizeCount == 2);
-  const Operand &source = call.operands[0], &indices = call.operands[1], &output = call.operands[2];
-  const i64 dim = call.sizes[0];
+// A bad index is reported as `origin`.
+void kernel::gather(const Call& call, const GatherArguments& args) {
+  const Operand &source = args.source, &indices = args.indices, &output = args.output;
+  const i64 dim = args.dim;
   TF_REQUIRE(sameShape(indices, output) && isContiguous(output) && source.dtype == output.dtype);
   TF_REQUIRE(source.rank == output.rank && dim >= 0 && dim < source.rank);
-  TF_REQUIRE(isIndex(indices));
-  TF_REQUIRE(call.sizes[1] > 0 && call.sizes[1] < i64(Fault::count));
+  TF_REQUIRE(isIndex(indices) && args.origin != Fault::none);
   if (countOf(output, output.rank) == 0) return;
   for (int d = 0; d < source.rank; d++) TF_REQUIRE(source.shape[d] >= (d == dim ? 1 : output.shape[d]));
 
   const auto run = [&](auto word) {
-    if (indices.dtype == DType::int64) return gatherAs<decltype(word), i64>(call, int(dim), Fault(call.sizes[1]));
-    gatherAs<decltype(word), i32>(call, int(dim), Fault(call.sizes[1]));
+    if (indices.dtype == DType::int64) return gatherAs<decltype(word), i64>(call, args);
+    gatherAs<decltype(word), i32>(call, args);
   };
   switch (bytesOf(source)) {
     case 1:

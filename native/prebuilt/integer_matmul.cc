@@ -1,7 +1,7 @@
-#include "integer_matmul.h"
-
+// uint8 left[..., rows, depth] times int8 right[..., depth, columns], plain or packed, summed in int32.
 #include "blocks.h"
 #include "integer_tile.h"
+#include "kernels.h"
 
 namespace tf::TF_ISA {
 namespace {
@@ -17,12 +17,11 @@ struct Scratch {
 };
 static_assert(sizeof(Scratch) <= scratchBytes && widestBlock % integerWidth == 0);
 
-bool operandsFit(const Call& call) {
-  if (call.operandCount < 2 || call.sizeCount < 3 || call.sizes[0] != 1 || u64(call.sizes[1]) > 1) return false;
-  const Operand &left = call.operands[0], &right = call.operands[1];
-  if (left.rank < 2 || right.dtype != DType::int8) return false;
-  const i64 depth = left.shape[left.rank - 1], columns = call.sizes[2];
-  if (call.sizes[1] == 1) return isPackedForm(right, depth, columns);
+bool operandsFit(const IntegerMatmulCoreArguments& args) {
+  const Operand &left = args.left, &right = args.right;
+  if (left.rank < 2 || left.dtype != DType::uint8 || right.dtype != DType::int8) return false;
+  const i64 depth = left.shape[left.rank - 1], columns = args.columns;
+  if (args.packed) return isPackedForm(right, depth, columns);
   return right.rank == left.rank && sameLeadingDims(left, right, left.rank - 2) &&
          right.shape[left.rank - 2] == depth && right.shape[left.rank - 1] == columns;
 }
@@ -30,13 +29,14 @@ bool operandsFit(const Call& call) {
 template <class Dots>
 class IntegerProduct {
  public:
-  IntegerProduct(const Call& call, Epilogue epilogue)
+  IntegerProduct(const Call& call, const IntegerMatmulCoreArguments& args, Epilogue epilogue)
       : call_(call),
+        args_(args),
         epilogue_(epilogue),
-        left_(call.operands[0]),
+        left_(args.left),
         batchDims_(left_.rank - 2),
         depth_(left_.shape[batchDims_ + 1]),
-        whole_{countOf(left_, batchDims_), left_.shape[batchDims_], call.sizes[2]} {}
+        whole_{countOf(left_, batchDims_), left_.shape[batchDims_], args.columns} {}
 
   void run() {
     if (whole_.count() == 0) return;
@@ -58,8 +58,8 @@ class IntegerProduct {
 
   // A box's images are the matrices of the batch.
   void runBlock(Box corner, Box size, Scratch& scratch) const {
-    const bool packed = call_.sizes[1] == 1;
-    const Operand& operand = call_.operands[1];
+    const bool packed = args_.packed;
+    const Operand& operand = args_.right;
     const Panels<float> right = {operand, packed, packed ? 0 : offsetOf(operand, batchDims_, corner.images)};
     const Matrix<const u8> left = {reinterpret_cast<const u8*>(left_.data) + offsetOf(left_, batchDims_, corner.images),
                                    left_.strides[batchDims_], left_.strides[batchDims_ + 1]};
@@ -98,6 +98,7 @@ class IntegerProduct {
   }
 
   const Call& call_;
+  const IntegerMatmulCoreArguments& args_;
   const Epilogue epilogue_;
   const Operand& left_;
   const int batchDims_;
@@ -105,30 +106,33 @@ class IntegerProduct {
   const Box whole_;
 };
 
+using StoringCall = CallWith<IntegerMatmulArguments>;
+
 void storeBlock(const Call& call, const ProductBlock& block) {
-  const i64 columns = call.sizes[2];
-  i32* corner = reinterpret_cast<i32*>(call.operands[2].data) + block.firstRow * columns + block.firstColumn;
+  const IntegerMatmulArguments& args = StoringCall::of(call);
+  const i64 columns = args.columns;
+  i32* corner = reinterpret_cast<i32*>(args.output.data) + block.firstRow * columns + block.firstColumn;
   copyMatrix<i32>({static_cast<const i32*>(block.values), block.stride, 1}, {corner, columns, 1},
                   block.endRow - block.firstRow, block.endColumn - block.firstColumn);
 }
 
 }  // namespace
 
-void integerCore(const Call& call, Epilogue epilogue) {
-  TF_REQUIRE(operandsFit(call));
+void core::integerMatmul(const Call& call, const IntegerMatmulCoreArguments& args, Epilogue epilogue) {
+  TF_REQUIRE(operandsFit(args));
 #if defined(TF_HAS_QUAD_DOTS)
   static const bool hasQuads = QuadDots::isSupported();
-  if (hasQuads) return IntegerProduct<QuadDots>(call, epilogue).run();
+  if (hasQuads) return IntegerProduct<QuadDots>(call, args, epilogue).run();
 #endif
-  IntegerProduct<PairDots>(call, epilogue).run();
+  IntegerProduct<PairDots>(call, args, epilogue).run();
 }
 
-void storeIntegerProduct(const Call& call) {
-  TF_REQUIRE(call.operandCount == 3 && operandsFit(call));
-  const Operand &left = call.operands[0], &output = call.operands[2];
+void kernel::integerMatmul(const Call& call, const IntegerMatmulArguments& args) {
+  TF_REQUIRE(operandsFit(args));
+  const Operand &left = args.left, &output = args.output;
   TF_REQUIRE(output.rank == left.rank && sameLeadingDims(output, left, left.rank - 1));
-  TF_REQUIRE(output.shape[left.rank - 1] == call.sizes[2] && output.dtype == DType::int32 && isContiguous(output));
-  integerCore(call, storeBlock);
+  TF_REQUIRE(output.shape[left.rank - 1] == args.columns && output.dtype == DType::int32 && isContiguous(output));
+  core::integerMatmul(StoringCall(call, args), args, storeBlock);
 }
 
 }  // namespace tf::TF_ISA

@@ -1,14 +1,227 @@
+// Generated from lib/program/abi.ts by `npm run abi`. Do not edit.
+// clang-format off
 #include "kernels.h"
 #include "tile.h"
 
 namespace tf::TF_ISA {
+namespace {
 
-#define TF_ENTRY(name) {#name, kernel::name},
-#define TF_POINTWISE_ENTRY(name, inputs, types, style) TF_ENTRY(name)
-constexpr NamedKernel namedKernels[] = {TF_POINTWISE_KERNELS(TF_POINTWISE_ENTRY) TF_OTHER_KERNELS(TF_ENTRY)};
+PointwiseArguments readPointwise(ArgumentReader& in) {
+  return {in.operands(), in.operand()};
+}
+
+MatmulCoreArguments readMatmulCore(ArgumentReader& in) {
+  return {in.operand(), in.operands(), in.optionalOperand(), in.flag(), in.sizes()};
+}
+
+IntegerMatmulCoreArguments readIntegerMatmulCore(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.flag(), in.size()};
+}
+
+ConvolutionCoreArguments readConvolutionCore(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.flag(), in.flag(), in.size(), in.size(), in.size(), in.size(), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2), in.flag()};
+}
+
+CastArguments readCast(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+ScalarArguments readScalar(ArgumentReader& in) {
+  return {in.operand(), in.scalar()};
+}
+
+IotaArguments readIota(ArgumentReader& in) {
+  return {in.operand(), in.size()};
+}
+
+RandomArguments readRandom(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.flag()};
+}
+
+GatherArguments readGather(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.size(), in.choice<Fault>()};
+}
+
+ScatterArguments readScatter(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.flag(), in.choice<Fault>()};
+}
+
+EmbeddingBagsArguments readEmbeddingBags(ArgumentReader& in) {
+  return {in.operands(), in.operands(), in.operands(), in.operands(), in.operand(), in.choice<BagMode>(), in.scalars()};
+}
+
+CountNonzeroArguments readCountNonzero(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+NonzeroArguments readNonzero(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+CumsumArguments readCumsum(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+SortedPositionsArguments readSortedPositions(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.flag()};
+}
+
+ProbabilityTotalsArguments readProbabilityTotals(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.size()};
+}
+
+PickCategoriesArguments readPickCategories(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand()};
+}
+
+SumArguments readSum(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+ProdArguments readProd(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+MaxArguments readMax(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+MinArguments readMin(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+SoftmaxArguments readSoftmax(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+NormArguments readNorm(ArgumentReader& in) {
+  return {in.operand(), in.optionalOperand(), in.optionalOperand(), in.operand(), in.flag(), in.scalar()};
+}
+
+PackArguments readPack(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+UnpackArguments readUnpack(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+ReleasePagesArguments readReleasePages(ArgumentReader& in) {
+  return {in.operand()};
+}
+
+MatmulArguments readMatmul(ArgumentReader& in) {
+  return {readMatmulCore(in), in.optionalOperand(), in.operand()};
+}
+
+IntegerMatmulArguments readIntegerMatmul(ArgumentReader& in) {
+  return {readIntegerMatmulCore(in), in.operand()};
+}
+
+ConvolutionArguments readConvolution(ArgumentReader& in) {
+  return {readConvolutionCore(in), in.operand()};
+}
+
+AttentionArguments readAttention(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.optionalOperand(), in.optionalOperand(), in.operand(), in.flag(), in.size(), in.choice<Written>(), in.scalar(), in.scalar()};
+}
+
+PackedAttentionArguments readPackedAttention(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.operand(), in.operand()};
+}
+
+PoolArguments readPool(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.choice<Pooling>(), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2)};
+}
+
+ResizeArguments readResize(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.flag(), in.flag(), in.flag(), in.scalar()};
+}
+
+void runCore(const Call& call, Core which, Epilogue epilogue) {
+  if (which == Core::matmul) return enterCore<readMatmulCore, core::matmul>(call, epilogue);
+  if (which == Core::integerMatmul) return enterCore<readIntegerMatmulCore, core::integerMatmul>(call, epilogue);
+  if (which == Core::convolution) return enterCore<readConvolutionCore, core::convolution>(call, epilogue);
+}
+
+constexpr NamedKernel namedKernels[] = {
+  {"neg", enterKernel<readPointwise, kernel::neg>},
+  {"abs", enterKernel<readPointwise, kernel::abs>},
+  {"exp", enterKernel<readPointwise, kernel::exp>},
+  {"exp2", enterKernel<readPointwise, kernel::exp2>},
+  {"expm1", enterKernel<readPointwise, kernel::expm1>},
+  {"log1p", enterKernel<readPointwise, kernel::log1p>},
+  {"log2", enterKernel<readPointwise, kernel::log2>},
+  {"log10", enterKernel<readPointwise, kernel::log10>},
+  {"log", enterKernel<readPointwise, kernel::log>},
+  {"sqrt", enterKernel<readPointwise, kernel::sqrt>},
+  {"erf", enterKernel<readPointwise, kernel::erf>},
+  {"tanh", enterKernel<readPointwise, kernel::tanh>},
+  {"sinh", enterKernel<readPointwise, kernel::sinh>},
+  {"cosh", enterKernel<readPointwise, kernel::cosh>},
+  {"sin", enterKernel<readPointwise, kernel::sin>},
+  {"cos", enterKernel<readPointwise, kernel::cos>},
+  {"tan", enterKernel<readPointwise, kernel::tan>},
+  {"floor", enterKernel<readPointwise, kernel::floor>},
+  {"ceil", enterKernel<readPointwise, kernel::ceil>},
+  {"round", enterKernel<readPointwise, kernel::round>},
+  {"trunc", enterKernel<readPointwise, kernel::trunc>},
+  {"add", enterKernel<readPointwise, kernel::add>},
+  {"sub", enterKernel<readPointwise, kernel::sub>},
+  {"mul", enterKernel<readPointwise, kernel::mul>},
+  {"div", enterKernel<readPointwise, kernel::div>},
+  {"atan2", enterKernel<readPointwise, kernel::atan2>},
+  {"pow", enterKernel<readPointwise, kernel::pow>},
+  {"maximum", enterKernel<readPointwise, kernel::maximum>},
+  {"minimum", enterKernel<readPointwise, kernel::minimum>},
+  {"eq", enterKernel<readPointwise, kernel::eq>},
+  {"ne", enterKernel<readPointwise, kernel::ne>},
+  {"lt", enterKernel<readPointwise, kernel::lt>},
+  {"le", enterKernel<readPointwise, kernel::le>},
+  {"bitwiseAnd", enterKernel<readPointwise, kernel::bitwiseAnd>},
+  {"bitwiseOr", enterKernel<readPointwise, kernel::bitwiseOr>},
+  {"bitwiseXor", enterKernel<readPointwise, kernel::bitwiseXor>},
+  {"fmod", enterKernel<readPointwise, kernel::fmod>},
+  {"remainder", enterKernel<readPointwise, kernel::remainder>},
+  {"truncDiv", enterKernel<readPointwise, kernel::truncDiv>},
+  {"floorDiv", enterKernel<readPointwise, kernel::floorDiv>},
+  {"where", enterKernel<readPointwise, kernel::where>},
+  {"sigmoid", enterKernel<readPointwise, kernel::sigmoid>},
+  {"gelu", enterKernel<readPointwise, kernel::gelu>},
+  {"cast", enterKernel<readCast, kernel::cast>},
+  {"scalar", enterKernel<readScalar, kernel::scalar>},
+  {"iota", enterKernel<readIota, kernel::iota>},
+  {"random", enterKernel<readRandom, kernel::random>},
+  {"gather", enterKernel<readGather, kernel::gather>},
+  {"scatter", enterKernel<readScatter, kernel::scatter>},
+  {"embeddingBags", enterKernel<readEmbeddingBags, kernel::embeddingBags>},
+  {"countNonzero", enterKernel<readCountNonzero, kernel::countNonzero>},
+  {"nonzero", enterKernel<readNonzero, kernel::nonzero>},
+  {"cumsum", enterKernel<readCumsum, kernel::cumsum>},
+  {"sortedPositions", enterKernel<readSortedPositions, kernel::sortedPositions>},
+  {"probabilityTotals", enterKernel<readProbabilityTotals, kernel::probabilityTotals>},
+  {"pickCategories", enterKernel<readPickCategories, kernel::pickCategories>},
+  {"sum", enterKernel<readSum, kernel::sum>},
+  {"prod", enterKernel<readProd, kernel::prod>},
+  {"max", enterKernel<readMax, kernel::max>},
+  {"min", enterKernel<readMin, kernel::min>},
+  {"softmax", enterKernel<readSoftmax, kernel::softmax>},
+  {"norm", enterKernel<readNorm, kernel::norm>},
+  {"pack", enterKernel<readPack, kernel::pack>},
+  {"unpack", enterKernel<readUnpack, kernel::unpack>},
+  {"releasePages", enterKernel<readReleasePages, kernel::releasePages>},
+  {"matmul", enterKernel<readMatmul, kernel::matmul>},
+  {"integerMatmul", enterKernel<readIntegerMatmul, kernel::integerMatmul>},
+  {"convolution", enterKernel<readConvolution, kernel::convolution>},
+  {"attention", enterKernel<readAttention, kernel::attention>},
+  {"packedAttention", enterKernel<readPackedAttention, kernel::packedAttention>},
+  {"pool", enterKernel<readPool, kernel::pool>},
+  {"resize", enterKernel<readResize, kernel::resize>},
+};
+
+}  // namespace
 
 // Constant data, so that no code of this instruction set runs before the CPU is known to have it.
-extern constexpr KernelSet kernelSet = {namedKernels, sizeof namedKernels / sizeof *namedKernels, matmulCore,
-                                        panelWidth<float>};
+extern constexpr KernelSet kernelSet = {namedKernels, 72, runCore, panelWidth<float>};
 
 }  // namespace tf::TF_ISA

@@ -1,94 +1,356 @@
-// The prebuilt kernels. lib/backend/eager-rules.ts launches them by these names. Outputs come last among the operands.
+// Generated from lib/program/abi.ts by `npm run abi`. Do not edit.
+// clang-format off
+// The prebuilt kernels and the cores, with their arguments.
 #pragma once
 
-#include "common.h"
-#include "spatial.h"
+#include "arguments.h"
 
-// name, the number of inputs, the types that it computes in, how it is called
-#define TF_POINTWISE_KERNELS(X)    \
-  X(neg, 1, Any, plain)            \
-  X(abs, 1, Any, plain)            \
-  X(exp, 1, Float, plain)          \
-  X(exp2, 1, Float, plain)         \
-  X(expm1, 1, Float, plain)        \
-  X(log1p, 1, Float, plain)        \
-  X(log2, 1, Float, plain)         \
-  X(log10, 1, Float, plain)        \
-  X(sinh, 1, Float, plain)         \
-  X(cosh, 1, Float, plain)         \
-  X(tan, 1, Float, plain)          \
-  X(log, 1, Float, plain)          \
-  X(sqrt, 1, Float, plain)         \
-  X(erf, 1, Float, plain)          \
-  X(tanh, 1, Float, plain)         \
-  X(sin, 1, Float, plain)          \
-  X(cos, 1, Float, plain)          \
-  X(floor, 1, Float, plain)        \
-  X(ceil, 1, Float, plain)         \
-  X(round, 1, Float, plain)        \
-  X(trunc, 1, Float, plain)        \
-  X(sigmoid, 1, Float, plain)      \
-  X(gelu, 1, Float, plain)         \
-  X(add, 2, Any, plain)            \
-  X(sub, 2, Any, plain)            \
-  X(mul, 2, Any, plain)            \
-  X(div, 2, Float, plain)          \
-  X(atan2, 2, Float, plain)        \
-  X(pow, 2, Any, plain)            \
-  X(maximum, 2, Any, plain)        \
-  X(minimum, 2, Any, plain)        \
-  X(eq, 2, Any, plain)             \
-  X(ne, 2, Any, plain)             \
-  X(lt, 2, Any, plain)             \
-  X(le, 2, Any, plain)             \
+// name, the number of inputs, the dtypes that it takes, how it is called
+#define TF_POINTWISE_KERNELS(X) \
+  X(neg, 1, Number, plain) \
+  X(abs, 1, Number, plain) \
+  X(exp, 1, Float, plain) \
+  X(exp2, 1, Float, plain) \
+  X(expm1, 1, Float, plain) \
+  X(log1p, 1, Float, plain) \
+  X(log2, 1, Float, plain) \
+  X(log10, 1, Float, plain) \
+  X(log, 1, Float, plain) \
+  X(sqrt, 1, Float, plain) \
+  X(erf, 1, Float, plain) \
+  X(tanh, 1, Float, plain) \
+  X(sinh, 1, Float, plain) \
+  X(cosh, 1, Float, plain) \
+  X(sin, 1, Float, plain) \
+  X(cos, 1, Float, plain) \
+  X(tan, 1, Float, plain) \
+  X(floor, 1, Float, plain) \
+  X(ceil, 1, Float, plain) \
+  X(round, 1, Float, plain) \
+  X(trunc, 1, Float, plain) \
+  X(add, 2, Any, plain) \
+  X(sub, 2, Number, plain) \
+  X(mul, 2, Any, plain) \
+  X(div, 2, Float, plain) \
+  X(atan2, 2, Float, plain) \
+  X(pow, 2, Number, plain) \
+  X(maximum, 2, Any, plain) \
+  X(minimum, 2, Any, plain) \
+  X(eq, 2, Any, plain) \
+  X(ne, 2, Any, plain) \
+  X(lt, 2, Any, plain) \
+  X(le, 2, Any, plain) \
   X(bitwiseAnd, 2, Integer, plain) \
-  X(bitwiseOr, 2, Integer, plain)  \
+  X(bitwiseOr, 2, Integer, plain) \
   X(bitwiseXor, 2, Integer, plain) \
-  X(fmod, 2, Any, checked)         \
-  X(remainder, 2, Any, checked)    \
-  X(truncDiv, 2, Any, checked)     \
-  X(floorDiv, 2, Any, checked)     \
-  X(where, 3, Any, plain)
-
-#define TF_OTHER_KERNELS(X) \
-  X(cast)                   \
-  X(scalar)                 \
-  X(iota)                   \
-  X(random)                 \
-  X(gather)                 \
-  X(scatter)                \
-  X(embeddingBags)          \
-  X(countNonzero)           \
-  X(nonzero)                \
-  X(cumsum)                 \
-  X(sortedPositions)        \
-  X(probabilityTotals)      \
-  X(pickCategories)         \
-  X(sum)                    \
-  X(prod)                   \
-  X(max)                    \
-  X(min)                    \
-  X(softmax)                \
-  X(norm)                   \
-  X(pack)                   \
-  X(unpack)                 \
-  X(releasePages)           \
-  X(matmul)                 \
-  X(attention)              \
-  X(packedAttention)        \
-  TF_SPATIAL_KERNELS(X)
+  X(fmod, 2, Number, checked) \
+  X(remainder, 2, Number, checked) \
+  X(truncDiv, 2, Number, checked) \
+  X(floorDiv, 2, Number, checked) \
+  X(where, 3, Any, plain) \
+  X(sigmoid, 1, Float, plain) \
+  X(gelu, 1, Float, plain) \
 
 namespace tf::TF_ISA {
 
-namespace kernel {
-#define TF_DECLARE_POINTWISE(name, inputs, types, style) void name(const Call& call);
-#define TF_DECLARE(name) void name(const Call& call);
-TF_POINTWISE_KERNELS(TF_DECLARE_POINTWISE)
-TF_OTHER_KERNELS(TF_DECLARE)
-#undef TF_DECLARE
-#undef TF_DECLARE_POINTWISE
-}  // namespace kernel
+struct PointwiseArguments {
+  List<Operand> inputs;
+  const Operand& output;
+};
 
-void matmulCore(const Call& call, Epilogue epilogue);
+struct MatmulCoreArguments {
+  const Operand& left;
+  List<Operand> rights;
+  const Operand* scales;
+  bool packed;
+  List<i64> columns;
+};
+
+struct IntegerMatmulCoreArguments {
+  const Operand& left;
+  const Operand& right;
+  bool packed;
+  i64 columns;
+};
+
+struct ConvolutionCoreArguments {
+  const Operand& image;
+  const Operand& weight;
+  bool winograd;
+  bool packed;
+  i64 outputs;
+  i64 groups;
+  i64 rows;
+  i64 columns;
+  List<i64> taps;
+  List<i64> stride;
+  List<i64> padding;
+  List<i64> dilation;
+  bool transposed;
+};
+
+struct CastArguments {
+  const Operand& input;
+  const Operand& output;
+};
+
+struct ScalarArguments {
+  const Operand& output;
+  double value;
+};
+
+struct IotaArguments {
+  const Operand& output;
+  i64 first;
+};
+
+struct RandomArguments {
+  const Operand& key;
+  const Operand& output;
+  bool normal;
+};
+
+struct GatherArguments {
+  const Operand& source;
+  const Operand& indices;
+  const Operand& output;
+  i64 dim;
+  Fault origin;
+};
+
+struct ScatterArguments {
+  const Operand& indices;
+  const Operand& source;
+  const Operand& output;
+  bool adds;
+  Fault origin;
+};
+
+struct EmbeddingBagsArguments {
+  List<Operand> indices;
+  List<Operand> weights;
+  List<Operand> offsets;
+  List<Operand> sampleWeights;
+  const Operand& output;
+  BagMode mode;
+  List<double> paddings;
+};
+
+struct CountNonzeroArguments {
+  const Operand& mask;
+  const Operand& output;
+};
+
+struct NonzeroArguments {
+  const Operand& mask;
+  const Operand& output;
+};
+
+struct CumsumArguments {
+  const Operand& input;
+  const Operand& output;
+};
+
+struct SortedPositionsArguments {
+  const Operand& input;
+  const Operand& workspace;
+  const Operand& output;
+  bool descending;
+};
+
+struct ProbabilityTotalsArguments {
+  const Operand& input;
+  const Operand& output;
+  i64 needed;
+};
+
+struct PickCategoriesArguments {
+  const Operand& totals;
+  const Operand& draws;
+  const Operand& output;
+};
+
+struct SumArguments {
+  const Operand& input;
+  const Operand& output;
+};
+
+struct ProdArguments {
+  const Operand& input;
+  const Operand& output;
+};
+
+struct MaxArguments {
+  const Operand& input;
+  const Operand& output;
+};
+
+struct MinArguments {
+  const Operand& input;
+  const Operand& output;
+};
+
+struct SoftmaxArguments {
+  const Operand& input;
+  const Operand& output;
+};
+
+struct NormArguments {
+  const Operand& input;
+  const Operand* weight;
+  const Operand* bias;
+  const Operand& output;
+  bool centred;
+  double eps;
+};
+
+struct PackArguments {
+  const Operand& input;
+  const Operand& output;
+};
+
+struct UnpackArguments {
+  const Operand& input;
+  const Operand& output;
+};
+
+struct ReleasePagesArguments {
+  const Operand& bytes;
+};
+
+struct MatmulArguments : MatmulCoreArguments {
+  const Operand* bias;
+  const Operand& output;
+};
+
+struct IntegerMatmulArguments : IntegerMatmulCoreArguments {
+  const Operand& output;
+};
+
+struct ConvolutionArguments : ConvolutionCoreArguments {
+  const Operand& output;
+};
+
+struct AttentionArguments {
+  const Operand& query;
+  const Operand& key;
+  const Operand& value;
+  const Operand* mask;
+  const Operand* bias;
+  const Operand& output;
+  bool causal;
+  i64 lead;
+  Written written;
+  double scale;
+  double fill;
+};
+
+struct PackedAttentionArguments {
+  const Operand& query;
+  const Operand& key;
+  const Operand& value;
+  const Operand& ends;
+  const Operand& output;
+};
+
+struct PoolArguments {
+  const Operand& input;
+  const Operand& output;
+  Pooling kind;
+  List<i64> taps;
+  List<i64> stride;
+  List<i64> padding;
+  List<i64> dilation;
+};
+
+struct ResizeArguments {
+  const Operand& input;
+  const Operand& output;
+  bool cubic;
+  bool alignCorners;
+  bool antialias;
+  double factor;
+};
+
+namespace core {
+void matmul(const Call&, const MatmulCoreArguments&, Epilogue);
+void integerMatmul(const Call&, const IntegerMatmulCoreArguments&, Epilogue);
+void convolution(const Call&, const ConvolutionCoreArguments&, Epilogue);
+}  // namespace core
+
+namespace kernel {
+void neg(const Call&, const PointwiseArguments&);
+void abs(const Call&, const PointwiseArguments&);
+void exp(const Call&, const PointwiseArguments&);
+void exp2(const Call&, const PointwiseArguments&);
+void expm1(const Call&, const PointwiseArguments&);
+void log1p(const Call&, const PointwiseArguments&);
+void log2(const Call&, const PointwiseArguments&);
+void log10(const Call&, const PointwiseArguments&);
+void log(const Call&, const PointwiseArguments&);
+void sqrt(const Call&, const PointwiseArguments&);
+void erf(const Call&, const PointwiseArguments&);
+void tanh(const Call&, const PointwiseArguments&);
+void sinh(const Call&, const PointwiseArguments&);
+void cosh(const Call&, const PointwiseArguments&);
+void sin(const Call&, const PointwiseArguments&);
+void cos(const Call&, const PointwiseArguments&);
+void tan(const Call&, const PointwiseArguments&);
+void floor(const Call&, const PointwiseArguments&);
+void ceil(const Call&, const PointwiseArguments&);
+void round(const Call&, const PointwiseArguments&);
+void trunc(const Call&, const PointwiseArguments&);
+void add(const Call&, const PointwiseArguments&);
+void sub(const Call&, const PointwiseArguments&);
+void mul(const Call&, const PointwiseArguments&);
+void div(const Call&, const PointwiseArguments&);
+void atan2(const Call&, const PointwiseArguments&);
+void pow(const Call&, const PointwiseArguments&);
+void maximum(const Call&, const PointwiseArguments&);
+void minimum(const Call&, const PointwiseArguments&);
+void eq(const Call&, const PointwiseArguments&);
+void ne(const Call&, const PointwiseArguments&);
+void lt(const Call&, const PointwiseArguments&);
+void le(const Call&, const PointwiseArguments&);
+void bitwiseAnd(const Call&, const PointwiseArguments&);
+void bitwiseOr(const Call&, const PointwiseArguments&);
+void bitwiseXor(const Call&, const PointwiseArguments&);
+void fmod(const Call&, const PointwiseArguments&);
+void remainder(const Call&, const PointwiseArguments&);
+void truncDiv(const Call&, const PointwiseArguments&);
+void floorDiv(const Call&, const PointwiseArguments&);
+void where(const Call&, const PointwiseArguments&);
+void sigmoid(const Call&, const PointwiseArguments&);
+void gelu(const Call&, const PointwiseArguments&);
+void cast(const Call&, const CastArguments&);
+void scalar(const Call&, const ScalarArguments&);
+void iota(const Call&, const IotaArguments&);
+void random(const Call&, const RandomArguments&);
+void gather(const Call&, const GatherArguments&);
+void scatter(const Call&, const ScatterArguments&);
+void embeddingBags(const Call&, const EmbeddingBagsArguments&);
+void countNonzero(const Call&, const CountNonzeroArguments&);
+void nonzero(const Call&, const NonzeroArguments&);
+void cumsum(const Call&, const CumsumArguments&);
+void sortedPositions(const Call&, const SortedPositionsArguments&);
+void probabilityTotals(const Call&, const ProbabilityTotalsArguments&);
+void pickCategories(const Call&, const PickCategoriesArguments&);
+void sum(const Call&, const SumArguments&);
+void prod(const Call&, const ProdArguments&);
+void max(const Call&, const MaxArguments&);
+void min(const Call&, const MinArguments&);
+void softmax(const Call&, const SoftmaxArguments&);
+void norm(const Call&, const NormArguments&);
+void pack(const Call&, const PackArguments&);
+void unpack(const Call&, const UnpackArguments&);
+void releasePages(const Call&, const ReleasePagesArguments&);
+void matmul(const Call&, const MatmulArguments&);
+void integerMatmul(const Call&, const IntegerMatmulArguments&);
+void convolution(const Call&, const ConvolutionArguments&);
+void attention(const Call&, const AttentionArguments&);
+void packedAttention(const Call&, const PackedAttentionArguments&);
+void pool(const Call&, const PoolArguments&);
+void resize(const Call&, const ResizeArguments&);
+}  // namespace kernel
 
 }  // namespace tf::TF_ISA

@@ -1,13 +1,11 @@
 // left[..., rows, depth] times one or more right operands [..., depth, columns] that stand side by side. Joined
 // projections so share one launch, with no joined copy of their weights.
 //
-// Operands: left, each right, their scales if they have any, then the epilogue's. Sizes: the number of right operands,
-// their `Form`, the columns of each, then the epilogue's.
+// `columns` has those of each right operand, which a packed one does not show. With `scales`, which are
+// [groups, columns], the right operand is one plain int8 matrix.
 #include "blocks.h"
 #include "caches.h"
-#include "convolution.h"
 #include "few_rows.h"
-#include "integer_matmul.h"
 #include "kernels.h"
 #include "panel.h"
 
@@ -40,19 +38,18 @@ constexpr i64 maxBlockElements = maxBlockRows * maxBlockColumns;
 static_assert((maxBlockElements + 2 * maxPanelDepth * panelWidth<float>)*sizeof(double) <= scratchBytes);
 static_assert(maxDotRows * maxDotColumns <= maxBlockElements);
 
-// As in lib/backend/tuned.ts. A scaled right operand is one plain int8 matrix, and its scales are [groups, columns].
-enum class Form { plain, packed, scaled, count };
-
 template <class T>
 class Product {
  public:
-  Product(const Call& call, Epilogue epilogue)
+  Product(const Call& call, const MatmulCoreArguments& args, Epilogue epilogue)
       : call_(call),
         epilogue_(epilogue),
-        left_(call.operands[0]),
-        parts_(int(call.sizes[0])),
-        packed_(Form(call.sizes[1]) == Form::packed),
-        scales_(Form(call.sizes[1]) == Form::scaled ? &call.operands[2] : nullptr),
+        left_(args.left),
+        rights_(args.rights),
+        columns_(args.columns),
+        parts_(args.rights.count),
+        packed_(args.packed),
+        scales_(args.scales),
         batchDims_(left_.rank - 2),
         rows_(left_.shape[batchDims_]),
         depth_(left_.shape[batchDims_ + 1]),
@@ -94,7 +91,7 @@ class Product {
     T* products;
   };
 
-  i64 columnsOf(int part) const { return call_.sizes[2 + part]; }
+  i64 columnsOf(int part) const { return columns_[part]; }
   i64 groupDepth() const { return depth_ / scales_->shape[0]; }
 
   Reading chooseReading() const {
@@ -102,7 +99,7 @@ class Product {
     bool dots = !packed_ && depthStride_ == 1 && (!scales_ || groupDepth() % lanes == 0);
     bool streams = !scales_ && rows_ <= tileRows;
     for (int part = 0; part < parts_ && !packed_; part++) {
-      const i64* strides = call_.operands[1 + part].strides + batchDims_;
+      const i64* strides = rights_[part].strides + batchDims_;
       dots &= strides[0] == 1 && depth_ * columnsOf(part) >= minDotElements;
       streams &= strides[1] == 1;
     }
@@ -130,7 +127,7 @@ class Product {
   void chooseBlocks(i64 batches, i64 columns, i64 wanted) {
     // An operand that is not packed is packed again for each block of rows, so those blocks are as tall as may be.
     const i64 fitting = packed_ ? leftBlockBytes() / larger(1, depth_ * sizeof(T)) : maxBlockRows;
-    const bool resident = packed_ && bytesOf(call_.operands[1]) == sizeof(T) && rows_ > maxBlockRows &&
+    const bool resident = packed_ && bytesOf(rights_[0]) == sizeof(T) && rows_ > maxBlockRows &&
                           depth_ * columns <= residentRightBytes() / i64(sizeof(T));
     const i64 tallest = resident ? shortBlockRows : smaller(larger(fitting, 6 * tileRows), maxBlockRows);
     blockRows_ = smaller(ceilDiv(ceilDiv(rows_, ceilDiv(rows_, tallest)), tileRows) * tileRows, maxBlockRows);
@@ -162,7 +159,7 @@ class Product {
       columnsBefore += columnsOf(part);
     }
     const i64 columns = smaller(blockColumns_, columnsOf(part) - column);
-    const Operand& operand = call_.operands[1 + part];
+    const Operand& operand = rights_[part];
     const T* left = reinterpret_cast<const T*>(left_.data) + offsetOf(left_, batchDims_, batch) + row * rowStride_;
     const Panels<T> right = {operand, packed_, packed_ ? 0 : offsetOf(operand, batchDims_, batch)};
     const Block block = {left, right, rows, column, columns, scratch};
@@ -271,6 +268,8 @@ class Product {
   const Call& call_;
   const Epilogue epilogue_;
   const Operand& left_;
+  const List<Operand> rights_;
+  const List<i64> columns_;
   const int parts_;
   const bool packed_;
   const Operand* const scales_;
@@ -280,41 +279,40 @@ class Product {
   i64 blockRows_ = 0, blockColumns_ = 0, rowBlocks_ = 0, columnBlocks_ = 0, panelDepth_ = 0;
 };
 
-bool scalesFit(const Call& call) {
-  if (call.sizes[0] != 1 || call.operandCount < 3) return false;
-  const Operand &right = call.operands[1], &scales = call.operands[2];
+bool scalesFit(const MatmulCoreArguments& args) {
+  if (args.rights.count != 1 || args.packed) return false;
+  const Operand &right = args.rights[0], &scales = *args.scales;
   return right.rank == 2 && right.dtype == DType::int8 && scales.rank == 2 && scales.dtype == DType::float32 &&
          scales.shape[0] > 0 && right.shape[0] % scales.shape[0] == 0 && scales.shape[1] == right.shape[1];
 }
 
 // The number of columns of the product, or -1 when the operands do not fit each other.
-i64 checkedColumns(const Call& call) {
-  if (call.sizeCount < 2 || call.sizes[0] < 1 || u64(call.sizes[1]) >= u64(Form::count)) return -1;
-  const Form form = Form(call.sizes[1]);
-  if (form == Form::scaled && !scalesFit(call)) return -1;
-  const i64 parts = call.sizes[0];
-  if (call.sizeCount < 2 + parts || call.operandCount < 1 + parts) return -1;
-  const Operand& left = call.operands[0];
+i64 checkedColumns(const MatmulCoreArguments& args) {
+  const int parts = args.rights.count;
+  if (parts < 1 || args.columns.count != parts || (args.scales && !scalesFit(args))) return -1;
+  const Operand& left = args.left;
   if (left.rank < 2 || (left.dtype != DType::float32 && left.dtype != DType::float64)) return -1;
   const i64 depth = left.shape[left.rank - 1];
   i64 total = 0;
   for (i64 part = 0; part < parts; part++) {
-    const Operand& right = call.operands[1 + part];
-    const i64 columns = call.sizes[2 + part];
-    const bool fits = form == Form::packed
-                          ? isPackedForm(right, depth, columns)
-                          : right.rank == left.rank && sameLeadingDims(left, right, left.rank - 2) &&
-                                right.shape[left.rank - 2] == depth && right.shape[left.rank - 1] == columns;
+    const Operand& right = args.rights[part];
+    const i64 columns = args.columns[part];
+    const bool fits = args.packed ? isPackedForm(right, depth, columns)
+                                  : right.rank == left.rank && sameLeadingDims(left, right, left.rank - 2) &&
+                                        right.shape[left.rank - 2] == depth && right.shape[left.rank - 1] == columns;
     if (!fits || (left.dtype == DType::float32 ? !widensToFloat(right.dtype) : right.dtype != left.dtype)) return -1;
     total += columns;
   }
   return total;
 }
 
+using StoringCall = CallWith<MatmulArguments>;
+
 template <class T, bool HasBias>
 void storeProducts(const Call& call, const ProductBlock& block) {
-  const Operand& output = call.operands[call.operandCount - 1];
-  const T* bias = reinterpret_cast<const T*>(call.operands[call.operandCount - 2].data);
+  const MatmulArguments& args = StoringCall::of(call);
+  const Operand& output = args.output;
+  const T* bias = HasBias ? reinterpret_cast<const T*>(args.bias->data) : nullptr;
   const i64 first = block.firstColumn;
   for (i64 row = block.firstRow; row < block.endRow; row++) {
     const T* products = static_cast<const T*>(block.values) + (row - block.firstRow) * block.stride;
@@ -329,29 +327,25 @@ void storeProducts(const Call& call, const ProductBlock& block) {
 
 }  // namespace
 
-void matmulCore(const Call& call, Epilogue epilogue) {
-  if (call.sizeCount > 0 && call.sizes[0] <= i64(Method::direct)) return convolutionCore(call, epilogue);
-  if (isIntegerProduct(call)) return integerCore(call, epilogue);
-  TF_REQUIRE(checkedColumns(call) >= 0);
-  if (call.operands[0].dtype == DType::float32) return Product<float>(call, epilogue).run();
-  Product<double>(call, epilogue).run();
+void core::matmul(const Call& call, const MatmulCoreArguments& args, Epilogue epilogue) {
+  TF_REQUIRE(checkedColumns(args) >= 0);
+  if (args.left.dtype == DType::float32) return Product<float>(call, args, epilogue).run();
+  Product<double>(call, args, epilogue).run();
 }
 
-// The epilogue's operands here: an optional bias, the output.
-void kernel::matmul(const Call& call) {
-  if (isIntegerProduct(call)) return storeIntegerProduct(call);
-  const i64 columns = checkedColumns(call);
+void kernel::matmul(const Call& call, const MatmulArguments& args) {
+  const i64 columns = checkedColumns(args);
   TF_REQUIRE(columns >= 0);
-  const i64 biases = call.operandCount - call.sizes[0] - (Form(call.sizes[1]) == Form::scaled) - 2;
-  TF_REQUIRE(biases == 0 || biases == 1);
-  const Operand &left = call.operands[0], &output = call.operands[call.operandCount - 1];
+  const Operand &left = args.left, &output = args.output;
   TF_REQUIRE(output.rank == left.rank && sameLeadingDims(output, left, left.rank - 1));
   TF_REQUIRE(output.shape[left.rank - 1] == columns && output.dtype == left.dtype && isContiguous(output));
   const bool single = left.dtype == DType::float32;
-  if (biases == 0) return matmulCore(call, single ? storeProducts<float, false> : storeProducts<double, false>);
-  const Operand& bias = call.operands[call.operandCount - 2];
+  const StoringCall storing(call, args);
+  if (!args.bias)
+    return core::matmul(storing, args, single ? storeProducts<float, false> : storeProducts<double, false>);
+  const Operand& bias = *args.bias;
   TF_REQUIRE(bias.rank == 1 && bias.shape[0] == columns && bias.dtype == left.dtype && isContiguous(bias));
-  matmulCore(call, single ? storeProducts<float, true> : storeProducts<double, true>);
+  core::matmul(storing, args, single ? storeProducts<float, true> : storeProducts<double, true>);
 }
 
 }  // namespace tf::TF_ISA

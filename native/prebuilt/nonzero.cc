@@ -45,19 +45,18 @@ bool isMask(const Operand& operand) { return operand.dtype == DType::boolean && 
 
 }  // namespace
 
-// Operands: a mask, an int64 with no dimensions.
-void kernel::countNonzero(const Call& call) {
-  TF_REQUIRE(call.operandCount == 2 && isMask(call.operands[0]));
-  const Operand& output = call.operands[1];
+// The output is an int64 with no dimensions.
+void kernel::countNonzero(const Call& call, const CountNonzeroArguments& args) {
+  TF_REQUIRE(isMask(args.mask));
+  const Operand& output = args.output;
   TF_REQUIRE(output.dtype == DType::int64 && output.rank == 0);
-  const Counts counts(call, call.operands[0]);
+  const Counts counts(call, args.mask);
   *reinterpret_cast<i64*>(output.data) = counts.before[counts.parts];
 }
 
-// Operands: a mask, the output as [true elements, the mask's dimensions].
-void kernel::nonzero(const Call& call) {
-  TF_REQUIRE(call.operandCount == 2);
-  const Operand &mask = call.operands[0], &output = call.operands[1];
+// The output is [true elements, the mask's dimensions].
+void kernel::nonzero(const Call& call, const NonzeroArguments& args) {
+  const Operand &mask = args.mask, &output = args.output;
   TF_REQUIRE(isMask(mask) && output.dtype == DType::int64 && isContiguous(output));
   TF_REQUIRE(mask.rank > 0 && output.rank == 2 && output.shape[1] == mask.rank);
   const Counts counts(call, mask);

@@ -26,10 +26,9 @@ TF_INLINE void writeRow(const Call& call, float* out, i64 length, ValuesAt value
   });
 }
 
-// Calls body(in, out, length) for each row of the first and the last operand.
+// Calls body(in, out, length) for each row of the input and the output.
 template <class Body>
-void forEachRow(const Call& call, Body body) {
-  const Operand &input = call.operands[0], &output = call.operands[call.operandCount - 1];
+void forEachRow(const Call& call, const Operand& input, const Operand& output, Body body) {
   TF_REQUIRE(isFloatArray(input, 2) && isFloatArray(output, 2) && sameShape(input, output));
   const i64 length = input.shape[1];
   parallelRows(call, input.shape[0], length, 8, [&](i64 firstRow, i64 endRow) {
@@ -42,9 +41,8 @@ void forEachRow(const Call& call, Body body) {
 
 }  // namespace
 
-void kernel::softmax(const Call& call) {
-  TF_REQUIRE(call.operandCount == 2);
-  forEachRow(call, [&](const float* in, float* out, i64 length) {
+void kernel::softmax(const Call& call, const SoftmaxArguments& args) {
+  forEachRow(call, args.input, args.output, [&](const float* in, float* out, i64 length) {
     const F32 peak = totalOf<Max>(call, length, [=](i64 at, int count) { return loadVector<F32>(in + at, count); });
     const F32 total = totalOf<Sum>(call, length, [=](i64 at, int count) TF_LAMBDA {
       const F32 weight = op::exp(loadVector<F32>(in + at, count) - peak);
@@ -55,25 +53,24 @@ void kernel::softmax(const Call& call) {
   });
 }
 
-// Operands: input, weight?, bias?, output. Sizes: subtracts the mean, has a weight, has a bias. Scalars: epsilon.
-void kernel::norm(const Call& call) {
-  TF_REQUIRE(call.sizeCount == 3 && call.scalarCount == 1);
-  const bool centred = call.sizes[0], hasWeight = call.sizes[1], hasBias = call.sizes[2];
-  TF_REQUIRE(call.operandCount == 2 + hasWeight + hasBias && call.operands[0].rank == 2);
-  for (int i = 1; i < call.operandCount - 1; i++) {
-    TF_REQUIRE(isFloatArray(call.operands[i], 1) && call.operands[i].shape[0] == call.operands[0].shape[1]);
-  }
-  const auto* weight = reinterpret_cast<const float*>(call.operands[1].data);
-  const auto* bias = reinterpret_cast<const float*>(call.operands[1 + hasWeight].data);
+// A centred norm subtracts the mean.
+void kernel::norm(const Call& call, const NormArguments& args) {
+  const auto fits = [&](const Operand* vector) {
+    return !vector || (isFloatArray(*vector, 1) && vector->shape[0] == args.input.shape[1]);
+  };
+  TF_REQUIRE(args.input.rank == 2 && fits(args.weight) && fits(args.bias));
+  const bool centred = args.centred, hasWeight = args.weight, hasBias = args.bias;
+  const auto* weight = hasWeight ? reinterpret_cast<const float*>(args.weight->data) : nullptr;
+  const auto* bias = hasBias ? reinterpret_cast<const float*>(args.bias->data) : nullptr;
 
-  forEachRow(call, [&](const float* in, float* out, i64 length) {
+  forEachRow(call, args.input, args.output, [&](const float* in, float* out, i64 length) {
     const auto valuesAt = [=](i64 at, int count) TF_LAMBDA { return loadVector<F32>(in + at, count); };
     const F32 mean = centred ? totalOf<Sum>(call, length, valuesAt) / float(length) : F32{};
     const F32 squares = totalOf<Sum>(call, length, [=](i64 at, int count) TF_LAMBDA {
       const F32 deviation = valuesAt(at, count) - mean;
       return deviation * deviation;
     });
-    const F32 scale = 1.0f / squareRoot(squares / float(length) + float(call.scalars[0]));
+    const F32 scale = 1.0f / squareRoot(squares / float(length) + float(args.eps));
     writeRow(call, out, length, [=](i64 at, int count) TF_LAMBDA {
       F32 value = (valuesAt(at, count) - mean) * scale;
       if (hasWeight) value *= loadVector<F32>(weight + at, count);

@@ -26,9 +26,7 @@ void movePanels(const Call& call, const Operand& plain, const Operand& packed, b
   });
 }
 
-void move(const Call& call, bool packing) {
-  TF_REQUIRE(call.operandCount == 2);
-  const Operand &plain = call.operands[packing ? 0 : 1], &packed = call.operands[packing ? 1 : 0];
+void move(const Call& call, const Operand& plain, const Operand& packed, bool packing) {
   TF_REQUIRE(plain.rank == 2 && plain.dtype == packed.dtype && isPackedForm(packed, plain.shape[0], plain.shape[1]));
   if (plain.shape[0] == 0) return;
   if (bytesOf(plain) == 1) return movePanels<i8>(call, plain, packed, packing);
@@ -38,13 +36,12 @@ void move(const Call& call, bool packing) {
 
 }  // namespace
 
-void kernel::pack(const Call& call) { move(call, true); }
-void kernel::unpack(const Call& call) { move(call, false); }
+void kernel::pack(const Call& call, const PackArguments& args) { move(call, args.input, args.output, true); }
+void kernel::unpack(const Call& call, const UnpackArguments& args) { move(call, args.output, args.input, false); }
 
 // For the form that a packed one replaces. Its whole pages then read as zeros, or as their file has them.
-void kernel::releasePages(const Call& call) {
-  TF_REQUIRE(call.operandCount == 1);
-  const Operand& bytes = call.operands[0];
+void kernel::releasePages(const Call& call, const ReleasePagesArguments& args) {
+  const Operand& bytes = args.bytes;
   TF_REQUIRE(bytes.rank == 1 && bytes.dtype == DType::uint8 && isContiguous(bytes));
   const u64 page = sysconf(_SC_PAGESIZE), address = reinterpret_cast<u64>(bytes.data);
   const u64 begin = (address + page - 1) / page * page, end = (address + bytes.shape[0]) / page * page;

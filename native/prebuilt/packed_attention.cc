@@ -1,6 +1,6 @@
 // Attention within each of several sequences that lie end to end, so that a batch needs no padding.
 //
-// Operands: query, key and value, all [tokens, heads, features]; where each sequence ends, in int32; the output.
+// `ends` is where each sequence ends, in int32. The other operands are [tokens, heads, features].
 #include "kernels.h"
 
 namespace tf::TF_ISA {
@@ -18,36 +18,39 @@ struct SerialCall : Call {
   }
 };
 
-void attendWithin(const Call& call, i64 begin, i64 end, i64 head, char* scratch) {
-  constexpr int count = 4, positions[count] = {0, 1, 2, 4};
-  const i64 features = call.operands[0].shape[2], shape[] = {1, 1, end - begin, features};
-  i64 strides[count][4];
-  Operand operands[count];
-  for (int i = 0; i < count; i++) {
-    const Operand& whole = call.operands[positions[i]];
+void attendWithin(const Call& call, const PackedAttentionArguments& args, i64 begin, i64 end, i64 head, char* scratch) {
+  const i64 features = args.query.shape[2], shape[] = {1, 1, end - begin, features};
+  i64 strides[4][4];
+  const auto partOf = [&](const Operand& whole, i64* own) -> Operand {
     const i64* steps = whole.strides;
-    strides[i][0] = 0, strides[i][1] = steps[1], strides[i][2] = steps[0], strides[i][3] = steps[2];
-    char* data = whole.data + (begin * steps[0] + head * steps[1]) * bytesOf(whole);
-    operands[i] = {data, whole.dtype, 4, shape, strides[i]};
-  }
-  const i64 notCausal[] = {0, 0};
+    own[0] = 0, own[1] = steps[1], own[2] = steps[0], own[3] = steps[2];
+    return {whole.data + (begin * steps[0] + head * steps[1]) * bytesOf(whole), whole.dtype, 4, shape, own};
+  };
+  const Operand query = partOf(args.query, strides[0]), key = partOf(args.key, strides[1]);
+  const Operand value = partOf(args.value, strides[2]), output = partOf(args.output, strides[3]);
   const double scale = 1 / __builtin_sqrt(double(features));
-  SerialCall part(call, scratch);
-  part.operands = operands, part.operandCount = count;
-  part.sizes = notCausal, part.sizeCount = 2;
-  part.scalars = &scale, part.scalarCount = 1;
-  kernel::attention(part);
+  kernel::attention(SerialCall(call, scratch), {.query = query,
+                                                .key = key,
+                                                .value = value,
+                                                .mask = nullptr,
+                                                .bias = nullptr,
+                                                .output = output,
+                                                .causal = false,
+                                                .lead = 0,
+                                                .written = Written::no,
+                                                .scale = scale,
+                                                .fill = 0});
 }
 
 }  // namespace
 
-void kernel::packedAttention(const Call& call) {
-  TF_REQUIRE(call.operandCount == 5);
-  const Operand &query = call.operands[0], &ends = call.operands[3];
+void kernel::packedAttention(const Call& call, const PackedAttentionArguments& args) {
+  const Operand &query = args.query, &ends = args.ends;
+  const auto fits = [&](const Operand& operand) {
+    return sameShape(operand, query) && operand.dtype == DType::float32;
+  };
   TF_REQUIRE(query.rank == 3 && ends.rank == 1 && ends.dtype == DType::int32);
-  for (int i = 0; i < call.operandCount; i++) {
-    TF_REQUIRE(i == 3 || (sameShape(call.operands[i], query) && call.operands[i].dtype == DType::float32));
-  }
+  TF_REQUIRE(fits(query) && fits(args.key) && fits(args.value) && fits(args.output));
   if (countOf(query, 3) == 0) return;
   const i64 sequences = larger(1, ends.shape[0]), tokens = query.shape[0], heads = query.shape[1];
   // Whatever the ends hold, each token is in a sequence and no sequence passes the last token.
@@ -68,7 +71,7 @@ void kernel::packedAttention(const Call& call) {
   parallelFor(call, parts / perTask, [&](i64 task, char* scratch) {
     for (i64 part = task * perTask; part < (task + 1) * perTask; part++) {
       const i64 sequence = part / heads, begin = endOf(sequence - 1), end = endOf(sequence);
-      if (begin < end) attendWithin(call, begin, end, part % heads, scratch);
+      if (begin < end) attendWithin(call, args, begin, end, part % heads, scratch);
     }
   });
 }

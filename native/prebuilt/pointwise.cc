@@ -4,7 +4,7 @@
 
 namespace tf::TF_ISA {
 
-// Composites that are common enough to save their extra passes. lib/ops/activations.ts is their definition.
+// The composites that have a kernel. lib/ops/activations.ts is their definition.
 namespace op {
 template <class V>
 TF_INLINE V sigmoid(V x) {
@@ -61,28 +61,28 @@ struct Merged {
   Operand operands[maxOperands];
   int rank = 1;
 
-  explicit Merged(const Call& call) {
-    const Operand& first = call.operands[0];
+  explicit Merged(const PointwiseArguments& args) {
+    const int count = args.inputs.count + 1;
+    for (int i = 0; i < count; i++) operands[i] = i < args.inputs.count ? args.inputs[i] : args.output;
+    const Operand& first = args.output;
     for (int dim = 0; dim < first.rank; dim++) {
       if (first.shape[dim] == 1) continue;
       bool merges = true;
-      for (int i = 0; i < call.operandCount; i++) {
-        merges &= strides[i][rank - 1] == call.operands[i].strides[dim] * first.shape[dim];
+      for (int i = 0; i < count; i++) {
+        merges &= strides[i][rank - 1] == operands[i].strides[dim] * first.shape[dim];
       }
       if (!merges && shape[rank - 1] != 1) shape[rank++] = 1;
       shape[rank - 1] *= first.shape[dim];
-      for (int i = 0; i < call.operandCount; i++) strides[i][rank - 1] = call.operands[i].strides[dim];
+      for (int i = 0; i < count; i++) strides[i][rank - 1] = operands[i].strides[dim];
     }
-    for (int i = 0; i < call.operandCount; i++) {
-      operands[i] = {call.operands[i].data, call.operands[i].dtype, rank, shape, strides[i]};
-    }
+    for (int i = 0; i < count; i++) operands[i] = {operands[i].data, operands[i].dtype, rank, shape, strides[i]};
   }
 };
 
-void runBlocks(const Call& call, BlockOp blockOp) {
-  for (int i = 1; i < call.operandCount; i++) TF_REQUIRE(sameShape(call.operands[i], call.operands[0]));
-  const Merged merged(call);
-  const int last = merged.rank - 1, output = call.operandCount - 1;
+void runBlocks(const Call& call, const PointwiseArguments& args, BlockOp blockOp) {
+  for (const Operand& input : args.inputs) TF_REQUIRE(sameShape(input, args.output));
+  const Merged merged(args);
+  const int last = merged.rank - 1, output = args.inputs.count;
   const i64 rows = countOf(merged.operands[0], last);
   parallelGrid(call, rows, merged.shape[last], 2, [&](i64 firstRow, i64 endRow, i64 begin, i64 end) {
     alignas(64) char staged[maxOperands][blockLength * 8];
@@ -139,28 +139,28 @@ void applyToBlock(const Call& call, char* const* blocks, i64 length) {
   });
 }
 
-enum class Types { Any, Float, Integer };
+enum class Types { Any, Number, Float, Integer };
 
 template <class Op, int Inputs, DType D>
-void runAs(const Call& call) {
+void runAs(const Call& call, const PointwiseArguments& args) {
   using Result = decltype(applyAt<Op, Inputs, Computed<D>>(call, nullptr, 0, 0));
-  TF_REQUIRE(elementBytes[int(computeDType(call.operands[Inputs].dtype))] * lanes == sizeof(Result));
-  runBlocks(call, applyToBlock<Op, Inputs, Computed<D>>);
+  TF_REQUIRE(elementBytes[int(computeDType(args.output.dtype))] * lanes == sizeof(Result));
+  runBlocks(call, args, applyToBlock<Op, Inputs, Computed<D>>);
 }
 
 template <class Op, int Inputs, Types types>
-void runPointwise(const Call& call) {
-  TF_REQUIRE(call.operandCount == Inputs + 1);
-  const DType dtype = computeDType(call.operands[0].dtype);
-  TF_REQUIRE(Inputs < 2 || computeDType(call.operands[1].dtype) == dtype);
-  TF_REQUIRE(Inputs < 3 || call.operands[2].dtype == DType::boolean);
+void runPointwise(const Call& call, const PointwiseArguments& args) {
+  TF_REQUIRE(args.inputs.count == Inputs);
+  const DType dtype = computeDType(args.inputs[0].dtype);
+  TF_REQUIRE(Inputs < 2 || computeDType(args.inputs[1].dtype) == dtype);
+  TF_REQUIRE(Inputs < 3 || args.inputs[2].dtype == DType::boolean);
   if constexpr (types != Types::Integer) {
-    if (dtype == DType::float32) return runAs<Op, Inputs, DType::float32>(call);
-    if (dtype == DType::float64) return runAs<Op, Inputs, DType::float64>(call);
+    if (dtype == DType::float32) return runAs<Op, Inputs, DType::float32>(call, args);
+    if (dtype == DType::float64) return runAs<Op, Inputs, DType::float64>(call, args);
   }
   if constexpr (types != Types::Float) {
-    if (dtype == DType::int32) return runAs<Op, Inputs, DType::int32>(call);
-    if (dtype == DType::int64) return runAs<Op, Inputs, DType::int64>(call);
+    if (dtype == DType::int32) return runAs<Op, Inputs, DType::int32>(call, args);
+    if (dtype == DType::int64) return runAs<Op, Inputs, DType::int64>(call, args);
   }
   TF_REQUIRE(!"a dtype that the op takes");
 }
@@ -186,25 +186,27 @@ TF_POINTWISE_KERNELS(TF_DEFINE_OP)
 
 }  // namespace
 
-#define TF_DEFINE_KERNEL(name, inputs, types, style) \
-  void kernel::name(const Call& call) { runPointwise<name##Op, inputs, Types::types>(call); }
+#define TF_DEFINE_KERNEL(name, inputs, types, style)                    \
+  void kernel::name(const Call& call, const PointwiseArguments& args) { \
+    runPointwise<name##Op, inputs, Types::types>(call, args);           \
+  }
 TF_POINTWISE_KERNELS(TF_DEFINE_KERNEL)
 
 // Also the copy between layouts.
-void kernel::cast(const Call& call) {
-  TF_REQUIRE(call.operandCount == 2);
-  const DType target = call.operands[1].dtype;
-  if (target == DType::boolean) return runPointwise<CastOp<DType::boolean>, 1, Types::Any>(call);
+void kernel::cast(const Call& call, const CastArguments& args) {
+  const PointwiseArguments unary = {{&args.input, 1}, args.output};
+  const DType target = args.output.dtype;
+  if (target == DType::boolean) return runPointwise<CastOp<DType::boolean>, 1, Types::Any>(call, unary);
   // The store narrows to the rest.
   switch (computeDType(target)) {
     case DType::float32:
-      return runPointwise<CastOp<DType::float32>, 1, Types::Any>(call);
+      return runPointwise<CastOp<DType::float32>, 1, Types::Any>(call, unary);
     case DType::float64:
-      return runPointwise<CastOp<DType::float64>, 1, Types::Any>(call);
+      return runPointwise<CastOp<DType::float64>, 1, Types::Any>(call, unary);
     case DType::int32:
-      return runPointwise<CastOp<DType::int32>, 1, Types::Any>(call);
+      return runPointwise<CastOp<DType::int32>, 1, Types::Any>(call, unary);
     default:
-      return runPointwise<CastOp<DType::int64>, 1, Types::Any>(call);
+      return runPointwise<CastOp<DType::int64>, 1, Types::Any>(call, unary);
   }
 }
 

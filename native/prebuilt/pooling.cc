@@ -6,9 +6,6 @@
 namespace tf::TF_ISA {
 namespace {
 
-// In the order of `poolKinds` in lib/ops/pooling.ts.
-enum class Pooling : i64 { max, average, averageWithPadding, adaptive, count };
-
 // The positions that one output reads along one axis, and their share of an average's divisor.
 struct Span {
   i64 first, count, divisor;
@@ -48,8 +45,9 @@ TF_INLINE V poolWindow(const Span& down, const Span& across, i64 lineStep, i64 s
 }
 
 template <class T, bool Max>
-void poolAs(const Call& call, Pooling kind, Window down, Window across) {
-  const Operand &input = call.operands[0], &output = call.operands[1];
+void poolAs(const Call& call, const PoolArguments& args, Window down, Window across) {
+  const Pooling kind = args.kind;
+  const Operand &input = args.input, &output = args.output;
   const i64 rows = output.shape[1], columns = output.shape[2], inner = output.shape[3], lines = output.shape[0] * rows;
   const i64 lineStep = input.strides[1] * down.dilation, step = input.strides[2] * across.dilation;
   const double work = double(countOf(input, 4)) + 4 * double(countOf(output, 4));
@@ -85,23 +83,20 @@ void poolAs(const Call& call, Pooling kind, Window down, Window across) {
 
 }  // namespace
 
-// Operands: input, output. Sizes: the kind, then pairs of taps, strides, paddings and dilations.
-void kernel::pool(const Call& call) {
-  TF_REQUIRE(call.operandCount == 2 && call.sizeCount == 9 && call.sizes[0] >= 0 &&
-             call.sizes[0] < i64(Pooling::count));
-  const Operand &input = call.operands[0], &output = call.operands[1];
+void kernel::pool(const Call& call, const PoolArguments& args) {
+  const Operand &input = args.input, &output = args.output;
   TF_REQUIRE(input.rank == 4 && output.rank == 4 && input.dtype == output.dtype && isContiguous(output));
   TF_REQUIRE(input.shape[0] == output.shape[0] && input.shape[3] == output.shape[3] && isDenseAlong(input, 3));
-  const Pooling kind = Pooling(call.sizes[0]);
-  Window down = Window::along(0, call.sizes + 1), across = Window::along(1, call.sizes + 1);
+  const Pooling kind = args.kind;
+  Window down = Window::along(0, args), across = Window::along(1, args);
   TF_REQUIRE(down.isValid() && across.isValid());
   if (kind == Pooling::adaptive) down.dilation = across.dilation = 1;
   if (countOf(output, 4) == 0) return;
   for (int dim = 1; dim < 3; dim++) TF_REQUIRE(input.shape[dim] <= maxWindowSize && output.shape[dim] <= maxWindowSize);
 
   const auto run = [&](auto element) {
-    if (kind == Pooling::max) return poolAs<decltype(element), true>(call, kind, down, across);
-    poolAs<decltype(element), false>(call, kind, down, across);
+    if (kind == Pooling::max) return poolAs<decltype(element), true>(call, args, down, across);
+    poolAs<decltype(element), false>(call, args, down, across);
   };
   if (input.dtype == DType::float32) return run(float{});
   if (input.dtype == DType::float64) return run(double{});

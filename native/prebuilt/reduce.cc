@@ -6,12 +6,12 @@ namespace tf::TF_ISA {
 namespace {
 
 template <class Reduction, DType D>
-void reduceAs(const Call& call) {
+void reduceAs(const Call& call, const Operand& input, const Operand& output) {
   using Totals = Total<Reduction, Computed<D>>;
-  const i64* shape = call.operands[0].shape;
+  const i64* shape = input.shape;
   const i64 outer = shape[0], length = shape[1], inner = shape[2];
-  const auto* in = reinterpret_cast<const Stored<D>*>(call.operands[0].data);
-  auto* out = reinterpret_cast<Stored<D>*>(call.operands[1].data);
+  const auto* in = reinterpret_cast<const Stored<D>*>(input.data);
+  auto* out = reinterpret_cast<Stored<D>*>(output.data);
 
   if (inner == 1) {
     return parallelRows(call, outer, length, 1, [&](i64 firstRow, i64 endRow) {
@@ -41,19 +41,17 @@ void reduceAs(const Call& call) {
 }
 
 template <class Reduction>
-void reduce(const Call& call) {
-  TF_REQUIRE(call.operandCount == 2);
-  const Operand &input = call.operands[0], &output = call.operands[1];
+void reduce(const Call& call, const Operand& input, const Operand& output) {
   TF_REQUIRE(input.rank == 3 && input.dtype == output.dtype && isContiguous(input) && isContiguous(output));
   TF_REQUIRE(countOf(output, output.rank) == input.shape[0] * input.shape[2]);
-  withDType(input.dtype, [&](auto tag) { reduceAs<Reduction, decltype(tag)::dtype>(call); });
+  withDType(input.dtype, [&](auto tag) { reduceAs<Reduction, decltype(tag)::dtype>(call, input, output); });
 }
 
 }  // namespace
 
-void kernel::sum(const Call& call) { reduce<Sum>(call); }
-void kernel::prod(const Call& call) { reduce<Prod>(call); }
-void kernel::max(const Call& call) { reduce<Max>(call); }
-void kernel::min(const Call& call) { reduce<Min>(call); }
+void kernel::sum(const Call& call, const SumArguments& args) { reduce<Sum>(call, args.input, args.output); }
+void kernel::prod(const Call& call, const ProdArguments& args) { reduce<Prod>(call, args.input, args.output); }
+void kernel::max(const Call& call, const MaxArguments& args) { reduce<Max>(call, args.input, args.output); }
+void kernel::min(const Call& call, const MinArguments& args) { reduce<Min>(call, args.input, args.output); }
 
 }  // namespace tf::TF_ISA

@@ -4,8 +4,9 @@
 namespace tf::TF_ISA {
 namespace {
 
-// The weights of one output fit a thread's scratch memory. lib/ops/resize.ts has the limit that follows from it.
+// The weights of one output fit a thread's scratch memory.
 constexpr i64 maxFilterTaps = 1 << 16;
+static_assert(2 * maxShrink < maxFilterTaps / 2 - 1);
 
 struct Taps {
   i64 first, count;
@@ -15,13 +16,10 @@ struct Taps {
 template <class Real>
 class Filter {
  public:
-  explicit Filter(const Call& call)
-      : cubic_(call.sizes[0]),
-        alignCorners_(call.sizes[1]),
-        antialias_(call.sizes[2]),
-        length_(call.operands[0].shape[1]) {
-    const i64 outputs = call.operands[1].shape[1];
-    const double factor = call.scalars[0];
+  explicit Filter(const ResizeArguments& args)
+      : cubic_(args.cubic), alignCorners_(args.alignCorners), antialias_(args.antialias), length_(args.input.shape[1]) {
+    const i64 outputs = args.output.shape[1];
+    const double factor = args.factor;
     if (alignCorners_)
       step_ = outputs > 1 ? Real(length_ - 1) / Real(outputs - 1) : 0;
     else
@@ -79,11 +77,11 @@ class Filter {
 };
 
 // PyTorch resizes bytes in fixed point, with as many bits as keep the largest weight in an int16.
-int fractionBits(const Call& call, const Filter<double>& filter) {
+int fractionBits(const Call& call, const Filter<double>& filter, i64 outputs) {
   double largest = 0;
   parallelFor(call, 1, [&](i64, char* scratch) {
     double* const weights = reinterpret_cast<double*>(scratch);
-    for (i64 output = 0; output < call.operands[1].shape[1]; output++) {
+    for (i64 output = 0; output < outputs; output++) {
       const i64 count = filter.weigh(output, weights).count;
       for (i64 tap = 0; tap < count; tap++) largest = weights[tap] > largest ? weights[tap] : largest;
     }
@@ -106,12 +104,12 @@ TF_INLINE V blend(const Real* weights, i64 count, int bits, Read read) {
 }
 
 template <DType D, class Real>
-void resizeAs(const Call& call) {
-  const Filter<Real> filter(call);
+void resizeAs(const Call& call, const ResizeArguments& args) {
+  const Filter<Real> filter(args);
   TF_REQUIRE(filter.isValid());
   int bits = 0;
-  if constexpr (D == DType::uint8) bits = fractionBits(call, filter);
-  const Operand &input = call.operands[0], &output = call.operands[1];
+  if constexpr (D == DType::uint8) bits = fractionBits(call, filter, args.output.shape[1]);
+  const Operand &input = args.input, &output = args.output;
   const i64 lines = output.shape[0], outputs = output.shape[1], inner = output.shape[2], step = input.strides[1];
   const i64 most = filter.mostTaps(), fitting = scratchBytes / (sizeof(Taps) + most * sizeof(Real));
   const i64 tasks = taskCount(call, double(countOf(output, 3)) * double(most)), height = ceilDiv(lines, tasks);
@@ -153,18 +151,17 @@ void resizeAs(const Call& call) {
 
 }  // namespace
 
-// Operands: input, output. Sizes: whether it is cubic, aligns corners, antialiases. Scalars: the scale factor, or 0.
-void kernel::resize(const Call& call) {
-  TF_REQUIRE(call.operandCount == 2 && call.sizeCount == 3 && call.scalarCount == 1);
-  const Operand &input = call.operands[0], &output = call.operands[1];
+// With a factor of 0, the scale follows from the lengths.
+void kernel::resize(const Call& call, const ResizeArguments& args) {
+  const Operand &input = args.input, &output = args.output;
   TF_REQUIRE(input.rank == 3 && output.rank == 3 && input.dtype == output.dtype && isContiguous(output));
   TF_REQUIRE(input.shape[0] == output.shape[0] && input.shape[2] == output.shape[2] && isDenseAlong(input, 2));
   if (countOf(output, 3) == 0) return;
   TF_REQUIRE(input.shape[1] > 0);
-  if (input.dtype == DType::float32) return resizeAs<DType::float32, float>(call);
-  if (input.dtype == DType::float64) return resizeAs<DType::float64, double>(call);
+  if (input.dtype == DType::float32) return resizeAs<DType::float32, float>(call, args);
+  if (input.dtype == DType::float64) return resizeAs<DType::float64, double>(call, args);
   TF_REQUIRE(input.dtype == DType::uint8);
-  resizeAs<DType::uint8, double>(call);
+  resizeAs<DType::uint8, double>(call, args);
 }
 
 }  // namespace tf::TF_ISA

@@ -10,14 +10,13 @@ bool isMatrixOf(const Operand& operand, DType dtype) {
 
 }  // namespace
 
-// Checks each row of probabilities, and adds it up. Operands: float64 [rows, categories], float64 [rows, 1].
-// Sizes: how many in each row must be above zero.
-void kernel::probabilityTotals(const Call& call) {
-  TF_REQUIRE(call.operandCount == 2 && call.sizeCount == 1);
-  const Operand &input = call.operands[0], &output = call.operands[1];
+// Checks each row of probabilities, and adds it up. The input is float64 [rows, categories], and the output float64
+// [rows, 1]. Each row needs `needed` of them above zero.
+void kernel::probabilityTotals(const Call& call, const ProbabilityTotalsArguments& args) {
+  const Operand &input = args.input, &output = args.output;
   TF_REQUIRE(isMatrixOf(input, DType::float64) && isMatrixOf(output, DType::float64));
   TF_REQUIRE(output.shape[0] == input.shape[0] && output.shape[1] == 1);
-  const i64 length = input.shape[1], needed = call.sizes[0];
+  const i64 length = input.shape[1], needed = args.needed;
   parallelGrid(call, input.shape[0], 1, 4 * length, [&](i64 firstRow, i64 endRow, i64, i64) {
     for (i64 row = firstRow; row < endRow; row++) {
       const double* values = reinterpret_cast<const double*>(input.data) + row * length;
@@ -39,10 +38,9 @@ void kernel::probabilityTotals(const Call& call) {
 }
 
 // For each draw from 0 up to 1, the first category whose running total is above that share of the whole.
-// Operands: float64 [rows, categories] of running totals, float64 [rows, draws], int64 [rows, draws].
-void kernel::pickCategories(const Call& call) {
-  TF_REQUIRE(call.operandCount == 3);
-  const Operand &totals = call.operands[0], &draws = call.operands[1], &output = call.operands[2];
+// The running totals are float64 [rows, categories], the draws float64 [rows, draws], and the output is int64.
+void kernel::pickCategories(const Call& call, const PickCategoriesArguments& args) {
+  const Operand &totals = args.totals, &draws = args.draws, &output = args.output;
   TF_REQUIRE(isMatrixOf(totals, DType::float64) && isMatrixOf(draws, DType::float64));
   TF_REQUIRE(isMatrixOf(output, DType::int64) && sameShape(draws, output));
   TF_REQUIRE(totals.shape[0] == output.shape[0] && totals.shape[1] > 0);

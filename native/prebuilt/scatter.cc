@@ -10,7 +10,7 @@ struct Share {
   i64 matrix, firstColumn, endColumn, firstRow, endRow;
 };
 
-using ScatterShare = void (*)(const Call&, const Share&);
+using ScatterShare = void (*)(const Call&, const ScatterArguments&, const Share&);
 
 template <class T, bool Adds>
 TF_INLINE void putRow(T* to, const T* from, i64 count) {
@@ -24,8 +24,8 @@ TF_INLINE void putRow(T* to, const T* from, i64 count) {
 }
 
 template <class T, bool Adds>
-void scatterShare(const Call& call, const Share& share) {
-  const Operand indices = call.operands[0], &source = call.operands[1], &output = call.operands[2];
+void scatterShare(const Call& call, const ScatterArguments& args, const Share& share) {
+  const Operand indices = args.indices, &source = args.source, &output = args.output;
   const int down = output.rank - 2, across = output.rank - 1;
   const auto [matrix, begin, end, firstRow, endRow] = share;
   const i64 limit = output.shape[down], length = indices.shape[down];
@@ -40,7 +40,7 @@ void scatterShare(const Call& call, const Share& share) {
   for (i64 at = 0; at < length; at++) {
     for (i64 column = begin; column < endLookup; column++) {
       const i64 index = indexAt(indices, indexStart + at * indexDown + column * indexStep);
-      const i64 row = op::checkedIndex(call, Fault(call.sizes[1]), index, limit);
+      const i64 row = op::checkedIndex(call, args.origin, index, limit);
       if (row < firstRow || row >= endRow) continue;
       T* target = to + row * toDown + column * toStep;
       const T* value = from + at * fromDown + column * fromStep;
@@ -83,18 +83,17 @@ ScatterShare adderOf(const Operand& output) {
 
 }  // namespace
 
-// Operands: indices, values, and the output, which is changed in place. They are batches of matrices, and an index
-// names a row. Sizes: 1 to add, the fault to report for a bad index.
-void kernel::scatter(const Call& call) {
-  TF_REQUIRE(call.operandCount == 3 && call.sizeCount == 2);
-  const Operand &indices = call.operands[0], &source = call.operands[1], &output = call.operands[2];
+// The output is changed in place. The operands are batches of matrices, and an index names a row. A bad one is reported
+// as `origin`.
+void kernel::scatter(const Call& call, const ScatterArguments& args) {
+  const Operand &indices = args.indices, &source = args.source, &output = args.output;
   TF_REQUIRE(isIndex(indices) && sameShape(indices, source) && source.dtype == output.dtype);
   TF_REQUIRE(output.rank >= 2 && output.rank == indices.rank && sameLeadingDims(indices, output, output.rank - 2));
-  TF_REQUIRE(call.sizes[1] > 0 && call.sizes[1] < i64(Fault::count));
+  TF_REQUIRE(args.origin != Fault::none);
   const int down = output.rank - 2;
   const i64 matrices = countOf(output, down), rows = output.shape[down], columns = output.shape[down + 1];
   const i64 length = indices.shape[down];
-  const ScatterShare run = call.sizes[0] == 1 ? adderOf(output) : writerOf(output);
+  const ScatterShare run = args.adds ? adderOf(output) : writerOf(output);
   TF_REQUIRE(run && indices.shape[down + 1] == columns);
   if (countOf(indices, indices.rank) == 0) return;
   TF_REQUIRE(rows > 0);
@@ -107,12 +106,12 @@ void kernel::scatter(const Call& call) {
     const i64 height = ceilDiv(rows, parts);
     return parallelFor(call, parts, [&](i64 part, char*) {
       for (i64 matrix = 0; matrix < matrices; matrix++) {
-        run(call, {matrix, 0, columns, part * height, (part + 1) * height});
+        run(call, args, {matrix, 0, columns, part * height, (part + 1) * height});
       }
     });
   }
   parallelGrid(call, matrices, columns, 2 * length, [&](i64 firstMatrix, i64 endMatrix, i64 begin, i64 end) {
-    for (i64 matrix = firstMatrix; matrix < endMatrix; matrix++) run(call, {matrix, begin, end, 0, rows});
+    for (i64 matrix = firstMatrix; matrix < endMatrix; matrix++) run(call, args, {matrix, begin, end, 0, rows});
   });
 }
 

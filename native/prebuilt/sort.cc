@@ -147,13 +147,13 @@ struct Selection {
 };
 
 template <class Key>
-void sortAs(const Call& call, KeyReader<Key> read) {
-  const Operand &input = call.operands[0], &workspace = call.operands[1], &output = call.operands[2];
+void sortAs(const Call& call, const SortedPositionsArguments& args, KeyReader<Key> read) {
+  const Operand &input = args.input, &workspace = args.workspace, &output = args.output;
   const i64 rows = input.shape[0], length = input.shape[1], k = output.shape[1];
   const i64 capacity = smaller(length, 2 * k + blockLength);
   const i64 workspaceCapacity = workspace.shape[0] * bytesOf(workspace) / i64(2 * sizeof(Item<Key>));
   TF_REQUIRE(capacity <= workspaceCapacity);
-  const Selection<Key> selection = {call, read, k, capacity, call.sizes[0] == 1};
+  const Selection<Key> selection = {call, read, k, capacity, args.descending};
   const auto rowAt = [&](i64 row) { return input.data + row * input.strides[0] * bytesOf(input); };
   i64* const out = reinterpret_cast<i64*>(output.data);
 
@@ -189,12 +189,11 @@ void sortAs(const Call& call, KeyReader<Key> read) {
 
 }  // namespace
 
-// Operands: the input as [rows, length], a workspace, the output as [rows, k]. Sizes: 1 for descending order.
+// The input is [rows, length], and the output [rows, k].
 // The workspace is int64, and holds twice the lesser of length and 2k + 64 items. An item is one word, or two for a
 // 64-bit dtype.
-void kernel::sortedPositions(const Call& call) {
-  TF_REQUIRE(call.operandCount == 3 && call.sizeCount == 1);
-  const Operand &input = call.operands[0], &workspace = call.operands[1], &output = call.operands[2];
+void kernel::sortedPositions(const Call& call, const SortedPositionsArguments& args) {
+  const Operand &input = args.input, &workspace = args.workspace, &output = args.output;
   TF_REQUIRE(input.rank == 2 && isDenseAlong(input, 1) && input.shape[1] <= i64(__UINT32_MAX__));
   TF_REQUIRE(workspace.rank == 1 && workspace.dtype == DType::int64 && isContiguous(workspace));
   TF_REQUIRE(output.rank == 2 && output.dtype == DType::int64 && isContiguous(output));
@@ -203,9 +202,9 @@ void kernel::sortedPositions(const Call& call) {
   withDType(input.dtype, [&](auto tag) {
     constexpr DType D = decltype(tag)::dtype;
     if constexpr (sizeof(Element<D>) == 8) {
-      sortAs<i64>(call, readKeys<D, i64>);
+      sortAs<i64>(call, args, readKeys<D, i64>);
     } else {
-      sortAs<i32>(call, readKeys<D, i32>);
+      sortAs<i32>(call, args, readKeys<D, i32>);
     }
   });
 }

@@ -21,6 +21,7 @@ template <class T>
 using Register = Vector<T, registerLanes<T>>;
 template <class T>
 constexpr int panelWidth = tileVectors * registerLanes<T>;
+static_assert(panelWidth<float> <= widestPanel);
 
 constexpr i64 cacheLineBytes = 64;
 

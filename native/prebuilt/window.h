@@ -5,16 +5,16 @@
 
 namespace tf::TF_ISA {
 
-// No product of two such numbers overflows. lib/ops/window.ts has the same limit.
-constexpr i64 maxWindowSize = i64{1} << 30;
+// No product of two sizes overflows.
+static_assert(maxWindowSize <= 1 << 30);
 
 // Tap `t` of output `o` reads position `o * stride + t * dilation - padding`, which may lie outside the image.
 struct Window {
   i64 taps, stride, padding, dilation;
 
-  // From pairs of taps, strides, paddings and dilations.
-  static Window along(int axis, const i64* pairs) {
-    return {pairs[axis], pairs[2 + axis], pairs[4 + axis], pairs[6 + axis]};
+  template <class Arguments>
+  static Window along(int axis, const Arguments& args) {
+    return {args.taps[axis], args.stride[axis], args.padding[axis], args.dilation[axis]};
   }
 
   bool isValid() const {

@@ -172,7 +172,7 @@ Outcome Plan::run(Workspace& workspace) {
     call.threads = workspace.pool.threads();
     call.parallelFor = parallelFor;
     call.fail = fail;
-    call.matmul = workspace.matmul;
+    call.runCore = workspace.runCore;
     call.run = &run;
     launches_[step].kernel(call);
     noteTime();

@@ -28,12 +28,12 @@ struct Outcome {
 // What plans run on. One plan uses it at a time.
 struct Workspace {
   // The scratch is reserved here, so that a plan with no arena cannot run out of memory.
-  Workspace(Pool& sharedPool, MatmulCore matmulCore) : pool(sharedPool), matmul(matmulCore) {
+  Workspace(Pool& sharedPool, CoreRunner coreRunner) : pool(sharedPool), runCore(coreRunner) {
     if (!scratch.reserve(scratchBytes)) throw std::bad_alloc();
   }
 
   Pool& pool;
-  const MatmulCore matmul;
+  const CoreRunner runCore;
   Memory arena, scratch;
   std::atomic<bool> cancelled{false};
 };

@@ -17,8 +17,8 @@ constexpr i64 maxHeapTrimSpacing = std::chrono::nanoseconds(std::chrono::seconds
 
 }  // namespace
 
-Queue::Queue(Pool& pool, MatmulCore matmul, std::function<void()> notify)
-    : workspace_(pool, matmul), notify_(std::move(notify)) {}
+Queue::Queue(Pool& pool, CoreRunner runCore, std::function<void()> notify)
+    : workspace_(pool, runCore), notify_(std::move(notify)) {}
 
 Queue::~Queue() {
   {

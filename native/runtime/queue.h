@@ -22,7 +22,7 @@ class Queue {
   };
 
   // `notify` may be called on any thread, and must not call back in. It is also called with each trim.
-  Queue(Pool& pool, MatmulCore matmul, std::function<void()> notify);
+  Queue(Pool& pool, CoreRunner runCore, std::function<void()> notify);
 
   // Drops the jobs that have not started, and ends the running one at its next launch.
   ~Queue();

@@ -1,6 +1,7 @@
 // A kernel may refuse a launch or make nonsense of it, but must stay inside its operands.
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
+import { enums } from '../../lib/program/abi.js';
 import { native } from '../../lib/runtime/addon.js';
 import type { Engine } from '../../lib/runtime/addon.js';
 import { dtypes } from '../../lib/support/dtype.js';
@@ -14,7 +15,7 @@ const oddNumbers = [-(2 ** 53), -(2 ** 31), -1, 0, 1, 2, 3, 7, 50, 2 ** 31, 2 **
 const guardByte = 0xa5;
 
 const intricateKernels = new Set([
-  ...'matmul attention packedAttention norm convolution pool resize'.split(' '),
+  ...'matmul integerMatmul attention packedAttention norm convolution pool resize'.split(' '),
   ...'gather scatter embeddingBags sortedPositions'.split(' '),
 ]);
 
@@ -90,6 +91,25 @@ for (const instructionSet of native().addon.instructionSets) {
       for (const kernel of engine.kernelNames) {
         const launch = launchFor(engine, kernel, (choices) => choices[0]);
         assert.equal(run(kernel, { ...launch, operands: [] }, 0), 'badLaunch', kernel);
+      }
+    });
+
+    it('refuses a launch with one operand, size or scalar too many or too few', () => {
+      for (const kernel of engine.kernelNames) {
+        const launch = launchFor(engine, kernel, (choices) => choices[0]);
+        for (const [list, extra] of Object.entries({ operands: dense('float32'), sizes: 0, scalars: 0 })) {
+          const items = launch[list as keyof Launch];
+          for (const changed of [[...items, extra], ...(items.length > 0 ? [items.slice(0, -1)] : [])])
+            assert.equal(run(kernel, { ...launch, [list]: changed }, 0), 'badLaunch', `${kernel}: ${list}`);
+        }
+      }
+    });
+
+    it('refuses a flag or a choice that is out of range', () => {
+      for (const [kernel, pastLast] of Object.entries({ random: 2, pool: enums.Pooling.length })) {
+        const launch = launchFor(engine, kernel, (choices) => choices[0]);
+        for (const value of [-1, pastLast, 2 ** 32])
+          assert.equal(run(kernel, { ...launch, sizes: launch.sizes.with(0, value) }, 0), 'badLaunch', kernel);
       }
     });
 

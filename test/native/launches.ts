@@ -1,11 +1,14 @@
 // A well-formed launch of each prebuilt kernel, at small drawn sizes, for tests to damage.
+import assert from 'node:assert/strict';
 import type { Engine } from '../../lib/runtime/addon.js';
 import { contiguousLayout } from '../../lib/ir/layout.js';
-import { pointwiseRow } from '../../lib/ir/pointwise.js';
+import { enums, pointwiseKernels } from '../../lib/program/abi.js';
+import type { PointwiseKernel } from '../../lib/program/abi.js';
+import { prebuilt } from '../../lib/program/arguments.js';
+import type { ArgumentsOf, KernelName } from '../../lib/program/arguments.js';
 import { PlanWriter } from '../../lib/runtime/plan.js';
 import { bytesPerElement, dtypes, isFloat } from '../../lib/support/dtype.js';
 import type { DType } from '../../lib/support/dtype.js';
-import { faultKinds } from '../../lib/support/fault.js';
 
 export interface Operand {
   dtype: DType;
@@ -23,11 +26,6 @@ export type Pick = <T>(choices: readonly T[]) => T;
 
 export const smallSizes = [0, 1, 1, 2, 2, 3, 4, 5, 17, 49];
 
-const unaryKernels = new Set([
-  ...'neg abs sqrt floor ceil round trunc sigmoid gelu erf'.split(' '),
-  ...'exp exp2 expm1 log log1p log2 log10 sin cos tan sinh cosh tanh'.split(' '),
-]);
-
 /** The byte that makes good data for a kernel. Zeros are good indices, and ones are good divisors. */
 export function soundFilling(kernel: string): number {
   return Number(!['gather', 'scatter', 'embeddingBags'].includes(kernel));
@@ -37,109 +35,129 @@ export function dense(dtype: DType, ...shape: number[]): Operand {
   return { dtype, shape, strides: [...contiguousLayout(shape).strides] };
 }
 
-function launchOf(operands: Operand[], sizes: number[] = [], scalars: number[] = []): Launch {
-  return { operands, sizes, scalars };
+/** Operands stand in for places, which `prebuilt` only passes on. */
+export function launchOf<Kernel extends KernelName>(
+  kernel: Kernel,
+  args: Record<keyof ArgumentsOf<Kernel>, unknown>,
+): Launch {
+  return prebuilt(kernel, args as ArgumentsOf<Kernel>, 0) as unknown as Launch;
 }
 
-function pointwiseLaunch(kernel: string, shape: number[], pick: Pick): Launch {
-  const { takes, gives } = pointwiseRow(kernel === 'sigmoid' || kernel === 'gelu' ? 'exp' : kernel);
+function pointwiseLaunch(kernel: PointwiseKernel, shape: number[], pick: Pick): Launch {
+  const { operands = 1, takes, gives } = pointwiseKernels[kernel];
   const dtype = pick(dtypes.filter((each) => takes !== (isFloat(each) ? 'integer' : 'float')));
-  const inputs: DType[] = unaryKernels.has(kernel) ? [dtype] : [dtype, dtype];
-  if (kernel === 'where') inputs.push('bool');
-  return launchOf([...inputs, gives ?? dtype].map((each) => dense(each, ...shape)));
+  const inputs = ([dtype, dtype, 'bool'] as const).slice(0, operands).map((each) => dense(each, ...shape));
+  return launchOf(kernel, { inputs, output: dense(gives ?? dtype, ...shape) });
 }
 
 export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: Pick): Launch {
   const [a, b, c] = [pick(smallSizes), pick(smallSizes), pick(smallSizes)];
   const [dtype, weightDType] = [pick(dtypes), pick(['float32', 'float16', 'bfloat16'] as const)];
-  const [first, second] = [pick([0, 1]), pick([0, 1])];
+  const [first, second] = [pick([false, true]), pick([false, true])];
   const floats = (...shape: number[]): Operand => dense('float32', ...shape);
+  const doubles = (...shape: number[]): Operand => dense('float64', ...shape);
   const indices = (...shape: number[]): Operand => dense(pick(['int64', 'int32'] as const), ...shape);
   const rightDType = pick([weightDType, weightDType, 'int8'] as const);
   const [plain, packed] = [dense(rightDType, b, c), dense(rightDType, Math.ceil(c / panelWidth), b, panelWidth)];
   switch (kernel) {
     case 'cast':
-      return launchOf([dense(dtype, a, b), dense(pick(dtypes), a, b)]);
+      return launchOf(kernel, { input: dense(dtype, a, b), output: dense(pick(dtypes), a, b) });
     case 'scalar':
-      return launchOf([dense(dtype)], [], [1]);
+      return launchOf(kernel, { output: dense(dtype), value: 1 });
     case 'iota':
-      return launchOf([dense('int64', a)], [b]);
+      return launchOf(kernel, { output: dense('int64', a), first: b });
     case 'random':
-      return launchOf([dense('int32', 4), floats(a, b)], [first]);
-    case 'gather':
-      return launchOf([dense(dtype, a + 1, b), indices(c, b), dense(dtype, c, b)], [0, faultKinds.indexOf('gather')]);
+      return launchOf(kernel, { key: dense('int32', 4), output: floats(a, b), normal: first });
+    case 'gather': {
+      const [source, output] = [dense(dtype, a + 1, b), dense(dtype, c, b)];
+      return launchOf(kernel, { source, indices: indices(c, b), output, dim: 0, origin: 'gather' });
+    }
     case 'scatter': {
       const type = first ? pick(['float32', 'float64', 'int32', 'int64'] as const) : dtype;
       const index = second ? indices(2, c, b) : { ...indices(2, c, b), strides: [0, 1, 0] };
-      return launchOf([index, dense(type, 2, c, b), dense(type, 2, a + 1, b)], [first, faultKinds.indexOf('scatter')]);
+      const [source, output] = [dense(type, 2, c, b), dense(type, 2, a + 1, b)];
+      return launchOf(kernel, { indices: index, source, output, adds: first, origin: 'scatter' });
     }
     case 'embeddingBags': {
       const [type, features] = [pick([weightDType, 'float64'] as const), pick([c, 70])];
-      const group = (length: number): Operand[] => {
-        const shape = first ? [length] : [a, length];
-        const optional = [...(first ? [indices(a + pick([0, 1]))] : []), ...(second ? [dense(type, ...shape)] : [])];
-        return [indices(...shape), dense(type, length + 1, features), ...optional];
-      };
-      return launchOf(
-        [...group(b), ...group(c), dense(type, 2, a, features)],
-        [pick([0, 1, 2]), first, second],
-        [-1, 0],
-      );
+      const shapes = [b, c].map((length) => (first ? [length] : [a, length]));
+      return launchOf(kernel, {
+        indices: shapes.map((shape) => indices(...shape)),
+        weights: [b, c].map((length) => dense(type, length + 1, features)),
+        offsets: first ? shapes.map(() => indices(a + pick([0, 1]))) : [],
+        sampleWeights: second ? shapes.map((shape) => dense(type, ...shape)) : [],
+        output: dense(type, 2, a, features),
+        mode: pick(enums.BagMode),
+        paddings: [-1, 0],
+      });
     }
     case 'countNonzero':
-      return launchOf([dense('bool', a, b), dense('int64')]);
+      return launchOf(kernel, { mask: dense('bool', a, b), output: dense('int64') });
     case 'nonzero':
-      return launchOf([dense('bool', a, b), dense('int64', a * b, 2)]);
+      return launchOf(kernel, { mask: dense('bool', a, b), output: dense('int64', a * b, 2) });
     case 'cumsum': {
       const type = pick(['float32', 'float64', 'int64'] as const);
-      return launchOf([dense(type, a, b, c), dense(type, a, b, c)]);
+      return launchOf(kernel, { input: dense(type, a, b, c), output: dense(type, a, b, c) });
     }
     case 'sortedPositions': {
       const [length, k] = [b + pick([0, 200]), Math.min(b, c)];
       const workspace = dense('int64', Math.min(length, 2 * k + 64) * (bytesPerElement[dtype] === 8 ? 4 : 2));
-      return launchOf([dense(dtype, a, length), workspace, dense('int64', a, k)], [first]);
+      const [input, output] = [dense(dtype, a, length), dense('int64', a, k)];
+      return launchOf(kernel, { input, workspace, output, descending: first });
     }
     case 'probabilityTotals':
-      return launchOf([dense('float64', a, b), dense('float64', a, 1)], [b]);
+      return launchOf(kernel, { input: doubles(a, b), output: doubles(a, 1), needed: b });
     case 'pickCategories':
-      return launchOf([dense('float64', a, b + 1), dense('float64', a, c), dense('int64', a, c)]);
-    case 'packedAttention':
-      return launchOf([floats(a, 2, c), floats(a, 2, c), floats(a, 2, c), dense('int32', b), floats(a, 2, c)]);
+      return launchOf(kernel, { totals: doubles(a, b + 1), draws: doubles(a, c), output: dense('int64', a, c) });
+    case 'packedAttention': {
+      const [query, key, value, output] = Array.from({ length: 4 }, () => floats(a, 2, c));
+      return launchOf(kernel, { query, key, value, ends: dense('int32', b), output });
+    }
     case 'sum':
     case 'prod':
     case 'max':
     case 'min':
-      return launchOf([dense(dtype, a, b, c), dense(dtype, a, c)]);
+      return launchOf(kernel, { input: dense(dtype, a, b, c), output: dense(dtype, a, c) });
     case 'softmax':
-      return launchOf([floats(a, b), floats(a, b)]);
+      return launchOf(kernel, { input: floats(a, b), output: floats(a, b) });
     case 'norm': {
-      const affine = [floats(b), floats(b)].slice(0, first + second);
-      return launchOf([floats(a, b), ...affine, floats(a, b)], [pick([0, 1]), first, second], [1e-5]);
+      const [weight, bias] = [first, second].map((present) => (present ? floats(b) : undefined));
+      const centred = pick([false, true]);
+      return launchOf(kernel, { input: floats(a, b), weight, bias, output: floats(a, b), centred, eps: 1e-5 });
     }
     case 'pack':
-      return launchOf([plain, packed]);
+      return launchOf(kernel, { input: plain, output: packed });
     case 'releasePages':
-      return launchOf([dense('uint8', first ? 9000 : a)]);
+      return launchOf(kernel, { bytes: dense('uint8', first ? 9000 : a) });
     case 'unpack':
-      return launchOf([packed, plain]);
-    case 'matmul':
-      if (pick([0, 0, 0, 1])) {
-        const right = dense('int8', ...(first ? packed : plain).shape);
-        return launchOf([dense('uint8', a, b), right, dense('int32', a, c)], [1, first, c]);
-      }
-      if (pick([0, 0, 1]))
-        return launchOf([floats(a, 2 * b), dense('int8', 2 * b, c), floats(2, c), floats(a, c)], [1, 2, c]);
-      return launchOf(
-        [floats(a, b), first ? packed : plain, ...(second ? [floats(c)] : []), floats(a, c)],
-        [1, first, c],
-      );
-    case 'attention': {
-      const masks = first ? [dense(pick(['bool', 'float32'] as const), 1, 2, a, b)] : [];
-      const operands = [floats(1, 2, a, c), floats(1, 1, b, c), floats(1, 2, b, 3), ...masks, floats(1, 2, a, 3)];
-      return launchOf(operands, [second, b - a], [0.5]);
+      return launchOf(kernel, { input: packed, output: plain });
+    case 'integerMatmul': {
+      const [left, right] = [dense('uint8', a, b), dense('int8', ...(first ? packed : plain).shape)];
+      return launchOf(kernel, { left, right, packed: first, columns: c, output: dense('int32', a, c) });
     }
+    case 'matmul': {
+      const factors = pick([false, false, true])
+        ? { left: floats(a, 2 * b), rights: [dense('int8', 2 * b, c)], scales: floats(2, c), packed: false }
+        : { left: floats(a, b), rights: [first ? packed : plain], scales: undefined, packed: first };
+      return launchOf(kernel, { ...factors, columns: [c], bias: second ? floats(c) : undefined, output: floats(a, c) });
+    }
+    case 'attention':
+      return launchOf(kernel, {
+        query: floats(1, 2, a, c),
+        key: floats(1, 1, b, c),
+        value: floats(1, 2, b, 3),
+        mask: first ? dense(pick(['bool', 'float32'] as const), 1, 2, a, b) : undefined,
+        bias: first && pick([false, true]) ? floats(1, 2, a, b) : undefined,
+        output: floats(1, 2, a, 3),
+        causal: second,
+        lead: b - a,
+        written: pick(enums.Written),
+        scale: 0.5,
+        fill: -1,
+      });
     default:
-      return pointwiseLaunch(kernel, [a, b], pick);
+      assert.ok(kernel in pointwiseKernels, `${kernel} needs a well-formed launch here`);
+      return pointwiseLaunch(kernel as PointwiseKernel, [a, b], pick);
   }
 }
 

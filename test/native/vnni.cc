@@ -52,12 +52,14 @@ bool isExact(i64 rows, i64 depth, i64 columns) {
       expected[at] += left[at / columns * depth + level] * right[level * columns + at % columns];
   }
   const i64 shapes[][2] = {{rows, depth}, {depth, columns}, {rows, columns}};
-  const i64 strides[][2] = {{depth, 1}, {columns, 1}}, sizes[] = {1, 0, columns};
+  const i64 strides[][2] = {{depth, 1}, {columns, 1}};
   const Operand operands[] = {{reinterpret_cast<char*>(left.data()), DType::uint8, 2, shapes[0], strides[0]},
                               {reinterpret_cast<char*>(right.data()), DType::int8, 2, shapes[1], strides[1]},
                               {reinterpret_cast<char*>(out.data()), DType::int32, 2, shapes[2], strides[1]}};
-  const Call call = {operands, sizes, nullptr, 3, 3, 0, 1, runInTurn, nullptr, nullptr, nullptr};
-  IntegerProduct<QuadDots>(call, storeBlock).run();
+  const Call call = {nullptr, nullptr, nullptr, 0, 0, 0, 1, runInTurn, nullptr, nullptr, nullptr};
+  const IntegerMatmulArguments args = {{operands[0], operands[1], false, columns}, operands[2]};
+  const StoringCall storing(call, args);
+  IntegerProduct<QuadDots>(storing, args, storeBlock).run();
   return out == expected;
 }
 

@@ -111,7 +111,7 @@ class Server {
     }
 
     kernel({operands.data(), sizes.data(), scalars.data(), int(operands.size()), int(sizes.size()), int(scalars.size()),
-            run.pool.threads(), parallelFor, fail, set_.matmul, &run});
+            run.pool.threads(), parallelFor, fail, set_.runCore, &run});
 
     channel_.send(run.report);
     for (Copy& copy : copies) {

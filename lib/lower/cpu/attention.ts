@@ -2,7 +2,8 @@ import { product, times } from '../../ir/size.js';
 import { tiledAttention, tiledBiasedAttention } from '../../ops/attention.js';
 import type { AttentionAttrs } from '../../ops/attention.js';
 import { packedAttention } from '../../ops/packed-attention.js';
-import { attentionLaunch, attentionPlace } from '../attention.js';
+import { prebuilt } from '../../program/arguments.js';
+import { attentionArguments, attentionEffort, attentionPlace } from '../attention.js';
 import { cpuRule } from './planner.js';
 import type { CpuRule } from './planner.js';
 
@@ -13,15 +14,17 @@ export const attentionRules: readonly CpuRule[] = [
   ...[tiledAttention, tiledBiasedAttention].map((op) =>
     cpuRule<AttentionAttrs>(
       op,
-      (planner, node, output) => planner.add(attentionLaunch(node, (input) => planner.placeOf(input), output)),
-      {
-        place: attentionPlace,
+      (planner, node, output) => {
+        const args = attentionArguments(node, (input) => planner.placeOf(input), output);
+        const { work, multiplyAdds } = attentionEffort(node);
+        planner.add({ ...prebuilt('attention', args, work), multiplyAdds });
       },
+      { place: attentionPlace },
     ),
   ),
   cpuRule(packedAttention, (planner, { inputs, shape }, output) => {
-    const operands = [...inputs.map((input) => planner.placeOf(input)), output];
+    const [query, key, value, ends] = inputs.map((input) => planner.placeOf(input));
     const work = times(product(shape), typicalLength / 2);
-    planner.add({ kernel: 'packedAttention', operands, sizes: [], scalars: [], work });
+    planner.launch('packedAttention', { query, key, value, ends, output }, work);
   }),
 ];

@@ -6,37 +6,39 @@ import { plus, product, times } from '../../ir/size.js';
 import type { Size } from '../../ir/size.js';
 import { knownEqual } from '../../ir/symbols.js';
 import { runningSum } from '../../ops/cumsum.js';
-import { bagGroups, bagModes, embeddingBags } from '../../ops/embedding-bag.js';
+import { bagGroups, embeddingBags } from '../../ops/embedding-bag.js';
 import { countNonzero, nonzero } from '../../ops/masks.js';
 import { pickCategories, probabilityTotals } from '../../ops/multinomial.js';
 import { scatterValues } from '../../ops/scatter.js';
 import { sortedPositions } from '../../ops/sorting.js';
 import { freshPlace, placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
+import { copyLaunch } from '../../program/program.js';
 import { bytesPerElement } from '../../support/dtype.js';
-import { faultKinds } from '../../support/fault.js';
 import { scalarOf } from '../planner.js';
 import { cpuRule } from './planner.js';
 import type { CpuRule } from './planner.js';
 
-/** For a kernel that takes the op's operands, each contiguous, and its sizes. */
-function direct(op: Op<undefined>, cost: number): CpuRule {
-  return cpuRule(op, (planner, { inputs, sizes }, output) => {
-    const operands = inputs.map((input) => planner.densePlaceOf(input));
-    planner.launch(op.name, operands, output, { sizes, cost });
-  });
+function maskRule(op: Op<undefined>, kernel: 'countNonzero' | 'nonzero', cost: number): CpuRule {
+  return cpuRule(op, (planner, { inputs: [mask] }, output) =>
+    planner.launch(kernel, { mask: planner.densePlaceOf(mask), output }, times(product(mask.shape), cost)),
+  );
 }
 
 const bags = cpuRule(embeddingBags, (planner, { inputs, attrs, shape }, output) => {
   const groups = bagGroups(inputs, attrs.count);
   const lookups = groups.reduce<Size>((total, [indices]) => plus(total, product(indices.shape)), 0);
-  planner.add({
-    kernel: 'embeddingBags',
-    operands: [...groups.flatMap((group) => group.toSpliced(2, 1).map((input) => planner.placeOf(input))), output],
-    sizes: [bagModes.indexOf(attrs.mode), Number(attrs.hasOffsets), Number(attrs.weighted)],
-    scalars: groups.map((group) => scalarOf(group[2])),
-    work: plus(product(shape), times(lookups, shape[2])),
-  });
+  const ofEachTable = (at: number): Place[] => groups.map((group) => planner.placeOf(group[at]));
+  const args = {
+    indices: ofEachTable(0),
+    weights: ofEachTable(1),
+    offsets: attrs.hasOffsets ? ofEachTable(3) : [],
+    sampleWeights: attrs.weighted ? ofEachTable(groups[0].length - 1) : [],
+    output,
+    mode: attrs.mode,
+    paddings: groups.map((group) => scalarOf(group[2])),
+  };
+  planner.launch('embeddingBags', args, plus(product(shape), times(lookups, shape[2])));
 });
 
 /** The kernel indexes the rows of matrices, so `dim` moves to the last place but one. */
@@ -46,18 +48,19 @@ const scatter = cpuRule(scatterValues, (planner, { inputs, attrs: { dim, adds, o
     dim === sizes.length - 1 ? [...sizes, 1] : sizes.toSpliced(dim, 1).toSpliced(-1, 0, sizes[dim]);
   const matrices = ({ allocation, strides, offset }: Place, shape: Shape): Place =>
     placeIn(allocation, { shape: arrange(shape), strides: arrange(strides), offset });
-  planner.launch('cast', [input], output);
-  planner.launch(
-    'scatter',
-    [matrices(index, index.shape), matrices(source, index.shape)],
-    matrices(output, index.shape.with(dim, output.shape[dim])),
-    { sizes: [Number(adds), faultKinds.indexOf(origin)], cost: 4 },
-  );
+  planner.add(copyLaunch(input, output));
+  const operands = {
+    indices: matrices(index, index.shape),
+    source: matrices(source, index.shape),
+    output: matrices(output, index.shape.with(dim, output.shape[dim])),
+  };
+  planner.launch('scatter', { ...operands, adds, origin }, times(product(index.shape), 4));
 });
 
 const cumsum = cpuRule(runningSum, (planner, { inputs: [input], attrs: { dim }, shape }, output) => {
   const sections = [product(shape.slice(0, dim)), shape[dim], product(shape.slice(dim + 1))];
-  planner.launch('cumsum', [planner.densePlaceOf(input, sections)], planner.dense(output, sections), { cost: 4 });
+  const args = { input: planner.densePlaceOf(input, sections), output: planner.dense(output, sections) };
+  planner.launch('cumsum', args, times(product(shape), 4));
 });
 
 /** Room past 2k items: the kernel needs a block more, and threads that share a row gather their winners there. */
@@ -68,13 +71,13 @@ const sorting = cpuRule(sortedPositions, (planner, { inputs: [input], attrs, siz
   const rows = knownEqual(strided.strides[1], 1) ? strided : planner.dense(strided, strided.shape);
   const items = knownEqual(count, rows.shape[1]) ? count : plus(times(count, 2), spareItems);
   const workspace = freshPlace({ shape: [times(items, bytesPerElement[input.dtype] === 8 ? 4 : 2)], dtype: 'int64' });
-  planner.add({
-    kernel: 'sortedPositions',
-    operands: [rows, workspace, planner.dense(output, matrixShape(shape))],
-    sizes: [Number(attrs.descending)],
-    scalars: [],
-    work: plus(product(input.shape), times(product(shape), 64)),
-  });
+  const args = {
+    input: rows,
+    workspace,
+    output: planner.dense(output, matrixShape(shape)),
+    descending: attrs.descending,
+  };
+  planner.launch('sortedPositions', args, plus(product(input.shape), times(product(shape), 64)));
 });
 
 export const dataRules: readonly CpuRule[] = [
@@ -82,11 +85,14 @@ export const dataRules: readonly CpuRule[] = [
   scatter,
   cumsum,
   sorting,
-  direct(countNonzero, 1),
-  direct(nonzero, 4),
-  direct(probabilityTotals, 4),
+  maskRule(countNonzero, 'countNonzero', 1),
+  maskRule(nonzero, 'nonzero', 4),
+  cpuRule(probabilityTotals, (planner, { inputs: [input], sizes: [needed] }, output) => {
+    const work = times(product(input.shape), 4);
+    planner.launch('probabilityTotals', { input: planner.densePlaceOf(input), output, needed }, work);
+  }),
   cpuRule(pickCategories, (planner, { inputs, shape }, output) => {
-    const operands = [...inputs.map((input) => planner.densePlaceOf(input)), output];
-    planner.add({ kernel: 'pickCategories', operands, sizes: [], scalars: [], work: times(product(shape), 64) });
+    const [totals, draws] = inputs.map((input) => planner.densePlaceOf(input));
+    planner.launch('pickCategories', { totals, draws, output }, times(product(shape), 64));
   }),
 ];

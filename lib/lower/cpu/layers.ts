@@ -4,12 +4,14 @@ import { isOp } from '../../ir/node.js';
 import type { NodeWith } from '../../ir/node.js';
 import { matmul } from '../../ir/primitives.js';
 import { matrixShape } from '../../ir/shape.js';
+import { product, times } from '../../ir/size.js';
 import { convolution } from '../../ops/convolution.js';
 import { byteMatmul } from '../../ops/integer-matmul.js';
 import { linear } from '../../ops/linear.js';
 import { layerNorm, rmsNorm, softmax } from '../../ops/norms.js';
 import type { NormAttrs } from '../../ops/norms.js';
 import { scaledMatmul } from '../../ops/quantized.js';
+import { prebuilt } from '../../program/arguments.js';
 import { placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
 import { scalarOf } from '../planner.js';
@@ -22,16 +24,21 @@ function planNorm(planner: CpuPlanner, node: NodeWith<NormAttrs>, output: Place)
   const { rank, hasWeight, hasBias } = node.attrs;
   const shape = matrixShape(node.shape, rank);
   const vectors = affine.map((vector) => planner.densePlaceOf(vector, [shape[1]]));
-  planner.launch('norm', [planner.densePlaceOf(input, shape), ...vectors], planner.dense(output, shape), {
-    sizes: [isOp(node, layerNorm), hasWeight, hasBias].map(Number),
-    scalars: [scalarOf(eps)],
-    cost: 6,
-  });
+  const args = {
+    input: planner.densePlaceOf(input, shape),
+    weight: hasWeight ? vectors[0] : undefined,
+    bias: hasBias ? vectors.at(-1) : undefined,
+    output: planner.dense(output, shape),
+    centred: isOp(node, layerNorm),
+    eps: scalarOf(eps),
+  };
+  planner.launch('norm', args, times(product(shape), 6));
 }
 
 function planSoftmax(planner: CpuPlanner, node: NodeWith<unknown>, output: Place): void {
   const shape = matrixShape(node.shape);
-  planner.launch('softmax', [planner.densePlaceOf(node.inputs[0], shape)], planner.dense(output, shape), { cost: 20 });
+  const input = planner.densePlaceOf(node.inputs[0], shape);
+  planner.launch('softmax', { input, output: planner.dense(output, shape) }, times(product(shape), 20));
 }
 
 function hasPlainBias(node: NodeWith<unknown>): boolean {
@@ -42,16 +49,20 @@ function hasPlainBias(node: NodeWith<unknown>): boolean {
 function planLinear(planner: CpuPlanner, node: NodeWith<unknown>, output: Place): void {
   const [input, weight, bias] = node.inputs.map((operand) => planner.placeOf(operand));
   const rows = planner.reshaped(input, matrixShape(input.shape));
-  const core = matmulCore(rows, [placeIn(weight.allocation, permuteLayout(weight, [1, 0]))], planner.isWeight);
-  const epilogue = [planner.dense(bias, bias.shape), planner.dense(output, matrixShape(node.shape))];
-  planner.add({ ...core, operands: [...core.operands, ...epilogue] });
+  const { args, work, multiplyAdds } = matmulCore(
+    rows,
+    [placeIn(weight.allocation, permuteLayout(weight, [1, 0]))],
+    planner.isWeight,
+  );
+  const epilogue = { bias: planner.dense(bias, bias.shape), output: planner.dense(output, matrixShape(node.shape)) };
+  planner.add({ ...prebuilt('matmul', { ...args, ...epilogue }, work), multiplyAdds });
 }
 
 function planProduct(planner: CpuPlanner, node: NodeWith<unknown>, output: Place): void {
-  const core = productCore(node, (input) => planner.placeOf(input), planner.isWeight);
-  const asMatrix = core.operands[0].shape.length < node.shape.length;
-  const operands = [...core.operands, asMatrix ? planner.dense(output, matrixShape(node.shape)) : output];
-  planner.add({ ...core, operands });
+  const { core, args, work, multiplyAdds } = productCore(node, (input) => planner.placeOf(input), planner.isWeight);
+  const asMatrix = core !== 'convolution' && args.left.shape.length < node.shape.length;
+  const epilogue = { bias: undefined, output: asMatrix ? planner.dense(output, matrixShape(node.shape)) : output };
+  planner.add({ ...prebuilt(core, { ...args, ...epilogue }, work), multiplyAdds });
 }
 
 export const layerRules: readonly CpuRule[] = [

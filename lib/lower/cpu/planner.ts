@@ -1,23 +1,18 @@
 import { printKernel } from '../../codegen/cpp-kernel.js';
 import { CppLibrary } from '../../codegen/cpp-library.js';
 import type { NodeWith, Op, Scalar } from '../../ir/node.js';
-import type { Shape } from '../../ir/shape.js';
-import { plus, product, times } from '../../ir/size.js';
+import { plus, product } from '../../ir/size.js';
+import type { Size } from '../../ir/size.js';
 import type { Placement } from '../../loops/placement.js';
 import type { FusedKernel } from '../../loops/schedule.js';
+import { coreArguments, prebuilt } from '../../program/arguments.js';
+import type { ArgumentsOf, KernelName } from '../../program/arguments.js';
 import type { Place } from '../../program/place.js';
 import type { Program, TargetFacts } from '../../program/program.js';
 import { updatingInPlace } from '../in-place.js';
 import { Planner } from '../planner.js';
 import type { KernelRule } from '../target.js';
 import { hasAlignedBlocks, productCore } from './products.js';
-
-interface Arguments {
-  readonly sizes?: Shape;
-  readonly scalars?: readonly Scalar[];
-  /** For each element of the first operand. */
-  readonly cost?: number;
-}
 
 export const cpuFacts: TargetFacts = { kind: 'cpu' };
 
@@ -31,27 +26,23 @@ export class CpuPlanner extends Planner {
     super();
   }
 
-  launch(
-    kernel: string,
-    inputs: readonly Place[],
-    output: Place,
-    { sizes = [], scalars = [], cost = 1 }: Arguments = {},
-  ): Place {
-    const elements = product((inputs[0] ?? output).shape);
-    return this.add({ kernel, operands: [...inputs, output], sizes, scalars, work: times(elements, cost) });
+  launch<Kernel extends KernelName>(kernel: Kernel, args: ArgumentsOf<Kernel>, work: Size): void {
+    this.add(prebuilt(kernel, args, work));
   }
 
   addFused(kernel: FusedKernel, placement: Placement): void {
     const { matmul } = kernel;
     const core = matmul && productCore(matmul, (operand) => placement.placeOf(operand), this.isWeight);
+    const { operands, sizes } = core ? coreArguments(core) : { operands: [], sizes: [] };
     const { body, parameters, work } = printKernel(
       kernel,
-      matmul && core && { operands: core.operands.length, sizes: core.sizes.length, aligned: hasAlignedBlocks(matmul) },
+      matmul &&
+        core && { name: core.core, operands: operands.length, sizes: sizes.length, aligned: hasAlignedBlocks(matmul) },
     );
     this.launches.push({
       kernel: (this.library ??= new CppLibrary()).add(body),
-      operands: [...(core?.operands ?? []), ...parameters.places],
-      sizes: [...(core?.sizes ?? []), ...parameters.sizes],
+      operands: [...operands, ...parameters.places],
+      sizes: [...sizes, ...parameters.sizes],
       scalars: parameters.scalars,
       work: plus(work, core?.work ?? 0),
       multiplyAdds: core?.multiplyAdds,
@@ -67,7 +58,7 @@ export class CpuPlanner extends Planner {
   }
 
   protected addScalar(value: Scalar, output: Place): void {
-    this.launch('scalar', [], output, { scalars: [value] });
+    this.launch('scalar', { output, value }, 1);
   }
 }
 

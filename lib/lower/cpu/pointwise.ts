@@ -1,9 +1,12 @@
 // Pointwise ops in an eager program. What a convolution has made stays channels-last, which the next one reads fastest.
 import { isContiguous, permuteLayout } from '../../ir/layout.js';
 import type { NodeWith, Op } from '../../ir/node.js';
-import { pointwise, pointwiseRow } from '../../ir/pointwise.js';
+import { pointwise } from '../../ir/pointwise.js';
 import { cast } from '../../ir/primitives.js';
+import { product, times } from '../../ir/size.js';
 import { gelu, sigmoid } from '../../ops/activations.js';
+import { pointwiseKernels } from '../../program/abi.js';
+import type { PointwiseKernel } from '../../program/abi.js';
 import { expandPlace, freshPlace, placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
 import { always, cpuRule } from './planner.js';
@@ -30,24 +33,27 @@ function inOperandsOrder(node: NodeWith<unknown>, planner: CpuPlanner): Place {
   return permuted(freshPlace({ shape: channelsLast.map((dim) => shape[dim]), dtype }), channelsFirst);
 }
 
-function pointwiseRule(op: Op, kernel: string, cost: number): CpuRule {
+function pointwiseRule(op: Op, kernel: PointwiseKernel | 'cast', cost: number): CpuRule {
   return cpuRule(
     op,
-    (planner, node, output) => {
-      const inputs = operandsOf(node, planner);
-      if (!isChannelsLast(output)) return void planner.launch(kernel, inputs, output, { cost });
-      const pixels = inputs.map((input) => permuted(input, channelsLast));
-      planner.launch(kernel, pixels, permuted(output, channelsLast), { cost });
+    (planner, node, result) => {
+      const byPixels = isChannelsLast(result);
+      const inOrder = (place: Place): Place => (byPixels ? permuted(place, channelsLast) : place);
+      const [inputs, output] = [operandsOf(node, planner).map(inOrder), inOrder(result)];
+      const work = times(product(node.shape), cost);
+      if (kernel === 'cast') planner.launch(kernel, { input: inputs[0], output }, work);
+      else planner.launch(kernel, { inputs, output }, work);
     },
     { whenEager: always, place: inOperandsOrder },
   );
 }
 
+const ops = { ...pointwise, sigmoid, gelu };
+
 export const pointwiseRules: readonly CpuRule[] = [
-  ...Object.entries(pointwise).map(([name, op]) =>
-    pointwiseRule(op, name === 'copy' ? 'cast' : name, 1 + pointwiseRow(name).cost),
+  ...(Object.keys(pointwiseKernels) as PointwiseKernel[]).map((kernel) =>
+    pointwiseRule(ops[kernel], kernel, 1 + pointwiseKernels[kernel].cost),
   ),
+  pointwiseRule(pointwise.copy, 'cast', 1),
   pointwiseRule(cast, 'cast', 2),
-  pointwiseRule(sigmoid, 'sigmoid', 20),
-  pointwiseRule(gelu, 'gelu', 20),
 ];

@@ -2,12 +2,12 @@
 import { permuteLayout } from '../../ir/layout.js';
 import type { NodeOf } from '../../ir/node.js';
 import { cat, gather, iota, random, reductions } from '../../ir/primitives.js';
+import type { ReductionName } from '../../ir/primitives.js';
 import { product, times } from '../../ir/size.js';
 import { domainOf, sectionsOf } from '../../loops/domain.js';
 import { partsOf, placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
 import { copyLaunch } from '../../program/program.js';
-import { faultKinds } from '../../support/fault.js';
 import { always, cpuRule } from './planner.js';
 import type { CpuPlanner, CpuRule } from './planner.js';
 
@@ -18,7 +18,8 @@ function planReduce(planner: CpuPlanner, node: NodeOf<'reduce'>, output: Place):
   const input = planner.placeOf(node.inputs[0]);
   const ordered = placeIn(input.allocation, permuteLayout(input, sectionsOf(node).flat()));
   const { outer, reduced, inner } = domainOf(node);
-  planner.launch(node.op.name, [planner.dense(ordered, [outer, reduced, inner])], output);
+  const sections = planner.dense(ordered, [outer, reduced, inner]);
+  planner.launch(node.op.name as ReductionName, { input: sections, output }, product(sections.shape));
 }
 
 function planCat(planner: CpuPlanner, node: NodeOf<'cat'>, output: Place): void {
@@ -26,19 +27,21 @@ function planCat(planner: CpuPlanner, node: NodeOf<'cat'>, output: Place): void 
 }
 
 export const primitiveRules: readonly CpuRule[] = [
-  cpuRule(iota, (planner, { sizes }, output) => planner.launch('iota', [], output, { sizes: [sizes[1]] }), eager),
+  cpuRule(
+    iota,
+    (planner, { sizes, shape }, output) => planner.launch('iota', { output, first: sizes[1] }, product(shape)),
+    eager,
+  ),
   cpuRule(random, (planner, { inputs: [key], attrs, shape }, output) => {
-    const [operands, work] = [[planner.placeOf(key), output], times(product(shape), 32)];
-    planner.add({ kernel: 'random', operands, sizes: [Number(attrs.normal)], scalars: [], work });
+    planner.launch('random', { key: planner.placeOf(key), output, normal: attrs.normal }, times(product(shape), 32));
   }),
   ...Object.values(reductions).map((op) => cpuRule(op, planReduce, eager)),
   cpuRule(cat, planCat, eager),
   cpuRule(
     gather,
     (planner, { inputs, attrs, shape }, output) => {
-      const operands = [...inputs.map((input) => planner.placeOf(input)), output];
-      const sizes = [attrs.dim, faultKinds.indexOf(attrs.origin)];
-      planner.add({ kernel: 'gather', operands, sizes, scalars: [], work: product(shape) });
+      const [source, indices] = inputs.map((input) => planner.placeOf(input));
+      planner.launch('gather', { source, indices, output, ...attrs }, product(shape));
     },
     eager,
   ),

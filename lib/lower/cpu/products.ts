@@ -1,4 +1,4 @@
-// The launches of the cores that take an epilogue: matmuls and convolutions.
+// The arguments of the cores that take an epilogue: matmuls and convolutions.
 import { contiguousLayout, reshapeLayout } from '../../ir/layout.js';
 import type { Layout } from '../../ir/layout.js';
 import { isOp } from '../../ir/node.js';
@@ -10,11 +10,13 @@ import { hintOf, knownEqual } from '../../ir/symbols.js';
 import { fillsVectors } from '../../loops/access.js';
 import { convolution } from '../../ops/convolution.js';
 import type { ConvolutionAttrs } from '../../ops/convolution.js';
+import { byteMatmul } from '../../ops/integer-matmul.js';
 import { scaledMatmul } from '../../ops/quantized.js';
-import { windowSizes } from '../../ops/window.js';
+import { constants } from '../../program/abi.js';
+import type { CoreCall } from '../../program/arguments.js';
 import { placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
-import type { Launch } from '../../program/program.js';
+import type { Effort } from '../../program/program.js';
 import { isFloat, widened } from '../../support/dtype.js';
 import { maxTensorBytes } from '../../support/limits.js';
 
@@ -25,26 +27,22 @@ function isConcrete(layout: Layout): layout is Layout<number> {
 /** In elements. A few columns are padded to a whole panel, which for a long vector is many times its size. */
 const maxFreePadding = 1 << 18;
 
-/** Of any instruction set. A program is the same for all, and its panels get their width when it is bound. */
-const widestPanel = 48;
-
 /** The packed form of a right operand, if it is a fixed matrix in an input. */
 function packedPlace({ allocation: { dtype, input }, ...layout }: Place): Place | undefined {
   const packs = widened(dtype) === 'float32' || dtype === 'int8';
   if (input === undefined || !packs || layout.shape.length !== 2 || !isConcrete(layout)) return undefined;
   const [depth, columns] = layout.shape;
-  const shape = [depth, Math.ceil(columns / widestPanel) * widestPanel];
+  const shape = [depth, Math.ceil(columns / constants.widestPanel) * constants.widestPanel];
   const padding = product(shape) - product(layout.shape);
   const wasteful = padding > Math.max(product(layout.shape), maxFreePadding);
   if (wasteful || byteLengthOf({ shape, dtype }) > maxTensorBytes) return undefined;
   return placeIn({ dtype, length: product(layout.shape), input, packedFrom: layout }, contiguousLayout(layout.shape));
 }
 
-/** As `Form` in native/prebuilt/matmul.cc. */
-const forms = { plain: 0, packed: 1, scaled: 2 } as const;
+type Product = CoreCall & Effort;
+type Matmul = Extract<Product, { core: 'matmul' }>;
 
-/** The part of a launch that the matmul core reads. The epilogue's operands and sizes go after it. */
-export function matmulCore(left: Place, rights: readonly Place[], isWeight: (right: Place) => boolean): Launch {
+export function matmulCore(left: Place, rights: readonly Place[], isWeight: (right: Place) => boolean): Matmul {
   const packed = rights.flatMap((right) => {
     const place = packedPlace(right);
     return place !== undefined && isWeight(right) ? [place] : [];
@@ -52,23 +50,27 @@ export function matmulCore(left: Place, rights: readonly Place[], isWeight: (rig
   const allPacked = packed.length === rights.length;
   const columns = rights.map(({ shape }) => shape[shape.length - 1]);
   return {
-    kernel: 'matmul',
-    operands: [left, ...(allPacked ? packed : rights)],
-    sizes: [rights.length, allPacked ? forms.packed : forms.plain, ...columns],
-    scalars: [],
+    core: 'matmul',
+    args: { left, rights: allPacked ? packed : rights, scales: undefined, packed: allPacked, columns },
     // With few rows, reading the right operands is what takes the time.
     work: rights.reduce<Size>((total, { shape }) => plus(total, product(shape)), 0),
     multiplyAdds: times(product(left.shape), columns.reduce(plus)),
   };
 }
 
-function scaledCore([left, right, scales]: readonly Place[]): Launch {
+function scaledCore([left, right, scales]: readonly Place[]): Product {
   const core = matmulCore(left, [right], () => false);
-  return { ...core, operands: [...core.operands, scales], sizes: core.sizes.with(1, forms.scaled) };
+  return { ...core, args: { ...core.args, scales } };
 }
 
-/** Past this, native/prebuilt/convolution.cc takes a depthwise convolution one group at a time. */
-const maxDepthwiseTaps = 576;
+function integerCore([left, right]: readonly Place[], isWeight: (right: Place) => boolean): Product {
+  const {
+    args: { rights, packed, columns },
+    work,
+    multiplyAdds,
+  } = matmulCore(left, [right], isWeight);
+  return { core: 'integerMatmul', args: { left, right: rights[0], packed, columns: columns[0] }, work, multiplyAdds };
+}
 
 /** A pointwise convolution of an image whose pixels are the rows of a matrix is a plain matmul. */
 function asPixelMatrix({ attrs, shape }: NodeWith<ConvolutionAttrs>, image: Place): Place | undefined {
@@ -82,32 +84,34 @@ function asPixelMatrix({ attrs, shape }: NodeWith<ConvolutionAttrs>, image: Plac
   return layout?.strides[1] === 1 ? placeIn(image.allocation, layout) : undefined;
 }
 
-/** native/prebuilt/convolution.h describes the launch. */
 function convolutionCore(
   node: NodeWith<ConvolutionAttrs>,
   [image, weight]: readonly Place[],
   isWeight: (right: Place) => boolean,
-): Launch {
+): Product {
   const matrix = asPixelMatrix(node, image);
   if (matrix !== undefined) return matmulCore(matrix, [weight], isWeight);
   const form = packedPlace(weight);
   const packed = form !== undefined && isWeight(weight) ? form : undefined;
   const [, rows, columns, outputs] = node.shape;
-  const method = node.attrs.winograd ? -1 : 0;
+  const { taps, stride, padding, dilation, groups, winograd = false, transposed = false } = node.attrs;
   return {
-    kernel: 'convolution',
-    operands: [image, packed ?? weight],
-    sizes: [
-      method,
-      Number(packed !== undefined),
+    core: 'convolution',
+    args: {
+      image,
+      weight: packed ?? weight,
+      winograd,
+      packed: packed !== undefined,
       outputs,
-      node.attrs.groups,
+      groups,
       rows,
       columns,
-      ...windowSizes(node.attrs),
-      Number(node.attrs.transposed === true),
-    ],
-    scalars: [],
+      taps,
+      stride,
+      padding,
+      dilation,
+      transposed,
+    },
     work: plus(product(weight.shape), product(image.shape)),
     multiplyAdds: times(product(node.shape), weight.shape[0]),
   };
@@ -118,9 +122,10 @@ export function productCore(
   node: NodeWith<unknown>,
   placeOf: (input: Node) => Place,
   isWeight: (right: Place) => boolean,
-): Launch {
+): Product {
   if (isOp(node, convolution)) return convolutionCore(node, node.inputs.map(placeOf), isWeight);
   if (node.op === scaledMatmul) return scaledCore(node.inputs.map(placeOf));
+  if (node.op === byteMatmul) return integerCore(node.inputs.map(placeOf), isWeight);
   const [left, ...rights] = node.inputs.map(placeOf);
   return matmulCore(left, rights, isWeight);
 }
@@ -131,6 +136,7 @@ export function hasAlignedBlocks(node: NodeWith<unknown>): boolean {
   if (node.dtype !== 'float32' || !widths.every(fillsVectors)) return false;
   if (!isOp(node, convolution)) return true;
   const { groups, taps } = node.attrs;
-  const depthwise = node.inputs[0].shape[3] === groups && widths[0] === groups && product(taps) <= maxDepthwiseTaps;
+  const depthwise =
+    node.inputs[0].shape[3] === groups && widths[0] === groups && product(taps) <= constants.maxDepthwiseTaps;
   return depthwise || fillsVectors(hintOf(widths[0]) / groups);
 }

@@ -3,13 +3,12 @@ import { reshapeLayout } from '../../ir/layout.js';
 import type { NodeWith } from '../../ir/node.js';
 import type { Shape } from '../../ir/shape.js';
 import { plus, product, times } from '../../ir/size.js';
+import type { Size } from '../../ir/size.js';
 import { knownEqual } from '../../ir/symbols.js';
-import { pool, poolKinds } from '../../ops/pooling.js';
+import { pool } from '../../ops/pooling.js';
 import { resize } from '../../ops/resize.js';
-import { windowSizes } from '../../ops/window.js';
 import { placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
-import type { Launch } from '../../program/program.js';
 import { scalarOf } from '../planner.js';
 import type { CpuPlanner, CpuRule } from './planner.js';
 
@@ -17,7 +16,7 @@ function operandsAround(
   planner: CpuPlanner,
   { inputs, attrs: { dim }, sizes }: NodeWith<{ dim: number }>,
   output: Place,
-): Pick<Launch, 'operands' | 'work'> {
+): { input: Place; output: Place; work: Size } {
   const end = dim + sizes.length;
   const around = (shape: Shape): Shape => [
     product(shape.slice(0, dim)),
@@ -30,10 +29,8 @@ function operandsAround(
   const inner = shape.length - 1;
   const readsInPlace = layout !== undefined && (shape[inner] === 1 || knownEqual(layout.strides[inner], 1));
   return {
-    operands: [
-      readsInPlace ? placeIn(input.allocation, layout) : planner.dense(input, shape),
-      planner.dense(output, around(output.shape)),
-    ],
+    input: readsInPlace ? placeIn(input.allocation, layout) : planner.dense(input, shape),
+    output: planner.dense(output, around(output.shape)),
     work: times(plus(product(shape), product(output.shape)), 4),
   };
 }
@@ -41,22 +38,16 @@ function operandsAround(
 const pooling: CpuRule<Parameters<typeof pool.infer>[1]> = {
   op: pool,
   plan(planner, node, output) {
-    const sizes = [poolKinds.indexOf(node.attrs.kind), ...windowSizes(node.attrs)];
-    planner.add({ kernel: 'pool', ...operandsAround(planner, node, output), sizes, scalars: [] });
+    const { work, ...operands } = operandsAround(planner, node, output);
+    planner.launch('pool', { ...node.attrs, ...operands }, work);
   },
 };
 
 const resizing: CpuRule<Parameters<typeof resize.infer>[1]> = {
   op: resize,
   plan(planner, node, output) {
-    const { cubic, alignCorners, antialias } = node.attrs;
-    const sizes = [cubic, alignCorners, antialias].map(Number);
-    planner.add({
-      kernel: 'resize',
-      ...operandsAround(planner, node, output),
-      sizes,
-      scalars: [scalarOf(node.inputs[1])],
-    });
+    const { work, ...operands } = operandsAround(planner, node, output);
+    planner.launch('resize', { ...node.attrs, ...operands, factor: scalarOf(node.inputs[1]) }, work);
   },
 };
 

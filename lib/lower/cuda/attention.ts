@@ -5,12 +5,13 @@ import type { NodeWith } from '../../ir/node.js';
 import { minus, plus, product, times } from '../../ir/size.js';
 import type { Size } from '../../ir/size.js';
 import { assumeLess, hintOf } from '../../ir/symbols.js';
-import { causalOffset, tiledAttention } from '../../ops/attention.js';
+import { tiledAttention } from '../../ops/attention.js';
 import type { AttentionAttrs } from '../../ops/attention.js';
 import { packedAttention } from '../../ops/packed-attention.js';
+import type { Choice } from '../../program/abi.js';
 import { expandPlace, placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
-import { attentionLaunch, attentionPlace } from '../attention.js';
+import { attentionArguments, attentionEffort, attentionPlace } from '../attention.js';
 import { KernelArguments } from './arguments.js';
 import { cudaRule } from './planner.js';
 import type { CudaRule } from './planner.js';
@@ -69,7 +70,7 @@ function problemFields(places: readonly Place[], lead: Size, args: KernelArgumen
   return [...places.map((place) => headsOf(place, args)), sizes].join(', ');
 }
 
-function maskingOf({ inputs, attrs: { written } }: NodeWith<AttentionAttrs>): string {
+function maskingOf({ inputs, attrs: { written } }: NodeWith<AttentionAttrs>): Choice<'Masking'> {
   const mask = inputs.at(4);
   if (mask === undefined) return 'none';
   if (mask.dtype !== 'bool') return 'add';
@@ -77,25 +78,30 @@ function maskingOf({ inputs, attrs: { written } }: NodeWith<AttentionAttrs>): st
 }
 
 const whole = cudaRule(tiledAttention, (planner, node, output) => {
-  const { operands, scalars, work, multiplyAdds } = attentionLaunch(node, (input) => planner.placeOf(input), output);
+  const { query, key, value, mask, lead, scale, fill } = attentionArguments(
+    node,
+    (input) => planner.placeOf(input),
+    output,
+  );
   const [batch, heads, queries, valueFeatures] = node.shape;
-  const factors = operands.slice(0, 3).map((place) => expandPlace(place, place.shape.with(0, batch)));
+  const factors = [query, key, value].map((place) => expandPlace(place, place.shape.with(0, batch)));
   const width = widthFor([factors[0].shape[3], valueFeatures]);
   const { causal, written } = node.attrs;
+  const scalars = written ? [scale, fill] : [scale];
   const type = `Attention<Masking::${maskingOf(node)}, ${causal !== 'none'}, ${written !== undefined}>`;
 
   const launch = ({ header, threads, ...method }: Method, serves: Size): void => {
     if (serves === 0) return;
     const args = new KernelArguments(!planner.general);
     const fields = [
-      problemFields([...factors, output], causalOffset(node), args),
-      `float(c0), ${scalars.length > 1 ? 'float(c1)' : 0}`,
-      operands.length > 4 ? headsOf(operands[3], args) : '{}',
+      problemFields([...factors, output], lead, args),
+      `float(c0), ${written ? 'float(c1)' : 0}`,
+      mask ? headsOf(mask, args) : '{}',
     ];
     const blocks = product([serves, batch, heads, ceilDiv(queries, method.queries)]);
     const body = `attend<${method.type}>(${type}{${fields.join(', ')}});`;
     const grid = { threads, blocks };
-    planner.call({ header, body, operands: args.operands, sizes: args.sizes, scalars, grid, work, multiplyAdds });
+    planner.call({ header, body, operands: args.operands, sizes: args.sizes, scalars, grid, ...attentionEffort(node) });
   };
   // Where the number of queries changes, as a decoder's does, both are there and one gets no blocks.
   const tiled = width <= widestTile ? exceeds(queries, fewQueries) : 0;

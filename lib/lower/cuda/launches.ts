@@ -1,9 +1,10 @@
 // The launches that need no generated kernel. native/cuda/job.cc carries them out.
 import { product } from '../../ir/size.js';
+import type { Choice } from '../../program/abi.js';
 import type { Place } from '../../program/place.js';
 import type { Launch } from '../../program/program.js';
 
-function builtIn(kernel: string, operands: readonly Place[]): Launch {
+function builtIn(kernel: Choice<'BuiltIn'>, operands: readonly Place[]): Launch {
   return { kernel, operands, sizes: [], scalars: [], work: product(operands[operands.length - 1].shape) };
 }
 

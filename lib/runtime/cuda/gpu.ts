@@ -4,21 +4,11 @@ import { makeRoom, noteSubmitted, waitForAll } from '../queue.js';
 import type { Charge, Job, Submission } from '../queue.js';
 import { parseFlag } from '../settings.js';
 import type { NativeGpu } from './addon.js';
-import { CudaUnavailableError, openCublasLt, openDriver, openNvrtc } from './libraries.js';
+import { CudaUnavailableError, openDriver, openNvrtc } from './libraries.js';
 import { DeviceMemory } from './memory.js';
 import type { DeviceBytes } from './memory.js';
 import { GpuModules } from './modules.js';
 import type { GpuModule } from './modules.js';
-
-/** In the order of `BuiltIn` in native/cuda/job.h. */
-const builtInLaunches = ['cublasLt', 'memcpy', 'memset'];
-
-export function builtInLaunch(name: string): number {
-  const id = builtInLaunches.indexOf(name);
-  if (id < 0) throw new Error(`a GPU has no built-in launch named ${name}`);
-  if (name === 'cublasLt') openCublasLt();
-  return id;
-}
 
 function describeParts(parts: readonly DeviceBytes[]): Float64Array {
   const numbers = new Float64Array(3 * parts.length);

@@ -12,9 +12,9 @@ function textOf(header: string): string {
   );
 }
 
-/** Replaces each `#include` of a header in native/cuda/device with its text, the first time that it is met. */
+/** Replaces each `#include` of a header, named from native/cuda/device, with its text, the first time that it is met. */
 export function inlineHeaders(source: string, included = new Set<string>()): string {
-  return source.replaceAll(/^#include "(\w+\.h)"\n/gm, (_, header: string) =>
+  return source.replaceAll(/^#include "([\w./]+\.h)"\n/gm, (_, header: string) =>
     included.has(header) ? '' : inlineHeaders(textOf(header), included.add(header)),
   );
 }

@@ -1,4 +1,4 @@
-// What the attention kernels share. lib/backend/cuda/attention.ts describes the launch.
+// What the attention kernels share. lib/lower/cuda/attention.ts describes the launch.
 #pragma once
 
 #include "reduce.h"
@@ -17,10 +17,8 @@ struct Heads {
   }
 };
 
-enum class Masking { none, add, hideWhereFalse, fillWhereTrue, fillWhereFalse };
-
-// `Written`: it was spelled out with a softmax, which gives NaN and not zeros to a query that sees no key.
-template <Masking Mask, bool Causal, bool Written>
+// `WrittenOut`: it was spelled out with a softmax, which gives NaN and not zeros to a query that sees no key.
+template <Masking Mask, bool Causal, bool WrittenOut>
 struct Attention {
   Heads<const float> query, key, value;
   Heads<float> output;
@@ -66,7 +64,7 @@ struct Attention {
     }
   }
 
-  static TF_DEVICE float inverseOf(float total) { return !Written && total == 0 ? 0.0f : 1.0f / total; }
+  static TF_DEVICE float inverseOf(float total) { return !WrittenOut && total == 0 ? 0.0f : 1.0f / total; }
 };
 
 // Weights are relative to the highest score so far. Until a key is seen, there is none.

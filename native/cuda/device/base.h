@@ -5,6 +5,8 @@
 // Generated loops name all their positions, used or not.
 #pragma nv_diag_suppress 177
 
+#include "../../kernels/constants.h"
+
 #define TF_DEVICE __device__ __forceinline__
 
 namespace tf {
@@ -19,28 +21,6 @@ using u64 = unsigned long long;
 
 constexpr int warpThreads = 32;
 constexpr u32 wholeWarp = 0xffffffff;
-
-// In the order of `dtypes` in lib/support/dtype.ts.
-enum class DType { float32, float64, float16, bfloat16, int64, int32, int8, uint8, boolean };
-
-// In the order of `faultKinds` in lib/support/fault.ts.
-enum class Fault {
-  none,
-  badLaunch,
-  outOfMemory,
-  divisionByZero,
-  embedding,
-  indexSelect,
-  gather,
-  scatter,
-  scatterAdd,
-  indexAdd,
-  oneHot,
-  embeddingBag,
-  bagOffsets,
-  badProbability,
-  fewProbabilities
-};
 
 // It lies in the host's memory, so only a kernel that fails touches it.
 struct Faults {

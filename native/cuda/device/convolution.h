@@ -1,4 +1,4 @@
-// Convolutions of channels-last images. lib/backend/cuda/convolution.ts describes the launches.
+// Convolutions of channels-last images. lib/lower/cuda/convolution.ts describes the launches.
 #pragma once
 
 #include "pointwise.h"

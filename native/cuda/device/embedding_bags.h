@@ -5,9 +5,6 @@
 
 namespace tf {
 
-// In the order of `bagModes` in lib/ops/embedding-bag.ts.
-enum class BagMode { sum, mean, max };
-
 // Tables of one launch may differ in the width of their indices.
 struct Indices {
   const void* data;

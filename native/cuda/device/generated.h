@@ -32,20 +32,18 @@ TF_DEVICE void storeLanes(Stored<D>* to, const Computed<D> (&values)[Lanes]) {
   *reinterpret_cast<Pack<Stored<D>, Lanes>*>(to) = pack;
 }
 
-constexpr int tileSide = 32, tileThreads = 256;
-
 // A square of a transposed operand. It is read along its own rows, and used along the loop's. The extra column puts
 // the elements of a column in different banks.
 template <class T>
 struct Tile {
-  T at[tileSide][tileSide + 1];
+  T at[gpuTileSide][gpuTileSide + 1];
 
   template <class Index>
   TF_DEVICE void fill(const T* corner, Index stride, Index rows, Index columns) {
-    const Index row = threadIdx.x % tileSide;
+    const Index row = threadIdx.x % gpuTileSide;
 #pragma unroll
-    for (int step = 0; step < tileSide; step += tileThreads / tileSide) {
-      const Index column = step + threadIdx.x / tileSide;
+    for (int step = 0; step < gpuTileSide; step += gpuTileThreads / gpuTileSide) {
+      const Index column = step + threadIdx.x / gpuTileSide;
       if (row < rows && column < columns) at[row][column] = corner[column * stride + row];
     }
   }

@@ -5,9 +5,6 @@
 
 namespace tf {
 
-// In the order of `poolKinds` in lib/ops/pooling.ts.
-enum class Pooling : i64 { max, average, averageWithPadding, adaptive };
-
 // The positions that one output reads along one axis, and their share of an average's divisor.
 struct PoolSpan {
   i64 first, end, divisor;

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
+import { builtInLaunch } from '../../../lib/execute/cuda-loader.js';
 import { native } from '../../../lib/runtime/addon.js';
-import { builtInLaunch, Gpu } from '../../../lib/runtime/cuda/gpu.js';
+import { Gpu } from '../../../lib/runtime/cuda/gpu.js';
 import type { DeviceBytes } from '../../../lib/runtime/cuda/memory.js';
 import { PlanWriter } from '../../../lib/runtime/plan.js';
 import { throwFaultOf, waitFor } from '../../../lib/runtime/queue.js';

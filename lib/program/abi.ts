@@ -1,0 +1,147 @@
+// All that TypeScript and C++ have to agree on. `npm run abi` writes the C++ side of it.
+import { pointwise, pointwiseRow } from '../ir/pointwise.js';
+import type { PointwiseName, PointwiseRow } from '../ir/pointwise.js';
+import { maxAttentionFeatures } from '../ops/attention.js';
+import { bagModes } from '../ops/embedding-bag.js';
+import { poolKinds } from '../ops/pooling.js';
+import { maxShrink } from '../ops/resize.js';
+import { maxTaps, maxWindowSize } from '../ops/window.js';
+import { dtypes } from '../support/dtype.js';
+import { faultKinds } from '../support/fault.js';
+import { maxRank } from '../support/limits.js';
+
+/** By their names in C++. */
+export const enums = {
+  DType: dtypes,
+  Fault: faultKinds,
+  Pooling: poolKinds,
+  BagMode: bagModes,
+  /** Whether attention was written out by hand, and what its mask then does. */
+  Written: ['no', 'add', 'fillWhereTrue', 'fillWhereFalse'],
+  /** What the mask of a GPU's attention does. */
+  Masking: ['none', 'add', 'hideWhereFalse', 'fillWhereTrue', 'fillWhereFalse'],
+  /** The loops that hand blocks of products to an epilogue. */
+  Core: ['matmul', 'integerMatmul', 'convolution'],
+  /** A GPU's launches that need no module. They take a plan's first kernel numbers. */
+  BuiltIn: ['cublasLt', 'memcpy', 'memset'],
+} as const;
+
+export type EnumName = keyof typeof enums;
+export type Choice<Name extends EnumName> = (typeof enums)[Name][number];
+
+export const constants = {
+  /** Twice a tensor's, for the views inside an op. */
+  maxRank: 2 * maxRank,
+  maxWindowSize,
+  maxTaps,
+  maxShrink,
+  maxAttentionFeatures,
+  /** Past this, a depthwise convolution is taken one group at a time. */
+  maxDepthwiseTaps: 576,
+  /** Of any instruction set. A program is the same for all, and its panels get their width when it is bound. */
+  widestPanel: 48,
+  /** A GPU transposes square tiles, with a block of threads for each. */
+  gpuTileSide: 32,
+  gpuTileThreads: 256,
+} as const;
+
+export type ParameterKind =
+  'operand' | 'operand?' | 'operand[]' | 'size' | 'size[]' | 'size[2]' | 'scalar' | 'scalar[]' | 'flag' | EnumName;
+
+/** The output is the last operand. What a kernel expects of each parameter is told where C++ defines it. */
+export type Signature = Readonly<Record<string, ParameterKind>>;
+
+const inputAndOutput = { input: 'operand', output: 'operand' } as const;
+const window = { taps: 'size[2]', stride: 'size[2]', padding: 'size[2]', dilation: 'size[2]' } as const;
+
+/** A launch starts with its core's parameters. The epilogue's follow, whether that is prebuilt or generated. */
+export const cores = {
+  matmul: { left: 'operand', rights: 'operand[]', scales: 'operand?', packed: 'flag', columns: 'size[]' },
+  integerMatmul: { left: 'operand', right: 'operand', packed: 'flag', columns: 'size' },
+  convolution: {
+    image: 'operand',
+    weight: 'operand',
+    winograd: 'flag',
+    packed: 'flag',
+    outputs: 'size',
+    groups: 'size',
+    rows: 'size',
+    columns: 'size',
+    ...window,
+    transposed: 'flag',
+  },
+} as const satisfies Record<Choice<'Core'>, Signature>;
+
+/** Each is a function of native/prebuilt. */
+export const tunedKernels = {
+  cast: inputAndOutput,
+  scalar: { output: 'operand', value: 'scalar' },
+  iota: { output: 'operand', first: 'size' },
+  random: { key: 'operand', output: 'operand', normal: 'flag' },
+  gather: { source: 'operand', indices: 'operand', output: 'operand', dim: 'size', origin: 'Fault' },
+  scatter: { indices: 'operand', source: 'operand', output: 'operand', adds: 'flag', origin: 'Fault' },
+  embeddingBags: {
+    indices: 'operand[]',
+    weights: 'operand[]',
+    offsets: 'operand[]',
+    sampleWeights: 'operand[]',
+    output: 'operand',
+    mode: 'BagMode',
+    paddings: 'scalar[]',
+  },
+  countNonzero: { mask: 'operand', output: 'operand' },
+  nonzero: { mask: 'operand', output: 'operand' },
+  cumsum: inputAndOutput,
+  sortedPositions: { input: 'operand', workspace: 'operand', output: 'operand', descending: 'flag' },
+  probabilityTotals: { ...inputAndOutput, needed: 'size' },
+  pickCategories: { totals: 'operand', draws: 'operand', output: 'operand' },
+  sum: inputAndOutput,
+  prod: inputAndOutput,
+  max: inputAndOutput,
+  min: inputAndOutput,
+  softmax: inputAndOutput,
+  norm: { input: 'operand', weight: 'operand?', bias: 'operand?', output: 'operand', centred: 'flag', eps: 'scalar' },
+  pack: inputAndOutput,
+  unpack: inputAndOutput,
+  releasePages: { bytes: 'operand' },
+  matmul: { ...cores.matmul, bias: 'operand?', output: 'operand' },
+  integerMatmul: { ...cores.integerMatmul, output: 'operand' },
+  convolution: { ...cores.convolution, output: 'operand' },
+  attention: {
+    query: 'operand',
+    key: 'operand',
+    value: 'operand',
+    mask: 'operand?',
+    bias: 'operand?',
+    output: 'operand',
+    causal: 'flag',
+    lead: 'size',
+    written: 'Written',
+    scale: 'scalar',
+    fill: 'scalar',
+  },
+  packedAttention: { query: 'operand', key: 'operand', value: 'operand', ends: 'operand', output: 'operand' },
+  pool: { ...inputAndOutput, kind: 'Pooling', ...window },
+  resize: { ...inputAndOutput, cubic: 'flag', alignCorners: 'flag', antialias: 'flag', factor: 'scalar' },
+} as const satisfies Record<string, Signature>;
+
+/** Composites that are common enough to save their extra passes. */
+const activations = { sigmoid: { takes: 'float', cost: 19 }, gelu: { takes: 'float', cost: 19 } } as const;
+
+export type PointwiseKernel = Exclude<PointwiseName, 'copy'> | keyof typeof activations;
+
+/** One driver runs them all. A copy is a `cast`. */
+export const pointwiseKernels = Object.fromEntries([
+  ...Object.keys(pointwise).flatMap((name) => (name === 'copy' ? [] : [[name, pointwiseRow(name)]])),
+  ...Object.entries(activations),
+]) as Readonly<Record<PointwiseKernel, PointwiseRow>>;
+
+export const pointwiseSignature = { inputs: 'operand[]', output: 'operand' } as const;
+
+export type Signatures = typeof tunedKernels & Readonly<Record<PointwiseKernel, typeof pointwiseSignature>>;
+
+/** Of every prebuilt kernel. */
+export const signatures = {
+  ...Object.fromEntries(Object.keys(pointwiseKernels).map((name) => [name, pointwiseSignature])),
+  ...tunedKernels,
+} as Signatures;

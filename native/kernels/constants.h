@@ -1,0 +1,100 @@
+// Generated from lib/program/abi.ts by `npm run abi`. Do not edit.
+// clang-format off
+// The runtime, the CPU's kernels and the GPU's all include this.
+#pragma once
+
+namespace tf {
+
+enum class DType {
+  float32,
+  float64,
+  float16,
+  bfloat16,
+  int64,
+  int32,
+  int8,
+  uint8,
+  boolean,
+  count,
+};
+
+enum class Fault {
+  none,
+  badLaunch,
+  outOfMemory,
+  divisionByZero,
+  embedding,
+  indexSelect,
+  gather,
+  scatter,
+  scatterAdd,
+  indexAdd,
+  oneHot,
+  embeddingBag,
+  bagOffsets,
+  badProbability,
+  fewProbabilities,
+  count,
+};
+
+enum class Pooling {
+  max,
+  average,
+  averageWithPadding,
+  adaptive,
+  count,
+};
+
+enum class BagMode {
+  sum,
+  mean,
+  max,
+  count,
+};
+
+enum class Written {
+  no,
+  add,
+  fillWhereTrue,
+  fillWhereFalse,
+  count,
+};
+
+enum class Masking {
+  none,
+  add,
+  hideWhereFalse,
+  fillWhereTrue,
+  fillWhereFalse,
+  count,
+};
+
+enum class Core {
+  matmul,
+  integerMatmul,
+  convolution,
+  count,
+};
+
+enum class BuiltIn {
+  cublasLt,
+  memcpy,
+  memset,
+  count,
+};
+
+constexpr int maxRank = 32;
+constexpr int maxWindowSize = 1073741824;
+constexpr int maxTaps = 65536;
+constexpr int maxShrink = 16000;
+constexpr int maxAttentionFeatures = 1024;
+constexpr int maxDepthwiseTaps = 576;
+constexpr int widestPanel = 48;
+constexpr int gpuTileSide = 32;
+constexpr int gpuTileThreads = 256;
+
+#if !defined(__CUDACC__)
+constexpr __INT64_TYPE__ elementBytes[] = {4, 8, 2, 2, 8, 4, 1, 1, 1};
+#endif
+
+}  // namespace tf
