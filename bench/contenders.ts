@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import type { Model } from './models.js';
 import { benchFolder } from './paths.js';
-import { fusedOnnxFile, onnxFile, safetensorsFolder } from './setup/model-files.js';
+import { exportedFile, fusedOnnxFile, onnxFile, safetensorsFolder } from './setup/model-files.js';
 import { ensureOnnxRuntime, ensurePython } from './setup/peers.js';
 
 /** The methods install or download what they need, so a run sets up only the contenders that it uses. */
@@ -120,6 +120,15 @@ export const contenders: readonly Contender[] = [
     name: 'tracefuse-no-compiler',
     role: 'extra',
     settings: (model) => ({ compileOptions: compileOptionsFor(model), prebuiltOnly: true }),
+  },
+  {
+    name: 'tracefuse-export',
+    role: 'extra',
+    onlyFor: ['minilm', 'resnet-50'],
+    command: () => nodeWorker('tracefuse-export.ts'),
+    env: (threads, cacheFolder) => ({ ...tracefuse.env(threads, cacheFolder), CXX: 'no-compiler' }),
+    modelPath: exportedFile,
+    settings: () => ({}),
   },
   { ...tracefuse, name: 'tracefuse-eager', role: 'extra', settings: () => ({}) },
   { ...onnxRuntime, name: 'onnxruntime', role: 'peer' },

@@ -51,3 +51,14 @@ export function fusedOnnxFile(model: Model): string {
   const config = join(safetensorsFolder(model), 'config.json');
   return onnxIn(madeBy('setup/fuse_onnx.py', ['fused-onnx', model.name], (folder) => [config, source, onnxIn(folder)]));
 }
+
+/** Made again for each build, since a file's kernels belong to the build that wrote it. */
+export function exportedFile(model: Model): string {
+  const [folder, script] = [join(peersFolder, 'exported', model.name), join(benchFolder, 'setup', 'export-model.ts')];
+  const [source, path] = [safetensorsFolder(model), join(folder, 'model.tracefuse')];
+  const recipe = [script, join(benchFolder, '..', 'dist', 'source-hash')].map((file) => readFileSync(file, 'utf8'));
+  buildOnce(folder, [source, ...recipe].join('\n'), () =>
+    run(process.execPath, ['--import', 'tsx', script, model.kind, source, path]),
+  );
+  return path;
+}
