@@ -34,7 +34,7 @@ export class Runner {
     { observer, shipped }: { observer?: Observer; shipped?: ShippedVariants | undefined } = {},
   ) {
     const recompileLimit = observer === undefined ? 2 * maxStoredVariants : maxStoredVariants;
-    this.context = new Context(settingsFrom({ recompileLimit }), observer);
+    this.context = new Context(settingsFrom({ recompileLimit, pure: true }), observer);
     this.context.shipped = shipped;
     this.context.maxOpsPerSegment = Infinity;
     this.check = new ArgumentCheck(exported, name, device);

@@ -8,10 +8,15 @@ import { patterned } from '../compiler/programs.js';
 import { assertClose, warningsOf } from '../support/compare.js';
 import { runBlock, runWithoutPauses } from './interpret.js';
 import type { Call, Frame } from './interpret.js';
-import type { Mode } from './modes.js';
 import type { CallSpec, Program } from './program.js';
 import { World } from './world.js';
 import type { Observation } from './world.js';
+
+interface Mode {
+  /** The function may be skipped, so it returns what it would observe. */
+  returnsObservations: boolean;
+  compile: typeof tf.compile;
+}
 
 type Results = Observation[1][];
 
@@ -51,7 +56,7 @@ function bodyOf({ statements, form }: Program, world: World, { returnsObservatio
   };
 }
 
-function inputsFor({ sizes: [a, b, other, last] }: CallSpec, seed: number) {
+export function inputsFor({ sizes: [a, b, other, last] }: CallSpec, seed: number) {
   return [
     patterned([a, b, last], seed),
     patterned([last, other], seed + 1).transpose(0, 1),
@@ -95,7 +100,7 @@ async function observeCalls(program: Program, world: World, body: Body, settle?:
 }
 
 /** Most tensors are equal to the bit, which is quick to see. */
-function assertAlike(actual: Tensor, expected: Tensor) {
+export function assertAlike(actual: Tensor, expected: Tensor) {
   const [got, want] = [actual, expected].map((tensor) => Buffer.from(tensor.dataSync().buffer));
   if (formatType(actual) !== formatType(expected) || !got.equals(want)) assertClose(actual, expected, 2e-4);
 }

@@ -34,6 +34,17 @@ describe('the fuzzer of whole programs', () => {
     });
   }
 
+  for (const [count, kernels] of [
+    [40, false],
+    [2, true],
+  ] as const) {
+    it(`finds no difference from eager in ${count} exported programs${kernels ? ' on their own kernels' : ''}`, async () => {
+      const { totals, failure } = await fuzz({ count, seed: 1, kernels, shrinks: 0, modes: ['exported'] });
+      assert.equal(failure, undefined);
+      assert.ok((totals.symbolicExports ?? 0) >= count / 2, JSON.stringify(totals));
+    });
+  }
+
   it('finds a guard that ignores scalars', async () => {
     const pass = Object.getOwnPropertyDescriptor(Guards.prototype, 'pass')?.value as Guards['pass'];
     function lenient(this: Guards, numbers: readonly number[]) {

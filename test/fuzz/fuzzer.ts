@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import { withSentinels } from '../support/sentinels.js';
-import { compareWithEager } from './compare.js';
 import { modes } from './modes.js';
 import type { ModeName } from './modes.js';
 import { printProgram } from './print.js';
@@ -19,7 +18,17 @@ export interface FuzzJob {
   modes?: ModeName[];
 }
 
-const summed = ['calls', 'replays', 'graphBreaks', 'compiles', 'compiledRuns', 'eagerRuns'] as const;
+const summed = [
+  'calls',
+  'replays',
+  'graphBreaks',
+  'compiles',
+  'compiledRuns',
+  'eagerRuns',
+  'exports',
+  'symbolicExports',
+  'declinedCalls',
+] as const;
 
 export interface FuzzResult {
   totals: Partial<Record<'programs' | 'onKernels' | (typeof summed)[number], number>>;
@@ -38,16 +47,19 @@ export async function fuzz(job: FuzzJob): Promise<FuzzResult> {
     compiles: 0,
     compiledRuns: 0,
     eagerRuns: 0,
+    exports: 0,
+    symbolicExports: 0,
+    declinedCalls: 0,
   };
   let failure: string | undefined;
   let tries = 0;
 
   async function check(program: Program) {
     if (failure !== undefined && tries++ >= shrinks) return;
-    const all = [];
+    const all: Partial<Record<string, number>>[] = [];
     for (const name of names) {
       const restricted = modes[name].restrict(program);
-      const stats = await withSentinels(() => compareWithEager(restricted, modes[name])).catch((error: unknown) => {
+      const stats = await withSentinels(() => modes[name].compare(restricted, kernels)).catch((error: unknown) => {
         failure = `${name}: ${printProgram(restricted)}\n${error instanceof Error ? error.stack : String(error)}`;
         throw error;
       });
@@ -55,10 +67,10 @@ export async function fuzz(job: FuzzJob): Promise<FuzzResult> {
     }
     if (failure !== undefined) return;
     // One that made no graph says nothing about generated kernels, so another is drawn in its place.
-    fc.pre(!kernels || all[0].compiledRuns > 0);
+    fc.pre(!kernels || (all[0].compiledRuns ?? 0) > 0);
     totals.programs++;
     totals.onKernels += Number(kernels);
-    for (const stats of all) for (const name of summed) totals[name] += stats[name];
+    for (const stats of all) for (const name of summed) totals[name] += stats[name] ?? 0;
   }
 
   const property = fc.asyncProperty(kernels ? programForKernels : anyProgram, check);

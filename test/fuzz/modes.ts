@@ -1,13 +1,14 @@
 // The ways in which a program is run beside eager code.
 import * as tf from '../../lib/index.js';
+import { compareWithEager } from './compare.js';
+import { compareExported } from './exported.js';
 import type { Program, Statement } from './program.js';
 
 export interface Mode {
   /** The program that both sides run: as much of it as this mode allows. */
   restrict(program: Program): Program;
-  /** The function may be skipped, so it returns what it would observe. */
-  returnsObservations: boolean;
-  compile: typeof tf.compile;
+  /** Throws at a difference, and returns totals. */
+  compare(program: Program, kernels: boolean): Promise<Partial<Record<string, number>>>;
 }
 
 type Kinds = readonly Statement['kind'][];
@@ -26,7 +27,10 @@ function without(kinds: Kinds, block: readonly Statement[]): Statement[] {
 }
 
 export const modes = {
-  traced: { restrict: (program) => program, returnsObservations: false, compile: tf.compile },
+  traced: {
+    restrict: (program) => program,
+    compare: (program) => compareWithEager(program, { returnsObservations: false, compile: tf.compile }),
+  },
   pure: {
     // Each call comes three times, the last of which can be a replay. Then all come back, on other sizes too.
     restrict: ({ statements, calls, ...rest }) => ({
@@ -40,8 +44,19 @@ export const modes = {
         ...calls.slice(0, 2).flatMap(({ sizes }) => [0, 1].map(() => ({ ...calls[calls.length - 1], sizes }))),
       ],
     }),
-    returnsObservations: true,
-    compile: (fn, options) => tf.compile(fn, { ...options, pure: true }),
+    compare: (program) =>
+      compareWithEager(program, {
+        returnsObservations: true,
+        compile: (fn, options) => tf.compile(fn, { ...options, pure: true }),
+      }),
+  },
+  exported: {
+    restrict: ({ statements, ...rest }) => ({
+      ...rest,
+      form: 'sync',
+      statements: without([...withState, ...withBreaks], statements),
+    }),
+    compare: compareExported,
   },
 } satisfies Record<string, Mode>;
 
