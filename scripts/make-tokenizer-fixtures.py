@@ -27,6 +27,7 @@ TEXTS = [
     "天気 かなカナ 한국어 𠀀😀a👩‍👩‍👧 go",
     "a\u00a0b\u0085c\ufeffd\u200be\x00f\x01\u2028g\u2e4f\u0898h▁i",
     "<s>go</s> on </s>  go<mask> <mask> [MASK] [SEP]x<|endoftext|>y<unk>",
+    "``a'' " + " ".join("-" * length for length in [4, 7, 10, 13, 16, 19, 22, 25]),
     "wombat Wombat xwombat wombats (wombat) <turn> go<turn>on <extra_id_1>",
 ]
 CORPUS = [*TEXTS[2:5], "the lazy dog and the quick brown fox go on and on, then stop here. 天気"] * 3
@@ -212,6 +213,21 @@ def setting_cases(bases):
     for name in ["XLMRobertaTokenizer", "CamembertTokenizer", "T5Tokenizer"]:
         yield from each("Unigram", name, *prefixes)
     yield from each("Unigram", "T5Tokenizer", {"extra_ids": 0})
+    ends = {"cls_token": "<s>", "sep_token": "</s>"}
+    albert = [{}, {"keep_accents": True, "do_lower_case": False}, prefixes[0]]
+    yield from each("Unigram", "AlbertTokenizer", *({**ends, **some} for some in albert))
+    yield from each("Unigram", "DebertaV2Tokenizer", {}, {"split_by_punct": True, "do_lower_case": True}, prefixes[0])
+    yield from each("Unigram", "DebertaV2Tokenizer", {"unk_token": "<unk>"}, parts={"normalizer": None})
+    yield from each("byte BPE", "DebertaTokenizer", *prefixes)
+    # Splits of a run of dashes tie, but for the last bit of these scores.
+    dashes = [
+        *bases["Unigram"]["model"]["vocab"][:5],
+        ["▁", -2.0],
+        ["-", -5.129043102264404],
+        ["---", -12.130167007446289],
+    ]
+    for name in ["T5Tokenizer", plain]:
+        yield from each("Unigram", name, model={"vocab": dashes})
 
     for model_type, base, name in [
         *[(model_type, "WordPiece", None) for model_type in ["bert", "distilbert", "mpnet"]],

@@ -39,9 +39,10 @@ export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions)
       config,
     );
     const encoder = new Bert(read(encoderConfig));
-    const tokenizer = await readTokenizer(files, encoder.positions, tokenizerChanges, () =>
-      loadWeights(encoder, files, config, rename, settings),
-    );
+    const tokenizer = await readTokenizer(files, encoder.positions, tokenizerChanges, {
+      meanwhile: () => loadWeights(encoder, files, config, rename, settings),
+      willDecode: false,
+    });
     return new Embedder(new SentenceEncoder(encoder, modes, normalize), tokenizer, { ...settings, prefix, truncate });
   });
 }
@@ -54,9 +55,10 @@ export async function loadReranker(nameOrFolder: string, options?: ModelOptions)
     const architecture = encoderArchitecture(config, 'AutoModelForSequenceClassification');
     const { encoderConfig, tokenizerChanges, toScore, truncate } = await readCrossEncoderConfig(files, config);
     const module = new CrossEncoder(new Bert(architecture.read(encoderConfig)), architecture.head.activation);
-    const tokenizer = await readTokenizer(files, module.encoder.positions, tokenizerChanges, () =>
-      loadWeights(module, files, config, (key) => renameCrossEncoderKey(architecture, key), settings),
-    );
+    const tokenizer = await readTokenizer(files, module.encoder.positions, tokenizerChanges, {
+      meanwhile: () => loadWeights(module, files, config, (key) => renameCrossEncoderKey(architecture, key), settings),
+      willDecode: false,
+    });
     return new Reranker(module, tokenizer, toScore, { ...settings, truncate });
   });
 }

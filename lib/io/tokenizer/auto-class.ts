@@ -5,8 +5,11 @@ import { plainClass, tokenizerClasses } from './classes.js';
 const plainNames = ['PreTrainedTokenizer', 'PythonBackend', 'BloomTokenizer'];
 
 const modelTypes: Readonly<Record<string, string>> = {
+  AlbertTokenizer: 'albert',
   BertTokenizer: 'bert blip chinese_clip convbert distilbert electra ernie megatron-bert nomic_bert squeezebert',
   CamembertTokenizer: 'camembert',
+  DebertaTokenizer: 'deberta',
+  DebertaV2Tokenizer: 'deberta-v2',
   GemmaTokenizer: 'gemma gemma2 gemma3 gemma3_text gemma3n gemma3n_text recurrent_gemma t5gemma',
   GPT2Tokenizer: 'codegen dbrx gpt2 gpt_neo gptj opt phi starcoder2',
   GPTNeoXTokenizer: 'falcon_mamba gpt_neox mamba mamba2 mpt olmo olmoe rwkv',

@@ -17,15 +17,26 @@ export interface NativeDecoder {
   decode(tokens: readonly string[]): string;
 }
 
+export interface AddedTokenFlags {
+  readonly singleWord: boolean;
+  readonly leftStrip: boolean;
+  readonly rightStrip: boolean;
+  readonly normalized: boolean;
+}
+
 export interface NativeTokenizer {
+  addAddedTokens(tokens: readonly object[]): number;
   encode(text: string, pair: string | null, options: { addSpecialTokens: boolean }): Promise<NativeEncoding>;
   getDecoder(): NativeDecoder | null;
   idToToken(id: number): string | null;
   tokenToId(token: string): number | null;
 }
 
-/** Makes a tokenizer from the fields of a tokenizer.json. A panic in it, or in what it makes, aborts the process. */
-export type Binding = (definition: object) => NativeTokenizer;
+/** A panic in any of this aborts the process. */
+export interface Binding {
+  readonly Tokenizer: { fromString(definition: string): NativeTokenizer };
+  readonly AddedToken: new (content: string, isSpecial: boolean, flags: AddedTokenFlags) => object;
+}
 
 /** The version in package.json, against which the tests run. */
 const version = '0.23.2';
@@ -50,14 +61,17 @@ export function findBinary(packageRoot: string): string {
 
 export function loadBinding(path: string): Binding {
   try {
-    const { Tokenizer } = createRequire(path)(path) as { Tokenizer: { fromString(json: string): NativeTokenizer } };
-    return (definition) => Tokenizer.fromString(JSON.stringify(definition));
+    return createRequire(path)(path) as Binding;
   } catch (cause) {
     throw new Error(`tracefuse cannot load its tokenizer library: ${messageOf(cause)}`, { cause });
   }
 }
 
-/** For trying the other parts of a tokenizer on their own. */
-export function wordLevel(vocab: Readonly<Record<string, number>> = {}): object {
-  return { type: 'WordLevel', vocab, unk_token: '' };
+/** A tokenizer for using some parts of a tokenizer.json on their own. */
+export function withoutModel(
+  binding: Binding,
+  parts: object,
+  vocab: Readonly<Record<string, number>> = {},
+): NativeTokenizer {
+  return binding.Tokenizer.fromString(JSON.stringify({ ...parts, model: { type: 'WordLevel', vocab, unk_token: '' } }));
 }

@@ -9,6 +9,9 @@ export interface ClassInput {
   /** Of a special token, such as `cls_token`. */
   readonly textOf: (name: string) => string;
   readonly idOf: (name: string) => number;
+  /** The vocabulary, if it is Unigram's. */
+  readonly scores: readonly (readonly [token: string, score: number])[];
+  readonly savedProcessor: JsonObject | undefined;
 }
 
 /** As in tokenizer.json, but the model has no tables. With no `post_processor`, the file's own stays. */
@@ -46,6 +49,10 @@ export function templateProcessing(single: string, pair: string, { idOf }: Pick<
       return { SpecialToken: { id, type_id: Number(type) } };
     });
   return { type: 'TemplateProcessing', single: partsOf(single), pair: partsOf(pair), special_tokens: specials };
+}
+
+function bertProcessing(input: ClassInput): JsonObject {
+  return templateProcessing('cls_token $A sep_token', 'cls_token $A sep_token $B:1 sep_token:1', input);
 }
 
 function robertaProcessing({ textOf, idOf }: ClassInput, trimOffsets: boolean, addPrefixSpace: boolean): JsonObject {
@@ -104,6 +111,11 @@ const replace = (text: string, content: string): JsonObject => ({
   pattern: { String: text },
   content,
 });
+const replaceAll = (regex: string, content: string): JsonObject => ({
+  type: 'Replace',
+  pattern: { Regex: regex },
+  content,
+});
 const byteDecoders = [replace('▁', ' '), { type: 'ByteFallback' }, { type: 'Fuse' }];
 const withByteFallback = { type: 'BPE', fuse_unk: true, byte_fallback: true };
 
@@ -123,12 +135,15 @@ const bertTokens = {
   mask_token: '[MASK]',
 };
 
+const albertTokens = { ...bertTokens, bos_token: '[CLS]', eos_token: '[SEP]' };
+const withTypeIds = { model_input_names: ['input_ids', 'token_type_ids', 'attention_mask'] };
+
 const bert: TokenizerClass = {
   tableFiles: wordPieceFiles,
-  defaults: { ...bertTokens, model_input_names: ['input_ids', 'token_type_ids', 'attention_mask'] },
+  defaults: { ...bertTokens, ...withTypeIds },
   pipeline: (input) => ({
     ...wordPiece(input),
-    post_processor: templateProcessing('cls_token $A sep_token', 'cls_token $A sep_token $B:1 sep_token:1', input),
+    post_processor: bertProcessing(input),
   }),
 };
 
@@ -210,7 +225,64 @@ export const tokenizerClasses: Readonly<Record<string, TokenizerClass>> = {
   CamembertTokenizer: {
     defaults: { ...robertaTokens, mask_token: { content: '<mask>', lstrip: true, special: true } },
     extraTokens: () => ['<s>NOTUSED', '</s>NOTUSED', '<unk>NOTUSED'],
-    pipeline: (input) => robertaUnigram(input, { unk_id: input.idOf('unk_token') }),
+    pipeline(input) {
+      const unknown = input.scores.findIndex(([token]) => token === input.textOf('unk_token'));
+      return robertaUnigram(input, { unk_id: Math.max(unknown, 0) });
+    },
+  },
+  AlbertTokenizer: {
+    defaults: { ...albertTokens, unk_token: '<unk>', pad_token: '<pad>' },
+    pipeline(input) {
+      const { settings, characterMap, savedProcessor } = input;
+      const normalizers = [
+        replace('``', '"'),
+        replace("''", '"'),
+        settings.flag('keep_accents', false) ? [] : [{ type: 'NFKD' }, { type: 'StripAccents' }],
+        settings.flag('do_lower_case', true) ? { type: 'Lowercase' } : [],
+        characterMap ?? [],
+      ].flat();
+      return {
+        ...unigram(input, { unk_id: 1 }, settings.flag('add_prefix_space', true)),
+        normalizer: { type: 'Sequence', normalizers },
+        post_processor: savedProcessor ?? bertProcessing(input),
+      };
+    },
+  },
+  DebertaTokenizer: {
+    tableFiles: bpeFiles,
+    defaults: { ...albertTokens, ...withTypeIds },
+    pipeline: (input) => ({
+      ...byteLevel(input),
+      post_processor: templateProcessing(
+        'cls_token $A sep_token',
+        'cls_token $A sep_token sep_token $B sep_token',
+        input,
+      ),
+    }),
+  },
+  DebertaV2Tokenizer: {
+    defaults: { ...albertTokens, ...withTypeIds },
+    pipeline(input) {
+      const { settings, characterMap, scores, textOf } = input;
+      const unknown = scores.findIndex(([token, score]) => token === textOf('unk_token') && score === 0);
+      const strip = { type: 'Strip', strip_left: false, strip_right: true };
+      const normalizers = [
+        settings.flag('do_lower_case', false) ? { type: 'Lowercase' } : [],
+        characterMap
+          ? [characterMap, strip, replaceAll(' {2,}', ' ')]
+          : [replaceAll(String.raw`\s{2,}|[\n\r\t]`, ' '), { type: 'NFC' }, strip],
+      ].flat();
+      const scheme = settings.flag('add_prefix_space', true) ? 'always' : 'first';
+      const metaspace = { type: 'Metaspace', replacement: '▁', prepend_scheme: scheme };
+      const punctuation = settings.flag('split_by_punct', false) ? [{ type: 'Punctuation', behavior: 'Isolated' }] : [];
+      return {
+        model: { type: 'Unigram', unk_id: unknown < 0 ? settings.number('unk_id', 1) : unknown },
+        normalizer: { type: 'Sequence', normalizers },
+        pre_tokenizer: { type: 'Sequence', pretokenizers: [...punctuation, metaspace] },
+        decoder: metaspace,
+        post_processor: bertProcessing(input),
+      };
+    },
   },
   T5Tokenizer: {
     defaults: { eos_token: '</s>', unk_token: '<unk>', pad_token: '<pad>' },

@@ -2,9 +2,9 @@
 import { packageRoot } from '../../runtime/addon.js';
 import { isJsonObject } from '../json.js';
 import type { JsonObject } from '../json.js';
-import { findBinary, loadBinding, wordLevel } from './binding.js';
+import { findBinary, loadBinding, withoutModel } from './binding.js';
 import type { NativeDecoder } from './binding.js';
-import type { Description } from './protocol.js';
+import type { Description, Vocabulary } from './protocol.js';
 import type { RemoteTokenizer } from './remote.js';
 
 function stepsOf(decoder: unknown): JsonObject[] {
@@ -55,6 +55,7 @@ export class Decoding {
   constructor(
     private readonly remote: RemoteTokenizer,
     private readonly description: Description,
+    private vocabulary: Vocabulary | undefined,
   ) {
     const specials = description.added.filter(({ special }) => special);
     this.specialTokens = new Set(specials.map(({ content }) => content));
@@ -65,9 +66,9 @@ export class Decoding {
   }
 
   tokenOf(id: number): string | undefined {
-    const { tokens, tokenEnds } = this.description;
-    if (id < 0 || id >= tokenEnds.length) return undefined;
-    return tokens.slice(id === 0 ? 0 : tokenEnds[id - 1], tokenEnds[id]) || undefined;
+    const { tokens, ends } = (this.vocabulary ??= this.remote.runSync('decode', [{ kind: 'vocabulary' }])[0]);
+    if (id < 0 || id >= ends.length) return undefined;
+    return tokens.slice(id === 0 ? 0 : ends[id - 1], ends[id]) || undefined;
   }
 
   /** As Python decodes. */
@@ -77,9 +78,9 @@ export class Decoding {
   }
 
   /** For a part of a stream, which may start or end within a character. */
-  streamedTextOf(ids: readonly number[]): string {
-    const tokens = this.tokensOf(ids.filter((id) => !this.specialIds.has(id)));
-    return this.join('decode', this.hasByteTokens ? withWholeCharacters(tokens) : tokens);
+  streamedTextOf(op: string, ids: readonly number[], skipSpecialTokens: boolean): string {
+    const tokens = this.tokensOf(skipSpecialTokens ? ids.filter((id) => !this.specialIds.has(id)) : ids);
+    return this.join(op, this.hasByteTokens ? withWholeCharacters(tokens) : tokens);
   }
 
   private tokensOf(ids: readonly number[]): string[] {
@@ -90,7 +91,7 @@ export class Decoding {
     const { decoder } = this.description;
     if (tokens.length === 0 || decoder === null) return tokens.join(' ');
     if (this.mayPanic) return this.remote.runSync(op, [{ kind: 'decode', tokens }])[0];
-    this.local ??= loadBinding(findBinary(packageRoot))({ decoder, model: wordLevel() }).getDecoder();
+    this.local ??= withoutModel(loadBinding(findBinary(packageRoot)), { decoder }).getDecoder();
     return (this.local as NativeDecoder).decode(tokens);
   }
 }

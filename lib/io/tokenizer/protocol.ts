@@ -18,11 +18,14 @@ export interface Source {
   readonly lowerCase: boolean;
 }
 
+/** The tokens in the order of their ids, joined, and where each ends. */
+export interface Vocabulary {
+  readonly tokens: string;
+  readonly ends: Uint32Array;
+}
+
 /** What the thread needs to know of a tokenizer. */
 export interface Description {
-  /** The tokens in the order of their ids, joined, and where each ends. */
-  readonly tokens: string;
-  readonly tokenEnds: Uint32Array;
   readonly added: readonly { readonly id: number; readonly content: string; readonly special: boolean }[];
   /** The special tokens that have names, such as `bos_token`. */
   readonly named: Readonly<Record<string, string>>;
@@ -59,12 +62,14 @@ export interface Tokens {
 export type Task =
   | EncodeTask
   | { readonly kind: 'describe' }
+  | { readonly kind: 'vocabulary' }
   | { readonly kind: 'decode'; readonly tokens: readonly string[] }
   | { readonly kind: 'forget' };
 
 export type Answer<Asked extends Task> = {
   encode: Tokens | undefined;
   describe: Description;
+  vocabulary: Vocabulary;
   decode: string;
   forget: undefined;
 }[Asked['kind']];

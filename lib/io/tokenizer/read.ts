@@ -20,7 +20,7 @@ const rules: SettingRules = {
     ['added_tokens_decoder', 'additional_special_tokens', 'extra_special_tokens', 'model_specific_special_tokens'],
     ['split_special_tokens', 'add_bos_token', 'add_eos_token', 'clean_up_tokenization_spaces', cleanUpForBpe],
     ['do_lower_case', 'strip_accents', 'tokenize_chinese_chars'],
-    ['add_prefix_space', 'trim_offsets', 'legacy', 'extra_ids'],
+    ['add_prefix_space', 'trim_offsets', 'legacy', 'extra_ids', 'keep_accents', 'split_by_punct', 'unk_id'],
   ].flat(),
   inert: [
     // The generator reads these.
@@ -47,7 +47,7 @@ const rules: SettingRules = {
 export interface TokenizerChanges {
   /** These go over the fields of tokenizer_config.json. */
   readonly settings?: JsonObject;
-  /** Lowers the case before the tokenizer's own normalizer. */
+  /** Lowers the case before the tokenizer's own normalizer, unless that has a `Lowercase` step. */
   readonly lowerCase?: boolean;
 }
 
@@ -106,15 +106,19 @@ function givesTypeIds(settings: Config, className: string): boolean {
   throw settings.error('model_input_names must be a list');
 }
 
-/**
- * `positions` is the most that the model can take, whatever its tokenizer's files say. `meanwhile` runs while the
- * tokenizer is built, once its settings have passed.
- */
+export interface Loading {
+  /** Runs while the tokenizer is built, once its settings have passed. */
+  readonly meanwhile?: () => Promise<void>;
+  /** False saves time for a model that writes no text. */
+  readonly willDecode?: boolean;
+}
+
+/** `positions` is the most that the model can take, whatever its tokenizer's files say. */
 export async function readTokenizer(
   files: ModelFiles,
   positions = Infinity,
   changes: TokenizerChanges = {},
-  meanwhile: () => Promise<void> = async () => {},
+  { meanwhile = async (): Promise<void> => {}, willDecode = true }: Loading = {},
 ): Promise<Tokenizer> {
   // The process takes longer to start than the files take to read.
   connect();
@@ -130,10 +134,12 @@ export async function readTokenizer(
 
   const remote = new RemoteTokenizer(source);
   const { path } = Object.values(source.files).find((file) => file !== undefined) as SourceFile;
-  const work = [remote.run(path, { kind: 'describe' }), meanwhile()] as const;
+  const describing = remote.run(path, { kind: 'describe' });
+  const listing = describing.then(() => (willDecode ? remote.run(path, { kind: 'vocabulary' }) : undefined));
+  const work = [describing, listing, meanwhile()] as const;
   // Nothing may go on after the load has failed.
   await Promise.allSettled(work);
-  const [description] = await Promise.all(work);
+  const [description, vocabulary] = await Promise.all(work);
   const cleansUpSpaces = cleansUp && (alsoForBpe || !description.isBpe);
-  return new Tokenizer(remote, description, { ...known, cleansUpSpaces });
+  return new Tokenizer(remote, description, { ...known, cleansUpSpaces, vocabulary });
 }

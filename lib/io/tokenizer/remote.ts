@@ -41,7 +41,7 @@ export function connect(): Connection {
 }
 
 function lengthOf(task: Task): number {
-  if (task.kind === 'describe') return Infinity;
+  if (task.kind === 'describe' || task.kind === 'vocabulary') return Infinity;
   return Math.max(leastLength, task.kind === 'encode' ? task.text.length : 0);
 }
 

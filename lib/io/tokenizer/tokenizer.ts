@@ -6,7 +6,7 @@ import { checkSignal, untilAborted } from '../signal.js';
 import { cleanUpSpaces, Decoding } from './decoding.js';
 import { pad } from './padding.js';
 import type { TokenBatch } from './padding.js';
-import type { Description, EncodeTask, Span } from './protocol.js';
+import type { Description, EncodeTask, Span, Vocabulary } from './protocol.js';
 import type { Cancellation, RemoteTokenizer } from './remote.js';
 import { fill, specialCount } from './template.js';
 import type { Encoding } from './template.js';
@@ -42,6 +42,8 @@ export interface TokenizerSettings {
   readonly cleansUpSpaces: boolean;
   /** Otherwise transformers gives the model no token types, and it takes them all for 0. */
   readonly givesTypeIds: boolean;
+  /** Otherwise the first `decode` fetches it. */
+  readonly vocabulary: Vocabulary | undefined;
 }
 
 function textsOf(op: string, input: TokenizerInput): readonly string[] {
@@ -78,7 +80,7 @@ export class Tokenizer {
     this.#remote = remote;
     this.#description = description;
     this.#settings = settings;
-    this.#decoding = new Decoding(remote, description);
+    this.#decoding = new Decoding(remote, description, settings.vocabulary);
   }
 
   /** Truncates the text, and then adds the special tokens. */
@@ -141,16 +143,12 @@ export class Tokenizer {
 
   /** @internal What a model wrote, untidied. Special tokens have no text, nor have the ids that pad a vocabulary. */
   textOf(ids: readonly number[]): string {
-    return this.#decoding.streamedTextOf(ids);
+    return this.#decoding.streamedTextOf('decode', ids, true);
   }
 
   /** @internal Like `textOf`, with the special tokens spelled out. */
   spell(op: string, ids: readonly number[]): string {
-    return this.#decoding.textOf(
-      op,
-      ids.filter((id) => this.#decoding.tokenOf(id) !== undefined),
-      false,
-    );
+    return this.#decoding.streamedTextOf(op, ids, false);
   }
 
   /** @internal Under the names that chat templates know them by, such as `bos_token`. */

@@ -87,7 +87,7 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
     const defaults = readGenerationConfig(settings, module.lm_head.weight.size(0));
     const startToken = readIds(settings.has('bos_token_id') ? settings : config, 'bos_token_id').at(0);
     const template = await readChatTemplate(files);
-    const tokenizer = await readTokenizer(files, module.positions, {}, async () => {
+    const meanwhile = async (): Promise<void> => {
       const path = await findWeights(files, config);
       // A tied table is never packed, and each step reads all of it. That is faster from huge pages than from a mapping.
       const mapping =
@@ -96,7 +96,8 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
       await loadWeights(module, architecture, path, await readSafetensors(path, device, signal, mapping));
       module.to(device);
       if (quantize !== undefined) await quantizeWeights(module, signal);
-    });
+    };
+    const tokenizer = await readTokenizer(files, module.positions, {}, { meanwhile });
     const prompts = new PromptReader(tokenizer, template, module.positions, startToken);
     return new TextGenerator(module, tokenizer, { prompts, defaults, maxBatchTokens, maxQueue });
   });

@@ -5,7 +5,16 @@ import { gunzipSync } from 'node:zlib';
 import { loadTokenizer } from '../../../lib/models/index.js';
 import { scratchFolder } from '../scratch.js';
 
-type Json = Record<string, any>;
+type Json = Record<string, unknown>;
+type Base = Json & { model: Json & { vocab: object } };
+
+/** A result is null where Python's library panicked. */
+interface Expected {
+  whole: (object | null)[];
+  cut: (object | null)[];
+  maxLength: number | null;
+  batch?: { input_ids: number[][] };
+}
 
 /** A tokenizer.json is its base with changes. */
 export interface Case {
@@ -19,8 +28,8 @@ const path = process.env.TEST_TOKENIZER_FIXTURE ?? new URL('../../fixtures/token
 
 export const { texts, bases, cases } = JSON.parse(gunzipSync(readFileSync(path)).toString()) as {
   texts: string[];
-  bases: Record<string, Json>;
-  cases: (Case & { expected: Json })[];
+  bases: Record<string, Base>;
+  cases: (Case & { expected: Expected })[];
 };
 
 export function folderOf({ base, parts, model, files }: Case): string {

@@ -109,6 +109,21 @@ describe('the tokenizer', () => {
     assert.throws(() => tokenizer.decode([1.5]), /the ids must hold integers, not 1.5/);
   });
 
+  it('finds the tables whatever they hold, and beside others of the same names', async () => {
+    const tokens = ['[UNK]', ']', '}', '"', '\\', '__proto__', '"merges":['];
+    const vocab = Object.fromEntries(tokens.map((token, id) => [token, id]));
+    const parts = {
+      added_tokens: [],
+      pre_tokenizer: { type: 'WhitespaceSplit' },
+      model: { type: 'WordLevel', vocab, unk_token: '[UNK]' },
+    };
+    for (const decoy of [{}, { vocab: { a: 0 } }, { merges: [] }]) {
+      const read = await load({ base: null, files: { 'tokenizer.json': { padding: decoy, ...parts } } });
+      const { ids } = read.encode(tokens.join(' '));
+      assert.deepEqual([ids, read.decode(ids)], [[...tokens.keys()], tokens.join(' ')]);
+    }
+  });
+
   it('reads vocab.txt with a byte order mark and CRLF, or in UTF-16', async () => {
     const text = '\ufeff[UNK]\r\n[CLS]\r\n[SEP]\r\nfox\r\n';
     for (const bytes of [Buffer.from(text), Buffer.from(text, 'utf16le')]) {
@@ -184,7 +199,7 @@ describe('the tokenizer', () => {
       [{ parts: { post_processor: { type: 'TemplateProcessing', single: [unknown], pair: [] } } }, /"x" is not among/],
       [{ model: { dropout: 0.1 } }, /dropout 0.1 is not supported/],
       [{ model: { merges: [['no', 'such']] } }, /its model cannot be used: .*out of vocabulary/],
-      [{ model: { vocab: { ...bases.BPE.model.vocab, a: 4e9 } } }, /the id of "a" must be a whole number below/],
+      [{ model: { vocab: { ...bases.BPE.model.vocab, a: 4e9 } } }, /the id of "a" must be below/],
       [settings({ tokenizer_class: 'BertJapaneseTokenizer' }), /tokenizer_class "BertJapaneseTokenizer" is not/],
       [{ files: { 'tokenizer_config.json': {}, 'config.json': { model_type: 'xlnet' } } }, /model_type "xlnet"/],
       [settings({ fix_mistral_regex: true }), /fix_mistral_regex true is not supported/],

@@ -3,9 +3,8 @@ import { describeValue } from '../../../support/describe.js';
 import { Config, isJsonObject } from '../../json.js';
 import type { TokenizerClass } from '../classes.js';
 
-/** As in tokenizer.json. */
+/** As in tokenizer.json, but the library gives out the ids. */
 export interface AddedToken {
-  readonly id: number;
   readonly content: string;
   readonly single_word: boolean;
   readonly lstrip: boolean;
@@ -22,12 +21,6 @@ export interface TokenFiles {
   readonly definition: Config;
   readonly specialTokensMap: Config;
   readonly addedTokens: Config;
-}
-
-export interface AddedTokens {
-  readonly added: AddedToken[];
-  /** The special tokens that have names, such as `pad_token`. */
-  readonly named: ReadonlyMap<string, string>;
 }
 
 const standardNames = ['bos', 'eos', 'unk', 'sep', 'pad', 'cls', 'mask'].map((name) => `${name}_token`);
@@ -47,10 +40,9 @@ function listIn(config: Config, key: string, changes?: object): Config[] {
 
 const contentOf = (token: Config): string => token.string('content');
 
-function withId(id: number, token: Config, isNamed: boolean): AddedToken {
+function flagsOf(token: Config, isNamed: boolean): AddedToken {
   const special = isNamed || token.flag('special', false);
   return {
-    id,
     content: contentOf(token),
     single_word: token.flag('single_word', false),
     lstrip: token.flag('lstrip', false),
@@ -93,7 +85,7 @@ function extraTokens({ settings, specialTokensMap }: TokenFiles): Config[] | und
   return lists.flatMap(([file, name]) => listIn(file, name, file === settings ? undefined : { special: true }));
 }
 
-/** Those that are saved with ids, in that order. The library gives out ids of its own, which are the same if none is missing. */
+/** Those that are saved with ids, in that order, which gives them the same ids again if there is no gap. */
 function numberedTokens(files: TokenFiles, statedSpecial: ReadonlySet<string>): Config[] {
   const { settings, definition, addedTokens } = files;
   const byId = new Map<number, Config>();
@@ -110,13 +102,11 @@ function numberedTokens(files: TokenFiles, statedSpecial: ReadonlySet<string>): 
   return [...byId].sort(([first], [second]) => first - second).map(([, token]) => token);
 }
 
-/** `idInModel` and `modelSize` are those of the vocabulary with no added tokens. */
+/** `named` has the texts of the special tokens that have names, such as `pad_token`. */
 export function collectAddedTokens(
   files: TokenFiles,
   tokenizerClass: TokenizerClass,
-  idInModel: (token: string) => number | undefined,
-  modelSize: number,
-): AddedTokens {
+): { added: AddedToken[]; named: ReadonlyMap<string, string> } {
   const { settings, stated, definition, specialTokensMap } = files;
   const named = namedTokens(files);
   const namedContents = new Set([...named.values()].map(contentOf));
@@ -131,14 +121,11 @@ export function collectAddedTokens(
   );
 
   const added = new Map<string, AddedToken>();
-  let nextId = modelSize;
   const add = (token: Config, isNamed: boolean): void => {
     const content = contentOf(token);
     if (content === '') return;
     const earlier = added.get(content);
-    const id = earlier?.id ?? idInModel(content) ?? nextId;
-    nextId = Math.max(nextId, id + 1);
-    const made = withId(id, token, isNamed);
+    const made = flagsOf(token, isNamed);
     // A token that has once been special stays so.
     added.set(content, { ...made, special: made.special || earlier?.special === true });
   };
@@ -146,8 +133,7 @@ export function collectAddedTokens(
   if (tokenizerClass.pipeline === undefined) for (const token of listIn(definition, 'added_tokens')) add(token, false);
   for (const token of numberedTokens(files, new Set([...statedNamed, ...(statedExtras ?? [])].map(contentOf)))) {
     const earlier = added.get(contentOf(token));
-    const isThere =
-      earlier !== undefined && JSON.stringify(earlier) === JSON.stringify(withId(earlier.id, token, false));
+    const isThere = earlier !== undefined && JSON.stringify(earlier) === JSON.stringify(flagsOf(token, false));
     if (!isThere) add(token, namedContents.has(contentOf(token)));
   }
   const specials = [...named.values(), ...extras];

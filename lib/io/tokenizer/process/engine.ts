@@ -1,24 +1,31 @@
 // One tokenizer in the tokenizer process.
-import { Config } from '../../json.js';
-import type { JsonObject } from '../../json.js';
-import { wordLevel } from '../binding.js';
-import type { Binding, NativeEncoding } from '../binding.js';
-import type { Description, EncodeTask, Source, Tokens } from '../protocol.js';
+import type { Config, JsonObject } from '../../json.js';
+import { withoutModel } from '../binding.js';
+import type { Binding, NativeEncoding, NativeTokenizer } from '../binding.js';
+import type { Description, EncodeTask, Source, Tokens, Vocabulary } from '../protocol.js';
 import type { TemplatePart } from '../template.js';
 import { unsettledTokens } from '../truncation.js';
-import type { AddedToken } from './added-tokens.js';
 import { buildDefinition } from './definition.js';
-import type { Definition } from './definition.js';
 import { findControlTokens, GuardedSplitter, overlaps } from './guarded.js';
-import { create, offsetsOf, Splitter } from './splitter.js';
+import type { NumberedToken } from './guarded.js';
+import { explain, offsetsOf, secretName, Splitter } from './splitter.js';
+import { listVocabulary, parseVocab, readSaved } from './tables.js';
 
 /** No token has these ids. */
 const placeholders = [2 ** 31 - 2, 2 ** 31 - 1];
 
 /** Learns it from what the post-processor does to one placeholder for each text. */
 async function templateOf(binding: Binding, parts: Config, second: 'b' | null): Promise<TemplatePart[]> {
-  const model = wordLevel({ a: placeholders[0], b: placeholders[1] });
-  const probe = create(binding, new Config(parts.source, { model, post_processor: parts.get('post_processor') }));
+  let probe: NativeTokenizer;
+  try {
+    probe = withoutModel(
+      binding,
+      { post_processor: parts.get('post_processor') },
+      { a: placeholders[0], b: placeholders[1] },
+    );
+  } catch (cause) {
+    throw explain(binding, parts, cause);
+  }
   const encoding = await probe.encode('a', second, { addSpecialTokens: true });
   const types = encoding.getTypeIds();
   return encoding.getIds().map((id, at) => {
@@ -37,58 +44,70 @@ function isSettled(encoding: NativeEncoding, count: number): boolean {
 
 export class Engine {
   private readonly splitter: Splitter;
-  private readonly added: readonly AddedToken[];
+  private readonly parts: Config;
+  private readonly added: readonly NumberedToken[];
   /** The added tokens that are found in a text. */
-  private readonly recognised: readonly AddedToken[];
+  private readonly recognised: readonly NumberedToken[];
+  /** What the model gives for text that it has no token for. */
   private readonly unknownId: number | undefined;
-  /** Its tables are large, so it is let go once it has been described. */
-  private definition: Definition | undefined;
+  private readonly facts: Pick<Description, 'named' | 'padId' | 'padsLeft' | 'truncatesLeft' | 'isBpe'>;
   private guarded: { readonly key: string; readonly splitter: GuardedSplitter } | undefined;
 
   constructor(
     private readonly binding: Binding,
     private readonly source: Source,
   ) {
-    const { parts, added, unknownId, splitsSpecialTokens } = (this.definition = buildDefinition(source));
-    this.recognised = added.filter(({ special }) => !(special && splitsSpecialTokens));
-    this.unknownId = unknownId;
-    this.splitter = new Splitter(binding, parts, this.recognised);
-    this.added = added;
-  }
+    const { definition, tables } = buildDefinition(source);
+    const { partsWith, added, named, padsLeft, truncatesLeft, splitsSpecialTokens } = definition;
+    const { native } = (this.splitter = new Splitter(
+      binding,
+      partsWith(() => 0),
+      tables,
+    ));
+    const isFound = ({ special }: { special: boolean }): boolean => !(special && splitsSpecialTokens);
+    // A token that is not to be found is left to the model if that has it, or else takes its id under another name.
+    const toAdd = added.filter((token) => isFound(token) || native.tokenToId(token.content) === null);
+    const given = this.splitter.add(
+      toAdd.map((token) => (isFound(token) ? token : { ...token, content: secretName() })),
+    );
+    const ids = new Map(toAdd.map(({ content }, at) => [content, given[at]]));
+    const idOf = (token: string): number | undefined => ids.get(token) ?? native.tokenToId(token) ?? undefined;
 
-  async describe(): Promise<Description> {
-    const { parts, added, named, vocabulary, padId, padsLeft, truncatesLeft } =
-      this.definition ?? buildDefinition(this.source);
-    this.definition = undefined;
-    const tokens: (string | undefined)[] = [];
-    for (const [token, id] of vocabulary) tokens[id] = token;
-    const vocab = parts.object('model').get('vocab');
-    // Unigram may list a token twice.
-    if (Array.isArray(vocab)) (vocab as [string, number][]).forEach(([token], id) => (tokens[id] = token));
-    const { native } = this.splitter;
-    for (const { id, content } of added) {
-      const own = native.tokenToId(content);
-      tokens[id] = own === null ? content : (native.idToToken(own) ?? content);
-    }
-    const tokenEnds = new Uint32Array(tokens.length);
-    for (let id = 0, end = 0; id < tokens.length; id++) tokenEnds[id] = end += tokens[id]?.length ?? 0;
-    const model = parts.object('model');
-    return {
-      tokens: tokens.join(''),
-      tokenEnds,
-      added,
+    this.added = added.map((token) => ({ ...token, id: idOf(token.content) as number }));
+    this.recognised = this.added.filter(isFound);
+    this.parts = partsWith((token) => idOf(token) ?? 0);
+    const model = this.parts.object('model');
+    this.unknownId = model.has('unk_id') ? model.number('unk_id') : idOf(model.string('unk_token', ''));
+    const isBpe = model.has('type') ? model.get('type') === 'BPE' : tables.merges !== undefined;
+    const padToken = named.get('pad_token');
+    // Padding is masked, so any id serves a model that names none.
+    this.facts = {
       named: Object.fromEntries(named),
-      decoder: (parts.get('decoder') as JsonObject | undefined) ?? null,
-      templates: [await templateOf(this.binding, parts, null), await templateOf(this.binding, parts, 'b')],
-      padId,
+      padId: (padToken === undefined ? undefined : idOf(padToken)) ?? 0,
       padsLeft,
       truncatesLeft,
-      isBpe: model.has('type') ? model.get('type') === 'BPE' : model.has('merges'),
+      isBpe,
     };
   }
 
+  async describe(): Promise<Description> {
+    const { binding, parts, added, facts } = this;
+    const templates = [await templateOf(binding, parts, null), await templateOf(binding, parts, 'b')] as const;
+    return { ...facts, added, templates, decoder: (parts.get('decoder') as JsonObject | undefined) ?? null };
+  }
+
+  vocabulary(): Vocabulary {
+    const { source: path } = this.parts;
+    const found = new Set(this.recognised);
+    // The library may keep a token as it is after normalizing.
+    const added = this.added.map(
+      (token) =>
+        [found.has(token) ? (this.splitter.native.idToToken(token.id) as string) : token.content, token.id] as const,
+    );
+    return listVocabulary(path, parseVocab(path, readSaved(this.source).tables), added);
+  }
+
   async encode({ text, count, fromEnd, isCut, withOffsets, guard }: EncodeTask): Promise<Tokens | undefined> {
-    this.definition = undefined;
     if (guard !== undefined) return { ids: (await this.encodeGuarded(text, guard)).slice(0, count) };
     const { ids, encoding } = await this.splitter.split(text);
     if (isCut && !isSettled(encoding, count)) return undefined;
@@ -109,7 +128,14 @@ export class Engine {
     if (meant.length === found.length) return ids;
     const key = guard.control.join();
     if (this.guarded?.key !== key) {
-      const splitter = new GuardedSplitter(this.binding, buildDefinition(this.source), this.recognised, control);
+      const { tables } = buildDefinition(this.source);
+      const splitter = new GuardedSplitter(
+        this.binding,
+        { parts: this.parts, tables },
+        this.recognised,
+        control,
+        this.unknownId,
+      );
       this.guarded = { key, splitter };
     }
     return await this.guarded.splitter.split(text, meant);

@@ -1,13 +1,15 @@
 // Encodes a text in parts of which control tokens are only text. The library has no such setting. So a second tokenizer
 // knows the control tokens under names that nobody can guess, and those are written in wherever a token is meant.
 import { firstWhere } from '../../../support/collections.js';
-import { Config } from '../../json.js';
-import type { JsonObject } from '../../json.js';
+import type { Config } from '../../json.js';
 import type { Binding } from '../binding.js';
 import type { Span } from '../protocol.js';
 import type { AddedToken } from './added-tokens.js';
-import type { Definition } from './definition.js';
-import { offsetsOf, Splitter } from './splitter.js';
+import { offsetsOf, secretName, Splitter } from './splitter.js';
+import { parseVocab, withExactScores } from './tables.js';
+import type { Tables } from './tables.js';
+
+export type NumberedToken = AddedToken & { readonly id: number };
 
 interface Occurrence {
   readonly id: number;
@@ -44,44 +46,39 @@ export function overlaps([start, end]: Span, sorted: readonly Span[]): boolean {
 }
 
 /** Some models have a control token among their own, and would make it from plain text. */
-function withRenamed(model: Config, names: ReadonlyMap<string, string>): JsonObject {
+function withRenamed(parts: Config, tables: Tables, names: ReadonlyMap<string, string>): Tables {
   const rename = (token: string): string => names.get(token) ?? token;
-  const vocab = model.get('vocab');
-  if (Array.isArray(vocab)) {
-    return { ...model.fields, vocab: (vocab as [string, number][]).map(([token, score]) => [rename(token), score]) };
-  }
-  const prefix = model.string('continuing_subword_prefix', '');
-  const merges = (model.get('merges') as (string | string[])[] | undefined)?.filter((merge) => {
+  const vocab = parseVocab(parts.source, tables);
+  if (Array.isArray(vocab)) return withExactScores(vocab.map(([token, score]) => [rename(token), score]));
+  const prefix = parts.object('model').string('continuing_subword_prefix', '');
+  const merges = (JSON.parse(tables.merges ?? 'null') as (string | string[])[] | null)?.filter((merge) => {
     const [first, second] = typeof merge === 'string' ? merge.split(' ') : merge;
     return ![first, second, first + second.slice(prefix.length)].some((token) => names.has(token));
   });
-  const entries = Object.entries(model.object('vocab').fields).map(([token, id]) => [rename(token), id]);
-  return { ...model.fields, vocab: Object.fromEntries(entries), merges };
-}
-
-/** In small letters, which no normalizer changes. */
-function secretName(): string {
-  return String.fromCharCode(...crypto.getRandomValues(new Uint8Array(32)).map((byte) => 97 + (byte % 26)));
+  const entries = Object.entries(vocab).map(([token, id]) => [rename(token), id]);
+  return { vocab: JSON.stringify(Object.fromEntries(entries)), merges: JSON.stringify(merges) };
 }
 
 export class GuardedSplitter {
   private readonly splitter: Splitter;
   private readonly secrets: ReadonlyMap<number, string>;
-  private readonly unknownId: number | undefined;
+  /** The library numbers the renamed tokens anew. */
+  private readonly modelIds: ReadonlyMap<number, number>;
 
   /** `recognised` are the added tokens that the usual tokenizer finds. */
   constructor(
     binding: Binding,
-    { parts, unknownId }: Definition,
-    recognised: readonly AddedToken[],
-    control: ReadonlyMap<number, AddedToken>,
+    { parts, tables }: { parts: Config; tables: Tables },
+    recognised: readonly NumberedToken[],
+    control: ReadonlyMap<number, NumberedToken>,
+    private readonly unknownId: number | undefined,
   ) {
-    this.unknownId = unknownId;
     this.secrets = new Map([...control.keys()].map((id) => [id, secretName()]));
     const inModel = [...control.values()].filter(({ id }) => id !== unknownId);
-    const model = withRenamed(parts.object('model'), new Map(inModel.map(({ content }) => [content, secretName()])));
+    const names = new Map(inModel.map(({ content }) => [content, secretName()]));
+    this.splitter = new Splitter(binding, parts, withRenamed(parts, tables, names));
     const added = recognised.map((token) => ({ ...token, content: this.secrets.get(token.id) ?? token.content }));
-    this.splitter = new Splitter(binding, new Config(parts.source, { ...parts.fields, model }), added);
+    this.modelIds = new Map(this.splitter.add(added).map((own, at) => [own, added[at].id]));
   }
 
   /** Only the occurrences that are `meant` become control tokens. */
@@ -91,7 +88,7 @@ export class GuardedSplitter {
       rewritten += `${text.slice(done, span[0])}${this.secrets.get(id)}`;
       done = span[1];
     }
-    const { ids } = await this.splitter.split(rewritten + text.slice(done));
+    const ids = (await this.splitter.split(rewritten + text.slice(done))).ids.map((id) => this.modelIds.get(id) ?? id);
     const isControl = (id: number): boolean => this.secrets.has(id) && id !== this.unknownId;
     if (ids.filter(isControl).length === meant.filter(({ id }) => isControl(id)).length) return ids;
     throw new Error("a message spells a control token, which this model's tokenizer cannot read as text");

@@ -30,6 +30,9 @@ async function answer(job: Job): Promise<unknown> {
   switch (task.kind) {
     case 'describe':
       return await engineFor(job).describe();
+    case 'vocabulary':
+      work = Infinity;
+      return engineFor(job).vocabulary();
     case 'decode':
       return engineFor(job).decode(task.tokens);
     case 'encode': {
