@@ -1,7 +1,7 @@
 // Each takes the name of a model on the hub, or a folder.
 import type { HubOptions } from '../io/hub/snapshot.js';
 import { hubOptionNames, withModelFiles } from '../io/model-files.js';
-import { fetchTokenizerFiles, readTokenizer } from '../io/tokenizer/read.js';
+import { expectTokenizer, fetchTokenizerFiles, readTokenizer } from '../io/tokenizer/read.js';
 import type { Tokenizer } from '../io/tokenizer/tokenizer.js';
 import { checkOptions } from '../tensor/arguments.js';
 import { Bert } from './bert.js';
@@ -31,6 +31,7 @@ const optionalFiles = [
 export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions): Promise<Embedder> {
   const op = 'loadEmbedder';
   const settings = checkModelOptions(op, options);
+  expectTokenizer();
   return await withModelFiles(op, { nameOrFolder, probe: 'config.json' }, settings, async (files) => {
     const config = await files.config('config.json');
     const { read, rename } = encoderArchitecture(config, 'AutoModel');
@@ -50,6 +51,7 @@ export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions)
 export async function loadReranker(nameOrFolder: string, options?: ModelOptions): Promise<Reranker> {
   const op = 'loadReranker';
   const settings = checkModelOptions(op, options);
+  expectTokenizer();
   return await withModelFiles(op, { nameOrFolder, probe: 'config.json' }, settings, async (files) => {
     const config = await files.config('config.json');
     const architecture = encoderArchitecture(config, 'AutoModelForSequenceClassification');
@@ -68,6 +70,7 @@ export async function loadTokenizer(nameOrFolder: string, options?: HubOptions):
   const op = 'loadTokenizer';
   const checked = checkOptions(op, options, hubOptionNames);
   const probe = ['tokenizer.json', 'vocab.txt', 'vocab.json'];
+  expectTokenizer();
   return await withModelFiles(op, { nameOrFolder, probe }, checked, async (files) =>
     readTokenizer(files, Infinity, await readTokenizerChanges(files)),
   );

@@ -44,6 +44,7 @@ describe('the tarball', () => {
     ]);
     assert.ok(files.includes('native/kernels/generated.h'));
     assert.ok(files.some((file) => file.startsWith(`prebuilds/${process.platform}-${process.arch}/`)));
+    assert.ok(files.includes('prebuilds/tokenizers/LICENSE'));
   });
 
   it('takes at most 30 MB with its dependencies, none of which has an install script', () => {
@@ -140,7 +141,7 @@ describe('the tarball', () => {
   it('names the command that builds the addon where none fits, and works after it', () => {
     const bare = new Project('my app');
     bare.run(['npm', 'install', '--ignore-scripts', tarball]);
-    rmSync(bare.path(`${installed}/prebuilds`), { recursive: true });
+    rmSync(bare.path(`${installed}/prebuilds/${process.platform}-${process.arch}`), { recursive: true });
     const advice = /cannot load its native addon .* no prebuilt one .* Run "npx tracefuse build"/;
     assert.match(bare.try([process.execPath, 'main.mjs']).stderr, advice);
     assert.match(bare.try([...command, 'doctor']).stdout, advice);

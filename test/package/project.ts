@@ -23,8 +23,10 @@ const environment = {
 const body = `
   const weight = tf.tensor([[1, 0], [0, 2], [-1, -1]]);
   const f = tf.compile((x) => tf.linear(x, weight).relu().sum(1), { background: false });
-  f(tf.tensor([[1, 2], [3, 4]])).data().then((values) => {
-    console.log(JSON.stringify([[...values], f.stats().compiledRuns, typeof models.loadEmbedder, typeof onnx.loadOnnx]));
+  f(tf.tensor([[1, 2], [3, 4]])).data().then(async (values) => {
+    const tokenizer = await models.loadTokenizer('tokenizer');
+    const text = tokenizer.decode(tokenizer.encode('Fox').ids);
+    console.log(JSON.stringify([[...values], f.stats().compiledRuns, text, typeof onnx.loadOnnx]));
   });`;
 
 export class Project {
@@ -35,6 +37,8 @@ export class Project {
     this.folder = join(scratchFolder(), name);
     mkdirSync(this.folder);
     this.write('package.json', JSON.stringify({ name: 'app', version: '1.0.0', private: true }));
+    this.write('tokenizer/vocab.txt', '[UNK]\n[CLS]\n[SEP]\nfox\n');
+    this.write('tokenizer/tokenizer_config.json', JSON.stringify({ tokenizer_class: 'BertTokenizer' }));
     this.write(
       'main.mjs',
       `import * as tf from 'tracefuse'; import * as models from 'tracefuse/models';
@@ -71,7 +75,7 @@ export class Project {
   /** Runs `file`, a form of main.mjs, which must be right and warn of nothing. */
   assertWorks(file = 'main.mjs', node = [process.execPath], variables?: NodeJS.ProcessEnv) {
     const { stdout, stderr } = this.try([...node, file], variables);
-    assert.deepEqual({ stdout, stderr }, { stdout: '[[5,11],1,"function","function"]\n', stderr: '' });
+    assert.deepEqual({ stdout, stderr }, { stdout: '[[5,11],1,"[CLS] fox [SEP]","function"]\n', stderr: '' });
   }
 }
 

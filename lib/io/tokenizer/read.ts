@@ -106,6 +106,11 @@ function givesTypeIds(settings: Config, className: string): boolean {
   throw settings.error('model_input_names must be a list');
 }
 
+/** A loader calls this first, so that the tokenizer process starts while the files are found. */
+export function expectTokenizer(): void {
+  connect();
+}
+
 export interface Loading {
   /** Runs while the tokenizer is built, once its settings have passed. */
   readonly meanwhile?: () => Promise<void>;
@@ -120,8 +125,6 @@ export async function readTokenizer(
   changes: TokenizerChanges = {},
   { meanwhile = async (): Promise<void> => {}, willDecode = true }: Loading = {},
 ): Promise<Tokenizer> {
-  // The process takes longer to start than the files take to read.
-  connect();
   const source = await readSource(files, changes);
   const settings = new Config(source.settings.source, source.settings.fields);
   const known = {

@@ -3,7 +3,7 @@ import { Config } from '../../io/json.js';
 import { hubOptionNames, withModelFiles } from '../../io/model-files.js';
 import type { Entry } from '../../io/safetensors/header.js';
 import { readSafetensors } from '../../io/safetensors/load.js';
-import { readTokenizer } from '../../io/tokenizer/read.js';
+import { expectTokenizer, readTokenizer } from '../../io/tokenizer/read.js';
 import { checkLimit } from '../../serving/scheduler.js';
 import { sameItems } from '../../support/collections.js';
 import { messageOf } from '../../support/describe.js';
@@ -77,6 +77,7 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
   // A device that is not there, like a model that is not supported, is refused before the weights are downloaded.
   checkDevice(device);
 
+  expectTokenizer();
   return await withModelFiles(op, { nameOrFolder, probe: 'config.json' }, checked, async (files) => {
     const config = await files.config('config.json');
     const architecture = decoderArchitecture(config);
