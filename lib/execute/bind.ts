@@ -83,6 +83,9 @@ const smallWork = 400_000;
 const workPerLaunch = 500;
 const workPerMultiplyAdd = 1 / 8;
 
+/** A fused loop keeps its values in vector registers, so its operations cost far less than a pass over memory each. */
+const workPerFusedOperation = 1 / 16;
+
 /** A smaller tensor is copied faster than its slices are saved, and so is one that is updated in large part. */
 const inPlaceFromBytes = 16 << 10;
 const maxUpdatedShare = 1 / 4;
@@ -103,8 +106,11 @@ function lastWords({ length }: PlanWriter, sizes: readonly Size[]): SymbolicWord
 
 export function isSmall(launches: readonly Launch[], numbers: readonly number[]): boolean {
   let total = 0;
-  for (const { work, multiplyAdds = 0 } of launches) {
-    total += workPerLaunch + evaluate(work, numbers) + evaluate(multiplyAdds, numbers) * workPerMultiplyAdd;
+  for (const { work, multiplyAdds = 0, points } of launches) {
+    const operations = evaluate(work, numbers);
+    total +=
+      points === undefined ? operations : Math.max(evaluate(points, numbers), operations * workPerFusedOperation);
+    total += workPerLaunch + evaluate(multiplyAdds, numbers) * workPerMultiplyAdd;
     if (total > smallWork) return false;
   }
   return true;
