@@ -20,6 +20,7 @@ const allowed: Record<string, string[]> = {
   backend: ['execute', 'runtime', 'lower', 'program', 'ir'],
   tensor: ['backend', 'execute', 'runtime', 'ops', 'ir'],
   capture: ['tensor', 'backend', 'execute', 'runtime', 'program', 'ops', 'ir'],
+  explain: ['capture', 'tensor', 'backend', 'ir'],
   nn: ['tensor'],
   io: ['tensor', 'runtime'],
   export: ['io', 'capture', 'tensor', 'backend', 'execute', 'program', 'runtime', 'ops', 'ir'],

@@ -68,7 +68,7 @@ class ExposedGraph implements BackendGraph {
       const step = request.steps[position];
       if (step.entry) return void this.#entries.push({ position, firstSlot, rank: step.entry.rank });
       for (let slot = firstSlot; slot < firstSlot + scalarCount(step) + step.sizeCount; slot++) {
-        if (request.freedom[slot] !== 'fixed') this.#open.push(slot);
+        if (request.dynamism[slot] !== 'fixed') this.#open.push(slot);
       }
     });
   }

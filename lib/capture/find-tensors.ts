@@ -12,7 +12,7 @@ const maxLeadingPrimitives = 32;
 
 /** A container that took this many visits and had no tensor, such as a vocabulary, is not searched again. */
 const visitsWorthRemembering = 1024;
-const barren = new WeakSet<object>();
+const withoutTensors = new WeakSet<object>();
 
 class Search {
   readonly found: Tensor[] = [];
@@ -27,12 +27,12 @@ class Search {
   }
 
   private enter(container: object, depth: number): void {
-    if (barren.has(container)) return;
+    if (withoutTensors.has(container)) return;
     const visitsBefore = this.visits;
     const foundBefore = this.found.length;
     this.visitItems(container, depth);
     if (this.visits - visitsBefore < visitsWorthRemembering || this.found.length > foundBefore) return;
-    barren.add(container);
+    withoutTensors.add(container);
     // The tensors beside it are then found in this call as they will be in the next.
     this.visits = visitsBefore;
   }

@@ -10,7 +10,7 @@ import type { Step } from './trace-tree.js';
 import { TracedGraph } from './traced-graph.js';
 
 /** The graphs that end at one step. */
-interface Ending {
+interface Leaf {
   readonly steps: readonly Step[];
   readonly consumed: ReadonlySet<number>;
   readonly graphs: { readonly asked: readonly number[]; readonly graph: TracedGraph }[];
@@ -20,7 +20,7 @@ function consumedIn(steps: readonly Step[]): Set<number> {
   return new Set(steps.flatMap((step) => step.operands));
 }
 
-/** The outputs before anything is learned: what is asked for, and what no op consumed. */
+/** The outputs before any escape is seen: what is asked for, and what no op consumed. */
 export function initialOutputs(steps: readonly Step[], asked: readonly number[]): number[] {
   const consumed = consumedIn(steps);
   for (const position of asked) consumed.delete(position);
@@ -39,7 +39,7 @@ let stores = 0;
 export class GraphStore {
   readonly id = ++stores;
   readonly tree = new TraceTree();
-  private readonly endings = new Map<Step, Ending>();
+  private readonly leaves = new Map<Step, Leaf>();
   private count = 0;
 
   constructor(readonly context: Context) {}
@@ -47,15 +47,15 @@ export class GraphStore {
   /** Nothing is found past the limit. */
   find(last: Step, needed: readonly number[], backend: Backend, firstSerial: number): TracedGraph | undefined {
     const isFull = !last.kept || this.count >= maxGraphs;
-    const ending = this.endings.get(last) ?? (isFull ? undefined : this.addEnding(last));
-    if (ending === undefined) return undefined;
+    const leaf = this.leaves.get(last) ?? (isFull ? undefined : this.addLeaf(last));
+    if (leaf === undefined) return undefined;
     // The others are outputs anyway.
-    let asked = needed.filter((position) => ending.consumed.has(position));
+    let asked = needed.filter((position) => leaf.consumed.has(position));
     if (asked.length > 1) asked = [...new Set(asked)].sort((a, b) => a - b);
-    for (const known of ending.graphs) if (sameItems(known.asked, asked)) return known.graph;
+    for (const known of leaf.graphs) if (sameItems(known.asked, asked)) return known.graph;
     if (isFull) return undefined;
 
-    const { steps } = ending;
+    const { steps } = leaf;
     if (this.count > 0)
       log(
         'recompiles',
@@ -64,14 +64,14 @@ export class GraphStore {
     if (++this.count === maxGraphs) this.tree.close();
     const origin = { producer: this.id, firstSerial };
     const graph = new TracedGraph(this.context, backend, steps, initialOutputs(steps, asked), origin);
-    ending.graphs.push({ asked, graph });
+    leaf.graphs.push({ asked, graph });
     return graph;
   }
 
-  private addEnding(last: Step): Ending {
+  private addLeaf(last: Step): Leaf {
     const steps = pathTo(last);
-    const ending = { steps, consumed: consumedIn(steps), graphs: [] };
-    this.endings.set(last, ending);
-    return ending;
+    const leaf = { steps, consumed: consumedIn(steps), graphs: [] };
+    this.leaves.set(last, leaf);
+    return leaf;
   }
 }

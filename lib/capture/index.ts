@@ -8,8 +8,6 @@ export type { CompileStats } from './context.js';
 export type { BackendGraph, CustomBackend } from './custom-backend.js';
 export { customOp } from './custom-op.js';
 export type { CustomOp, TensorMeta } from './custom-op.js';
-export { explain } from './explain.js';
-export type { Explanation, GraphReport } from './explain.js';
 export type { CompileOptions } from './options.js';
 export { GraphBreakError } from './reasons.js';
 export type { GraphBreak } from './reasons.js';

@@ -15,7 +15,7 @@ import { scalarOperand } from './trace-tree.js';
 import type { Step } from './trace-tree.js';
 
 /** What to put in place of each of a trace's numbers. */
-export interface Reading {
+export interface Substitution {
   size(slot: number): Size;
   scalar(slot: number): Scalar;
 }
@@ -35,13 +35,13 @@ export function firstSlots(steps: readonly Step[]): number[] {
 }
 
 /** `nodes` holds those of earlier positions. */
-export function replayOp(step: Step, firstSlot: number, nodes: readonly Node[], reading: Reading): Node {
+export function replayOp(step: Step, firstSlot: number, nodes: readonly Node[], substitution: Substitution): Node {
   const dtype = scalarDType(step.op, nodes[step.operands.find((operand) => operand !== scalarOperand) ?? -1]?.dtype);
   let slot = firstSlot;
   const inputs = step.operands.map((operand) =>
-    operand === scalarOperand ? build.scalar(reading.scalar(slot++), dtype) : nodes[operand],
+    operand === scalarOperand ? build.scalar(substitution.scalar(slot++), dtype) : nodes[operand],
   );
-  const sizes = range(step.sizeCount, slot).map((sizeSlot) => reading.size(sizeSlot));
+  const sizes = range(step.sizeCount, slot).map((sizeSlot) => substitution.size(sizeSlot));
   return makeNode(step.op, inputs, step.attrs, sizes);
 }
 

@@ -112,6 +112,7 @@ export class Segment implements Recipe {
     const graph = (this.graph = store.find(this.last, asked, backend, owner.firstSerial));
     if (onlyCompile && isRehearsing()) return graph?.noteChanges(this.numbers);
 
+    if (!onlyCompile) graph?.escapes.watch(owner, tensors, this.inputs, graph.outputs);
     owner.onRun?.({ graph, backend, numbers: this.numbers, tensors });
     const run = this.tracedRun();
     let fallback: Fallback | undefined;

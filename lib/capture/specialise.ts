@@ -7,31 +7,31 @@ import { assumeEqual, Assumptions, assumeLess } from '../ir/symbols.js';
 import { range } from '../support/collections.js';
 import type { Steps } from '../support/steps.js';
 import { firstSlots, replayOp } from './replay.js';
-import type { Reading } from './replay.js';
+import type { Substitution } from './replay.js';
 import type { Step } from './trace-tree.js';
 
 /** A number that is `speculative` has not been seen to change, but may. */
-export type Freedom = 'fixed' | 'speculative' | 'changing';
+export type Dynamism = 'fixed' | 'speculative' | 'changing';
 
 export interface Specialisation {
   readonly steps: readonly Step[];
   readonly numbers: readonly number[];
-  readonly freedom: readonly Freedom[];
+  readonly dynamism: readonly Dynamism[];
   readonly outputs: readonly number[];
   /** The positions of captured tensors that turned out to be no weights. */
   readonly unstable: ReadonlySet<number>;
 }
 
-function* replay({ steps, unstable }: Specialisation, reading: Reading): Steps<Node[]> {
+function* replay({ steps, unstable }: Specialisation, substitution: Substitution): Steps<Node[]> {
   const slots = firstSlots(steps);
   const nodes: Node[] = [];
   for (const [position, step] of steps.entries()) {
     yield;
     const { entry } = step;
     if (entry === undefined) {
-      nodes.push(replayOp(step, slots[position], nodes, reading));
+      nodes.push(replayOp(step, slots[position], nodes, substitution));
     } else {
-      const sizes = range(step.sizeCount, slots[position]).map((slot) => reading.size(slot));
+      const sizes = range(step.sizeCount, slots[position]).map((slot) => substitution.size(slot));
       const strides = entry.strided ? sizes.slice(entry.rank) : undefined;
       const constant = entry.captured && !unstable.has(position);
       nodes.push(build.input({ dtype: entry.dtype, shape: sizes.slice(0, entry.rank), strides, constant }));
@@ -44,19 +44,19 @@ function* replay({ steps, unstable }: Specialisation, reading: Reading): Steps<N
 
 /** Passes and lowering may still add to the assumptions, so the guards are complete only after them. */
 export function* specialise(request: Specialisation): Steps<{ graph: Graph; assumptions: Assumptions }> {
-  const { numbers, freedom, outputs } = request;
+  const { numbers, dynamism, outputs } = request;
   const assumptions = new Assumptions(numbers);
-  const reading: Reading = {
+  const substitution: Substitution = {
     size: (slot) =>
-      freedom[slot] === 'fixed' ? numbers[slot] : assumptions.sizeAt(slot, freedom[slot] === 'speculative'),
-    scalar: (slot) => (freedom[slot] === 'fixed' ? numbers[slot] : { slot }),
+      dynamism[slot] === 'fixed' ? numbers[slot] : assumptions.sizeAt(slot, dynamism[slot] === 'speculative'),
+    scalar: (slot) => (dynamism[slot] === 'fixed' ? numbers[slot] : { slot }),
   };
   // Shape inference finds out late that two sizes are one. Each replay builds on what the last has found.
   let nodes: Node[];
   let solved: number;
   do {
     solved = assumptions.solvedCount;
-    nodes = yield* replay(request, reading);
+    nodes = yield* replay(request, substitution);
   } while (assumptions.solvedCount !== solved);
   assumptions.stopSolving();
 

@@ -18,7 +18,7 @@ export interface StoredVariant extends Omit<Specialisation, 'steps'> {
   readonly program: Program;
 }
 
-interface Header extends Pick<Specialisation, 'freedom' | 'outputs'> {
+interface Header extends Pick<Specialisation, 'dynamism' | 'outputs'> {
   readonly numbers: readonly (number | string)[];
   readonly unstable: readonly number[];
 }
@@ -42,26 +42,26 @@ export function cacheFor(steps: readonly Step[], { facts }: Backend, { dynamic }
 }
 
 /** Whether it gives right results for the request, if its program's guards pass too. */
-function serves({ numbers, freedom, outputs, unstable }: Header, request: Specialisation): boolean {
+function serves({ numbers, dynamism, outputs, unstable }: Header, request: Specialisation): boolean {
   return (
-    freedom.every((kind, slot) => kind !== 'fixed' || Object.is(Number(numbers[slot]), request.numbers[slot])) &&
+    dynamism.every((kind, slot) => kind !== 'fixed' || Object.is(Number(numbers[slot]), request.numbers[slot])) &&
     request.outputs.every((output) => outputs.includes(output)) &&
     [...request.unstable].every((position) => unstable.includes(position))
   );
 }
 
 /** Whether compiling would give nothing better: one that serves more of the expected calls, or packs more weights. */
-function isAsGood({ freedom, outputs, unstable }: Header, request: Specialisation, slots: readonly Slot[]): boolean {
+function isAsGood({ dynamism, outputs, unstable }: Header, request: Specialisation, slots: readonly Slot[]): boolean {
   return (
     outputs.length === request.outputs.length &&
     unstable.length === request.unstable.size &&
-    request.freedom.every((wanted, slot) =>
-      wanted === 'fixed' ? freedom[slot] === 'fixed' || !slots[slot].step.entry?.captured : freedom[slot] !== 'fixed',
+    request.dynamism.every((wanted, slot) =>
+      wanted === 'fixed' ? dynamism[slot] === 'fixed' || !slots[slot].step.entry?.captured : dynamism[slot] !== 'fixed',
     )
   );
 }
 
-const countFixed = ({ freedom }: Header): number => freedom.filter((kind) => kind === 'fixed').length;
+const countFixed = ({ dynamism }: Header): number => dynamism.filter((kind) => kind === 'fixed').length;
 
 /** The most specialised one that is as good as a new one. With no compiler, any that serves is better than none. */
 export function findVariant(
@@ -95,8 +95,8 @@ export interface EncodedVariant {
   readonly body: ProgramData;
 }
 
-export function encodeVariant({ numbers, freedom, outputs, unstable, program }: StoredVariant): EncodedVariant {
-  const header = { numbers: numbers.map(encodeNumber), freedom, outputs, unstable: [...unstable] };
+export function encodeVariant({ numbers, dynamism, outputs, unstable, program }: StoredVariant): EncodedVariant {
+  const header = { numbers: numbers.map(encodeNumber), dynamism, outputs, unstable: [...unstable] };
   return { header, body: encodeProgram(program) };
 }
 

@@ -1,15 +1,16 @@
-// One path through the trace tree with its outputs: the variants compiled for it, and what its runs have taught.
+// One path through the trace tree with its outputs: the variants compiled for it, and which of its tensors escape or are no weights.
 import type { Backend } from '../backend/backend.js';
 import type { View } from '../execute/view.js';
 import { log } from '../support/log.js';
 import type { Tensor } from '../tensor/tensor.js';
 import type { Context } from './context.js';
+import { EscapeWatch } from './escape-watch.js';
 import { fallbacks } from './fallbacks.js';
 import type { Fallback } from './fallbacks.js';
 import { slotsOf } from './guards.js';
 import type { Slot } from './guards.js';
 import { formatSite } from '../support/site.js';
-import type { Freedom } from './specialise.js';
+import type { Dynamism } from './specialise.js';
 import type { Step } from './trace-tree.js';
 import { Variant } from './variant.js';
 import { WeightWatch } from './weight-watch.js';
@@ -21,9 +22,11 @@ export class TracedGraph {
   private readonly variants: Variant[] = [];
   private readonly changed = new Set<number>();
   private readonly unstable = new Set<number>();
+  readonly escapes = new EscapeWatch((position) => this.noteEscape(position));
   private readonly weights: WeightWatch;
   private firstNumbers: readonly number[] | undefined;
-  private lessons = 0;
+  /** Advances with each new escape or unstable input. */
+  private revision = 0;
   private runs = 0;
   /** The waits between replacements double, so that escapes found one by one cost few compiles. */
   private nextReplacement = 2;
@@ -46,7 +49,7 @@ export class TracedGraph {
   noteEscape(position: number): void {
     if (this.outputs.includes(position)) return;
     this.outputs = [...this.outputs, position].sort((a, b) => a - b);
-    this.lessons++;
+    this.revision++;
   }
 
   /** Later variants have a symbol for each number that differs from the first call's. */
@@ -69,7 +72,7 @@ export class TracedGraph {
     if (tensors === undefined || inputs === undefined) this.weights.reset();
     else this.watchWeights(variant, tensors, inputs);
     if (
-      variant.lessons < this.lessons &&
+      variant.revision < this.revision &&
       variant.executable &&
       !variant.successor &&
       this.runs >= this.nextReplacement
@@ -79,7 +82,7 @@ export class TracedGraph {
         () => `the graph at ${formatSite(this.steps[0].site)} has tensors that escape or are no weights`,
       );
       // Not from this call's numbers: a size of 1 among them would give a variant that serves fewer calls.
-      variant.successor = this.compile(variant.numbers, variant.freedom);
+      variant.successor = this.compile(variant.numbers, variant.dynamism);
       this.nextReplacement = this.runs + this.replacementWait;
       this.replacementWait *= 2;
     }
@@ -93,22 +96,22 @@ export class TracedGraph {
       const position = this.inputPositions[input];
       if (!this.weights.isUnstable(input, tensors[position], inputs[input]) || this.unstable.has(position)) continue;
       this.unstable.add(position);
-      this.lessons++;
+      this.revision++;
     }
   }
 
-  /** Prefers one that has kernels, and then one that has learned more. */
+  /** Prefers one that has kernels, and then the latest revision. */
   private findVariant(numbers: readonly number[]): number | undefined {
     let found: number | undefined;
-    let mostLessons = -1;
+    let newest = -1;
     for (let at = 0; at < this.variants.length; at++) {
-      const { guards, executable, lessons } = this.variants[at];
+      const { guards, executable, revision } = this.variants[at];
       if (!guards.pass(numbers)) continue;
       found ??= at;
-      if (executable === undefined || lessons <= mostLessons) continue;
-      if (lessons === this.lessons) return at;
+      if (executable === undefined || revision <= newest) continue;
+      if (revision === this.revision) return at;
       found = at;
-      mostLessons = lessons;
+      newest = revision;
     }
     return found;
   }
@@ -119,11 +122,11 @@ export class TracedGraph {
       log('recompiles', () => variants.map(({ guards }) => `\n  ${guards.describeFailure(numbers)}`).join(''));
     if (variants.length >= this.context.settings.recompileLimit) return undefined;
     this.noteChanges(numbers);
-    const freedom = numbers.map((value, slot) => this.freedomOf(slot, value));
-    return variants.push(this.compile(numbers, freedom)) - 1;
+    const dynamism = numbers.map((value, slot) => this.dynamismOf(slot, value));
+    return variants.push(this.compile(numbers, dynamism)) - 1;
   }
 
-  private freedomOf(slot: number, value: number): Freedom {
+  private dynamismOf(slot: number, value: number): Dynamism {
     const { dynamic, recompileLimit } = this.context.settings;
     const { kind, step } = this.slots[slot];
     if (dynamic === false && kind !== 'scalar') return 'fixed';
@@ -136,12 +139,12 @@ export class TracedGraph {
     return general ? 'speculative' : 'fixed';
   }
 
-  private compile(numbers: readonly number[], freedom: readonly Freedom[]): Variant {
+  private compile(numbers: readonly number[], dynamism: readonly Dynamism[]): Variant {
     const { context, backend, steps, outputs } = this;
-    const request = { steps, numbers, freedom, outputs, unstable: new Set(this.unstable) };
-    const onMisfit = (misfit: readonly number[]): void => {
-      if (this.findVariant(misfit) === undefined) this.addVariant(misfit);
+    const request = { steps, numbers, dynamism, outputs, unstable: new Set(this.unstable) };
+    const onGuardFailure = (rejected: readonly number[]): void => {
+      if (this.findVariant(rejected) === undefined) this.addVariant(rejected);
     };
-    return new Variant(context, backend, request, this.slots, this.lessons, onMisfit);
+    return new Variant(context, backend, request, this.slots, this.revision, onGuardFailure);
   }
 }

@@ -22,7 +22,7 @@ import type { Fallback } from './fallbacks.js';
 import { Guards } from './guards.js';
 import type { Slot } from './guards.js';
 import { specialise } from './specialise.js';
-import type { Freedom, Specialisation } from './specialise.js';
+import type { Dynamism, Specialisation } from './specialise.js';
 import { cacheFor, findVariant, storeVariant } from './stored-variants.js';
 
 /** A graph of more ops becomes source in slices. A smaller one takes a few milliseconds. */
@@ -42,13 +42,13 @@ export class Variant {
   readonly outputs: readonly number[];
   /** Of the call that it was made for. */
   readonly numbers: readonly number[];
-  readonly freedom: readonly Freedom[];
+  readonly dynamism: readonly Dynamism[];
   /** Among the graph's inputs, those that something is computed from once and kept. */
   preparedInputs: readonly number[] = [];
   /** None while it compiles, and for good if that fails. */
   executable: Executable | undefined;
   failure: Fallback | undefined;
-  /** The same variant with what was learned since. It takes over once it has kernels. */
+  /** The same variant at a later revision. It takes over once it has kernels. */
   successor: Variant | undefined;
   /** Where its program goes once it has kernels. */
   private readonly cache: GraphCache | undefined;
@@ -60,14 +60,14 @@ export class Variant {
     private readonly backend: Backend,
     private readonly request: Specialisation,
     private readonly slots: readonly Slot[],
-    /** How much its graph had learned about escapes and weights. */
-    readonly lessons: number,
+    /** That of its graph's escapes and unstable inputs. */
+    readonly revision: number,
     /** Gets the numbers of each call that waited for this variant, only to fail its complete guards. */
-    onMisfit: (numbers: readonly number[]) => void,
+    onGuardFailure: (numbers: readonly number[]) => void,
   ) {
     const cache = mayUseCache(context) ? cacheFor(request.steps, backend, context.settings) : undefined;
     const stored = context.shipped?.(request) ?? (cache && findVariant(cache, request, slots, backend));
-    ({ outputs: this.outputs, numbers: this.numbers, freedom: this.freedom } = stored ?? request);
+    ({ outputs: this.outputs, numbers: this.numbers, dynamism: this.dynamism } = stored ?? request);
     this.guards = this.guardsWith([]);
     if (stored !== undefined) {
       this.adopt(stored.program);
@@ -80,7 +80,7 @@ export class Variant {
     if (isLarge && context.settings.background && context.observer === undefined) {
       this.slices = new SlicedWork(this.buildInSlices());
       const settle = (): void => {
-        for (const numbers of this.waiting.splice(0)) if (!this.guards.pass(numbers)) onMisfit(numbers);
+        for (const numbers of this.waiting.splice(0)) if (!this.guards.pass(numbers)) onGuardFailure(numbers);
       };
       context.track(this.slices.done.then(settle));
     } else {
@@ -109,7 +109,7 @@ export class Variant {
   }
 
   private guardsWith(relations: readonly Guard[]): Guards {
-    const fixed = this.freedom.flatMap((kind, slot) => (kind === 'fixed' ? [slot] : []));
+    const fixed = this.dynamism.flatMap((kind, slot) => (kind === 'fixed' ? [slot] : []));
     return new Guards(this.slots, fixed, this.numbers, relations);
   }
 

@@ -59,6 +59,11 @@ export interface Op<Attrs = unknown> {
   decompose?(node: NodeWith<Attrs>): Node;
 }
 
+/** One op of the user's, which the passes may turn into many nodes. */
+export interface Origin {
+  readonly label: string;
+}
+
 export interface NodeWith<Attrs, K extends Kind = Kind> extends TensorType {
   readonly serial: number;
   readonly kind: K;
@@ -71,6 +76,7 @@ export interface NodeWith<Attrs, K extends Kind = Kind> extends TensorType {
   rewrittenIn: number;
   /** Its position among that rewrite's replacements, or -1. A reference would keep every later graph alive. */
   replacement: number;
+  origin: Origin | undefined;
 }
 
 export type NodeOf<K extends Kind> = NodeWith<AttrsByKind[K], K>;
@@ -81,11 +87,40 @@ const noSizes: Shape = [];
 
 let nodesMade = 0;
 
-function newNode(op: Op, inputs: readonly Node[], attrs: unknown, sizes: Shape, { shape, dtype }: TensorType): Node {
+function newNode(
+  op: Op,
+  inputs: readonly Node[],
+  attrs: unknown,
+  sizes: Shape,
+  { shape, dtype }: TensorType,
+  origin?: Origin,
+): Node {
   const { kind } = op;
   const serial = nodesMade++;
   // What every walk reads comes first, in one cache line.
-  return { kind, inputs, listedIn: 0, rewrittenIn: 0, replacement: -1, op, shape, dtype, attrs, sizes, serial } as Node;
+  return {
+    kind,
+    inputs,
+    listedIn: 0,
+    rewrittenIn: 0,
+    replacement: -1,
+    op,
+    shape,
+    dtype,
+    attrs,
+    sizes,
+    serial,
+    origin,
+  } as Node;
+}
+
+export function nextNodeSerial(): number {
+  return nodesMade;
+}
+
+/** A node that was made for no other stands for itself. */
+export function originOf(node: Node): Origin {
+  return (node.origin ??= { label: node.op.label });
 }
 
 /** Infers the type, so that no node can exist without its shape and dtype. */
@@ -98,9 +133,10 @@ export function withInputs(node: Node, inputs: readonly Node[]): Node {
   const { op, attrs, sizes } = node;
   for (let at = 0; at < inputs.length; at++) {
     const [now, before] = [inputs[at], node.inputs[at]];
-    if (now.dtype !== before.dtype || !sameItems(now.shape, before.shape)) return makeNode(op, inputs, attrs, sizes);
+    if (now.dtype !== before.dtype || !sameItems(now.shape, before.shape))
+      return newNode(op, inputs, attrs, sizes, op.infer(inputs, attrs, sizes), originOf(node));
   }
-  return newNode(op, inputs, attrs, sizes, node);
+  return newNode(op, inputs, attrs, sizes, node, originOf(node));
 }
 
 export function isOp<Attrs>(node: NodeWith<unknown>, op: Op<Attrs>): node is NodeWith<Attrs> {

@@ -1,5 +1,7 @@
 import { rewrite } from '../ir/graph.js';
 import type { Graph, Rewriter } from '../ir/graph.js';
+import { nextNodeSerial, originOf } from '../ir/node.js';
+import type { Node } from '../ir/node.js';
 import { printGraph } from '../ir/print.js';
 import { verify } from '../ir/verify.js';
 import { messageOf } from '../support/describe.js';
@@ -18,6 +20,17 @@ export function rule(name: string, rewriter: Rewriter): Pass {
   return { name, rewriterFor: () => rewriter };
 }
 
+/** An op that is recognised or folded into keeps its own name. Other new nodes do the work of the one that they replace. */
+function passOnOrigin(replaced: Node, replacement: Node, firstSerial: number, isDefinition: boolean): void {
+  const made = new Set([replacement]);
+  for (const node of made) {
+    if (node.serial < firstSerial || node.origin !== undefined) continue;
+    const isPart = isDefinition || (replaced.kind === 'composite' && node.kind !== 'composite');
+    if (isPart || node.op === replaced.op) node.origin = originOf(replaced);
+    for (const input of node.inputs) made.add(input);
+  }
+}
+
 /** Returns the same graph if nothing was rewritten, and a verified one otherwise. */
 export function runPass(before: Graph, pass: Pass, counts: PassCounts): Graph {
   counts[pass.name] ??= 0;
@@ -26,8 +39,11 @@ export function runPass(before: Graph, pass: Pass, counts: PassCounts): Graph {
     if (rewriter === undefined) return before;
     let count = 0;
     const counting: Rewriter = (node, original, rewritten) => {
+      const firstSerial = nextNodeSerial();
       const replacement = rewriter(node, original, rewritten);
-      if (replacement !== undefined && replacement !== node) count++;
+      if (replacement === undefined || replacement === node) return replacement;
+      count++;
+      passOnOrigin(node, replacement, firstSerial, pass.name === 'decompose');
       return replacement;
     };
     const after = rewrite(before, Object.assign(counting, { order: rewriter.order }));

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
-import { condense, maxBoxes } from '../../lib/capture/explain/condense.js';
-import type { Box } from '../../lib/capture/explain/diagram.js';
-import { layOut } from '../../lib/capture/explain/layout.js';
+import { condense, maxBoxes } from '../../lib/explain/condense.js';
+import type { Box } from '../../lib/explain/diagram.js';
+import { layOut } from '../../lib/explain/layout.js';
 import { range } from '../../lib/support/collections.js';
 
 const earlier = (picks: number[], at: number) => (at === 0 ? [] : [...new Set(picks.map((pick) => pick % at))]);

@@ -2,10 +2,20 @@ import assert from 'node:assert/strict';
 import { cpu } from '../../lib/backend/cpu.js';
 import { compile, explain, ones } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
+import type { Tensor } from '../../lib/index.js';
 import { random, warningsOf } from '../support/compare.js';
 import { transformer, withBreak } from './models.js';
 
 describe('explain', () => {
+  it("names each kernel's ops as the user knows them, and not by their definitions", async () => {
+    const [x, weight] = [ones([8, 64]), ones([64, 64])];
+    const opsOf = async (fn: (input: Tensor) => Tensor) =>
+      (await explain(fn, x)).graphs[0].kernels.map(({ ops }) => ops.join(' '));
+    assert.deepEqual(await opsOf((y) => y.linear(weight).gelu().softmax(-1)), ['linear gelu', 'softmax']);
+    assert.deepEqual(await opsOf((y) => y.relu().relu().silu()), ['relu relu silu']);
+    assert.deepEqual(await opsOf((y) => y.mul(y.square().mean(-1, { keepdim: true }).add(1e-6).rsqrt())), ['rmsNorm']);
+  });
+
   it('gives each graph and break as data', async () => {
     const { graphs, breaks, fallbacks } = await explain(withBreak, ones([4, 8]), ones([8]));
     assert.deepEqual(

@@ -19,7 +19,7 @@ describe('profile', () => {
     assert.equal(report.launches.length, 2);
     for (const { name, ops, ms, flops, bytes } of report.launches) {
       assert.match(name, /^kernel\d+$/);
-      assert.ok(ops.includes('matmul') && ops.includes('tanh') && ms > 0);
+      assert.ok(ops.includes('linear') && ops.includes('tanh') && ms > 0);
       assert.deepEqual([flops, bytes], [2 * 40 * 96 * 96, 4 * (2 * 40 * 96 + 96 * 96)]);
     }
     const [first, second] = report.launches;
@@ -28,7 +28,7 @@ describe('profile', () => {
 
     const [kernel] = report.kernels;
     assert.equal(kernel.gflopPerSecond, (kernel.launches * first.flops) / kernel.ms / 1e6);
-    assert.match(inspect(report), /^kernel +launches +ms +share +GFLOP\/s +GB\/s +ops\nkernel\d+ .*% .*matmul.*tanh/);
+    assert.match(inspect(report), /^kernel +launches +ms +share +GFLOP\/s +GB\/s +ops\nkernel\d+ .*% .*linear.*tanh/);
   });
 
   it('takes eager and async code, and leaves out what others run meanwhile', async () => {

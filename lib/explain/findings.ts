@@ -1,10 +1,10 @@
 // What one call under `explain` has shown, and the summaries that the text and the page share.
-import type { Lowering } from '../../backend/backend.js';
-import type { Graph } from '../../ir/graph.js';
-import { getOrAdd } from '../../support/collections.js';
-import type { GraphBreak } from '../reasons.js';
-import { formatSite } from '../../support/site.js';
-import type { Site } from '../../support/site.js';
+import type { Lowering } from '../backend/backend.js';
+import type { Graph } from '../ir/graph.js';
+import { getOrAdd } from '../support/collections.js';
+import type { GraphBreak } from '../capture/reasons.js';
+import { formatSite } from '../support/site.js';
+import type { Site } from '../support/site.js';
 
 export type CompiledGraph = Pick<Lowering, 'graph' | 'groups' | 'kernels' | 'passes'> & { readonly source: string };
 

@@ -1,5 +1,5 @@
 // The findings for a terminal.
-import { formatBreak } from '../reasons.js';
+import { formatBreak } from '../capture/reasons.js';
 import {
   activePasses,
   distinctBreaks,

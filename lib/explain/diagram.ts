@@ -1,11 +1,11 @@
 // What is drawn of a graph: which nodes get a box, what each box says, and which boxes it reads.
-import type { KernelReport } from '../../backend/backend.js';
-import type { Graph } from '../../ir/graph.js';
-import { baseOf } from '../../ir/node.js';
-import type { Node } from '../../ir/node.js';
-import { formatArguments, formatScalar } from '../../ir/print.js';
-import { formatShape, formatType } from '../../ir/shape.js';
-import { getKnown, getOrAdd, sameItems } from '../../support/collections.js';
+import type { KernelReport } from '../backend/backend.js';
+import type { Graph } from '../ir/graph.js';
+import { baseOf } from '../ir/node.js';
+import type { Node } from '../ir/node.js';
+import { formatArguments, formatScalar } from '../ir/print.js';
+import { formatShape, formatType } from '../ir/shape.js';
+import { getKnown, getOrAdd, sameItems } from '../support/collections.js';
 import { formatTally } from './findings.js';
 import type { CompiledGraph } from './findings.js';
 

@@ -1,6 +1,6 @@
 // A layered drawing of an acyclic graph, from top to bottom. Boxes go into rows, an edge that passes a row gets a lane
 // in it, each row is ordered to spare crossings, and then everything moves towards its neighbours.
-import { range } from '../../support/collections.js';
+import { range } from '../support/collections.js';
 
 export interface Extent {
   readonly width: number;

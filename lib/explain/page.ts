@@ -1,5 +1,5 @@
 // The findings as one HTML page, with no script and nothing to fetch.
-import { formatSite } from '../../support/site.js';
+import { formatSite } from '../support/site.js';
 import { condense, maxBoxes } from './condense.js';
 import { diagramOfKernels, diagramOfOps } from './diagram.js';
 import type { Diagram } from './diagram.js';

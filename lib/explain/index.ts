@@ -1,14 +1,14 @@
 import type { KernelReport } from '../backend/backend.js';
 import { describeValue } from '../support/describe.js';
 import { withRecorder } from '../tensor/recorder.js';
-import { compileIn, originOf } from './compile.js';
-import { Context } from './context.js';
-import { opsOf } from './explain/findings.js';
-import type { Findings, FoundGraph } from './explain/findings.js';
-import { formatPage } from './explain/page.js';
-import { formatText } from './explain/text.js';
-import { settingsFrom } from './options.js';
-import type { GraphBreak } from './reasons.js';
+import { compileIn, originOf } from '../capture/compile.js';
+import { Context } from '../capture/context.js';
+import { opsOf } from './findings.js';
+import type { Findings, FoundGraph } from './findings.js';
+import { formatPage } from './page.js';
+import { formatText } from './text.js';
+import { settingsFrom } from '../capture/options.js';
+import type { GraphBreak } from '../capture/reasons.js';
 
 export interface GraphReport {
   /** The traced ops, by name. */

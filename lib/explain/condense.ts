@@ -1,5 +1,5 @@
 // Keeps a large diagram readable: what repeats is drawn once, and what is past the limit is left out.
-import { getKnown, getOrAdd } from '../../support/collections.js';
+import { getKnown, getOrAdd } from '../support/collections.js';
 import type { Box, Diagram } from './diagram.js';
 import { counted } from './findings.js';
 
