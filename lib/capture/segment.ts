@@ -178,6 +178,8 @@ export class Segment implements Recipe {
     this.last = this.store.tree.enter(this.last, dtype, shape.length, !contiguous, captured);
     for (let dim = 0; dim < shape.length; dim++) numbers.push(shape[dim]);
     if (!contiguous) for (const stride of strides) numbers.push(stride);
+    // Nothing tells when the last tensor that may have escaped is gone, and each is computed from the inputs.
+    view.storage.holders++;
     this.inputs.push(view);
     tensor.position = tensors.push(tensor) - 1;
   }

@@ -91,7 +91,7 @@ export class Storage {
   isPinned = false;
   /** The aliases, and the reads that hold the buffer while they wait for `job`. It must stay as it is for them. */
   readers = 0;
-  /** The tensors over it that were not disposed, and the reads that have yet to copy it. */
+  /** The tensors over it that were not disposed, the reads that have yet to copy it, and the traces that took it. */
   holders = 0;
   /** An op or a trace has taken it, and may keep it with no tensor. */
   wasUsed = false;

@@ -37,10 +37,7 @@ export function isUnclaimed(storage: Storage): boolean {
 
 const gone: Restorer = {
   restore() {
-    throw new TypeError(
-      'a tensor is needed after { transfer: true } took its memory. ' +
-        'Return or read what a compiled function computes from it first',
-    );
+    throw new Error('memory that nothing held is needed after all');
   },
 };
 

@@ -79,7 +79,8 @@ for (const method of ['data', 'dataSync'] as const) {
     });
 
     it('gives an input back only once its readers have run', async () => {
-      for (const fn of [(x: Tensor) => x.neg(), compile((x: Tensor) => x.neg(), { backend: 'eager' })]) {
+      for (const fn of [(x: Tensor) => x.neg(), compile((x: Tensor) => x.neg(), { backend: 'eager', pure: true })]) {
+        for (let call = 0; call < 3; call++) fn(ones([length]).add(1));
         const x = tensor(filled(2), { transfer });
         const buffer = bufferOf(x);
         occupyQueue();
@@ -128,12 +129,27 @@ for (const method of ['data', 'dataSync'] as const) {
       assert.deepEqual(valuesIn(await old.data()), [2]);
     });
 
-    it('makes an escape that needs the memory throw', async () => {
-      let escaped: Tensor | undefined;
-      const x = tensor(filled(2), { transfer });
-      compile((y: Tensor) => (escaped = y.neg()).abs(), { backend: 'eager' })(x);
-      await read(x, { transfer });
-      assert.throws(() => escaped?.dataSync(), /transfer: true } took its memory/);
+    it('copies an input that state or an open trace may still be computed from', async () => {
+      let total = ones([length]);
+      const accumulate = compile((x: Tensor) => (total = total.add(x)).amax(), { backend: 'eager' });
+      for (const expected of [3, 5, 7]) {
+        const x = tensor(filled(2), { transfer });
+        assert.equal(accumulate(x).item(), expected);
+        (await read(x, { transfer })).fill(9);
+      }
+      const takesItsInput = async (x: Tensor) => {
+        const negated = x.neg();
+        (await read(x, { transfer })).fill(9);
+        return negated;
+      };
+      const result = await compile(takesItsInput, { backend: 'eager' })(tensor(filled(2), { transfer }));
+      assert.deepEqual(valuesIn(result.dataSync()), [-2]);
+    });
+
+    it('copies a constant that a pure function returns on every call', async () => {
+      const f = compile((x: Tensor) => [x.neg(), tensor(filled(2))], { backend: 'eager', pure: true });
+      for (let call = 0; call < 5; call++)
+        assert.deepEqual(valuesIn((await read(f(ones([1]))[1], { transfer })).fill(9, 1)), [2, 9]);
     });
 
     it('leaves a failed run its inputs, so that its sound results stay sound', async () => {
@@ -205,6 +221,17 @@ describe('a disposed result', () => {
     first.dataSync();
     first.dispose();
     assert.equal(bufferOf(resultOf(2)), buffer);
+  });
+
+  it('stays for a trace that has yet to run, and for a pure function that returns it again', () => {
+    const disposing = compile((x: Tensor) => [x.neg(), x.dispose()] as const, { backend: 'eager' });
+    assert.deepEqual(valuesIn(disposing(resultOf(2))[0].dataSync()), [-2]);
+    const f = compile((x: Tensor) => [x.neg(), tensor(filled(2, 4 * length))], { backend: 'eager', pure: true });
+    for (let call = 0; call < 5; call++) {
+      const [, constant] = f(ones([1]));
+      assert.equal(constant.dataSync()[0], 2);
+      constant.dispose();
+    }
   });
 
   it('stays for its reads, its views and the escapes that are computed from it', async () => {

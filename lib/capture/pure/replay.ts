@@ -89,6 +89,7 @@ export class Replay {
     readonly recorded: Recorded,
   ) {
     this.kernels = recorded.runs.map(() => undefined);
+    for (const { storage } of recorded.constants) storage.holders++;
   }
 
   /** Roughly what it holds. */
