@@ -9,6 +9,8 @@ import type { Value } from './values.js';
 export class Variable {
   producer: GraphNode | undefined;
   constant: Value | undefined;
+  /** The data type that the file gives it, if it is a graph's input or output. */
+  dataType: number | undefined;
   /** An output depends on it. */
   isUsed = false;
   /** JavaScript reads its elements, as a shape or the like. */
@@ -121,5 +123,6 @@ export function resolveGraph(proto: GraphProto, constants: Constants, outer?: Sc
   const results = proto.nodes.map((node) => node.outputs.map((name) => scope.define(name)));
   const nodes = sorted(proto.nodes.map((node, at) => resolveNode(node, results[at], scope, constants)));
   const outputs = proto.outputs.map(({ name }) => scope.find(name));
+  for (const { name, dataType } of [...inputTypes, ...proto.outputs]) scope.find(name).dataType ??= dataType;
   return { inputs, outputs, inputTypes, outputTypes: proto.outputs, nodes, captures: scope.captures };
 }

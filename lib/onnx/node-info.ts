@@ -4,6 +4,7 @@ import type { DType } from '../support/dtype.js';
 import type { Device } from '../tensor/index.js';
 import type { Constants } from './constants.js';
 import { dtypeOf } from './data-types.js';
+import { declaredDType } from './declared-dtype.js';
 import { quote } from './errors.js';
 import type { Graph, GraphNode } from './graph.js';
 import type { AttributeProto, ValueInfoProto } from './proto.js';
@@ -69,6 +70,11 @@ export class NodeInfo {
   /** The input's value, if it is the same in every call. */
   constant(input: number): Value | undefined {
     return this.open.node.inputs.at(input)?.constant;
+  }
+
+  /** What the file makes of a float input, whose value may be in a wider dtype. */
+  declaredDType(input: number): DType | undefined {
+    return declaredDType(this.open.node.inputs.at(input));
   }
 
   has(name: string): boolean {

@@ -39,7 +39,37 @@ describe('an ONNX graph of 16-bit floats', () => {
     assert.match(report, /recognise-norm/);
   });
 
-  it('rounds at a Cast and at an output, and nowhere else', async () => {
+  it('finds an overflow of 16 bits with IsInf, and none in what was cast to float32', async () => {
+    const body = { nodes: [node('inner = Mul(x, x)')], inputs: [], outputs: [declared('inner', 'float16')] };
+    const wide = node('wide = Cast(x)', { to: 1 });
+    const cases: [Uint8Array[], number][] = [
+      [[node('square = Mul(x, x)')], 1],
+      [[node('product = Mul(hundred, hundred)'), node('square = Mul(product, x)')], 1],
+      [
+        [node('product = Mul(x, x)'), node('large = Greater(x, hundred)'), node('square = Where(large, product, x)')],
+        1,
+      ],
+      [[node('square = If(yes)', { then_branch: body, else_branch: body })], 1],
+      [[wide, node('square = Mul(wide, wide)')], 0],
+      [
+        [
+          wide,
+          node('shape = Shape(x)'),
+          node('zeros = ConstantOfShape(shape)'),
+          node('product = Mul(wide, wide)'),
+          node('square = Add(zeros, product)'),
+        ],
+        0,
+      ],
+    ];
+    for (const [nodes, expected] of cases) {
+      const constants = { hundred: half(100), yes: tensor(true) };
+      const forward = await load('float16', [...nodes, node('y = IsInf(square)')], constants, 'bool');
+      assert.deepEqual(forward(half([300, 2])).toArray(), [expected, 0]);
+    }
+  });
+
+  it('rounds at a Cast and at an output, and not between other nodes', async () => {
     const x = half([300, 2]);
     const square = node('square = Mul(x, x)');
     const body = {
@@ -156,6 +186,23 @@ describe("ONNX's nearest Resize", () => {
           );
         }
       }
+    }
+  });
+
+  it("agrees with onnxruntime and ONNX's evaluator where both round a coordinate over an edge", async () => {
+    const cases: [string, string, size: number, lengthOrScale: number, at: number, pixel: number][] = [
+      ['half_pixel', 'round_prefer_floor', 244, 69, 34, 122],
+      ['half_pixel', 'round_prefer_ceil', 222, 73, 36, 110],
+      ['asymmetric', 'floor', 18, 78, 65, 14],
+      ['half_pixel_symmetric', 'round_prefer_floor', 58, 0.7, 2, 3],
+    ];
+    for (const [coordinates, rounding, size, to, at, pixel] of cases) {
+      const settings = { coordinate_transformation_mode: coordinates, nearest_mode: rounding };
+      const isLength = Number.isInteger(to);
+      const constant = isLength ? ints('to', [to]) : floats('to', [1], [to]);
+      const nodes = [node(isLength ? 'y = Resize(x, , , to)' : 'y = Resize(x, , to)', settings)];
+      const model = await loadOnnx(modelOf({ nodes, constants: [constant], inputs: ['x'], outputs: ['y'] }));
+      assert.equal(model.forward({ x: arange(size).float() }).y.dataSync()[at], pixel, `${coordinates}, ${size}`);
     }
   });
 

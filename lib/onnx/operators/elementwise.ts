@@ -1,4 +1,4 @@
-import { isByte, isFloat } from '../../support/dtype.js';
+import { isByte, isFloat, isHalf } from '../../support/dtype.js';
 import { largestFloats } from '../../tensor/from-data.js';
 import * as tf from '../../tensor/index.js';
 import type { Tensor, TensorOrScalar } from '../../tensor/index.js';
@@ -158,7 +158,12 @@ export const elementwiseOperators: OperatorTable = {
   }),
   IsInf: operator([tensor], (node) => {
     const [positive, negative] = [node.flag('detect_positive', true), node.flag('detect_negative', true)];
-    return (x) => (positive === negative ? x.isinf().logicalAnd(positive) : x.eq(positive ? Infinity : -Infinity));
+    const dtype = node.declaredDType(0);
+    return (input) => {
+      // Files guard against the overflow of 16 bits with this.
+      const x = dtype !== undefined && isHalf(dtype) ? castTo(input, dtype) : input;
+      return positive === negative ? x.isinf().logicalAnd(positive) : x.eq(positive ? Infinity : -Infinity);
+    };
   }),
   PRelu: operator([tensor, tensor], () => (x, slope) => tf.where(x.lt(0), x.mul(slope), x), { since: 7 }),
   Clip: operator([tensor, optional(value), optional(value)], (node) => {

@@ -14,7 +14,7 @@ export interface Parameter<T> {
 
 /**
  * Operators compute on 16-bit floats in float32, and hand the result on unrounded, as onnxruntime does on the CPU. Files
- * rely on that: the squares in a spelled-out norm overflow float16 from 256 on. Only a `Cast` or an output rounds.
+ * rely on that: the squares in a spelled-out norm overflow float16 from 256 on. Only `Cast`, `IsInf` and outputs round.
  */
 export const tensor: Parameter<Tensor> = { convert: (given) => toTensor(widen(toTensorValue(given))) };
 

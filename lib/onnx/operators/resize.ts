@@ -18,8 +18,8 @@ interface Axis {
   readonly size: number;
   readonly length: number;
   readonly scale: number;
-  /** Divides by the scale, such that a result that should be a whole number or a half is one. */
-  readonly unscale: (distance: number) => number;
+  /** The scale is the quotient of its length and its size, and no region is cropped. */
+  readonly isExact: boolean;
   /** The part that is cropped, as fractions of the axis. */
   readonly start: number;
   readonly end: number;
@@ -29,29 +29,41 @@ interface Axis {
 const maxSamples = 2 ** 22;
 const maxTaps = 1024;
 
-function halfPixel(at: number, { unscale }: Axis): number {
-  return unscale(at + 0.5) - 0.5;
-}
+/** Rounds one step of a coordinate. */
+type Precision = (value: number) => number;
+
+type Coordinate = (at: number, axis: Axis, f: Precision) => number;
+
+const unscaled: Coordinate = (at, { scale }, f) => f(at / f(scale));
+
+const halfPixel: Coordinate = (at, axis, f) => f(unscaled(at + 0.5, axis, f) - 0.5);
 
 /** Where in the input each position of the result lies. The first is the default. */
 const coordinates = {
   half_pixel: halfPixel,
-  half_pixel_symmetric: (at, axis) => halfPixel(at, axis) + (axis.size - axis.unscale(axis.length)) / 2,
-  pytorch_half_pixel: (at, axis) => (axis.length > 1 ? halfPixel(at, axis) : 0),
-  align_corners: (at, { size, length }) => (length > 1 ? (at * (size - 1)) / (length - 1) : 0),
-  asymmetric: (at, { unscale }) => unscale(at),
-  tf_half_pixel_for_nn: (at, { unscale }) => unscale(at + 0.5),
-  tf_crop_and_resize: (at, { size, length, start, end }) =>
-    // The region is in float32, and has no more digits than that.
-    Math.fround(start * (size - 1) + (end - start) * (size - 1) * (length > 1 ? at / (length - 1) : 0.5)),
-} satisfies Record<string, (at: number, axis: Axis) => number>;
+  half_pixel_symmetric(at, { size, length, scale }, f) {
+    const offset = f((size / 2) * f(1 - f(length / f(f(scale) * size))));
+    return f(offset + (at + 0.5) / f(scale) - 0.5);
+  },
+  pytorch_half_pixel: (at, axis, f) => (axis.length > 1 ? halfPixel(at, axis, f) : 0),
+  align_corners: (at, { size, length }, f) => (length > 1 ? f(f(at * (size - 1)) / (length - 1)) : 0),
+  asymmetric: unscaled,
+  tf_half_pixel_for_nn: (at, axis, f) => unscaled(at + 0.5, axis, f),
+  tf_crop_and_resize(at, { size, length, start, end }, f) {
+    if (length === 1) return f(0.5 * f(start + end) * (size - 1));
+    return f(f(start * (size - 1)) + f(f(f(at * f(end - start)) * (size - 1)) / (length - 1)));
+  },
+} satisfies Record<string, Coordinate>;
+
+/** In onnxruntime, what is this near to a half counts as one. */
+const tieWidth = 1e-6;
 
 const roundings = {
-  round_prefer_floor: (at) => Math.ceil(at - 0.5),
-  round_prefer_ceil: Math.round,
+  round_prefer_floor: (at, width) => Math.ceil(at - 0.5 - width),
+  round_prefer_ceil: (at, width) => Math.floor(at + 0.5 + width),
   floor: Math.floor,
   ceil: Math.ceil,
-} satisfies Record<string, (at: number) => number>;
+} satisfies Record<string, (at: number, width: number) => number>;
 
 function keysOf<Key extends string>(table: Record<Key, unknown>): Key[] {
   return Object.keys(table) as Key[];
@@ -93,13 +105,7 @@ function axesFor(shape: Shape, settings: Settings, region: Shape, scales: Shape,
     ];
     // A scale is a float32, and so is its product with the size.
     const length = shared ? Math.round(size * scale) : hasSizes ? sizes[at] : Math.floor(Math.fround(size * scale));
-    // Sizes give an exact fraction, where their quotient has been rounded.
-    const by = shared ? ratios.indexOf(shared) : at;
-    const unscale = (distance: number): number => {
-      if (hasSizes && sizes[by] > 0) return (distance * shape[dims[by]]) / sizes[by];
-      return settings.mode === 'nearest' ? Math.fround(distance / scale) : distance / scale;
-    };
-    return { dim, size, length, scale, unscale, start, end };
+    return { dim, size, length, scale, isExact: hasSizes && !shared && crop.length === 0, start, end };
   });
 }
 
@@ -107,10 +113,27 @@ function isUnchanged({ scale, start, end }: Axis): boolean {
   return scale === 1 && start === 0 && end === 1;
 }
 
-/** PyTorch multiplies by a rounded step, and so may fall just short of a pixel's edge. */
-function isNearestAsInPyTorch({ size, length, unscale }: Axis): boolean {
-  const step = Math.fround(size / length);
-  for (let at = 0; at < length; at++) if (Math.floor(Math.fround(at * step)) !== Math.floor(unscale(at))) return false;
+/**
+ * On an edge, the last digit picks the pixel. Sizes give an exact fraction, which decides wherever ONNX's evaluator
+ * keeps to it in float64. Elsewhere, and for a scale, which is only near what was meant, onnxruntime's float32 does.
+ */
+function nearestPixel(at: number, axis: Axis, settings: Settings): number {
+  const [coordinate, round] = [coordinates[settings.coordinates], roundings[settings.rounding]];
+  const centre = coordinate(at, axis, Number);
+  const edge = Math.round(2 * centre) / 2;
+  // The evaluator adds a pixel of padding, and goes astray if that rounds the coordinate on to the edge.
+  const isSure =
+    centre === edge ||
+    Math.abs(centre - edge) > 1e-8 ||
+    (round(centre, 0) === round(edge, 0) && centre + 1 !== edge + 1);
+  return axis.isExact && isSure ? round(centre, 0) : round(coordinate(at, axis, Math.fround), tieWidth);
+}
+
+/** PyTorch multiplies by a rounded step, and so may fall on the other side of a pixel's edge. */
+function isNearestAsInPyTorch(axis: Axis, settings: Settings): boolean {
+  const step = Math.fround(axis.size / axis.length);
+  for (let at = 0; at < axis.length; at++)
+    if (Math.floor(Math.fround(at * step)) !== nearestPixel(at, axis, settings)) return false;
   return true;
 }
 
@@ -123,7 +146,7 @@ function interpolationFor(input: Tensor, axes: readonly Axis[], settings: Settin
   const size = pixels.map(({ length }) => length);
   if (settings.mode === 'nearest') {
     const isFloored = settings.coordinates === 'asymmetric' && settings.rounding === 'floor';
-    return isFloored && size.every((length) => length <= maxSamples) && pixels.every(isNearestAsInPyTorch)
+    return isFloored && pixels.every((axis) => axis.length <= maxSamples && isNearestAsInPyTorch(axis, settings))
       ? { size }
       : undefined;
   }
@@ -152,7 +175,7 @@ function resizeAxis(input: Tensor, axis: Axis, settings: Settings): Tensor {
       `${length} results of ${2 * radius} elements each are over the limit of ${maxSamples} in all, or ${maxTaps} each`,
     );
 
-  const centres = range(length).map((at) => coordinates[settings.coordinates](at, axis));
+  const centres = range(length).map((at) => coordinates[settings.coordinates](at, axis, Number));
   const shape = input.shape.map((_, other) => (other === dim ? length : 1));
   const take = (positions: readonly number[]): Tensor =>
     input.indexSelect(
@@ -164,7 +187,7 @@ function resizeAxis(input: Tensor, axis: Axis, settings: Settings): Tensor {
     );
   let result: Tensor;
   if (settings.mode === 'nearest') {
-    result = take(centres.map((centre) => roundings[settings.rounding](centre)));
+    result = take(range(length).map((at) => nearestPixel(at, axis, settings)));
   } else {
     const taps = range(2 * radius, 1 - radius).map((offset) => centres.map((centre) => Math.floor(centre) + offset));
     const weights = taps.map((positions) =>
@@ -188,7 +211,9 @@ function resizeAxis(input: Tensor, axis: Axis, settings: Settings): Tensor {
   }
   if (settings.coordinates !== 'tf_crop_and_resize') return result;
   const isOutside = tf.tensor(
-    centres.map((centre) => centre < 0 || centre > size - 1),
+    range(length)
+      .map((at) => coordinates.tf_crop_and_resize(at, axis, Math.fround))
+      .map((centre) => centre < 0 || centre > size - 1),
     { shape, dtype: 'bool', device },
   );
   return result.maskedFill(isOutside, settings.outside);
