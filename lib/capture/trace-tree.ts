@@ -86,7 +86,7 @@ function positionOf(operand: Operand): number {
 }
 
 /** Attributes are flat: each is a primitive value or an array of them. One op's always have the same names. */
-function sameAttrs(a: unknown, b: unknown): boolean {
+export function sameAttrs(a: unknown, b: unknown): boolean {
   const [left, right] = [a as Record<string, unknown>, b as Record<string, unknown>];
   for (const name in left) {
     const value = left[name];

@@ -1,5 +1,6 @@
 // Where two traces of one function part ways.
 import { isDeepStrictEqual } from 'node:util';
+import { sameAttrs } from '../capture/trace-tree.js';
 import { layoutKey } from '../execute/view.js';
 import { sameItems } from '../support/collections.js';
 import { bytesNow } from '../tensor/raw-bytes.js';
@@ -31,7 +32,7 @@ function areAlike(a: TracedNode, b: TracedNode): boolean {
       (operand, at) =>
         operand === b.operands[at] || (typeof operand !== 'number' && typeof b.operands[at] !== 'number'),
     ) &&
-    (a.attrs === b.attrs || isDeepStrictEqual(a.attrs, b.attrs))
+    (a.attrs === b.attrs || sameAttrs(a.attrs, b.attrs))
   );
 }
 

@@ -15,8 +15,10 @@ const checksumPart = 'checksum';
 const checksumBytes = 4;
 const weightPart = /^weights\/(0|[1-9]\d{0,8})$/;
 
+const maxEntries = 2 ** 18;
+
 /** Of each part that is no weight. */
-export const maxPartBytes = 2 ** 26;
+const maxPartBytes = 2 ** 26;
 
 /** A pass over this many bytes holds the event loop for a few milliseconds at most. */
 const chunkBytes = 2 << 20;
@@ -83,6 +85,8 @@ export function readContainer(path: string, device: Device, wanted: (part: strin
     const { entries, dataStart } = await readHeader(path, file, size);
     await readNext(new Uint8Array(dataStart));
     const last = entries.pop();
+    if (entries.length > maxEntries)
+      throw new Error(`${path}: ${entries.length} entries are over the limit of ${maxEntries}`);
     if (!entries.some(({ key }) => key === graphPart)) throw notAnExport(path, `it has no ${graphPart}`);
     if (last?.key !== checksumPart || last.end - last.begin !== checksumBytes)
       throw notAnExport(path, 'it ends in no checksum');

@@ -9,6 +9,8 @@ import { withoutRecorder } from '../tensor/recorder.js';
 import { load } from './load.js';
 import { save } from './save.js';
 
+export { ExportError } from './trace.js';
+
 export type InstructionSet = 'avx512' | 'avx2' | 'neon' | 'baseline';
 
 export interface ExportOptions {

@@ -69,7 +69,12 @@ class Walk {
   run(parameters: readonly Parameter[]): void {
     for (let before = -1; before < this.solved.size && this.solved.size < this.unknowns.length;) {
       before = this.solved.size;
-      this.pass(parameters);
+      try {
+        this.pass(parameters);
+      } catch (error) {
+        // A number is no mere size, such as one that is -1 in some samples. It stays unsolved.
+        if (!(error instanceof RangeError)) throw error;
+      }
     }
     for (const [slot, size] of this.solved) this.unknowns[slot - this.symbolCount].solution ??= expressionOf(size);
   }

@@ -23,7 +23,7 @@ import { callOp } from './interpret.js';
 import { mapTree, treeOf } from './tree.js';
 import type { Tree } from './tree.js';
 
-/** Why a function cannot be exported. */
+/** What `exportCompiled` throws for a function that no file could stand for. */
 export class ExportError extends Error {
   override readonly name = 'ExportError';
 }
@@ -64,6 +64,12 @@ export interface TraceRequest {
   readonly given?: readonly Tensor[];
   /** Finding each op's line takes most of the time. */
   readonly withSites?: boolean;
+}
+
+/** An op of an ONNX graph lies far below the user's code. */
+function callerSite(): Site {
+  const near = userSite();
+  return near === unknownSite ? userSite(Infinity) : near;
 }
 
 export class Tracer implements Recorder, Recipe, SizeListener {
@@ -137,7 +143,7 @@ export class Tracer implements Recorder, Recipe, SizeListener {
   }
 
   interrupt(reason: BreakReason): never {
-    const place = placeOf({ ...this.origin(), site: userSite(Infinity) });
+    const place = placeOf({ ...this.origin(), site: callerSite() });
     this.refuse(`graph break ${place}: ${reason.reason}, and an export is one graph. To avoid it, ${reason.hint}`);
   }
 
@@ -172,7 +178,7 @@ export class Tracer implements Recorder, Recipe, SizeListener {
 
   private origin(): Origin {
     const { part, offers } = this;
-    return { site: this.request.withSites === true ? userSite(Infinity) : unknownSite, part, offers };
+    return { site: this.request.withSites === true ? callerSite() : unknownSite, part, offers };
   }
 
   private nodeFor(
@@ -203,7 +209,7 @@ export class Tracer implements Recorder, Recipe, SizeListener {
     return getOrAdd(this.entered, tensor, () => {
       if (recipe instanceof Tracer && recipe.takesArguments[tensor.position]) {
         this.refuse(
-          `the tensor that is used at ${formatSite(userSite(Infinity))} was kept from an earlier call. ` +
+          `the tensor that is used at ${formatSite(callerSite())} was kept from an earlier call. ` +
             'An export has no state: take it as an argument, and return its next value',
         );
       }

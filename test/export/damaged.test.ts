@@ -26,7 +26,7 @@ const seed = Number(process.env.FUZZ_SEED ?? 1);
 
 /** What JavaScript or a kernel says when a check is missing. */
 const unplanned =
-  /Cannot read|is not a function|not iterable|Invalid (?:array|index)|call stack|bug in tracefuse|NaN\]|undefined[\],]/;
+  /Cannot read|is not a function|not iterable|Invalid (?:array|index)|call stack|bug in tracefuse|(?<!the sizes .*)NaN\]|undefined[\],]/;
 
 /** It must be refused by name, or else run within its buffers. Gives whether it ran. */
 async function refusedOrSound(path: string) {

@@ -45,6 +45,7 @@ describe('exportCompiled refuses, by its line,', () => {
     );
     // Here it is 4 in both examples.
     await assertRefused(half, computed, 'Math.ceil');
+    await assertRefused((x) => x.unflatten(0, x.size(0) % 2 ? [1, -1] : [-1, 2]), computed, 'unflatten');
     await assertRefused((x) => tf.zeros([x.size(0)]), computed, 'tf.zeros');
     await assertRefused((x) => x.slice(0, 0, Math.max(x.size(0) - 5000, 3)), computed, '5000');
   });

@@ -69,10 +69,8 @@ export async function compareExported(program: Program, kernels: boolean) {
           totals.declinedCalls += Number(Array.isArray(expected));
           continue;
         }
-        assert.ok(
-          Array.isArray(expected),
-          `it gave a result at ${rows} by ${columns}, and eager code ${String(expected)}`,
-        );
+        if (!Array.isArray(expected))
+          assert.fail(`it gave a result at ${rows} by ${columns}, and eager code ${String(expected)}`);
         assert.equal(actual.length, expected.length);
         expected.forEach((tensor, at) => assertAlike(actual[at], tensor));
         if (kernels && columns > 0)
