@@ -45,7 +45,12 @@ class File {
 std::vector<Kernel> loadFromTemporaryFile(std::string_view image, const std::vector<std::string>& names) {
   const char* folder = getenv("TMPDIR");
   std::string path = std::string(folder != nullptr && *folder != 0 ? folder : "/tmp") + "/tracefuse-XXXXXX";
-  const File file(mkstemp(path.data()));
+  const int descriptor = mkstemp(path.data());
+  if (descriptor < 0) {
+    throw std::system_error(errno, std::generic_category(),
+                            "cannot load generated kernels through a temporary file (set TMPDIR to a writable folder)");
+  }
+  const File file(descriptor);
   const struct Removal {
     const char* path;
     ~Removal() { unlink(path); }

@@ -1,7 +1,10 @@
 import assert from 'node:assert/strict';
+import { tensor } from '../../lib/index.js';
 import { loadOnnx } from '../../lib/onnx/index.js';
+import { bytesReader } from '../../lib/tensor/raw-bytes.js';
 import { fileOf, operatorCases, tensorFrom } from '../onnx/cases.js';
-import { assertAllClose, compileNow } from '../support/compare.js';
+import { declared, modelOf, node, raw, tensorOf } from '../onnx/write.js';
+import { assertAllClose, assertClose, compileNow, random } from '../support/compare.js';
 
 /** These make tensors of their own, which must be on the model's device. */
 const names = [
@@ -29,5 +32,33 @@ describe('an ONNX model on CUDA', () => {
       cases.flatMap(({ outputs }) => outputs.map(tensorFrom)),
     );
     assert.ok(results.every(({ device }) => device === 'cuda'));
+  });
+
+  it('computes a float16 graph in float32, from weights that stay in 16 bits', async () => {
+    const [table, w] = [random(5, 8).mul(400), random(8, 4)].map((each) => each.to('float16'));
+    const constants = await Promise.all(
+      Object.entries({ table, w }).map(async ([name, value]) =>
+        tensorOf(name, value.dtype, value.shape, raw(await bytesReader(value)())),
+      ),
+    );
+    const nodes = [
+      'rows = Gather(table, ids)',
+      'squares = Mul(rows, rows)',
+      'mean = ReduceMean(squares)',
+      'root = Sqrt(mean)',
+      'normed = Div(rows, root)',
+      'y = MatMul(normed, w)',
+    ].map((line) => node(line));
+    const bytes = modelOf({
+      nodes,
+      constants,
+      inputs: [declared('ids', 'int64')],
+      outputs: [declared('y', 'float16')],
+    });
+    const model = await loadOnnx(bytes, { device: 'cuda' });
+    const ids = tensor([4n, 0n, 2n]);
+    const rows = table.float().indexSelect(0, ids);
+    const expected = rows.div(rows.square().mean().sqrt()).matmul(w.float()).to('float16');
+    assertClose(model.forward({ ids }).y.to('cpu'), expected, 2e-3);
   });
 });
