@@ -7,7 +7,7 @@ export type Reading<Result> = Generator<EncodeTask, Result, Tokens | undefined>;
 export type ReadOptions = Pick<EncodeTask, 'fromEnd' | 'withOffsets' | 'guard'>;
 
 /** The most UTF-16 code units of a text that are tokenized. The library needs some hundred bytes for each. */
-export const maxReadLength = 1 << 22;
+export const maxReadLength = 1 << 21;
 
 /** A cut changes the tokens near it, so this many must lie between it and those that are used. */
 export const unsettledTokens = 64;

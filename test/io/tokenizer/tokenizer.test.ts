@@ -77,7 +77,7 @@ describe('the tokenizer', () => {
 
   it('refuses a text whose tokens lie past the limit', () => {
     const text = `${' '.repeat(maxReadLength)}fox`;
-    const refusal = /RangeError: encode: a text of 4194307 UTF-16 code units is too long/;
+    const refusal = /RangeError: encode: a text of 2097155 UTF-16 code units is too long/;
     assert.throws(() => keptTokens('encode', text, Infinity, {}).next(), refusal);
     const reading = keptTokens('encode', text, 8, {});
     let read = 0;
