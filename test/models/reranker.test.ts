@@ -62,6 +62,15 @@ describe('the reranker', () => {
     }
   });
 
+  it('gives the model no token types unless model_input_names has them', async () => {
+    const settings = { model_input_names: ['input_ids', 'attention_mask'] };
+    const reranker = await loadReranker(edited({ 'tokenizer_config.json': settings }));
+    const { ids, mask } = reranker.tokenizer.encodeBatch(passages.map((text) => [query, text] as const));
+    const withoutTypes = await reranker.module.forward(ids, mask).data('float32');
+    assert.ok(withoutTypes.some((logit, at) => Math.abs(logit - logits[at]) > 1e-2));
+    assertRowsClose([await reranker.score(query, passages)], withoutTypes.map(sigmoid));
+  });
+
   it('runs concurrent calls as one graph, and compiles nothing once warm', async () => {
     const reranker = await loadReranker(fixture('tiny-roberta'));
     await reranker.warmup();

@@ -55,6 +55,25 @@ describe('the scheduler', () => {
   beforeEach(stopClock);
   afterEach(restartClock);
 
+  it('prepares a bounded way ahead elsewhere, and a slow input there holds back only its own call', async () => {
+    const started: { word: string; signal: { aborted: boolean } }[] = [];
+    const start = (word: string, signal: { aborted: boolean }) => {
+      started.push({ word, signal });
+      return word === 'slow' ? new Promise<string>(() => {}) : Promise.resolve(word);
+    };
+    const { submit, batches, drain } = wordScheduler({ prepare: { start, guessSize: (word) => word.length } });
+    const controller = new AbortController();
+    const slow = submit(['slow', ...repeat('so', 100)], controller.signal);
+    const quick = submit(repeat('ab', 8));
+    await turns(6);
+    assert.deepEqual(batches, [repeat('ab', 4), repeat('ab', 4)]);
+    assert.equal(started.filter(({ word }) => word === 'so').length, 6);
+    controller.abort(new Error('enough'));
+    await assert.rejects(slow, /enough/);
+    assert.ok(started[0].signal.aborted);
+    assert.deepEqual(await drain(quick), repeat('AB', 8));
+  });
+
   it('gives each call its results or its own error, in batches that keep to the limits', async () => {
     const word = fc.stringMatching(/^[ab]x{0,9}[xxxx.?!]$/);
     const property = fc.asyncProperty(fc.array(fc.array(word, { maxLength: 4 }), { maxLength: 8 }), async (calls) => {
