@@ -4,6 +4,7 @@ import type { Size } from '../ir/size.js';
 import { cores, enums, signatures } from './abi.js';
 import type { Choice, EnumName, ParameterKind, Signature, Signatures } from './abi.js';
 import type { Place } from './place.js';
+import type { Launch } from './program.js';
 
 type Values = {
   operand: Place;
@@ -37,39 +38,49 @@ export interface FlatArguments {
 type Item = Place | Size | Scalar;
 type Value = Values[ParameterKind];
 
-/** The list that a kind's items are in, and how many there are, unless the launch says so. */
-type Storage = readonly [list: keyof FlatArguments, count?: number];
+interface Storage {
+  readonly list: keyof FlatArguments;
+  /** Of the items. Without one, the launch has it among its sizes. */
+  readonly count?: number;
+}
 
-const storages: Readonly<Partial<Record<ParameterKind, Storage>>> = {
-  operand: ['operands', 1],
-  'operand?': ['operands'],
-  'operand[]': ['operands'],
-  'size[]': ['sizes'],
-  'size[2]': ['sizes', 2],
-  scalar: ['scalars', 1],
-  'scalar[]': ['scalars'],
-};
+const oneSize: Storage = { list: 'sizes', count: 1 };
 
-const oneSize: Storage = ['sizes', 1];
+/** The other kinds are one size each. */
+const storages = new Map<ParameterKind, Storage>([
+  ['operand', { list: 'operands', count: 1 }],
+  ['operand?', { list: 'operands' }],
+  ['operand[]', { list: 'operands' }],
+  ['size[]', { list: 'sizes' }],
+  ['size[2]', { list: 'sizes', count: 2 }],
+  ['scalar', { list: 'scalars', count: 1 }],
+  ['scalar[]', { list: 'scalars' }],
+]);
 
 const choicesOf = (kind: ParameterKind): readonly string[] | undefined => enums[kind as EnumName];
 
-function itemsOf(kind: ParameterKind, value: Value): readonly Item[] {
-  if (typeof value === 'string') return [choicesOf(kind)?.indexOf(value) ?? -1];
-  if (typeof value === 'boolean') return [Number(value)];
-  if (value === undefined) return [];
-  return Array.isArray(value) ? value : [value as Item];
-}
+type Lists = Record<keyof FlatArguments, Item[]>;
 
+/** Some eager ops come here on every call, so it makes no object that the launch does not keep. */
 function flatten(signature: Signature, args: object): FlatArguments {
-  const flat: Record<keyof FlatArguments, Item[]> = { operands: [], sizes: [], scalars: [] };
+  const flat: Lists = { operands: [], sizes: [], scalars: [] };
   for (const name in signature) {
-    const [list, count] = storages[signature[name]] ?? oneSize;
-    const items = itemsOf(signature[name], (args as Record<string, Value>)[name]);
-    if (count === undefined) flat.sizes.push(items.length);
-    for (const item of items) flat[list].push(item);
+    const kind = signature[name];
+    const value = (args as Record<string, Value>)[name];
+    if (kind === 'operand') flat.operands.push(value as Place);
+    else if (typeof value === 'boolean') flat.sizes.push(Number(value));
+    else if (typeof value === 'string') flat.sizes.push(choicesOf(kind)?.indexOf(value) ?? -1);
+    else append(flat, storages.get(kind) ?? oneSize, value);
   }
   return flat as FlatArguments;
+}
+
+function append(flat: Lists, { list, count }: Storage, value: Item | readonly Item[] | undefined): void {
+  const isList = Array.isArray(value);
+  if (count === undefined) flat.sizes.push(isList ? value.length : Number(value !== undefined));
+  const items = flat[list];
+  if (isList) for (const item of value as Item[]) items.push(item);
+  else if (value !== undefined) items.push(value as Item);
 }
 
 /** A launch of a prebuilt kernel. */
@@ -77,9 +88,10 @@ export function prebuilt<Kernel extends KernelName>(
   kernel: Kernel,
   args: ArgumentsOf<Kernel>,
   work: Size,
-): FlatArguments & { readonly kernel: Kernel; readonly work: Size } {
+  multiplyAdds?: Size,
+): Launch {
   const { operands, sizes, scalars } = flatten(signatures[kernel], args);
-  return { kernel, operands, sizes, scalars, work };
+  return { kernel, operands, sizes, scalars, work, multiplyAdds };
 }
 
 /** How the launch of a generated epilogue starts. */
@@ -90,7 +102,7 @@ export function coreArguments({ core, args }: CoreCall): FlatArguments {
 /** Names the arguments of a prebuilt kernel's launch, which have been printed. Those that are absent are left out. */
 export function nameArguments(kernel: KernelName, printed: Record<keyof FlatArguments, string[]>): string[] {
   return Object.entries<ParameterKind>(signatures[kernel]).flatMap(([name, kind]) => {
-    const [list, count = Number(printed.sizes.shift())] = storages[kind] ?? oneSize;
+    const { list, count = Number(printed.sizes.shift()) } = storages.get(kind) ?? oneSize;
     const items = printed[list].splice(0, count);
     if (items.length === 0) return [];
     if (kind.endsWith(']')) return `${name}=[${items.join(', ')}]`;

@@ -2,7 +2,6 @@ import { product, times } from '../../ir/size.js';
 import { tiledAttention, tiledBiasedAttention } from '../../ops/attention.js';
 import type { AttentionAttrs } from '../../ops/attention.js';
 import { packedAttention } from '../../ops/packed-attention.js';
-import { prebuilt } from '../../program/arguments.js';
 import { attentionArguments, attentionEffort, attentionPlace } from '../attention.js';
 import { cpuRule } from './planner.js';
 import type { CpuRule } from './planner.js';
@@ -17,7 +16,7 @@ export const attentionRules: readonly CpuRule[] = [
       (planner, node, output) => {
         const args = attentionArguments(node, (input) => planner.placeOf(input), output);
         const { work, multiplyAdds } = attentionEffort(node);
-        planner.add({ ...prebuilt('attention', args, work), multiplyAdds });
+        planner.launch('attention', args, work, multiplyAdds);
       },
       { place: attentionPlace },
     ),

@@ -49,12 +49,14 @@ const scatter = cpuRule(scatterValues, (planner, { inputs, attrs: { dim, adds, o
   const matrices = ({ allocation, strides, offset }: Place, shape: Shape): Place =>
     placeIn(allocation, { shape: arrange(shape), strides: arrange(strides), offset });
   planner.add(copyLaunch(input, output));
-  const operands = {
+  const args = {
     indices: matrices(index, index.shape),
     source: matrices(source, index.shape),
     output: matrices(output, index.shape.with(dim, output.shape[dim])),
+    adds,
+    origin,
   };
-  planner.launch('scatter', { ...operands, adds, origin }, times(product(index.shape), 4));
+  planner.launch('scatter', args, times(product(index.shape), 4));
 });
 
 const cumsum = cpuRule(runningSum, (planner, { inputs: [input], attrs: { dim }, shape }, output) => {

@@ -11,7 +11,6 @@ import { linear } from '../../ops/linear.js';
 import { layerNorm, rmsNorm, softmax } from '../../ops/norms.js';
 import type { NormAttrs } from '../../ops/norms.js';
 import { scaledMatmul } from '../../ops/quantized.js';
-import { prebuilt } from '../../program/arguments.js';
 import { placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
 import { scalarOf } from '../planner.js';
@@ -55,14 +54,15 @@ function planLinear(planner: CpuPlanner, node: NodeWith<unknown>, output: Place)
     planner.isWeight,
   );
   const epilogue = { bias: planner.dense(bias, bias.shape), output: planner.dense(output, matrixShape(node.shape)) };
-  planner.add({ ...prebuilt('matmul', { ...args, ...epilogue }, work), multiplyAdds });
+  planner.launch('matmul', Object.assign(args, epilogue), work, multiplyAdds);
 }
 
 function planProduct(planner: CpuPlanner, node: NodeWith<unknown>, output: Place): void {
   const { core, args, work, multiplyAdds } = productCore(node, (input) => planner.placeOf(input), planner.isWeight);
   const asMatrix = core !== 'convolution' && args.left.shape.length < node.shape.length;
   const epilogue = { bias: undefined, output: asMatrix ? planner.dense(output, matrixShape(node.shape)) : output };
-  planner.add({ ...prebuilt(core, { ...args, ...epilogue }, work), multiplyAdds });
+  // A spread of both would take V8 as long as all the rest of a small eager product.
+  planner.launch(core, Object.assign(args, epilogue), work, multiplyAdds);
 }
 
 export const layerRules: readonly CpuRule[] = [

@@ -26,8 +26,8 @@ export class CpuPlanner extends Planner {
     super();
   }
 
-  launch<Kernel extends KernelName>(kernel: Kernel, args: ArgumentsOf<Kernel>, work: Size): void {
-    this.add(prebuilt(kernel, args, work));
+  launch<Kernel extends KernelName>(kernel: Kernel, args: ArgumentsOf<Kernel>, work: Size, multiplyAdds?: Size): void {
+    this.add(prebuilt(kernel, args, work, multiplyAdds));
   }
 
   addFused(kernel: FusedKernel, placement: Placement): void {

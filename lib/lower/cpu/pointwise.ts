@@ -18,6 +18,8 @@ const channelsFirst = [0, 3, 1, 2];
 const permuted = (place: Place, dims: readonly number[]): Place =>
   placeIn(place.allocation, permuteLayout(place, dims));
 
+const byPixels = (image: Place): Place => permuted(image, channelsLast);
+
 function isChannelsLast(place: Place): boolean {
   return place.shape.length === 4 && !isContiguous(place) && isContiguous(permuteLayout(place, channelsLast));
 }
@@ -37,9 +39,10 @@ function pointwiseRule(op: Op, kernel: PointwiseKernel | 'cast', cost: number): 
   return cpuRule(
     op,
     (planner, node, result) => {
-      const byPixels = isChannelsLast(result);
-      const inOrder = (place: Place): Place => (byPixels ? permuted(place, channelsLast) : place);
-      const [inputs, output] = [operandsOf(node, planner).map(inOrder), inOrder(result)];
+      const reordered = isChannelsLast(result);
+      const operands = operandsOf(node, planner);
+      const inputs = reordered ? operands.map(byPixels) : operands;
+      const output = reordered ? byPixels(result) : result;
       const work = times(product(node.shape), cost);
       if (kernel === 'cast') planner.launch(kernel, { input: inputs[0], output }, work);
       else planner.launch(kernel, { inputs, output }, work);

@@ -39,9 +39,9 @@ export const primitiveRules: readonly CpuRule[] = [
   cpuRule(cat, planCat, eager),
   cpuRule(
     gather,
-    (planner, { inputs, attrs, shape }, output) => {
+    (planner, { inputs, attrs: { dim, origin }, shape }, output) => {
       const [source, indices] = inputs.map((input) => planner.placeOf(input));
-      planner.launch('gather', { source, indices, output, ...attrs }, product(shape));
+      planner.launch('gather', { source, indices, output, dim, origin }, product(shape));
     },
     eager,
   ),

@@ -37,17 +37,19 @@ function operandsAround(
 
 const pooling: CpuRule<Parameters<typeof pool.infer>[1]> = {
   op: pool,
-  plan(planner, node, output) {
-    const { work, ...operands } = operandsAround(planner, node, output);
-    planner.launch('pool', { ...node.attrs, ...operands }, work);
+  plan(planner, node, result) {
+    const { input, output, work } = operandsAround(planner, node, result);
+    const { kind, taps, stride, padding, dilation } = node.attrs;
+    planner.launch('pool', { input, output, kind, taps, stride, padding, dilation }, work);
   },
 };
 
 const resizing: CpuRule<Parameters<typeof resize.infer>[1]> = {
   op: resize,
-  plan(planner, node, output) {
-    const { work, ...operands } = operandsAround(planner, node, output);
-    planner.launch('resize', { ...node.attrs, ...operands, factor: scalarOf(node.inputs[1]) }, work);
+  plan(planner, node, result) {
+    const { input, output, work } = operandsAround(planner, node, result);
+    const { cubic, alignCorners, antialias } = node.attrs;
+    planner.launch('resize', { input, output, cubic, alignCorners, antialias, factor: scalarOf(node.inputs[1]) }, work);
   },
 };
 
