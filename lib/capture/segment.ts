@@ -166,6 +166,7 @@ export class Segment implements Recipe {
   private enter(tensor: Tensor): void {
     // Before the look-up, so that a tensor that has been disposed since is refused as it is in eager mode.
     const view = tensor.view ?? tensor.materialise('eagerUse');
+    view.storage.wasUsed = true;
     const { numbers, tensors } = this;
     if (positionsAreOf !== this.id) {
       positionsAreOf = this.id;

@@ -97,9 +97,9 @@ export class Variant {
   }
 
   /** Gives nothing if it has no kernels, or has just failed. */
-  run(inputs: readonly View[], numbers: readonly number[]): RunResult | undefined {
+  run(inputs: readonly View[], numbers: readonly number[], prepared?: View[]): RunResult | undefined {
     try {
-      return this.executable?.run(inputs, numbers);
+      return this.executable?.run(inputs, numbers, prepared);
     } catch (error) {
       // The user's errors were thrown at their ops, and those in the data travel with the results.
       if (isExhaustion(error)) throw error;

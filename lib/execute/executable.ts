@@ -4,7 +4,7 @@ import type { Linking } from './bind.js';
 import { execute } from './execute.js';
 import type { RunOptions } from './execute.js';
 import { PlanCache } from './plan-cache.js';
-import { preparer } from './prepared.js';
+import { failedByChance, preparer } from './prepared.js';
 import type { View } from './view.js';
 
 export interface RunResult {
@@ -14,8 +14,11 @@ export interface RunResult {
 
 export interface Executable {
   readonly fromCache: boolean;
-  /** `numbers` must pass the program's guards. */
-  run(inputs: readonly View[], numbers: readonly number[]): RunResult;
+  /**
+   * `numbers` must pass the program's guards. A caller whose weights never change may keep one `prepared` for all its
+   * runs, empty at first. The results of the work on them are then not looked up again.
+   */
+  run(inputs: readonly View[], numbers: readonly number[], prepared?: View[]): RunResult;
 }
 
 /** The ways to get a program's kernels. */
@@ -35,16 +38,18 @@ export function makeExecutable(
   const preparers = program.preparations.map((preparation) => preparer(preparation, options.processor));
   const plans = new PlanCache(program, linking);
 
-  const withPrepared = (inputs: readonly View[]): View[] => {
+  const withPrepared = (inputs: readonly View[], prepared: View[] | undefined): View[] => {
+    if (prepared?.length === preparers.length && !prepared.some(failedByChance)) return inputs.concat(prepared);
     const views = inputs.slice();
     for (const prepare of preparers) views.push(prepare(views));
+    prepared?.splice(0, prepared.length, ...views.slice(inputs.length));
     return views;
   };
 
   return {
     fromCache,
-    run(inputs, numbers) {
-      const all = preparers.length === 0 ? inputs : withPrepared(inputs);
+    run(inputs, numbers, prepared) {
+      const all = preparers.length === 0 ? inputs : withPrepared(inputs, prepared);
       return { outputs: execute(plans.planFor(numbers), all, numbers, options), launches: program.launches.length };
     },
   };

@@ -20,7 +20,7 @@ const maxResultsPerStorage = 1024;
 const root = new Derived();
 
 /** Unlike an error in the data, a lack of memory or a GPU's failure may not happen again. */
-function failedByChance(result: View | undefined): boolean {
+export function failedByChance(result: View | undefined): boolean {
   const fault = result?.storage.job?.fault;
   return fault !== undefined && (fault.kind === 'outOfMemory' || fault.message !== undefined);
 }

@@ -65,10 +65,10 @@ export function handOver(storage: Storage): Uint8Array {
   return bytes;
 }
 
-export function isDetached({ buffer, byteLength }: NodeJS.TypedArray): boolean {
-  if (byteLength > 0) return false;
+export function isDetached(array: NodeJS.TypedArray): boolean {
+  if (array.length > 0) return false;
   try {
-    return new Uint8Array(buffer, 0, 0).length > 0;
+    return new Uint8Array(array.buffer, 0, 0).length > 0;
   } catch {
     return true;
   }

@@ -13,6 +13,7 @@ import type { TensorMethods } from './methods.js';
 import { checkRead, read, readSync } from './reading.js';
 import type { ReadOptions } from './reading.js';
 import type { Demand, Recipe } from './recorder.js';
+import { weightsChanged } from './weights.js';
 
 let created = 0;
 
@@ -38,6 +39,7 @@ export class Tensor {
   #position: number;
   #producer = 0;
   #shape: readonly number[] | undefined;
+  #isWeight = false;
 
   /** @internal */
   constructor(type: TensorType<number>, device: Device, view: View | undefined, recipe?: Recipe, position = 0) {
@@ -146,7 +148,15 @@ export class Tensor {
     if (view !== undefined) recycleIfUnclaimed(view.storage);
   }
 
+  /** @internal Its view is about to be kept with the weights, all of which must be let go if it is disposed. */
+  keepAsWeight(): View | undefined {
+    this.#isWeight = true;
+    return this.#view;
+  }
+
   private letGo(): void {
+    if (this.#isWeight) weightsChanged();
+    this.#isWeight = false;
     if (this.#view !== undefined) this.#view.storage.holders--;
     this.#view = undefined;
     this.#recipe = undefined;

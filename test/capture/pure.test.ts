@@ -108,6 +108,15 @@ describe('a pure call', () => {
     }
   });
 
+  it('keeps its constants and sees its weights go, when their memory is transferred', () => {
+    const captured = tf.ones([1 << 15]).add(1);
+    const { f, warm } = counted(() => [tensor(new Float32Array(1 << 15).fill(3)), captured.sum()]);
+    for (const [made] of warm()) made.dataSync({ transfer: true });
+    assert.deepEqual(f().map((result) => result.sum().item()), [3 << 15, 2 << 15]);
+    captured.dataSync({ transfer: true });
+    assert.throws(f, /used after dispose/);
+  });
+
   it('keys on every other argument, since JavaScript may compute on it', () => {
     const body = (x: Tensor, n: unknown) =>
       typeof n === 'number' ? tf.div(1, x.mul(n > 2 ? n * n : n)) : x.add(String(n).length);

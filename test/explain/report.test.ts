@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { cpu } from '../../lib/backend/cpu.js';
 import { compile, explain, ones } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
-import type { Tensor } from '../../lib/index.js';
 import { random, warningsOf } from '../support/compare.js';
 import { transformer, withBreak } from './models.js';
 

@@ -59,12 +59,11 @@ export class PureCalls {
     const table = keptWithWeights.get(this) as Table | undefined;
     const replay = table?.find(key.tokens)?.find(key.sizes)?.value;
     if (replay?.trustedIn === this.epoch) {
-      const values = replay.gather(key.tensors);
-      if (values === undefined) {
+      if (!replay.recorded.fields.pass()) {
         this.forget();
       } else if (replay.accepts(key.tensors)) {
         this.replays++;
-        return replay.play(key.tensors, values);
+        return replay.play(key.tensors);
       }
     }
     return this.record(key, self, args);
@@ -99,7 +98,7 @@ export class PureCalls {
     const replay = result && call.toReplay(this.store, result);
     if (result === undefined) return returned;
     if (replay !== undefined && this.keep(table, key, replay, epoch) && this.epoch === during) {
-      replay.trustedIn = this.epoch = epoch;
+      replay.trust((this.epoch = epoch));
       this.watchEscapes(call, replay, result);
     }
     const places = result.tensors.map((tensor) => standIns.tensors.findIndex((standIn) => standIn === tensor));

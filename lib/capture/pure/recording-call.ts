@@ -93,12 +93,14 @@ export class RecordingCall extends Call {
     const computed = wanted.flatMap((positions, run) => positions.map((position) => runs[run].tensors[position]));
     for (const tensor of computed) used.delete(tensor);
     const constants = [...used].map(({ view }) => view);
-    if (constants.includes(undefined)) this.forbidReplay('it disposes of a tensor that it made from data');
+    if (constants.includes(undefined) || weights.some(({ view }) => view === undefined))
+ this.forbidReplay('it disposes of a tensor that it has captured or made from data');
     if (!this.isReplayable) return undefined;
 
     const slots = new Map([...args, ...weights, ...used, ...keys, ...computed].map((tensor, slot) => [tensor, slot]));
     const slotOf = (tensor: Tensor): number => slots.get(tensor) as number;
     return new Replay(store, {
+      argumentCount: args.length,
       checks: this.checks,
       fields: this.fields,
       weights,

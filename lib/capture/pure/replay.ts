@@ -39,9 +39,9 @@ export interface ReplayedRun {
 
 /** Its values have slots: the arguments, the weights, the constants, the draws' keys, and then what the runs give. */
 export interface Recorded {
+  readonly argumentCount: number;
   readonly checks: readonly { readonly argument: number; readonly check: IndexCheck }[];
   readonly fields: FieldGuards;
-  /** Not their views, so that `dispose()` still frees them. */
   readonly weights: readonly Tensor[];
   /** What the function made from JavaScript's data. */
   readonly constants: readonly View[];
@@ -57,6 +57,7 @@ export interface Recorded {
 interface Kernels {
   readonly variant: Variant;
   readonly places: readonly number[];
+  readonly prepared: View[];
 }
 
 /** Only what is on the host already is compared. */
@@ -83,6 +84,8 @@ export class Replay {
   /** It is replayed only while this is its function's epoch. */
   trustedIn = -1;
   private readonly kernels: (Kernels | undefined)[];
+  /** The slots up to the draws', with none yet for the arguments. */
+  private fixed: readonly (View | undefined)[] = [];
 
   constructor(
     private readonly store: GraphStore,
@@ -90,6 +93,15 @@ export class Replay {
   ) {
     this.kernels = recorded.runs.map(() => undefined);
     for (const { storage } of recorded.constants) storage.holders++;
+  }
+
+  trust(epoch: number): void {
+    const { argumentCount, weights, constants } = this.recorded;
+    this.trustedIn = epoch;
+    // A constant may be returned, and whoever gets it must not take its memory.
+    for (const { storage } of constants) storage.holders++;
+    const kept = weights.map((weight) => weight.keepAsWeight());
+    this.fixed = [...Array.from({ length: argumentCount }, () => undefined), ...kept, ...constants];
   }
 
   /** Roughly what it holds. */
@@ -122,21 +134,6 @@ export class Replay {
     );
   }
 
-  /** The views of the arguments and the weights. Nothing if a weight has been replaced or disposed of. */
-  gather(args: readonly Tensor[]): View[] | undefined {
-    const { fields, weights } = this.recorded;
-    if (!fields.pass()) return undefined;
-    // oxlint-disable-next-line unicorn/no-new-array -- the argument is the length
-    const values = new Array<View>(args.length + weights.length);
-    for (let at = 0; at < args.length; at++) values[at] = args[at].view as View;
-    for (let at = 0; at < weights.length; at++) {
-      const { view } = weights[at];
-      if (view === undefined) return undefined;
-      values[args.length + at] = view;
-    }
-    return values;
-  }
-
   /** Whether no op would throw for an index among the arguments. The function might catch that. */
   accepts(args: readonly Tensor[]): boolean {
     const { checks } = this.recorded;
@@ -145,11 +142,11 @@ export class Replay {
     return true;
   }
 
-  /** `values` are from `gather`. */
-  play(args: readonly Tensor[], values: View[]): unknown {
-    const { weights, constants, draws, runs, results, tree } = this.recorded;
+  play(args: readonly Tensor[]): unknown {
+    const { weights, draws, runs, results, tree } = this.recorded;
     attendToFailures();
-    for (let at = 0; at < constants.length; at++) values.push(constants[at]);
+    const values = this.fixed.slice() as View[];
+    for (let at = 0; at < args.length; at++) values[at] = args[at].materialise('eagerUse');
     for (let at = 0; at < draws.length; at++) {
       const { generator, seed, device } = draws[at];
       if (seed === undefined) values.push(generator.nextKey(device).view as View);
@@ -169,7 +166,7 @@ export class Replay {
     const run = { backend, steps: graph.steps, numbers, inputs: slots.map((slot) => values[slot]) };
     const found = this.kernels[at]?.variant ?? this.findKernels(at);
     const kernels = this.kernels[at];
-    const outputs = kernels && runCompiled(context, kernels.variant, run);
+    const outputs = kernels && runCompiled(context, kernels.variant, run, kernels.prepared);
     if (kernels !== undefined && outputs !== undefined) {
       for (let place = 0; place < wanted.length; place++) values.push(outputs[kernels.places[place]]);
       return;
@@ -187,7 +184,7 @@ export class Replay {
     const variant = graph.variantFor(numbers);
     if (!(variant instanceof Variant) || variant.executable === undefined) return variant;
     const places = wanted.map((position) => variant.outputs.indexOf(position));
-    if (!places.includes(-1)) this.kernels[at] = { variant, places };
+    if (!places.includes(-1)) this.kernels[at] = { variant, places, prepared: [] };
     return variant;
   }
 }
