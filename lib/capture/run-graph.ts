@@ -11,7 +11,12 @@ import type { Evaluation } from './replay.js';
 import type { Variant } from './variant.js';
 
 /** The variant's outputs. Nothing if it has no kernels, or has just failed. */
-export function runCompiled({ stats }: Context, variant: Variant, run: TracedRun, prepared?: View[]): View[] | undefined {
+export function runCompiled(
+  { stats }: Context,
+  variant: Variant,
+  run: TracedRun,
+  prepared?: View[],
+): View[] | undefined {
   const earlier = latestJob();
   const result = variant.run(run.inputs, run.numbers, prepared);
   if (result === undefined) return undefined;

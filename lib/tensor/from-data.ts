@@ -175,7 +175,7 @@ export function tensor(data: TensorSource, options?: TensorOptions): Tensor {
   const backend = backendOf(device);
   const nesting = shapeOfNesting(data);
   checkFits('tensor', { shape: nesting, dtype: asked === undefined ? 'uint8' : checkDType('tensor', asked) });
-  const rows = isRow(data) ? collectRows(data, nesting, 0, []) : [[data]];
+  const rows = isTypedArray(data) ? [data] : isRow(data) ? collectRows(data, nesting, 0, []) : [[data]];
   const type = {
     shape: askedShape === undefined ? nesting : checkShape('tensor', askedShape),
     dtype: asked ?? naturalDType(rows),
@@ -184,11 +184,12 @@ export function tensor(data: TensorSource, options?: TensorOptions): Tensor {
     throw new RangeError(`tensor: data of ${formatShape(nesting)} does not fill ${formatType(type)}`);
   }
 
-  if (
-    isTypedArray(data) &&
-    (transfer || data.byteLength >= copyInFromBytes) &&
-    storedAsIs[type.dtype] === data[Symbol.toStringTag]
-  ) {
+  if (isTypedArray(data) && storedAsIs[type.dtype] === data[Symbol.toStringTag]) {
+    if (!transfer && data.byteLength < copyInFromBytes) {
+      const bytes = allocateBytes(data.byteLength);
+      (elementsIn(bytes, type.dtype) as Float32Array).set(data as Float32Array);
+      return new Tensor(type, backend.device, backend.adopt(bytes, type));
+    }
     const taken = transfer ? takeOver(data) : undefined;
     const view = taken
       ? backend.adopt(taken, type)

@@ -64,7 +64,7 @@ export function elementsIn(bytes: Uint8Array, dtype: DType): TensorData {
 }
 
 export function copyOut(bytes: Uint8Array, dtype: DType): TensorData {
-  return elementsIn(bytes, dtype).slice();
+  return new arrayTypes[dtype](new Uint8Array(bytes).buffer);
 }
 
 export function toNumber(element: number | bigint): number {

@@ -51,6 +51,13 @@ export class Tensor {
     if (view !== undefined) view.storage.holders++;
   }
 
+  /** @internal Freezing a shape takes a noticeable part of a small call, so its results share one. */
+  static like(model: Tensor, view: View): Tensor {
+    const tensor = new Tensor(model.type, model.device, view);
+    tensor.#shape = model.shape;
+    return tensor;
+  }
+
   /** @internal Unlike `instanceof`, this runs no trap of a Proxy. */
   static is(value: unknown): value is Tensor {
     return typeof value === 'object' && value !== null && #shape in value;

@@ -112,7 +112,10 @@ describe('a pure call', () => {
     const captured = tf.ones([1 << 15]).add(1);
     const { f, warm } = counted(() => [tensor(new Float32Array(1 << 15).fill(3)), captured.sum()]);
     for (const [made] of warm()) made.dataSync({ transfer: true });
-    assert.deepEqual(f().map((result) => result.sum().item()), [3 << 15, 2 << 15]);
+    assert.deepEqual(
+      f().map((result) => result.sum().item()),
+      [3 << 15, 2 << 15],
+    );
     captured.dataSync({ transfer: true });
     assert.throws(f, /used after dispose/);
   });

@@ -94,7 +94,7 @@ export class RecordingCall extends Call {
     for (const tensor of computed) used.delete(tensor);
     const constants = [...used].map(({ view }) => view);
     if (constants.includes(undefined) || weights.some(({ view }) => view === undefined))
- this.forbidReplay('it disposes of a tensor that it has captured or made from data');
+      this.forbidReplay('it disposes of a tensor that it has captured or made from data');
     if (!this.isReplayable) return undefined;
 
     const slots = new Map([...args, ...weights, ...used, ...keys, ...computed].map((tensor, slot) => [tensor, slot]));

@@ -84,6 +84,8 @@ export class Replay {
   /** It is replayed only while this is its function's epoch. */
   trustedIn = -1;
   private readonly kernels: (Kernels | undefined)[];
+  /** For each result, a tensor of its type with no elements. */
+  private models: readonly Tensor[] = [];
   /** The slots up to the draws', with none yet for the arguments. */
   private fixed: readonly (View | undefined)[] = [];
 
@@ -96,8 +98,9 @@ export class Replay {
   }
 
   trust(epoch: number): void {
-    const { argumentCount, weights, constants } = this.recorded;
+    const { argumentCount, weights, constants, results } = this.recorded;
     this.trustedIn = epoch;
+    this.models = results.map(({ type, device }) => new Tensor(type, device, undefined));
     // A constant may be returned, and whoever gets it must not take its memory.
     for (const { storage } of constants) storage.holders++;
     const kept = weights.map((weight) => weight.keepAsWeight());
@@ -153,10 +156,12 @@ export class Replay {
       else generator.manualSeed(seed);
     }
     for (let at = 0; at < runs.length; at++) this.run(at, values);
-    const tensors = results.map(({ slot, type, device }) => {
-      if (slot >= args.length + weights.length) return new Tensor(type, device, values[slot]);
-      return slot < args.length ? args[slot] : weights[slot - args.length];
-    });
+    const tensors: Tensor[] = [];
+    for (let at = 0; at < results.length; at++) {
+      const { slot } = results[at];
+      if (slot >= args.length + weights.length) tensors.push(Tensor.like(this.models[at], values[slot]));
+      else tensors.push(slot < args.length ? args[slot] : weights[slot - args.length]);
+    }
     return putTogether(tree, tensors);
   }
 
