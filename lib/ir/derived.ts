@@ -44,6 +44,7 @@ export function derive(operator: Operator, left: Size, right: Size): Size {
 
 /** The divisor is positive. */
 export function floorDiv(dividend: Size, divisor: Size): Size {
+  if (typeof dividend === 'number' && typeof divisor === 'number') return Math.floor(dividend / divisor);
   return derive('floorDiv', dividend, divisor);
 }
 
@@ -55,16 +56,17 @@ export function ceilDiv(dividend: Size, divisor: Size): Size {
 
 /** For a divisor that goes into the dividend. Where that is plain to see, the quotient is a polynomial. */
 export function quotientOf(dividend: Size, divisor: Size): Size {
+  if (typeof dividend === 'number' && typeof divisor === 'number') return dividend / divisor;
   const { quotient, rest } = splitMultiple(dividend, divisor);
   return rest === 0 ? quotient : floorDiv(dividend, divisor);
 }
 
 export function minOf(left: Size, right: Size): Size {
-  return derive('min', left, right);
+  return typeof left === 'number' && typeof right === 'number' ? Math.min(left, right) : derive('min', left, right);
 }
 
 export function maxOf(left: Size, right: Size): Size {
-  return derive('max', left, right);
+  return typeof left === 'number' && typeof right === 'number' ? Math.max(left, right) : derive('max', left, right);
 }
 
 /** 1 where `left > right`, and otherwise 0. */

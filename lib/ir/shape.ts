@@ -45,6 +45,15 @@ export function withSize(shape: Shape, dim: number, size: Size): Shape {
   return changed;
 }
 
+/** With these sizes in place of one dimension. */
+export function withSizes(shape: Shape, dim: number, sizes: Shape): Shape {
+  const changed: Size[] = [];
+  for (let at = 0; at < dim; at++) changed.push(shape[at]);
+  for (let at = 0; at < sizes.length; at++) changed.push(sizes[at]);
+  for (let at = dim + 1; at < shape.length; at++) changed.push(shape[at]);
+  return changed;
+}
+
 export function formatShape(shape: Shape): string {
   return `[${shape.join(', ')}]`;
 }

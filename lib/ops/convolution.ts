@@ -149,11 +149,11 @@ export const convolutionRule = sizeRule<Conv2dAttrs>(
     },
   },
   (operands, inputs, attrs, _, op) => {
-    const [{ shape }, weight] = inputs;
-    const [outputs, groupChannels] = hintsOf(weight.shape);
-    const isRow = weight.shape.length === 3;
+    const { shape } = inputs[0];
+    const weight = hintsOf(inputs[1].shape);
+    const isRow = weight.length === 3;
     const given = hintsOf(isRow ? shape.toSpliced(2, 1) : shape);
-    checkOperands(op, given, inputs, groupChannels * attrs.groups, outputs);
+    checkOperands(op, given, inputs, weight[1] * attrs.groups, weight[0]);
     const sizes = attrs.stride.map((step, axis) => {
       const room = plus(shape[2 + axis], attrs.padding[axis] + attrs.paddingAfter[axis] - reachOf(attrs, axis));
       return plus(floorDiv(room, step), 1);

@@ -85,7 +85,8 @@ export const poolRule = sizeRule<PoolAttrs & { readonly ceilMode: boolean }>(
         throw new RangeError(`${op}: an average has no dilation`);
     },
   },
-  (operands, [{ shape, dtype }], { kind, taps, stride, padding, dilation, ceilMode }, _, op) => {
+  (operands, inputs, { kind, taps, stride, padding, dilation, ceilMode }, _, op) => {
+    const { shape, dtype } = inputs[0];
     const attrs = { kind, taps, stride, padding, dilation };
     if (padding.some((amount, axis) => 2 * amount > taps[axis]))
       throw new RangeError(

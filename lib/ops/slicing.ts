@@ -1,4 +1,5 @@
-// From the bounds that users give to the start, length and step of a slice.
+// From the bounds that users give to the start, length and step of a slice. The usual rules take no array apart by
+// destructuring, which would double the time to record them.
 import { ceilDiv, maxOf, minOf } from '../ir/derived.js';
 import { slice } from '../ir/primitives.js';
 import { is, sizeRule } from '../ir/signature.js';
@@ -25,9 +26,10 @@ function clip(bound: Size, size: Size): Size {
 }
 
 /** Bounds work as in `Array.prototype.slice`. */
-export function spanOf(size: Size, start: Size, end: Size, step: Size): [first: Size, length: Size] {
-  const [first, last] = [clip(start, size), clip(end, size)];
-  return [first, ceilDiv(first === 0 ? last : maxOf(minus(last, first), 0), step)];
+export function spanOf(size: Size, start: Size, end: Size, step: Size): { first: Size; length: Size } {
+  const first = clip(start, size);
+  const last = clip(end, size);
+  return { first, length: ceilDiv(first === 0 ? last : maxOf(minus(last, first), 0), step) };
 }
 
 function section<T>(
@@ -44,9 +46,10 @@ function section<T>(
 export const sliceRule = sizeRule<AlongDim>(
   'slice',
   { operands: 't', attrs: alongOneDim, sizes: [isBound, isBound, is.positive] },
-  (operands, [{ shape }], attrs, [start, end, step]) => {
-    const size = shape[attrs.dim];
-    const [first, length] = spanOf(size, start, end, step);
+  (operands, inputs, attrs, args) => {
+    const size = inputs[0].shape[attrs.dim];
+    const step = args[2];
+    const { first, length } = spanOf(size, args[0], args[1], step);
     // A step past any buffer takes one element at most, and would overflow a stride.
     return section(operands, attrs, first, length, hintOf(step) > Math.max(hintOf(size), 2 ** 16) ? 1 : step);
   },
@@ -72,11 +75,12 @@ export const narrowRule = sizeRule<AlongDim>(
 export const selectRule = sizeRule<AlongDim>(
   'select',
   { operands: 't', attrs: alongOneDim, sizes: [is.integer] },
-  (operands, [{ shape }], attrs, [index]) => {
-    const [at, size] = [hintOf(index), hintOf(shape[attrs.dim])];
-    if (at < -size || at >= size)
-      throw new RangeError(`select: index ${at} is out of range for a dimension of size ${size}`);
-    return { op: select, operands, attrs, sizes: [at < 0 ? plus(index, shape[attrs.dim]) : index] };
+  (operands, inputs, attrs, args) => {
+    const size = inputs[0].shape[attrs.dim];
+    const at = hintOf(args[0]);
+    if (at < -hintOf(size) || at >= hintOf(size))
+      throw new RangeError(`select: index ${at} is out of range for a dimension of size ${hintOf(size)}`);
+    return { op: select, operands, attrs, sizes: at < 0 ? [plus(args[0], size)] : args };
   },
 );
 

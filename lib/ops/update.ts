@@ -24,7 +24,7 @@ export const sliceScatterRule = sizeRule<{ dim: number }>(
     check: ([input, source], _, __, op) => checkSourceType(op, input, source),
   },
   (operands, [{ shape }], attrs, [start, end, step]) => {
-    const [first, length] = spanOf(shape[attrs.dim], start, end, step);
+    const { first, length } = spanOf(shape[attrs.dim], start, end, step);
     // A step that is never taken could overflow a stride.
     const sizes = [length === 0 ? 0 : first, length, hintOf(length) > 1 ? step : 1];
     return { op: sliceScatter, operands, attrs, sizes };

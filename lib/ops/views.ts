@@ -4,10 +4,11 @@ import * as build from '../ir/build.js';
 import { quotientOf } from '../ir/derived.js';
 import type { Op } from '../ir/node.js';
 import { expand, reshape } from '../ir/primitives.js';
-import { formatShape, hintsOf, withSize } from '../ir/shape.js';
+import { formatShape, withSize, withSizes } from '../ir/shape.js';
 import type { Shape } from '../ir/shape.js';
 import { is, sizeRule, storable } from '../ir/signature.js';
-import { product } from '../ir/size.js';
+import { product, times } from '../ir/size.js';
+import type { Size } from '../ir/size.js';
 import { assumeEqual, hintOf } from '../ir/symbols.js';
 import { composite } from './composite.js';
 
@@ -34,51 +35,48 @@ export const flatten = reshaping<{ start: number; end: number }>('flatten', (sha
 /** Sizes: the index. */
 export const select = composite<{ dim: number }>(
   'select',
-  ([{ shape, dtype }], { dim }) => ({ shape: shape.toSpliced(dim, 1), dtype }),
+  ([{ shape, dtype }], { dim }) => ({ shape: withSizes(shape, dim, []), dtype }),
   ([input], { attrs, sizes, shape }) => build.reshape(build.slice(input, attrs.dim, sizes[0], 1), shape),
   true,
 );
 
 /** Fills in the one size that may be -1. */
-function fillOpenSize(op: string, asked: Shape, from: Shape): Shape {
-  const open = asked.indexOf(-1);
-  const total = product(from);
-  let sizes = asked;
-  if (open >= 0) {
-    const others = product(withSize(asked, open, 1));
-    sizes = withSize(
-      asked,
-      open,
-      typeof total === 'number' && typeof others === 'number' ? total / others : quotientOf(total, others),
-    );
+function fillOpenSize(op: string, asked: Shape, total: Size, from: Shape): Shape {
+  let open = -1;
+  let others: Size = 1;
+  let fits = true;
+  for (let dim = 0; dim < asked.length; dim++) {
+    const size = asked[dim];
+    if (size === -1 && open < 0) open = dim;
+    else {
+      fits &&= hintOf(size) >= 0;
+      others = times(others, size);
+    }
   }
-  const values = hintsOf(sizes);
-  let fits = product(values) === hintOf(total);
-  for (let dim = 0; dim < values.length; dim++) fits &&= values[dim] >= 0 && Number.isInteger(values[dim]);
-  if (!fits) throw new RangeError(`${op}: cannot make ${formatShape(asked)} from ${formatShape(from)}`);
-  return sizes;
+  if (!fits || (open < 0 ? hintOf(others) !== hintOf(total) : hintOf(total) % hintOf(others) !== 0))
+    throw new RangeError(`${op}: cannot make ${formatShape(asked)} from ${formatShape(from)}`);
+  return open < 0 ? asked : withSize(asked, open, quotientOf(total, others));
 }
 
 /** Arguments: the shape, in which one size may be -1. */
 export const reshapeRule = sizeRule(
   'reshape',
   { operands: 't', sizes: is.between(-1) },
-  (operands, [{ shape }], attrs, asked) => ({
-    op: reshape,
-    operands,
-    attrs,
-    sizes: fillOpenSize('reshape', asked, shape),
-  }),
+  (operands, inputs, attrs, asked) => {
+    const { shape } = inputs[0];
+    return { op: reshape, operands, attrs, sizes: fillOpenSize('reshape', asked, product(shape), shape) };
+  },
 );
 
 /** Arguments: the sizes that the dimension turns into. One may be -1. */
 export const unflattenRule = sizeRule<{ dim: number }>(
   'unflatten',
   { operands: 't', attrs: { dim: is.dim }, sizes: is.between(-1) },
-  (operands, [{ shape }], { dim }, asked) => {
-    const parts = fillOpenSize('unflatten', asked, [shape[dim]]);
+  (operands, inputs, { dim }, asked) => {
+    const { shape } = inputs[0];
+    const parts = fillOpenSize('unflatten', asked, shape[dim], [shape[dim]]);
     if (parts.length === 0) throw new RangeError('unflatten: needs at least one size');
-    return { op: reshape, operands, attrs: undefined, sizes: shape.toSpliced(dim, 1, ...parts) };
+    return { op: reshape, operands, attrs: undefined, sizes: withSizes(shape, dim, parts) };
   },
 );
 
@@ -99,10 +97,10 @@ export const expandRule = sizeRule(
 export const squeezeRule = sizeRule<{ dims: readonly number[] }>(
   'squeeze',
   { operands: 't', attrs: { dims: is.dims } },
-  (operands, [{ shape }], { dims }, sizes) => ({
+  (operands, inputs, { dims }, sizes) => ({
     op: squeeze,
     operands,
-    attrs: { dims: dims.filter((dim) => hintOf(shape[dim]) === 1) },
+    attrs: { dims: dims.filter((dim) => hintOf(inputs[0].shape[dim]) === 1) },
     sizes,
   }),
 );

@@ -51,7 +51,9 @@ export function checkLengths(op: string, shape: readonly number[], lengths: read
   if (lengths.some((length) => !(length >= lowest))) {
     throw new RangeError(`${op}: an input of ${formatShape(shape)} gives a result of size ${formatShape(lengths)}`);
   }
-  const longest = Math.max(...shape.slice(2), ...lengths);
+  let longest = 0;
+  for (let dim = 2; dim < shape.length; dim++) longest = Math.max(longest, shape[dim]);
+  for (const length of lengths) longest = Math.max(longest, length);
   if (longest > maxWindowSize)
     throw new RangeError(`${op}: an axis of ${longest} is over the limit of ${maxWindowSize}`);
 }

@@ -5,7 +5,7 @@ import { describeValue } from '../../support/describe.js';
 import { promoteTypes } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
 import { checkArity, checkDim } from '../arguments.js';
-import { dimAndSize } from '../dimensions.js';
+import { dimOf } from '../dimensions.js';
 import { castTo } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
 
@@ -30,7 +30,7 @@ export function cat(tensors: readonly Tensor[], dim = 0): Tensor {
   if (others.length === 0) return apply(primitives.cat, all, { dim: 0 });
   // Beside vectors it stays, so that the op is the same at every size.
   const parts = others[0].type.shape.length === 1 ? all : others;
-  return apply(primitives.cat, parts, { dim: dimAndSize('cat', parts[0], dim)[0] });
+  return apply(primitives.cat, parts, { dim: dimOf('cat', parts[0], dim) });
 }
 
 /** Joins tensors of one shape along a new dimension. */

@@ -5,7 +5,7 @@ import * as ops from '../../ops/rearrange.js';
 import { apply, applyRule, checkTensor } from '../apply.js';
 import { checkArity, checkDims, checkInteger, checkIntegers, checkShape } from '../arguments.js';
 import { fromElements } from '../data-shape.js';
-import { dimAndSize, shapeOf } from '../dimensions.js';
+import { dimAndSize, dimOf, shapeOf } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
 import type { Dims } from './reduce.js';
 
@@ -36,7 +36,7 @@ export function roll(input: Tensor, shifts: number | readonly number[], dims: Di
     throw new RangeError(`roll: shifts of ${formatShape(steps)} do not fit dimensions of ${formatShape(along)}`);
   if (along.length === 0) return roll(input.flatten(), steps, 0).reshape(shape);
   return along.reduce((rolled, asked, at) => {
-    const [dim] = dimAndSize('roll', input, asked);
+    const dim = dimOf('roll', input, asked);
     return applyRule(ops.rollRule, [rolled], { dim }, [steps[at]]);
   }, input);
 }

@@ -6,7 +6,7 @@ import * as views from '../../ops/views.js';
 import { range } from '../../support/collections.js';
 import { apply, applyRule, checkTensor } from '../apply.js';
 import { checkArity, checkBound, checkDim, checkDims, checkInteger, checkIntegers } from '../arguments.js';
-import { dimAndSize, shapeOf } from '../dimensions.js';
+import { dimOf, shapeOf } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
 import type { Dims } from './reduce.js';
 
@@ -24,7 +24,7 @@ export function reshape(input: Tensor, shape: readonly number[]): Tensor {
 /** Turns one dimension into several. One of their sizes may be -1, and is then what is left. */
 export function unflatten(input: Tensor, dim: number, sizes: readonly number[]): Tensor {
   checkArity('unflatten', arguments, 3);
-  const [at] = dimAndSize('unflatten', input, dim);
+  const at = dimOf('unflatten', input, dim);
   return applyRule(views.unflattenRule, [input], { dim: at }, checkIntegers('unflatten', 'the shape', sizes));
 }
 
@@ -86,7 +86,7 @@ export function expand(input: Tensor, size: readonly number[]): Tensor {
 /** Every `step`-th element along `dim`. Bounds that are negative or out of range work as in `Array.prototype.slice`. */
 export function slice(input: Tensor, dim: number, start = 0, end = Infinity, step = 1): Tensor {
   checkArity('slice', arguments, 5);
-  const [at] = dimAndSize('slice', input, dim);
+  const at = dimOf('slice', input, dim);
   if (checkInteger('slice', 'the step', step) < 1)
     throw new RangeError(`slice: the step must be positive, not ${step}`);
   return applyRule(sliceRule, [input], { dim: at }, [
@@ -99,7 +99,7 @@ export function slice(input: Tensor, dim: number, start = 0, end = Infinity, ste
 /** `length` elements along `dim`, from `start`. A tensor as the start is read, as by `item()`. */
 export function narrow(input: Tensor, dim: number, start: number | Tensor, length: number): Tensor {
   checkArity('narrow', arguments, 4);
-  const [at] = dimAndSize('narrow', input, dim);
+  const at = dimOf('narrow', input, dim);
   const from = checkInteger('narrow', 'start', typeof start === 'object' ? checkTensor('narrow', start).item() : start);
   return applyRule(narrowRule, [input], { dim: at }, [from, checkInteger('narrow', 'length', length)]);
 }
@@ -107,6 +107,6 @@ export function narrow(input: Tensor, dim: number, start: number | Tensor, lengt
 /** One position along a dimension, which the result no longer has. */
 export function select(input: Tensor, dim: number, index: number): Tensor {
   checkArity('select', arguments, 3);
-  const [at] = dimAndSize('select', input, dim);
+  const at = dimOf('select', input, dim);
   return applyRule(selectRule, [input], { dim: at }, [checkInteger('select', 'the index', index)]);
 }

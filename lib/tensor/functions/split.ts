@@ -3,7 +3,7 @@ import { evenPartRules, listedPartRule, partCounts } from '../../ops/slicing.js'
 import { range } from '../../support/collections.js';
 import { applyRule } from '../apply.js';
 import { checkArity, checkInteger, checkIntegers } from '../arguments.js';
-import { dimAndSize } from '../dimensions.js';
+import { dimAndSize, dimOf } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
 import { select } from './shape.js';
 
@@ -43,7 +43,7 @@ export function split(input: Tensor, sizes: number | readonly number[], dim = 0)
 /** At most `chunks` parts of one size, with a shorter last. */
 export function chunk(input: Tensor, chunks: number, dim = 0): Tensor[] {
   checkArity('chunk', arguments, 3);
-  const [at] = dimAndSize('chunk', input, dim);
+  const at = dimOf('chunk', input, dim);
   if (checkInteger('chunk', 'chunks', chunks) < 1) throw new RangeError(`chunk: cannot make ${chunks} chunks`);
   return evenParts('chunk', input, at, chunks);
 }

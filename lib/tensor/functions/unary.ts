@@ -5,7 +5,7 @@ import * as elementwise from '../../ops/elementwise.js';
 import { isFloat } from '../../support/dtype.js';
 import { apply, applyRule, checkTensor } from '../apply.js';
 import { checkArity, checkChoice, checkNumber, checkOptions } from '../arguments.js';
-import { dimAndSize } from '../dimensions.js';
+import { dimOf } from '../dimensions.js';
 import { largestFloats } from '../from-data.js';
 import { toFloat } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
@@ -156,7 +156,7 @@ export function softplus(input: Tensor, options?: { beta?: number; threshold?: n
 /** The first half of `dim`, by default the last dimension, times the sigmoid of its second half. */
 export function glu(input: Tensor, dim = -1): Tensor {
   checkArity('glu', arguments, 2);
-  const [at] = dimAndSize('glu', input, dim);
+  const at = dimOf('glu', input, dim);
   return applyRule(activations.gluRule, [input], { dim: at });
 }
 
