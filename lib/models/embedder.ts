@@ -6,6 +6,7 @@ import type { RunnerSettings } from './runner.js';
 import type { SentenceEncoder } from './sentence-encoder.js';
 import { ServedModel } from './served-model.js';
 import { checkTexts } from './token-inputs.js';
+import type { TokenForward } from './token-forward.js';
 import { TokenRunner } from './token-runner.js';
 
 export interface EmbedOptions {
@@ -35,12 +36,8 @@ export class Embedder extends ServedModel<SentenceEncoder> {
   readonly #runner: TokenRunner;
 
   /** @internal */
-  constructor(module: SentenceEncoder, tokenizer: Tokenizer, settings: EmbedderSettings) {
-    const { padId } = module.encoder;
-    const runner = new TokenRunner(
-      { op: 'embed', name: 'embedder', tokenizer, padId, forward: (tokens) => module.forwardPacked(tokens) },
-      settings,
-    );
+  constructor(module: SentenceEncoder, tokenizer: Tokenizer, forward: TokenForward, settings: EmbedderSettings) {
+    const runner = new TokenRunner({ op: 'embed', name: 'embedder', tokenizer, forward }, settings);
     super(module, runner);
     this.tokenizer = tokenizer;
     this.#prefix = settings.prefix;

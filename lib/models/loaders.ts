@@ -16,6 +16,7 @@ import { Reranker } from './reranker.js';
 import { readSentenceConfig } from './sentence-config.js';
 import { SentenceEncoder } from './sentence-encoder.js';
 import { fetchSentenceFiles, pipelineFile } from './sentence-files.js';
+import { TokenForward } from './token-forward.js';
 import { readTokenizerChanges } from './transformer-step.js';
 import { isImageModel } from './vision/architectures.js';
 
@@ -40,11 +41,13 @@ export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions)
       config,
     );
     const encoder = new Bert(read(encoderConfig));
+    const module = new SentenceEncoder(encoder, modes, normalize);
+    const forward = new TokenForward((tokens) => module.forwardPacked(tokens), encoder.padId, settings.device);
     const tokenizer = await readTokenizer(files, encoder.positions, tokenizerChanges, {
-      meanwhile: () => loadWeights(encoder, files, config, rename, settings),
+      meanwhile: () => loadWeights(encoder, files, config, rename, settings).then(() => forward.start()),
       willDecode: false,
     });
-    return new Embedder(new SentenceEncoder(encoder, modes, normalize), tokenizer, { ...settings, prefix, truncate });
+    return new Embedder(module, tokenizer, forward, { ...settings, prefix, truncate });
   });
 }
 
@@ -57,11 +60,14 @@ export async function loadReranker(nameOrFolder: string, options?: ModelOptions)
     const architecture = encoderArchitecture(config, 'AutoModelForSequenceClassification');
     const { encoderConfig, tokenizerChanges, toScore, truncate } = await readCrossEncoderConfig(files, config);
     const module = new CrossEncoder(new Bert(architecture.read(encoderConfig)), architecture.head.activation);
-    const tokenizer = await readTokenizer(files, module.encoder.positions, tokenizerChanges, {
-      meanwhile: () => loadWeights(module, files, config, (key) => renameCrossEncoderKey(architecture, key), settings),
+    const { padId, positions } = module.encoder;
+    const forward = new TokenForward((tokens) => toScore(module.forwardPacked(tokens)), padId, settings.device);
+    const rename = (key: string): string | undefined => renameCrossEncoderKey(architecture, key);
+    const tokenizer = await readTokenizer(files, positions, tokenizerChanges, {
+      meanwhile: () => loadWeights(module, files, config, rename, settings).then(() => forward.start()),
       willDecode: false,
     });
-    return new Reranker(module, tokenizer, toScore, { ...settings, truncate });
+    return new Reranker(module, tokenizer, forward, { ...settings, truncate });
   });
 }
 

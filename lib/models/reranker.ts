@@ -2,11 +2,11 @@ import type { Tokenizer } from '../io/tokenizer/tokenizer.js';
 import { describeValue } from '../support/describe.js';
 import { checkFlag, checkOptions } from '../tensor/arguments.js';
 import type { CrossEncoder } from './cross-encoder.js';
-import type { Activation } from './layer-config.js';
 import { checkFinite } from './runner.js';
 import type { RunnerSettings } from './runner.js';
 import { ServedModel } from './served-model.js';
 import { checkTexts } from './token-inputs.js';
+import type { TokenForward } from './token-forward.js';
 import { TokenRunner } from './token-runner.js';
 
 export interface ScoreOptions {
@@ -26,12 +26,8 @@ export class Reranker extends ServedModel<CrossEncoder> {
   readonly #runner: TokenRunner;
 
   /** @internal */
-  constructor(module: CrossEncoder, tokenizer: Tokenizer, toScore: Activation, settings: RerankerSettings) {
-    const { padId } = module.encoder;
-    const runner = new TokenRunner(
-      { op: 'score', name: 'reranker', tokenizer, padId, forward: (tokens) => toScore(module.forwardPacked(tokens)) },
-      settings,
-    );
+  constructor(module: CrossEncoder, tokenizer: Tokenizer, forward: TokenForward, settings: RerankerSettings) {
+    const runner = new TokenRunner({ op: 'score', name: 'reranker', tokenizer, forward }, settings);
     super(module, runner);
     this.tokenizer = tokenizer;
     this.#truncate = settings.truncate;

@@ -1,25 +1,17 @@
-// What the models of text share: a compiled forward pass, and the queue that joins concurrent calls into its batches.
-import { compile } from '../capture/index.js';
-import type { Compiled } from '../capture/index.js';
-import { precompile } from '../capture/precompile.js';
+// What the models of text share: the queue that tokenizes concurrent calls and joins them into batches.
 import { untilAborted } from '../io/signal.js';
 import type { Encoding } from '../io/tokenizer/template.js';
 import type { Tokenizer, TokenizerInput } from '../io/tokenizer/tokenizer.js';
 import { Scheduler } from '../serving/scheduler.js';
 import type { CallSignal } from '../serving/scheduler.js';
-import type { Tensor } from '../tensor/index.js';
-import { pack } from './packed-tokens.js';
-import type { PackedTokens } from './packed-tokens.js';
 import { Runner } from './runner.js';
 import type { ModelNames, ModelStats, RunnerSettings } from './runner.js';
 import { TextTooLongError } from './text-too-long.js';
+import type { TokenForward } from './token-forward.js';
 
 export interface TokenModel extends ModelNames {
   readonly tokenizer: Tokenizer;
-  /** The token that takes no position, if the model has one. */
-  readonly padId: number | undefined;
-  /** [texts, features] */
-  readonly forward: (tokens: PackedTokens) => Tensor;
+  readonly forward: TokenForward;
 }
 
 export interface TextInput {
@@ -44,24 +36,15 @@ const charactersPerToken = 5;
 const lengthOf = (input: TokenizerInput): number =>
   typeof input === 'string' ? input.length : input[0].length + input[1].length;
 
-/**
- * The sizes of the first call. `compile` would keep a size of 1 fixed and may tie equal ones, so these are neither,
- * and their variant serves every batch.
- */
-const firstCall = { texts: 3, length: 2 };
-
 export class TokenRunner extends Runner<TextInput, Encoding, TextResult> {
-  private readonly forward: Compiled<TokenModel['forward']>;
   protected readonly scheduler: Scheduler<TextInput, Encoding, TextResult>;
-  private started = false;
 
   constructor(
     private readonly model: TokenModel,
-    private readonly settings: RunnerSettings,
+    settings: RunnerSettings,
   ) {
     super(model);
     const { maxBatchTokens, maxQueue } = settings;
-    this.forward = compile(model.forward, { dynamic: true, pure: true });
     const sizeOf = (tokens: number): number => Math.max(tokens, maxBatchTokens / maxBatchTexts);
     this.scheduler = new Scheduler({
       op: model.op,
@@ -79,14 +62,13 @@ export class TokenRunner extends Runner<TextInput, Encoding, TextResult> {
 
   async warmup(signal: AbortSignal | undefined): Promise<void> {
     this.checkUsable('warmup', signal);
-    this.start();
-    await untilAborted(this.forward.ready(), signal);
+    await untilAborted(this.model.forward.ready(), signal);
     this.checkUsable('warmup', signal);
-    await untilAborted(this.runDummy().data(), signal);
+    await untilAborted(this.model.forward.tryOut(), signal);
   }
 
   stats(): ModelStats {
-    return { ...this.forward.stats(), ...this.scheduler.stats() };
+    return { ...this.model.forward.stats(), ...this.scheduler.stats() };
   }
 
   private async tokenize({ input, index, truncate }: TextInput, signal: CallSignal): Promise<Encoding> {
@@ -99,24 +81,8 @@ export class TokenRunner extends Runner<TextInput, Encoding, TextResult> {
   }
 
   private async runBatch(encodings: readonly Encoding[]): Promise<TextResult[]> {
-    this.start();
-    const rows = await this.forwardAll(encodings).data('float32');
+    const rows = await this.model.forward.run(encodings).data('float32');
     const width = rows.length / encodings.length;
     return encodings.map(({ ids }, at) => ({ row: rows.slice(at * width, (at + 1) * width), tokens: ids.length }));
-  }
-
-  private start(): void {
-    if (!this.started) precompile(() => this.runDummy());
-    this.started = true;
-  }
-
-  private runDummy(): Tensor {
-    const zeros = Array.from({ length: firstCall.length }, () => 0);
-    const encodings = Array.from({ length: firstCall.texts }, () => ({ ids: zeros, typeIds: zeros }));
-    return this.forwardAll(encodings);
-  }
-
-  private forwardAll(encodings: readonly Encoding[]): Tensor {
-    return this.forward(pack(encodings, this.settings.device, this.model.padId));
   }
 }
