@@ -99,9 +99,9 @@ export function coreArguments({ core, args }: CoreCall): FlatArguments {
   return flatten(cores[core], args);
 }
 
-/** Names the arguments of a prebuilt kernel's launch, which have been printed. Those that are absent are left out. */
-export function nameArguments(kernel: KernelName, printed: Record<keyof FlatArguments, string[]>): string[] {
-  return Object.entries<ParameterKind>(signatures[kernel]).flatMap(([name, kind]) => {
+/** Takes a signature's arguments from a launch's printed lists, and names them. Those that are absent are left out. */
+export function nameArguments(signature: Signature, printed: Record<keyof FlatArguments, string[]>): string[] {
+  return Object.entries<ParameterKind>(signature).flatMap(([name, kind]) => {
     const { list, count = Number(printed.sizes.shift()) } = storages.get(kind) ?? oneSize;
     const items = printed[list].splice(0, count);
     if (items.length === 0) return [];

@@ -3,7 +3,7 @@ import { formatScalar } from '../ir/print.js';
 import { formatShape } from '../ir/shape.js';
 import { identical } from '../ir/size.js';
 import { getOrAdd } from '../support/collections.js';
-import { signatures } from './abi.js';
+import { cores, signatures } from './abi.js';
 import { nameArguments } from './arguments.js';
 import type { KernelName } from './arguments.js';
 import type { Allocation, Place } from './place.js';
@@ -29,13 +29,15 @@ export function printProgram({ guards, preparations, launches, outputs, updates 
     return `${nameOf(allocation)}: ${allocation.dtype}${formatShape(shape)}${from}${by}`;
   };
   const formatLaunch = (launch: Launch): string => {
-    const { kernel, operands, sizes, scalars, grid, ops } = launch;
+    const { kernel, core, operands, sizes, scalars, grid, ops } = launch;
     const printed = {
       operands: operands.map(formatPlace),
       sizes: sizes.map(String),
       scalars: scalars.map(formatScalar),
     };
-    const all = kernel in signatures ? nameArguments(kernel as KernelName, printed) : Object.values(printed).flat();
+    const signature = core ? cores[core] : signatures[kernel as KernelName];
+    const named = signature ? nameArguments(signature, printed) : [];
+    const all = [...(core ? [`${core}(${named.join(', ')})`] : named), ...Object.values(printed).flat()];
     const blocks = grid ? `<<<${String(grid.blocks)}, ${grid.threads}>>>` : '';
     return `${kernelNameOf(launch)}${blocks}(${all.join(', ')})${ops ? `  # ${ops.join(' ')}` : ''}`;
   };

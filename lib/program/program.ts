@@ -4,6 +4,7 @@ import type { Size } from '../ir/size.js';
 import type { Guard } from '../ir/symbols.js';
 import { prebuilt } from './arguments.js';
 import type { FlatArguments } from './arguments.js';
+import type { Choice } from './abi.js';
 import type { Place } from './place.js';
 
 /** How a kernel is spread over a GPU. */
@@ -24,6 +25,8 @@ export interface Effort {
 export interface Launch extends FlatArguments, Effort {
   /** A prebuilt kernel's name, or a generated one's position among those of all the program's modules. */
   readonly kernel: string | number;
+  /** The prebuilt loop that a generated kernel is the epilogue of. Its arguments come first. */
+  readonly core?: Choice<'Core'>;
   readonly grid?: Grid;
   /** How often a generated loop's body runs. */
   readonly points?: Size;

@@ -41,6 +41,7 @@ export class CpuPlanner extends Planner {
     );
     this.launches.push({
       kernel: (this.library ??= new CppLibrary()).add(body),
+      core: core?.core,
       operands: [...operands, ...parameters.places],
       sizes: [...sizes, ...parameters.sizes],
       scalars: parameters.scalars,
