@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { closeSync, openSync, readFileSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cpu } from '../../lib/backend/cpu.js';
-import { releaseIfMapped } from '../../lib/backend/release.js';
+import { releaseIfMapped } from '../../lib/execute/release.js';
 import { ones, saveSafetensors, Tensor, tensor } from '../../lib/index.js';
 import { readSafetensors } from '../../lib/io/safetensors/load.js';
 import { isMapped, mapFile } from '../../lib/runtime/mapping.js';
