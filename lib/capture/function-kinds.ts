@@ -53,3 +53,9 @@ export function standInFor<F extends AnyFunction>(fn: F, runner: Runner, resumer
   forwardProperties(standIn, fn);
   return Object.defineProperties(standIn, { name: { value: fn.name }, length: { value: fn.length } }) as unknown as F;
 }
+
+/** Whether it can read the `this` of a call. An arrow function cannot, nor can a bound one, which shows no source. */
+export function takesThis(fn: AnyFunction): boolean {
+  const source = Function.prototype.toString.call(fn);
+  return /\b(?:this|super)\b/.test(source) && !/^(?:\(|[\w$]+\s*=>)/.test(source);
+}

@@ -401,6 +401,58 @@ describe('a pure function of a module', () => {
     agree();
   });
 
+  it('sees a setting change in a module that is an argument, or in `this`', () => {
+    class Tuned extends tf.nn.Module {
+      scale = 2;
+      shift: tf.Tensor | null = null;
+      steps = [random(3)];
+      options = { power: NaN };
+
+      forward(input: tf.Tensor): tf.Tensor {
+        const scaled = this.steps.reduce((sum, step) => sum.add(step), input).mul(this.scale);
+        return scaled.add(this.shift ?? 0).pow(this.options.power || 1);
+      }
+    }
+    const module = new Tuned();
+    const { f, runsIn } = counted((given: Tuned) => given.forward(x));
+    const method = tf.compile(Object.getOwnPropertyDescriptor(Tuned.prototype, 'forward')?.value as Tuned['forward'], {
+      pure: true,
+      backend: 'eager',
+    });
+    const plain = {};
+    const changes = [
+      () => {},
+      () => (module.scale = 3),
+      () => (module.shift = random(3)),
+      () => (module.steps[0] = random(3)),
+      () => module.steps.push(random(3)),
+      () => (module.options.power = 2),
+    ];
+    for (const change of changes) {
+      change();
+      Object.assign(plain, module);
+      const agree = () => {
+        for (const result of [f(module), method.call(plain, x)]) assertClose(result, module.forward(x));
+      };
+      assert.deepEqual(
+        [1, 2, 3].map(() => runsIn(agree)),
+        [1, 1, 0],
+      );
+    }
+  });
+
+  it('replays an arrow function that is kept beside a counter', () => {
+    let runs = 0;
+    class Service {
+      requests = 0;
+      weight = random(3);
+      f = tf.compile((input: tf.Tensor) => (runs++, input.mul(this.weight)), { pure: true, backend: 'eager' });
+    }
+    const service = new Service();
+    for (; service.requests < 5; service.requests++) service.f(x);
+    assert.equal(runs, 2);
+  });
+
   it('holds no weight that was dropped, and no more for ever new arguments', async () => {
     const { held, grown } = await resultOfChild<{ held: boolean[]; grown: number }>(
       `const options = { pure: true, backend: 'eager' }, x = tf.ones([1, 3]);

@@ -5,8 +5,8 @@ import { sameItems } from '../../support/collections.js';
 import { Tensor } from '../../tensor/tensor.js';
 import { isModule } from '../../tensor/weights.js';
 
-const maxDepth = 16;
-const maxTokens = 1 << 14;
+export const maxDepth = 16;
+export const maxTokens = 1 << 14;
 
 /** Up to here, searching a list costs less than keeping a map. */
 const fewTensors = 16;

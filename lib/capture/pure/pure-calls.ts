@@ -6,6 +6,7 @@ import { nextSerial } from '../../tensor/tensor.js';
 import { isModule, keptWithWeights } from '../../tensor/weights.js';
 import { Call, trace } from '../call.js';
 import { findTensors } from '../find-tensors.js';
+import { takesThis } from '../function-kinds.js';
 import type { AnyFunction } from '../function-kinds.js';
 import type { GraphStore } from '../graph-store.js';
 import { isPrecompiling } from '../precompile.js';
@@ -42,11 +43,15 @@ export class PureCalls {
   private replays = 0;
   /** The graphs that have left a tensor somewhere other than in the result. */
   private readonly leaking = new WeakSet<TracedGraph>();
+  /** Otherwise `this` is just where the caller keeps the function, maybe beside counters that change with each call. */
+  private readonly takesThis: boolean;
 
   constructor(
     private readonly store: GraphStore,
     private readonly fn: AnyFunction,
-  ) {}
+  ) {
+    this.takesThis = takesThis(fn);
+  }
 
   call(self: unknown, args: unknown[]): unknown {
     const key = new CallKey(self, args);
@@ -60,6 +65,7 @@ export class PureCalls {
     const replay = table?.find(key.tokens)?.find(key.sizes)?.value;
     if (replay?.trustedIn === this.epoch) {
       if (!replay.recorded.fields.pass()) {
+        logObstacle('a field of a module or of `this` has changed');
         this.forget();
       } else if (replay.accepts(key.tensors)) {
         this.replays++;
@@ -77,8 +83,11 @@ export class PureCalls {
     const table = getOrAdd(keptWithWeights, this, () => new Table()) as Table;
     const standIns = new StandIns(args, key.tensors);
     const call = new RecordingCall(this.store, standIns.tensors);
-    if (typeof self === 'object' && self !== null) call.fields.add(self);
-    for (const token of key.tokens) if (isModule(token)) call.fields.add(token);
+    for (const token of key.tokens) if (isModule(token)) call.fields.addAll(token);
+    if (typeof self === 'object' && self !== null) {
+      if (this.takesThis) call.fields.addAll(self);
+      else call.fields.addWeights(self);
+    }
     standIns.watchReads(() => call.forbidReplay("it reads an argument's elements"));
     const { epoch } = this;
     // Until it is known to have changed nothing. It may throw, or call itself.

@@ -49,7 +49,7 @@ export class RecordingCall extends Call {
   }
 
   onModule(module: object): void {
-    this.fields.add(module);
+    this.fields.addWeights(module);
   }
 
   onSeed(generator: Generator, seed: bigint): void {
