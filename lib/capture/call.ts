@@ -1,7 +1,7 @@
 // One call of a compiled function: the recorder that its ops go to.
 import { types } from 'node:util';
 import type { Device } from '../backend/devices.js';
-import type { Op } from '../ir/node.js';
+import type { Op, Origin } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import { log } from '../support/log.js';
 import { activeRecorder, withAsyncRecorder, withRecorder } from '../tensor/recorder.js';
@@ -56,6 +56,10 @@ export class Call implements Recorder, Owner {
     else if (segment?.opCount === this.store.context.maxOpsPerSegment)
       this.flush(operands.filter((operand) => typeof operand !== 'number'));
     return (this.segment ??= new Segment(this.store, this, device)).record(op, operands, attrs, sizes, type);
+  }
+
+  rename(origin: Origin): void {
+    this.segment?.rename(origin);
   }
 
   enlist(holder: TensorHolder): void {

@@ -28,8 +28,8 @@ export function slotsOf(steps: readonly Step[]): Slot[] {
   });
 }
 
-function nameOfSlot({ kind, step: { entry, op }, index }: Slot): string {
-  const owner = entry === undefined ? op.label : `${entry.captured ? 'a captured' : 'an input'} tensor`;
+function nameOfSlot({ kind, step: { entry, op, origin }, index }: Slot): string {
+  const owner = entry === undefined ? (origin ?? op).label : `${entry.captured ? 'a captured' : 'an input'} tensor`;
   return `${kind} ${index} of ${owner}`;
 }
 

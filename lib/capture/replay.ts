@@ -42,7 +42,9 @@ export function replayOp(step: Step, firstSlot: number, nodes: readonly Node[], 
     operand === scalarOperand ? build.scalar(substitution.scalar(slot++), dtype) : nodes[operand],
   );
   const sizes = range(step.sizeCount, slot).map((sizeSlot) => substitution.size(sizeSlot));
-  return makeNode(step.op, inputs, step.attrs, sizes);
+  const node = makeNode(step.op, inputs, step.attrs, sizes);
+  node.origin = step.origin;
+  return node;
 }
 
 /** One call's trace. `values` has a view at the position of each input, and of whatever was computed and kept. */

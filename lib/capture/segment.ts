@@ -3,7 +3,7 @@ import type { Backend } from '../backend/backend.js';
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
 import type { View } from '../execute/view.js';
-import type { Op } from '../ir/node.js';
+import type { Op, Origin } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import { attendToFailures } from '../runtime/queue.js';
 import type { Demand, Operand, Recipe } from '../tensor/recorder.js';
@@ -96,6 +96,10 @@ export class Segment implements Recipe {
     const result = new Tensor(type, this.device, undefined, this, tensors.length);
     tensors.push(result);
     return result;
+  }
+
+  rename(origin: Origin): void {
+    this.last.origin ??= origin;
   }
 
   /** Ends the segment, and runs it as one graph. With `onlyCompile`, its tensors are left as `close` leaves them. */

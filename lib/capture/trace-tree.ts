@@ -2,7 +2,7 @@
 // call builds no graph and no key. Numbers are not part of the structure: they go into the trace's flat vector.
 import { isDeepStrictEqual } from 'node:util';
 import type { Device } from '../backend/devices.js';
-import type { Op } from '../ir/node.js';
+import type { Op, Origin } from '../ir/node.js';
 import { input } from '../ir/primitives.js';
 import { getOrAdd, sameItems } from '../support/collections.js';
 import type { DType } from '../support/dtype.js';
@@ -38,6 +38,8 @@ export class Step {
   private readonly operandCount: number;
   private readonly firstOperand: number;
   private readonly secondOperand: number;
+  /** Where the function called the op by another name. */
+  origin: Origin | undefined = undefined;
 
   constructor(
     readonly parent: Step | undefined,
@@ -74,9 +76,10 @@ export function pathTo(last: Step): Step[] {
   return steps.reverse();
 }
 
-export function describeStep({ entry, op, attrs, site }: Step): string {
+export function describeStep({ entry, op, origin, attrs, site }: Step): string {
   const where = `at ${formatSite(site)}`;
-  if (entry === undefined) return `${op.label}${attrs === undefined ? '' : ` ${JSON.stringify(attrs)}`} ${where}`;
+  if (entry === undefined)
+    return `${(origin ?? op).label}${attrs === undefined ? '' : ` ${JSON.stringify(attrs)}`} ${where}`;
   const { captured, strided, dtype, rank } = entry;
   return `${captured ? 'a captured' : 'an input'}${strided ? ', strided' : ''} ${dtype} tensor of rank ${rank} ${where}`;
 }

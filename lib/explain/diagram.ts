@@ -2,6 +2,7 @@
 import type { KernelReport } from '../backend/backend.js';
 import type { Graph } from '../ir/graph.js';
 import { baseOf } from '../ir/node.js';
+import { originOf } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
 import { formatArguments, formatScalar } from '../ir/print.js';
 import { formatShape, formatType } from '../ir/shape.js';
@@ -94,11 +95,17 @@ class Builder {
   }
 }
 
+/** For its box alone. */
+function asCalled(node: Node): Node {
+  const { label, isSwapped = false } = originOf(node);
+  return { ...node, op: { ...node.op, label }, inputs: isSwapped ? node.inputs.toReversed() : node.inputs };
+}
+
 export function diagramOfOps(graph: Graph): Diagram {
   const builder = new Builder();
   for (const node of graph.nodes) {
     if (isArgument(node)) builder.add(endBox('input', node, []), [node]);
-    else if (isComputed(node)) builder.add(opBox(node, builder.boxesOf(node.inputs)), [node]);
+    else if (isComputed(node)) builder.add(opBox(asCalled(node), builder.boxesOf(node.inputs)), [node]);
   }
   for (const output of graph.outputs) builder.add(endBox('output', output, builder.boxesOf([output])));
   return builder.boxes;

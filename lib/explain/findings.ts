@@ -1,6 +1,7 @@
 // What one call under `explain` has shown, and the summaries that the text and the page share.
 import type { Lowering } from '../backend/backend.js';
 import type { Graph } from '../ir/graph.js';
+import { originOf } from '../ir/node.js';
 import { getOrAdd } from '../support/collections.js';
 import type { GraphBreak } from '../capture/reasons.js';
 import { formatSite } from '../support/site.js';
@@ -29,7 +30,8 @@ export interface Findings {
 }
 
 export function opsOf({ nodes }: Graph): string[] {
-  return nodes.flatMap(({ kind, op }) => (kind === 'input' || kind === 'scalar' ? [] : [op.label]));
+  const origins = nodes.filter(({ kind }) => kind !== 'input' && kind !== 'scalar').map(originOf);
+  return [...new Set(origins)].map(({ label }) => label);
 }
 
 export function counted(count: number, noun: string): string {

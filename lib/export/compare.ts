@@ -6,7 +6,7 @@ import { sameItems } from '../support/collections.js';
 import { bytesNow } from '../tensor/raw-bytes.js';
 import type { Tensor } from '../tensor/tensor.js';
 import type { OpNode } from './graph.js';
-import { placeOf } from './trace.js';
+import { calledName, placeOf } from './trace.js';
 import type { Trace, TracedNode } from './trace.js';
 
 function haveSameElements(a: Tensor, b: Tensor): boolean {
@@ -56,7 +56,7 @@ export function isSameNumber(computed: number, traced: number, { part }: TracedN
 
 function describeNode(node: TracedNode | undefined): string {
   if (node === undefined) return 'has returned';
-  const what = node.kind === 'op' ? `calls ${node.op.name.split('.')[0]}` : 'uses a tensor from outside';
+  const what = node.kind === 'op' ? `calls ${calledName(node)}` : 'uses a tensor from outside';
   return `${what} ${placeOf(node)}`;
 }
 

@@ -1,6 +1,5 @@
 // From a function and its examples to graphs that are right at other sizes. A graph is made from a few traces, and then
 // held against many more. One that it does not match joins the few, or is the reason for a refusal.
-import { labelOf } from '../ir/registry.js';
 import { sameItems } from '../support/collections.js';
 import { messageOf } from '../support/describe.js';
 import type { Tensor } from '../tensor/tensor.js';
@@ -15,7 +14,7 @@ import { solve } from './solve.js';
 import type { Sample, Unknown } from './solve.js';
 import { checkHasNoState, separate, Subject } from './subject.js';
 import type { AnyFunction } from './subject.js';
-import { ExportError, placeOf, refusal } from './trace.js';
+import { calledName, ExportError, placeOf, refusal } from './trace.js';
 import type { Trace, TracedOp } from './trace.js';
 
 export interface Generalised {
@@ -119,7 +118,7 @@ class Generaliser {
       ([value, at]) => `${value} ${subject.when(at)}`,
     );
     throw refusal(
-      `a number that ${labelOf(node.op.name)} takes ${placeOf(node)} was computed in JavaScript, and the inputs' shapes do not ` +
+      `a number that ${calledName(node)} takes ${placeOf(node)} was computed in JavaScript, and the inputs' shapes do not ` +
         `determine it: it is ${seen.join(', and ')}. ` +
         (node.part === undefined
           ? 'Let an op work it out, as with -1, a negative index, chunk, mean or zerosLike, or pass it as a tensor'

@@ -1,5 +1,4 @@
 // The function that is being exported, and ways to trace it at any symbolic sizes.
-import { labelOf } from '../ir/registry.js';
 import { range } from '../support/collections.js';
 import { describeDifference, firstDifference } from './compare.js';
 import type { Parameter, StoredGraph } from './graph.js';
@@ -9,7 +8,7 @@ import type { Dimension, Examples } from './parameters.js';
 import type { Sizes } from './probes.js';
 import { varyingNumbers } from './solve.js';
 import type { Sample } from './solve.js';
-import { ExportError, placeOf, refusal, Tracer } from './trace.js';
+import { calledName, ExportError, placeOf, refusal, Tracer } from './trace.js';
 import type { Trace, TracedOp, TraceRequest } from './trace.js';
 import { fillTree, leavesOf } from './tree.js';
 import type { Tree } from './tree.js';
@@ -98,7 +97,7 @@ export function checkHasNoState(subject: Subject): Sample[] {
   if (changed === undefined) return samples;
   const node = first.nodes[changed.node] as TracedOp;
   throw refusal(
-    `a number that ${labelOf(node.op.name)} takes ${placeOf(node)} changes between calls with the same arguments. ` +
+    `a number that ${calledName(node)} takes ${placeOf(node)} changes between calls with the same arguments. ` +
       'An export has no state: pass it as a tensor',
   );
 }

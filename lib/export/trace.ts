@@ -4,6 +4,7 @@ import type { Device } from '../backend/devices.js';
 import { breakReasons } from '../capture/reasons.js';
 import type { BreakReason } from '../capture/reasons.js';
 import type { Op } from '../ir/node.js';
+import { labelOf } from '../ir/registry.js';
 import type { TensorType } from '../ir/shape.js';
 import { storableNamed } from '../ir/signature.js';
 import type { SizeRule, Storable } from '../ir/signature.js';
@@ -41,7 +42,12 @@ interface Origin {
   readonly offers: readonly SizeTerm[];
 }
 
-export type TracedOp = OpNode<number> & Origin;
+/** It has a `label` where the function called it by another name. */
+export type TracedOp = OpNode<number> & Origin & { label?: string };
+
+export function calledName({ op, label }: TracedOp): string {
+  return label ?? labelOf(op.name);
+}
 
 export type TracedNode = TracedOp | ({ readonly kind: 'weight' | 'key'; readonly tensor: Tensor } & Origin);
 
@@ -140,6 +146,11 @@ export class Tracer implements Recorder, Recipe, SizeListener {
     const last = this.nodeFor(rule, operands, attrs, args, this.nodes[count - 1]);
     // Otherwise it has taken in a weight for its shape alone, and the op as it stands says as much.
     if (this.nodes.length === count) this.nodes[count - 1] = last;
+  }
+
+  rename({ label }: { readonly label: string }): void {
+    const last = this.nodes.at(-1);
+    if (last?.kind === 'op') last.label = label;
   }
 
   interrupt(reason: BreakReason): never {

@@ -62,6 +62,8 @@ export interface Op<Attrs = unknown> {
 /** One op of the user's, which the passes may turn into many nodes. */
 export interface Origin {
   readonly label: string;
+  /** Its node has the operands the other way round, as `gt` is recorded as `lt`. */
+  readonly isSwapped?: boolean;
 }
 
 export interface NodeWith<Attrs, K extends Kind = Kind> extends TensorType {

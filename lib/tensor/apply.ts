@@ -6,7 +6,7 @@ import type { View } from '../execute/view.js';
 import * as build from '../ir/build.js';
 import { mayMeetDataError } from '../ir/data-errors.js';
 import { makeNode } from '../ir/node.js';
-import type { Node, Op } from '../ir/node.js';
+import type { Node, Op, Origin } from '../ir/node.js';
 import { checkFits } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
 import type { SizeRule } from '../ir/signature.js';
@@ -130,6 +130,12 @@ export function applyRule<Attrs>(
   const call = rule.resolve(operands, types, attrs, args, called);
   const result = apply(call.op, call.operands, call.attrs, call.sizes as readonly number[], first.device);
   activeRecorder()?.restate?.(rule, operands, attrs, args);
+  return result;
+}
+
+/** Gives the op that has just made `result` the name that its user knows. Ops with one `origin` count as one. */
+export function calledAs(origin: Origin, result: Tensor): Tensor {
+  activeRecorder()?.rename?.(origin);
   return result;
 }
 

@@ -1,7 +1,7 @@
 // The seam between tensors and `compile`: while a recorder is active, ops are handed to it instead of being run.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Device } from '../backend/devices.js';
-import type { Op } from '../ir/node.js';
+import type { Op, Origin } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
 import type { SizeRule } from '../ir/signature.js';
 import type { SizeListener } from './size-terms.js';
@@ -38,6 +38,8 @@ export interface Recorder {
   interrupt?(why: { readonly reason: string; readonly hint: string }, needed: readonly Tensor[]): void;
   /** The op that was just recorded is what this came to. */
   restate?(rule: SizeRule, operands: readonly Operand[], attrs: unknown, args: readonly number[]): void;
+  /** The op that was just recorded goes by another name. */
+  rename?(origin: Origin): void;
   /** The holder is about to change. */
   enlist?(holder: TensorHolder): void;
   // The rest is what a call does beside its ops, which a pure call has to do again, or cannot.

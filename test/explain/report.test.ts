@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { cpu } from '../../lib/backend/cpu.js';
-import { compile, explain, ones } from '../../lib/index.js';
+import { avgPool2d, compile, explain, maxPool2d, ones } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { random, warningsOf } from '../support/compare.js';
 import { transformer, withBreak } from './models.js';
@@ -13,6 +13,26 @@ describe('explain', () => {
     assert.deepEqual(await opsOf((y) => y.linear(weight).gelu().softmax(-1)), ['linear gelu', 'softmax']);
     assert.deepEqual(await opsOf((y) => y.relu().relu().silu()), ['relu relu silu']);
     assert.deepEqual(await opsOf((y) => y.mul(y.square().mean(-1, { keepdim: true }).add(1e-6).rsqrt())), ['rmsNorm']);
+  });
+
+  it('names an op that is recorded as another', async () => {
+    const report = await explain(
+      (x: Tensor) => [
+        x.gt(0),
+        x.ge(1),
+        x.tril(),
+        x.triu(),
+        x.clamp({ min: 0, max: 6 }),
+        maxPool2d(x, 2),
+        avgPool2d(x, 2),
+      ],
+      ones([1, 2, 4, 4]),
+    );
+    const names = ['gt', 'ge', 'tril', 'triu', 'clamp', 'maxPool2d', 'avgPool2d'];
+    const [{ ops, kernels }] = report.graphs;
+    assert.deepEqual(ops, names);
+    assert.deepEqual(new Set(kernels.flatMap((kernel) => kernel.ops)), new Set(names));
+    assert.match(report.toHtml(), />gt 0</);
   });
 
   it('gives each graph and break as data', async () => {

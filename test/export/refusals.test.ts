@@ -52,6 +52,7 @@ describe('exportCompiled refuses, by its line,', () => {
 
   it('a scalar that it computed', async () => {
     await assertRefused((x) => x.sum().div(x.size(0)), computed, '.div(');
+    await assertRefused((x) => x.unsqueeze(0).tril(x.size(0) >> 1), /a number that tril takes/, '.tril(');
     await assertRefused((x) => x.mul(x.size(0) > 4096 ? 2 : 1), computed, '4096');
     await assertRefused((x) => x.add(tf.tensor([x.size(0)])), /has other elements/, 'tf.tensor');
   });

@@ -6,7 +6,7 @@ import type { Shape } from '../../ir/shape.js';
 import * as elementwise from '../../ops/elementwise.js';
 import { isFloat, isHalf } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
-import { apply, checkTensor } from '../apply.js';
+import { apply, calledAs, checkTensor } from '../apply.js';
 import { checkArity, checkChoice, checkOptions } from '../arguments.js';
 import { checkFill } from '../from-data.js';
 import {
@@ -73,12 +73,13 @@ function pastInt64(value: TensorOrScalar, other: TensorOrScalar): TensorOrScalar
 
 function comparison(op: Op<undefined>, swappedName?: string): Binary {
   const name = swappedName ?? op.name;
+  const swapped = { label: name, isSwapped: true };
   return function (a, b) {
     checkArity(name, arguments, 2);
     const operands = toOperands(pastInt64(a, b), pastInt64(b, a), plainDType(a, b) ?? exactDType(name, a, b));
     if (swappedName === undefined) return apply(op, operands, undefined);
     checkBroadcast(name, a, b);
-    return apply(op, operands.toReversed(), undefined);
+    return calledAs(swapped, apply(op, operands.toReversed(), undefined));
   };
 }
 
@@ -218,6 +219,7 @@ export function clamp(input: Tensor, options?: { min?: TensorOrScalar; max?: Ten
     if (Tensor.is(bound)) shape = broadcast('clamp', shape, bound.type.shape);
     else checkFill('clamp', bound, dtype);
   }
-  const raised = min === undefined ? input : inDType(pointwise.maximum, input, min, dtype);
-  return max === undefined ? raised : inDType(pointwise.minimum, raised, max, dtype);
+  const origin = { label: 'clamp' };
+  const raised = min === undefined ? input : calledAs(origin, inDType(pointwise.maximum, input, min, dtype));
+  return max === undefined ? raised : calledAs(origin, inDType(pointwise.minimum, raised, max, dtype));
 }

@@ -1,7 +1,7 @@
 import * as primitives from '../../ir/primitives.js';
 import { formatShape } from '../../ir/shape.js';
 import * as ops from '../../ops/indexing.js';
-import { apply, checkTensor } from '../apply.js';
+import { apply, calledAs, checkTensor } from '../apply.js';
 import { checkArity, checkDim, checkInteger } from '../arguments.js';
 import { fromElements } from '../data-shape.js';
 import { shapeOf } from '../dimensions.js';
@@ -59,16 +59,19 @@ export function gather(input: Tensor, dim: number, index: Tensor): Tensor {
   return apply(primitives.gather, [input, index], { dim: at, origin: 'gather' });
 }
 
+function triangle(op: 'tril' | 'triu', input: Tensor, diagonal: number): Tensor {
+  const operands = [checkTensor(op, input), checkInteger(op, 'diagonal', diagonal)];
+  return calledAs({ label: op }, apply(ops.triangle, operands, { upper: op === 'triu' }));
+}
+
 /** Zeroes what lies above a diagonal of the last two dimensions. */
 export function tril(input: Tensor, diagonal = 0): Tensor {
   checkArity('tril', arguments, 2);
-  return apply(ops.triangle, [checkTensor('tril', input), checkInteger('tril', 'diagonal', diagonal)], {
-    upper: false,
-  });
+  return triangle('tril', input, diagonal);
 }
 
 /** Zeroes what lies below a diagonal of the last two dimensions. */
 export function triu(input: Tensor, diagonal = 0): Tensor {
   checkArity('triu', arguments, 2);
-  return apply(ops.triangle, [checkTensor('triu', input), checkInteger('triu', 'diagonal', diagonal)], { upper: true });
+  return triangle('triu', input, diagonal);
 }

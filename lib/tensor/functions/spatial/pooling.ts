@@ -1,5 +1,5 @@
 import * as pools from '../../../ops/pooling.js';
-import { applyRule } from '../../apply.js';
+import { applyRule, calledAs } from '../../apply.js';
 import { checkArity, checkFlag, checkOptions } from '../../arguments.js';
 import type { Tensor } from '../../tensor.js';
 import { checkPerAxis, withBatch } from './axes.js';
@@ -37,7 +37,9 @@ function pool(
     dilation: checkPerAxis(op, 'dilation', dilation, 2, 1),
     ceilMode: checkFlag(op, 'ceilMode', ceilMode),
   };
-  return withBatch(op, input, 2, (batched) => applyRule(pools.poolRule, [batched], attrs, [], op));
+  return withBatch(op, input, 2, (batched) =>
+    calledAs({ label: op }, applyRule(pools.poolRule, [batched], attrs, [], op)),
+  );
 }
 
 /** `input` is [batch?, channels, height, width]. */
