@@ -118,9 +118,7 @@ export async function withModelFiles<T>(
     throw new Error(`"${nameOrFolder}" is neither a folder nor a model's name, such as "owner/name"`);
   }
   const snapshot = await Snapshot.open(nameOrFolder, [probe].flat(), options);
-  const result = await use(new ModelFiles(nameOrFolder, snapshot)).catch(async (error: unknown) => {
-    throw await snapshot.explain(error);
-  });
+  const result = await use(new ModelFiles(nameOrFolder, snapshot));
   await snapshot.remember();
   return result;
 }

@@ -199,13 +199,27 @@ describe("the hub's cache", () => {
       await assertRight();
     });
 
-    it('keeps JSON that somebody has edited, and names it if the load fails', async () => {
+    for (const [file, from, to] of [
+      ['config.json', '"gelu"', '"relu"'],
+      ['tokenizer.json', '"a"', '"~~"'],
+      ['1_Pooling/config.json', 'mean', 'meal'],
+    ]) {
+      it(`does not use a ${file} that differs and is still JSON, and names the cure`, async () => {
+        const path = inSnapshot(file);
+        const blob = realpathSync(path);
+        writeFileSync(blob, readFileSync(blob, 'utf8').replace(from, to));
+        await assert.rejects(vectorOf(hubModel), {
+          message: `${path}: has changed since it was downloaded: delete ${blob} to fetch it again`,
+        });
+        rmSync(blob);
+        await assertRight();
+      });
+    }
+
+    it("uses a file that somebody has put in a link's place", async () => {
+      rmSync(inSnapshot('sentence_bert_config.json'));
       writeFileSync(inSnapshot('sentence_bert_config.json'), '{"max_seq_length": 9}');
       assert.equal((await loadEmbedder(hubModel)).tokenizer.maxLength, 9);
-      writeFileSync(inSnapshot('config.json'), '{}');
-      await assert.rejects(vectorOf(hubModel), /config\.json: has changed since it was downloaded: delete .*blobs/);
-      rmSync(realpathSync(inSnapshot('config.json')));
-      await loadEmbedder(hubModel);
     });
   });
 });

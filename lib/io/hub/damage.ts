@@ -1,17 +1,14 @@
 // Whether a cached file is still what was downloaded. A blob's name is a hash of its contents.
 import { createHash } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { lstat, lutimes, readlink, stat } from 'node:fs/promises';
-import { basename } from 'node:path';
+import { lstat, lutimes, readdir, readlink, stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import { kindOf, withFile } from '../files.js';
 import { readJson } from '../json.js';
 import { readHeader } from '../safetensors/header.js';
 
-/**
- * `damaged`: nobody can have meant it so. `edited`: JSON that is still valid, which people do change, as Python lets
- * them. `altered`: any other file that differs, where damage cannot be told from somebody's work.
- */
-export type Condition = 'sound' | 'edited' | 'altered' | 'damaged';
+/** `damaged`: nobody can have meant it so. `altered`: it differs, and damage cannot be told from somebody's work. */
+export type Condition = 'sound' | 'altered' | 'damaged';
 
 async function nameOf(link: string): Promise<string> {
   return basename(await readlink(link).catch(() => ''));
@@ -53,17 +50,26 @@ async function conditionOfWeights(path: string, isHashed: () => Promise<boolean>
   return matches === false && (await isHashed()) ? 'altered' : 'sound';
 }
 
-/** `sample` is another file from the same hub. It shows whether that hub's names of 40 digits are hashes at all. */
-export async function conditionOf(path: string, sample: string): Promise<Condition> {
-  const isHashed = async (): Promise<boolean> =>
-    (await nameOf(path)).length === 64 || (await matchesLink(sample)) === true;
+/** Whether the hub that filled this snapshot names files by hashes of 40 digits, and not by other tags of that length. */
+async function usesHashes(snapshot: string): Promise<boolean> {
+  for (const file of await readdir(snapshot)) {
+    if (
+      file.endsWith('.json') &&
+      (await nameOf(join(snapshot, file))).length === 40 &&
+      (await matchesLink(join(snapshot, file)))
+    )
+      return true;
+  }
+  return false;
+}
+
+/** `path` is in the folder `snapshot`. */
+export async function conditionOf(path: string, snapshot: string): Promise<Condition> {
+  const isHashed = async (): Promise<boolean> => (await nameOf(path)).length === 64 || (await usesHashes(snapshot));
   if (path.endsWith('.safetensors')) return conditionOfWeights(path, isHashed);
   const matches = await matchesLink(path);
   if (matches) return 'sound';
-  if (!path.endsWith('.json')) {
-    if (matches === undefined || !(await isHashed())) return 'sound';
-    return (await stat(path)).size === 0 ? 'damaged' : 'altered';
-  }
-  if (!(await succeeds(readJson(path)))) return 'damaged';
-  return matches === false && (path === sample || (await isHashed())) ? 'edited' : 'sound';
+  if (path.endsWith('.json') && !(await succeeds(readJson(path)))) return 'damaged';
+  if (matches === undefined || !(await isHashed())) return 'sound';
+  return (await stat(path)).size === 0 ? 'damaged' : 'altered';
 }

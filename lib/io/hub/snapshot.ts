@@ -1,7 +1,6 @@
 import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { getOrAdd } from '../../support/collections.js';
-import { messageOf } from '../../support/describe.js';
 import { ModelCache } from './cache.js';
 import { describeFailure, HubRefusal, lookUp, readBytes } from './client.js';
 import type { Address, FileFacts } from './client.js';
@@ -56,14 +55,9 @@ function explainFailure(error: unknown, { endpoint, proxies }: Connection, revis
   return `there is no such folder, and no such model${atRevision} on ${endpoint} (status ${error.status}): ${advice}`;
 }
 
-async function describeChange(path: string): Promise<string> {
-  return `${path}: has changed since it was downloaded: delete ${await realpath(path)} to fetch it again`;
-}
-
 /** The files of a hub model at one commit, each downloaded when it is first asked for. */
 export class Snapshot {
   readonly folder: string;
-  private readonly edited: string[] = [];
   private readonly found = new Map<string, Promise<string | undefined>>();
   private access: Promise<Access> | undefined;
   private list: Promise<ReadonlySet<string>> | undefined;
@@ -128,13 +122,6 @@ export class Snapshot {
     await this.cache.setCommit(this.revision, this.commit);
   }
 
-  /** Adds to the error of a load that a file of it is not the hub's, which may well be the cause. */
-  async explain(error: unknown): Promise<unknown> {
-    if (this.edited.length === 0 || this.options.signal?.aborted) return error;
-    const changes = await Promise.all(this.edited.map(describeChange));
-    return new Error([messageOf(error), ...changes].join('\n'), { cause: error });
-  }
-
   private get commit(): string {
     return this.probe.revision;
   }
@@ -164,9 +151,10 @@ export class Snapshot {
 
   private async isUsable(file: string): Promise<boolean> {
     const path = join(this.folder, file);
-    const condition = await conditionOf(path, join(this.folder, this.probe.file));
-    if (condition === 'altered') throw new Error(await describeChange(path));
-    if (condition === 'edited') this.edited.push(path);
+    const condition = await conditionOf(path, this.folder);
+    if (condition === 'altered') {
+      throw new Error(`${path}: has changed since it was downloaded: delete ${await realpath(path)} to fetch it again`);
+    }
     return condition !== 'damaged';
   }
 
