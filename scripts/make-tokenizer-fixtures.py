@@ -286,6 +286,15 @@ def setting_cases(bases):
     for name in ["GPT2Tokenizer", "RobertaTokenizer", "Qwen2Tokenizer", "GPTNeoXTokenizer"]:
         yield from each(None, name, {}, {"add_bos_token": True, "add_eos_token": True}, files=pair_files)
 
+    marks = [f"<|{name}|>" for name in ["startofprev", "startoftranscript", "translate", "notimestamps"]]
+    whisper = [{}, {"task": "translate", "predict_timestamps": True, "add_prefix_space": True}]
+    yield from each("byte BPE", "WhisperTokenizer", *({"extra_special_tokens": marks, **some} for some in whisper))
+    yield from each("byte BPE", "CLIPTokenizer")
+    ended = {**pairs["vocab"], **{f"{letter}</w>": at for at, letter in enumerate("egnos.", len(pairs["vocab"]))}}
+    yield from each(None, None, files={**pair_files, "vocab.json": ended, "config.json": {"model_type": "clip"}})
+    for name in ["MobileBertTokenizer", "SqueezeBertTokenizer"]:
+        yield from each("WordPiece", name)
+
 
 def utf16_offsets(texts, encoding):
     def units(text, point):

@@ -8,15 +8,18 @@ const modelTypes: Readonly<Record<string, string>> = {
   AlbertTokenizer: 'albert',
   BertTokenizer: 'bert blip chinese_clip convbert distilbert electra ernie megatron-bert nomic_bert squeezebert',
   CamembertTokenizer: 'camembert',
+  CLIPTokenizer: 'clip',
   DebertaTokenizer: 'deberta',
   DebertaV2Tokenizer: 'deberta-v2',
   GemmaTokenizer: 'gemma gemma2 gemma3 gemma3_text gemma3n gemma3n_text recurrent_gemma t5gemma',
   GPT2Tokenizer: 'codegen dbrx gpt2 gpt_neo gptj opt phi starcoder2',
   GPTNeoXTokenizer: 'falcon_mamba gpt_neox mamba mamba2 mpt olmo olmoe rwkv',
+  MobileBertTokenizer: 'mobilebert',
   MPNetTokenizer: 'mpnet',
   Qwen2Tokenizer: 'qwen2 qwen2_moe qwen2_vl qwen2_5_vl qwen3 qwen3_moe qwen3_next qwen3_vl',
   RobertaTokenizer: 'bart clap data2vec-text longformer roberta roberta-prelayernorm',
   T5Tokenizer: 'mt5 switch_transformers t5',
+  WhisperTokenizer: 'whisper',
   XLMRobertaTokenizer: 'gte jina_embeddings_v3 trocr xlm-roberta xmod',
   // For these it overrules the class that the files name.
   [plainClass]: `arctic aria bigbird_pegasus ernie4_5 ernie4_5_moe flex_olmo fuyu glm glm4 glm4_moe gpt_bigcode granite

@@ -9,6 +9,7 @@ export interface ClassInput {
   /** Of a special token, such as `cls_token`. */
   readonly textOf: (name: string) => string;
   readonly idOf: (name: string) => number;
+  readonly idOfText: (text: string) => number;
   /** The vocabulary, if it is Unigram's. */
   readonly scores: readonly (readonly [token: string, score: number])[];
   readonly savedProcessor: JsonObject | undefined;
@@ -33,6 +34,10 @@ export interface TokenizerClass {
   /** Takes `lstrip` and the like off the special tokens. */
   readonly resetsSpecialTokens?: boolean;
   pipeline?(input: ClassInput): Pipeline;
+  /** The tokens that `decode` keeps where it skips the special ones. */
+  readonly withoutPrompt?: (tokens: readonly string[]) => readonly string[];
+  /** What `decode` does to the decoder's text. */
+  readonly tidy?: (text: string) => string;
 }
 
 /** Takes tokenizer.json as it is. */
@@ -121,6 +126,18 @@ const withByteFallback = { type: 'BPE', fuse_unk: true, byte_fallback: true };
 
 const qwenWords = String.raw`(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`;
 
+const clipWords = String.raw`<\|startoftext\|>|<\|endoftext\|>|'s|'t|'re|'ve|'m|'ll|'d|[\p{L}]+|[\p{N}]|[^\s\p{L}\p{N}]+`;
+
+/** Python's white space is not JavaScript's. */
+function stripSpace(text: string): string {
+  const isKept = (character: string): boolean =>
+    !/\p{White_Space}/u.test(character) && (character < '\x1c' || character > '\x1f');
+  const characters = text.split('');
+  return text.slice(Math.max(characters.findIndex(isKept), 0), characters.findLastIndex(isKept) + 1);
+}
+
+const transcriptStart = '<|startoftranscript|>';
+
 const wordPieceFiles = ['vocab.txt'];
 const bpeFiles = ['vocab.json', 'merges.txt'];
 const endOfText = '<|endoftext|>';
@@ -162,6 +179,8 @@ export const tokenizerClasses: Readonly<Record<string, TokenizerClass>> = {
   BertTokenizer: bert,
   DistilBertTokenizer: { ...bert, defaults: bertTokens },
   ElectraTokenizer: bert,
+  MobileBertTokenizer: bert,
+  SqueezeBertTokenizer: bert,
   MPNetTokenizer: {
     tableFiles: wordPieceFiles,
     defaults: { ...robertaTokens, unk_token: '[UNK]' },
@@ -185,6 +204,46 @@ export const tokenizerClasses: Readonly<Record<string, TokenizerClass>> = {
       const pretokenizers = [words, { ...pipeline.pre_tokenizer, use_regex: false }];
       return { ...pipeline, normalizer: { type: 'NFC' }, pre_tokenizer: { type: 'Sequence', pretokenizers } };
     },
+  },
+  WhisperTokenizer: {
+    defaults: gptTokens,
+    pipeline(input) {
+      const { settings, textOf, idOfText } = input;
+      settings.checkSettings({ applied: [], inert: [], refused: { language: [] } });
+      const prefix = [
+        transcriptStart,
+        settings.has('task') ? `<|${settings.oneOf('task', ['transcribe', 'translate'])}|>` : [],
+        settings.flag('predict_timestamps', false) ? [] : '<|notimestamps|>',
+      ]
+        .flat()
+        .join(' ');
+      const idOf = (name: string): number => idOfText(name === 'eos_token' ? textOf(name) : name);
+      const processor = templateProcessing(`${prefix} $A eos_token`, `${prefix} $A $B:1 eos_token:1`, { idOf });
+      return { ...byteLevel(input), post_processor: processor };
+    },
+    withoutPrompt(tokens) {
+      if (tokens[0] !== '<|startofprev|>') return tokens;
+      return tokens.includes(transcriptStart) ? tokens.slice(tokens.indexOf(transcriptStart)) : [];
+    },
+    tidy: (text) => text.replace(/<\|\p{Nd}+\.\p{Nd}+\|>/gu, ''),
+  },
+  CLIPTokenizer: {
+    tableFiles: bpeFiles,
+    defaults: { ...gptTokens, bos_token: '<|startoftext|>', pad_token: endOfText },
+    pipeline({ textOf, idOf }) {
+      const bytes = { type: 'ByteLevel', add_prefix_space: false, trim_offsets: true };
+      const words = { type: 'Split', pattern: { Regex: clipWords }, behavior: 'Removed', invert: true };
+      const normalizers = [{ type: 'NFC' }, replaceAll(String.raw`\s+`, ' '), { type: 'Lowercase' }];
+      const [sep, cls] = ['eos_token', 'bos_token'].map((name) => [textOf(name), idOf(name)]);
+      return {
+        model: { type: 'BPE', end_of_word_suffix: '</w>', unk_token: textOf('unk_token') },
+        normalizer: { type: 'Sequence', normalizers },
+        pre_tokenizer: { type: 'Sequence', pretokenizers: [words, bytes] },
+        decoder: bytes,
+        post_processor: { type: 'RobertaProcessing', sep, cls, trim_offsets: false, add_prefix_space: false },
+      };
+    },
+    tidy: (text) => stripSpace(text.replaceAll('</w>', ' ')),
   },
   LlamaTokenizer: {
     defaults: { ...llamaTokens, padding_side: 'left' },

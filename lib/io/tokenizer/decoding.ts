@@ -4,6 +4,7 @@ import { isJsonObject } from '../json.js';
 import type { JsonObject } from '../json.js';
 import { findBinary, loadBinding, withoutModel } from './binding.js';
 import type { NativeDecoder } from './binding.js';
+import type { TokenizerClass } from './classes.js';
 import type { Description, Vocabulary } from './protocol.js';
 import type { RemoteTokenizer } from './remote.js';
 
@@ -72,9 +73,17 @@ export class Decoding {
   }
 
   /** As Python decodes. */
-  textOf(op: string, ids: readonly number[], skipSpecialTokens: boolean): string {
-    const tokens = this.tokensOf(ids);
-    return this.join(op, skipSpecialTokens ? tokens.filter((token) => !this.specialTokens.has(token)) : tokens);
+  textOf(
+    op: string,
+    ids: readonly number[],
+    skipSpecialTokens: boolean,
+    { withoutPrompt, tidy }: TokenizerClass,
+  ): string {
+    let tokens = this.tokensOf(ids);
+    if (skipSpecialTokens)
+      tokens = (withoutPrompt?.(tokens) ?? tokens).filter((token) => !this.specialTokens.has(token));
+    const text = this.join(op, tokens);
+    return tidy?.(text) ?? text;
   }
 
   /** For a part of a stream, which may start or end within a character. */

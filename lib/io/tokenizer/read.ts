@@ -21,6 +21,7 @@ const rules: SettingRules = {
     ['split_special_tokens', 'add_bos_token', 'add_eos_token', 'clean_up_tokenization_spaces', cleanUpForBpe],
     ['do_lower_case', 'strip_accents', 'tokenize_chinese_chars'],
     ['add_prefix_space', 'trim_offsets', 'legacy', 'extra_ids', 'keep_accents', 'split_by_punct', 'unk_id'],
+    ['language', 'task', 'predict_timestamps'],
   ].flat(),
   inert: [
     // The generator reads these.
@@ -130,6 +131,7 @@ export async function readTokenizer(
   const known = {
     maxLength: Math.min(statedMaxLength(settings), positions),
     givesTypeIds: givesTypeIds(settings, source.className),
+    tokenizerClass: tokenizerClasses[source.className],
   };
   const [cleansUp, alsoForBpe] = ['clean_up_tokenization_spaces', cleanUpForBpe].map((key) =>
     settings.flag(key, false),

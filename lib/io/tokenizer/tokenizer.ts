@@ -3,6 +3,7 @@ import { checkFlag, checkInteger, checkOptions } from '../../tensor/arguments.js
 import { Tensor } from '../../tensor/index.js';
 import type { Device } from '../../tensor/index.js';
 import { checkSignal, untilAborted } from '../signal.js';
+import type { TokenizerClass } from './classes.js';
 import { cleanUpSpaces, Decoding } from './decoding.js';
 import { pad } from './padding.js';
 import type { TokenBatch } from './padding.js';
@@ -40,6 +41,7 @@ export interface PromptOptions {
 export interface TokenizerSettings {
   readonly maxLength: number;
   readonly cleansUpSpaces: boolean;
+  readonly tokenizerClass: TokenizerClass;
   /** Otherwise transformers gives the model no token types, and it takes them all for 0. */
   readonly givesTypeIds: boolean;
   /** Otherwise the first `decode` fetches it. */
@@ -122,7 +124,7 @@ export class Tokenizer {
       if (this.#decoding.tokenOf(id) === undefined) throw new RangeError(`${op}: no token has the id ${id}`);
       return id;
     });
-    const text = this.#decoding.textOf(op, checked, skipSpecialTokens);
+    const text = this.#decoding.textOf(op, checked, skipSpecialTokens, this.#settings.tokenizerClass);
     return this.#settings.cleansUpSpaces ? cleanUpSpaces(text) : text;
   }
 

@@ -202,11 +202,23 @@ describe('the tokenizer', () => {
       [{ model: { vocab: { ...bases.BPE.model.vocab, a: 4e9 } } }, /the id of "a" must be below/],
       [settings({ tokenizer_class: 'BertJapaneseTokenizer' }), /tokenizer_class "BertJapaneseTokenizer" is not/],
       [{ files: { 'tokenizer_config.json': {}, 'config.json': { model_type: 'xlnet' } } }, /model_type "xlnet"/],
+      [settings({ tokenizer_class: 'WhisperTokenizer', language: 'Hindi' }), /language "Hindi" is not supported/],
       [settings({ fix_mistral_regex: true }), /fix_mistral_regex true is not supported/],
       [settings({ auto_map: { AutoTokenizer: ['own.Tokenizer', null] } }), /auto_map is not supported/],
       [settings({ padding_side: 'middle' }), /padding_side "middle" is not supported/],
       [settings({ eos_token: 2 }), /eos_token: a token must be a string or an object, not 2/],
     ] as const;
     for (const [files, error] of refusals) await assert.rejects(load({ base: 'BPE', ...files }), error);
+  });
+
+  it("decodes as Whisper's class does, without timestamps and an earlier prompt", async () => {
+    const settings = {
+      tokenizer_class: 'WhisperTokenizer',
+      extra_special_tokens: ['<|startofprev|>', '<|startoftranscript|>', '<|notimestamps|>'],
+    };
+    const tokenizer = await load({ base: 'byte BPE', files: { 'tokenizer_config.json': settings } });
+    const ids = tokenizer.encode('<|startofprev|>old<|startoftranscript|><|0.00|> Hi<|1.20|>').ids.slice(2, -1);
+    assert.equal(tokenizer.decode(ids), '<|startofprev|>old<|startoftranscript|> Hi');
+    assert.equal(tokenizer.decode(ids, { skipSpecialTokens: true }), ' Hi');
   });
 });

@@ -70,6 +70,7 @@ export function buildDefinition(source: Source): { definition: Definition; table
       savedProcessor: saved.has('post_processor') ? saved.object('post_processor').fields : undefined,
       textOf,
       idOf: (name) => idOf(textOf(name)),
+      idOfText: idOf,
       scores: scores ?? [],
     };
     const parts = { ...saved.fields, ...tokenizerClass.pipeline?.(input) };
