@@ -132,6 +132,17 @@ describe('a pure call', () => {
     );
   });
 
+  it('sees the named fields of an array, and the hidden ones of an object', () => {
+    const input = random(3);
+    const { f } = counted((given: { 0: tf.Tensor; scale: number }) => given[0].mul(given.scale));
+    const g = counted((given: tf.Tensor) => Object.assign([given.neg()], { name: 'negated' })).f;
+    for (const scale of [2, 2, 2, 3]) {
+      assertClose(f(Object.assign([input] as [tf.Tensor], { scale })), input.mul(scale));
+      assertClose(f(Object.defineProperty({ 0: input, scale }, 'scale', { enumerable: false })), input.mul(scale));
+      assert.equal(g(input).name, 'negated');
+    }
+  });
+
   it('runs the function for arguments and results that it cannot see into', () => {
     class Box {
       constructor(public x: Tensor) {}

@@ -22,11 +22,15 @@ const negativeZero = Symbol('-0');
 
 export type Container = Record<string | number, unknown>;
 
-/** An array or a plain object, whose contents say all there is to it. */
+/** An array or a plain object, whose items say all there is to it: it has no other or hidden fields. */
 export function isContainer(value: object): value is Container {
   const prototype: unknown = Object.getPrototypeOf(value);
-  if (Array.isArray(value)) return prototype === Array.prototype;
-  return (prototype === Object.prototype || prototype === null) && Object.getOwnPropertySymbols(value).length === 0;
+  if (Array.isArray(value))
+    return prototype === Array.prototype && value.length <= maxTokens && Object.keys(value).length === value.length;
+  if (prototype !== Object.prototype && prototype !== null) return false;
+  // Twice as quick as `Reflect.ownKeys`.
+  const count = Object.getOwnPropertyNames(value).length + Object.getOwnPropertySymbols(value).length;
+  return count === Object.keys(value).length;
 }
 
 export class CallKey {
