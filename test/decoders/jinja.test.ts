@@ -47,6 +47,10 @@ describe("Jinja, beside Python's", () => {
     assert.deepEqual(wrong, []);
   });
 
+  it('capitalises a letter with two capitals one way in the filter, and another in the method', async () => {
+    assert.equal(await textOrNull("{{ 'ßA ﬁN' | title }}, {{ 'ßA ﬁN'.title() }}", chats[0]), 'SSa FIn, Ssa Fin');
+  });
+
   for (const { name, template, texts } of templates) {
     it(`renders ${name}`, async () => {
       assert.deepEqual(await Promise.all(chats.map((chat) => textOrNull(template, chat))), texts);

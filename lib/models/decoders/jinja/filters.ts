@@ -4,12 +4,18 @@ import { getItem } from './members.js';
 import { areEqual, comparisons, operators, order, slice } from './operators.js';
 import { escapeHtml, toJson, toStr } from './printing.js';
 import { space, Str } from './str.js';
-import { capitalize, replace, splitLines, stringMethods } from './string-methods.js';
+import { replace, splitLines, stringMethods } from './string-methods.js';
 import { asDict, asInt, asNumber, asStr, Dict, generator, Instance, isNumber, isTrue, itemsOf } from './values.js';
 import { list, lookUp, Sequence, takes, tuple, typeOf, Undefined, wrongType } from './values.js';
 import type { Arguments, Builtin, Value } from './values.js';
 
 type Filter = Builtin<Value>;
+
+/** Unlike `str.title`, Jinja's filter keeps both capitals of a letter such as ß. */
+function upperFirst({ text }: Str): string {
+  const [first = ''] = text;
+  return first.toUpperCase() + text.slice(first.length).toLowerCase();
+}
 
 /** Follows a path such as `function.name` or `0`. */
 function follow(item: Value, path: Value = null): Value {
@@ -157,7 +163,7 @@ const filters: Readonly<Record<string, Filter>> = {
   center: takes(['width'], (value, width = 80n) =>
     stringMethods.center(toStr(value), { positional: [width], keywords: new Dict() }),
   ),
-  title: takes([], (value) => toStr(value).replace(new RegExp(`[^-${space}({[<]+`, 'g'), capitalize)),
+  title: takes([], (value) => toStr(value).replace(new RegExp(`[^-${space}({[<]+`, 'g'), upperFirst)),
   replace: takes(['old', 'new', 'count'], (value, old, replacement, count) =>
     replace(toStr(value).asMarkup(false), toStr(old).text, toStr(replacement), asInt(count ?? -1n)),
   ),

@@ -101,7 +101,7 @@ function hasAffix(method: 'startsWith' | 'endsWith'): Method {
   });
 }
 
-export function capitalize({ text }: Str): string {
+function capitalize({ text }: Str): string {
   const [first = ''] = text;
   // Some letters have two capitals, of which one stays.
   const [capital = '', ...more] = first.toUpperCase();
