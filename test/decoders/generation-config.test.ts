@@ -76,7 +76,7 @@ describe("a model's generation settings", () => {
     const draws = 2000;
     for (const { settings, probabilities } of sampling.cases) {
       const logits = Float32Array.from(floats(sampling.logits));
-      const config = readGenerationConfig(new Config('test', settings), logits.length);
+      const config = readGenerationConfig(new Config('test', { do_sample: true, ...settings }), logits.length);
       const weights = toWeights(logits, Math.max(...logits), config.temperature);
       const counts = new Float64Array(weights.length);
       for (let at = 0.5; at < draws; at++) counts[sample(weights, config, at / draws)]++;
@@ -84,6 +84,11 @@ describe("a model's generation settings", () => {
         assert.ok(Math.abs(counts[id] - share * draws) <= (share === 0 ? 0 : 1.01), JSON.stringify([settings, id]));
       });
     }
+  });
+
+  it("cut a caller's own sampling nowhere, and that of a model with do_sample at transformers' 50", () => {
+    const topKOf = (fields: object) => readGenerationConfig(new Config('test', { ...fields }), 1000).topK;
+    assert.deepEqual([{}, { do_sample: true }, { top_k: 7 }].map(topKOf), [Infinity, 50, 7]);
   });
 
   it('sample only for do_sample, or an option of sampling', async () => {

@@ -170,7 +170,8 @@ export function readGenerationConfig(config: Config, vocabularySize: number): Ge
   return {
     doSample: config.flag('do_sample', false),
     temperature: config.nonNegative('temperature', 1),
-    topK: config.has('top_k') ? countOrZero('top_k') || Infinity : 50,
+    // transformers does not save its default of 50, so a model that samples and names no other asks for that.
+    topK: config.has('top_k') ? countOrZero('top_k') || Infinity : config.flag('do_sample', false) ? 50 : Infinity,
     topP: share('top_p', 1) || Number.MIN_VALUE,
     minP: share('min_p', 0),
     // A cutoff of 1 is none.

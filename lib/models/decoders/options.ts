@@ -18,7 +18,7 @@ export interface GenerateOptions {
   minTokens?: number;
   /** Divides the logits. 0 always takes the likeliest token. The default is 1. */
   temperature?: number;
-  /** Draws from only so many of the likeliest tokens. The default is 50, and `Infinity` draws from all. */
+  /** Draws from only so many of the likeliest tokens. By default all, or 50 for a model that sets `do_sample`. */
   topK?: number;
   /** Of those, draws from the fewest that have this share of the probability. The default is 1. */
   topP?: number;
