@@ -111,8 +111,7 @@ async function time(model: Runnable, feeds: NamedTensors, runs: number): Promise
 }
 
 async function open(path: string, device: Device, trustKernels: boolean): Promise<Runnable> {
-  if (await isExportedFile(path))
-    return loadExported(path, checkDevice(device), trustKernels);
+  if (await isExportedFile(path)) return loadExported(path, checkDevice(device), trustKernels);
   if (trustKernels) throw new UsageError(`--trust-kernels is for a file from "tracefuse export", and ${path} is none`);
   // Imported late, so that the other commands do not load the protobuf reader.
   return (await import('../onnx/index.js')).loadOnnx(path, { device });

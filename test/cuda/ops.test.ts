@@ -32,7 +32,7 @@ const hasDevice = (call: Case) =>
 describe('ops on a GPU agree with PyTorch', () => {
   it('have a kernel wherever the CPU has one and there is no definition', () => {
     const missing = [...cpuKernels.values()].filter(
-      ({ op, whenEager }) => !whenEager && !op.decompose && !cudaKernels.has(op),
+      (rule) => rule.whenEager === undefined && rule.op.decompose === undefined && !cudaKernels.has(rule.op),
     );
     assert.deepEqual(missing, []);
   });

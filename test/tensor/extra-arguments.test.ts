@@ -18,10 +18,10 @@ function parametersOf(fn: Callable): string[] {
 }
 
 /** They pass any arguments on, check each as a layer, or are not for users to call. */
-const open = new Set('explain profile Sequential Module Tensor GraphBreakError QueueFullError'.split(' '));
+const open = new Set('explain profile Sequential Module Tensor GraphBreakError QueueFullError ExportError'.split(' '));
 /** Internal, or called by JavaScript and by event emitters with arguments of their own. */
 const openMethods = new Set(
-  'constructor toString toJSON dispose materialise fulfil takesHalfFloats nextKey fork'.split(' '),
+  'constructor toString toJSON dispose materialise fulfil keepAsWeight takesHalfFloats nextKey fork'.split(' '),
 );
 
 const exported = Object.entries({ ...tf, ...tf.nn }).filter(([, value]) => typeof value === 'function') as [

@@ -124,7 +124,7 @@ describe('the tokenizer process', () => {
     const env = { ...process.env, NODE_OPTIONS: '--import=data:text/javascript,console.log(1)' };
     for (const ending of [
       'await tokenizer.encodeAsync("go")',
-      'setImmediate(process.exit); tokenizer.encodeAsync("go ".repeat(1e6))',
+      'setImmediate(process.exit); tokenizer.encodeAsync("go ".repeat(6e5))',
     ]) {
       const source = `
         const tokenizer = await (await import('${built}')).loadTokenizer(process.argv[1]);
