@@ -127,7 +127,7 @@ export class Tensor {
     checkArity('dataSync', arguments, 1);
     const request = checkRead('dataSync', this.type, asked);
     const view = readableForm(this.device, this.materialise('hostRead'), request.dtype);
-    if (request.transfer) this.letGo();
+    if (request.transfer) this.#letGo();
     const elements = readSync(this.device, view, request);
     if (request.transfer) recycleIfUnclaimed(view.storage);
     return elements;
@@ -142,7 +142,7 @@ export class Tensor {
     checkArity('data', arguments, 1);
     const request = checkRead('data', this.type, asked);
     const view = readableForm(this.device, this.materialise('hostRead'), request.dtype);
-    if (request.transfer) this.letGo();
+    if (request.transfer) this.#letGo();
     const elements = await read(this.device, view, request);
     if (request.transfer) recycleIfUnclaimed(view.storage);
     return elements;
@@ -151,7 +151,7 @@ export class Tensor {
   /** Lets go of the elements now. Never required, and safe while a run still uses them. */
   dispose(): void {
     const view = this.#view;
-    this.letGo();
+    this.#letGo();
     if (view !== undefined) recycleIfUnclaimed(view.storage);
   }
 
@@ -161,7 +161,7 @@ export class Tensor {
     return this.#view;
   }
 
-  private letGo(): void {
+  #letGo(): void {
     if (this.#isWeight) weightsChanged();
     this.#isWeight = false;
     if (this.#view !== undefined) this.#view.storage.holders--;
