@@ -62,8 +62,8 @@ export async function start({ rounds, threads }: Options): Promise<void> {
       console.log(`${name}: ${middle} ms, from ${least} to ${most}`);
     });
     const [subject, ...others] = times.map(median);
-    const ratio = subject / Math.min(...others);
-    verdict(ratio <= 1.5, `tracefuse takes ${ratio.toFixed(2)}x the time of the fastest peer`, 'at most 1.5x');
+    const speed = Math.min(...others) / subject;
+    verdict(speed >= 1.2, `tracefuse starts at ${speed.toFixed(2)}x the speed of the fastest peer`, 'at least 1.2x');
   } finally {
     chmodSync(cache, 0o700);
     rmSync(cache, { recursive: true, force: true });

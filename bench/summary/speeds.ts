@@ -14,8 +14,8 @@ const modelTitles: Readonly<Record<string, string>> = {
 
 export const ways = [
   { contender: 'tracefuse', title: 'tracefuse' },
-  { contender: 'tracefuse-avx2', title: 'Held to AVX2' },
-  { contender: 'tracefuse-no-compiler', title: 'With no compiler' },
+  { contender: 'tracefuse-export', title: 'From an export' },
+  { contender: 'tracefuse-no-compiler', title: 'On prebuilt kernels' },
 ] as const;
 
 /** An image model has one case, which needs no name. */

@@ -1,4 +1,5 @@
 /** Usage: model KIND NAME. Loads a model by its name, warms it up and uses it. Prints its memory, in bytes. */
+import { readFileSync } from 'node:fs';
 import type { nn } from 'tracefuse';
 import { loadEmbedder, loadGenerator, loadImageClassifier, loadReranker } from 'tracefuse/models';
 
@@ -39,12 +40,20 @@ const loaders = {
 
 export type Kind = keyof typeof loaders;
 
+/** With what the tokenizer's process has of its own. Node's code is counted once. */
+function residentBytes(): number {
+  const children = readFileSync('/proc/thread-self/children', 'utf8').split(' ').filter(Boolean);
+  const own = (pid: string): number =>
+    1024 * Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]);
+  return children.reduce((sum, pid) => sum + own(pid), process.memoryUsage.rss());
+}
+
 const [kind, name] = process.argv.slice(2);
 const { model, use } = await loaders[kind as Kind](name);
 await model.warmup();
-const warmed = process.memoryUsage.rss();
+const warmed = residentBytes();
 for (let done = 0; done < uses; done++) await use();
-const used = process.memoryUsage.rss();
+const used = residentBytes();
 
 // Tied weights count once.
 const tensors = [...new Set(Object.values(model.module.stateDict()))];
