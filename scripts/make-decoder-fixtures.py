@@ -11,7 +11,6 @@ from pathlib import Path
 import tokenizers
 import torch
 import transformers
-from huggingface_hub import hf_hub_download
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GPT2Config, LlamaConfig
 
 FIXTURES = Path(__file__).resolve().parent.parent / "test" / "fixtures"
@@ -70,9 +69,10 @@ def greedy(model: transformers.PreTrainedModel, tokenizer: tokenizers.Tokenizer,
     return {"promptIds": ids, "ids": output[len(ids) :], "text": text}
 
 
-def results_of(name: str, tokenizer_file: str) -> dict:
+def results_of(name: str) -> dict:
     model = AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
-    tokenizer = tokenizers.Tokenizer.from_file(tokenizer_file)
+    wrapper = AutoTokenizer.from_pretrained(name)
+    tokenizer = wrapper.backend_tokenizer
     ids = tokenizer.encode(PROMPT).ids
     encoded = [tokenizer.encode(text).ids for text in TEXTS]
     results = {
@@ -80,7 +80,6 @@ def results_of(name: str, tokenizer_file: str) -> dict:
         "logits": logits_of(model, ids),
         "greedy": greedy(model, tokenizer, ids),
     }
-    wrapper = AutoTokenizer.from_pretrained(name)
     if wrapper.chat_template:
         chat = wrapper.apply_chat_template(MESSAGES, add_generation_prompt=True, tokenize=False)
         results["chat"] = greedy(model, tokenizer, tokenizer.encode(chat, add_special_tokens=False).ids)
@@ -128,7 +127,7 @@ def save_tiny(name: str, config: transformers.PretrainedConfig, dtype: torch.dty
     model.to(dtype).save_pretrained(folder)
     transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer, **settings).save_pretrained(folder)
     tokenizer.save(str(folder / "tokenizer.json"), pretty=False)
-    return results_of(str(folder), str(folder / "tokenizer.json"))
+    return results_of(str(folder))
 
 
 def tiny_gpt2() -> dict:
@@ -169,7 +168,7 @@ def main() -> None:
     write("tiny-gpt2.json", tiny_gpt2())
     write("tiny-llama.json", tiny_llama())
     for name in REAL_MODELS:
-        write(f"{name.split('/')[1].lower()}.json", results_of(name, hf_hub_download(name, "tokenizer.json")))
+        write(f"{name.split('/')[1].lower()}.json", results_of(name))
 
 
 if __name__ == "__main__":

@@ -18,10 +18,11 @@ const urlOf = (path: string) => JSON.stringify(new URL(`../../${path}`, import.m
 function runEdited(program: string, text: string, edited: string) {
   const script = `
     import * as tf from ${urlOf('lib/index.ts')};
+    import { inlineHeaders } from ${urlOf('lib/runtime/cuda/headers.ts')};
     import { GpuModules } from ${urlOf('lib/runtime/cuda/modules.ts')};
     const { find } = GpuModules.prototype;
     GpuModules.prototype.find = function ({ source, names }) {
-      return find.call(this, { source: source.replace(process.argv[1], () => process.argv[2]), names });
+      return find.call(this, { source: inlineHeaders(source).replace(process.argv[1], () => process.argv[2]), names });
     };
     const ones = (...shape) => tf.ones(shape).to('cuda');
     tf.compile(() => ${program}, { background: false })().dataSync();`;

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { native } from '../../lib/runtime/addon.js';
 import { resultOfChild } from '../support/child.js';
 
 type Megabytes = Record<'working' | 'buffers' | 'resident', number>;
@@ -8,7 +9,9 @@ describe('memory after a peak', () => {
     'no calls come': '',
     'small calls keep coming': 'await small.tanh().data(), await tf.ones([1 << 18]).sum().data();',
   })) {
-    it(`comes back while ${traffic}`, async () => {
+    it(`comes back while ${traffic}`, async function () {
+      // A sanitizer holds freed memory back on purpose.
+      if (native().addon.sanitizers) this.skip();
       const { peak, left } = await resultOfChild<{ peak: Megabytes; left: Megabytes }>(
         `
         const small = tf.ones([64]), large = tf.ones([1]).expand([1 << 22]);
