@@ -63,10 +63,8 @@ export interface IndexCheck {
 }
 
 /** Nothing is found in indices that are not on the host. */
-export function findIndexFault(
-  { view: whole, device }: Tensor,
-  { kind, limit, length }: IndexCheck,
-): Fault | undefined {
+export function findIndexFault(index: Tensor, { kind, limit, length }: IndexCheck): Fault | undefined {
+  const { view: whole, device } = index;
   if (whole === undefined) return undefined;
   const view = length === undefined ? whole : makeView(whole.storage, whole.dtype, { ...whole, shape: [length] });
   const bytes = peekSpan(device, view);
