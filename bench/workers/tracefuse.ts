@@ -50,10 +50,13 @@ const loaders: Record<Exclude<ModelKind, 'decoder'>, (folder: string) => Promise
 function bind({ inputNames, forward, blocks }: LoadedModel, inputs: Inputs, { held, unread, transfer }: Passing): Call {
   const feeds = inputNames.map((name) => ({ values: typedValues(inputs[name]), shape: [...inputs[name].shape] }));
   if (transfer) {
+    let into: Float32Array | undefined;
     return async () => {
       const given = feeds.map(({ values, shape }) => tensor(values, { shape, transfer }));
       const result = forward(...given);
-      const data = (await result.data({ transfer })) as Float32Array;
+      const data = (into ??= new Float32Array(result.shape.reduce((count, size) => count * size)));
+      await result.data({ into });
+      result.dispose();
       // A peer's caller still has its inputs after a call, so this one takes them back.
       for (const [at, input] of given.entries()) feeds[at].values = (await input.data({ transfer })) as Float32Array;
       return { shape: result.shape, data };
