@@ -20,7 +20,7 @@ export interface ReadOptions<D extends DType = DType> {
   /** Converts the elements. */
   dtype?: D;
   /** An array of the dtype's type and the tensor's length, which is filled and returned in place of a new one. */
-  into?: TensorData;
+  into?: NodeJS.TypedArray;
   /** Disposes the tensor. If no other tensor shares its memory, the array that is returned takes that over. */
   transfer?: boolean;
 }
@@ -36,7 +36,7 @@ export interface Read {
 const bytesPerTurn = 8 << 20;
 
 /** The caller can detach or shrink it at any `await`. */
-function checkLength(op: string, into: TensorData, type: TensorType<number>): void {
+function checkLength(op: string, into: NodeJS.TypedArray, type: TensorType<number>): void {
   const length = product(type.shape);
   if (into.length === length) return;
   const cause = into.length === 0 ? ': it may have been detached' : '';
@@ -57,7 +57,7 @@ export function checkRead(op: string, type: TensorType<number>, asked: DType | R
     }
     checkLength(op, into, type);
   }
-  return { dtype, into, transfer };
+  return { dtype, into: into as TensorData | undefined, transfer };
 }
 
 function bytesIn({ buffer, byteOffset }: TensorData, start: number, byteLength: number): Uint8Array {

@@ -121,7 +121,7 @@ export class Tensor {
   /** A copy of the elements, converted to `dtype` if one is given. Blocks until they are computed. */
   dataSync(): TensorData;
   dataSync<D extends DType>(dtype: D): ArrayOf<D>;
-  dataSync<Into extends TensorData>(options: ReadOptions & { into: Into }): Into;
+  dataSync<Into extends NodeJS.TypedArray>(options: ReadOptions & { into: Into }): Into;
   dataSync<D extends DType = DType>(options: ReadOptions<D>): ArrayOf<D>;
   dataSync(asked?: DType | ReadOptions): TensorData {
     checkArity('dataSync', arguments, 1);
@@ -136,7 +136,7 @@ export class Tensor {
   /** Like `dataSync`, but leaves the event loop free meanwhile. */
   data(): Promise<TensorData>;
   data<D extends DType>(dtype: D): Promise<ArrayOf<D>>;
-  data<Into extends TensorData>(options: ReadOptions & { into: Into }): Promise<Into>;
+  data<Into extends NodeJS.TypedArray>(options: ReadOptions & { into: Into }): Promise<Into>;
   data<D extends DType = DType>(options: ReadOptions<D>): Promise<ArrayOf<D>>;
   async data(asked?: DType | ReadOptions): Promise<TensorData> {
     checkArity('data', arguments, 1);
