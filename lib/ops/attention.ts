@@ -108,10 +108,6 @@ export const tiledAttention = composite<AttentionAttrs>('tiledAttention', attent
 /** The same with a bias after a mask that fills. It is an op of its own, so that a backend may lack a kernel for it. */
 export const tiledBiasedAttention = composite<AttentionAttrs>('tiledBiasedAttention', attentionType, spelledOut);
 
-export function isTiledAttention(node: NodeWith<unknown>): node is NodeWith<AttentionAttrs> {
-  return node.op === tiledAttention || node.op === tiledBiasedAttention;
-}
-
 /** Operands: query, key, value, scale, an optional mask. */
 export const attention = floatComposite<AttentionAttrs>('scaledDotProductAttention', attentionType, (inputs, node) => {
   const [query, key, value, scale, mask, fill, bias] = inputs;
