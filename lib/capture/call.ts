@@ -2,10 +2,12 @@
 import { types } from 'node:util';
 import type { Device } from '../backend/devices.js';
 import type { Op, Origin } from '../ir/node.js';
+import { regionsOpenedBy } from '../ir/region.js';
 import type { TensorType } from '../ir/shape.js';
 import { log } from '../support/log.js';
 import { activeRecorder, withAsyncRecorder, withRecorder } from '../tensor/recorder.js';
 import type { Demand, Operand, Recorder } from '../tensor/recorder.js';
+import { refuseInRegion } from '../tensor/regions.js';
 import type { Savepoint, TensorHolder } from '../tensor/tensor-holder.js';
 import type { Tensor } from '../tensor/tensor.js';
 import { errorFor } from './fallbacks.js';
@@ -31,6 +33,8 @@ export function activeCall(): Call | undefined {
 export class Call implements Recorder, Owner {
   active = true;
   private segment: Segment | undefined;
+  /** A segment cannot end before the ops that own these. */
+  private openRegions = 0;
   private passedSet: ReadonlySet<Tensor> | undefined;
   private changed: Map<TensorHolder, Savepoint> | undefined;
   /** What `fullgraph` threw. It is thrown again at the end, in case the function caught it. */
@@ -53,8 +57,9 @@ export class Call implements Recorder, Owner {
   ): Tensor {
     const { segment } = this;
     if (segment !== undefined && segment.device !== device) this.interrupt(breakReasons.otherDevice, []);
-    else if (segment?.opCount === this.store.context.maxOpsPerSegment)
+    else if ((segment?.opCount ?? 0) >= this.store.context.maxOpsPerSegment && this.openRegions === 0 && !op.outline)
       this.flush(operands.filter((operand) => typeof operand !== 'number'));
+    this.openRegions += regionsOpenedBy(op, attrs);
     return (this.segment ??= new Segment(this.store, this, device)).record(op, operands, attrs, sizes, type);
   }
 
@@ -85,6 +90,7 @@ export class Call implements Recorder, Owner {
 
   /** A graph break. */
   interrupt(reason: BreakReason, needed: readonly Tensor[]): void {
+    refuseInRegion(this, reason);
     const { settings, stats, observer } = this.store.context;
     // A read in an ONNX graph lies far below the user's code.
     const found = (): GraphBreak => ({ ...reason, ...userSite(Infinity) });
@@ -133,6 +139,7 @@ export class Call implements Recorder, Owner {
     if (segment === undefined) return;
     const held = changed && [...changed.keys()].flatMap(({ tensors }) => tensors);
     this.segment = undefined;
+    this.openRegions = 0;
     segment.run(held === undefined ? needed : [...needed, ...held], onlyCompile);
   }
 }

@@ -6,6 +6,7 @@ import { inputFor } from '../backend/eager.js';
 import type { View } from '../execute/view.js';
 import { mayMeetDataError } from '../ir/data-errors.js';
 import type { Node } from '../ir/node.js';
+import { positionsWithoutValue } from '../ir/region.js';
 import type { Diagnosis, Job } from '../runtime/job.js';
 import { attachDiagnosis, latestJob } from '../runtime/queue.js';
 import type { Storage } from '../runtime/storage.js';
@@ -38,10 +39,12 @@ function findSuspects({ steps, numbers, inputs }: TracedRun): Suspect[] {
   const [slots, values] = [firstSlots(steps), valuesOf(steps, inputs)];
   const literal = (slot: number): number => numbers[slot];
   const nodes: Node[] = [];
+  // The op that owns a region answers for the ops in it.
+  const valueless = positionsWithoutValue(steps);
   return steps.flatMap((step, position) => {
     const view = values[position];
     nodes.push(view ? inputFor(view) : replayOp(step, slots[position], nodes, { size: literal, scalar: literal }));
-    if (view !== undefined || !mayMeetDataError(nodes[position])) return [];
+    if (view !== undefined || valueless.has(position) || !mayMeetDataError(nodes[position])) return [];
     const isIndex = (operand: number): boolean => ['int64', 'int32'].includes(nodes[operand]?.dtype);
     const checksIndices = (indexingOps as readonly string[]).includes(step.op.name);
     return [{ position, indices: checksIndices ? step.operands.filter(isIndex) : undefined }];

@@ -1,5 +1,6 @@
 // A compiled function's graphs, found by where a trace ends and what is asked of it.
 import type { Backend } from '../backend/backend.js';
+import { positionsWithoutValue } from '../ir/region.js';
 import { sameItems } from '../support/collections.js';
 import { log } from '../support/log.js';
 import type { Context } from './context.js';
@@ -24,6 +25,7 @@ function consumedIn(steps: readonly Step[]): Set<number> {
 export function initialOutputs(steps: readonly Step[], asked: readonly number[]): number[] {
   const consumed = consumedIn(steps);
   for (const position of asked) consumed.delete(position);
+  for (const position of positionsWithoutValue(steps)) consumed.add(position);
   return steps.flatMap((step, position) => (step.entry || consumed.has(position) ? [] : [position]));
 }
 

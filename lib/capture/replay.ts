@@ -7,6 +7,7 @@ import * as build from '../ir/build.js';
 import { makeGraph } from '../ir/graph.js';
 import { makeNode } from '../ir/node.js';
 import type { Node, Scalar } from '../ir/node.js';
+import { outlined, positionsWithoutValue } from '../ir/region.js';
 import { byteLengthOf } from '../ir/shape.js';
 import type { Size } from '../ir/size.js';
 import { range } from '../support/collections.js';
@@ -42,7 +43,7 @@ export function replayOp(step: Step, firstSlot: number, nodes: readonly Node[], 
     operand === scalarOperand ? build.scalar(substitution.scalar(slot++), dtype) : nodes[operand],
   );
   const sizes = range(step.sizeCount, slot).map((sizeSlot) => substitution.size(sizeSlot));
-  const node = makeNode(step.op, inputs, step.attrs, sizes);
+  const node = outlined(makeNode(step.op, inputs, step.attrs, sizes));
   node.origin = step.origin;
   return node;
 }
@@ -102,7 +103,9 @@ export function evaluateEagerly(
 
   const kept = new Set(wanted);
   let room = spareBytes;
+  const valueless = spareBytes < 0 ? undefined : positionsWithoutValue(steps);
   for (const position of missing.toReversed()) {
+    if (valueless?.has(position) === true) continue;
     room -= byteLengthOf(nodes[position]);
     if (room < 0) break;
     kept.add(position);

@@ -14,6 +14,7 @@ import { formatSite, unknownSite, userSite } from '../support/site.js';
 import type { Site } from '../support/site.js';
 import { defaultGenerator } from '../tensor/functions/random.js';
 import type { Generator } from '../tensor/functions/random.js';
+import { asOneGraph } from '../tensor/one-graph.js';
 import { withRecorder } from '../tensor/recorder.js';
 import type { Demand, Operand, Recipe, Recorder } from '../tensor/recorder.js';
 import type { SizeListener, SizeTerm } from '../tensor/size-terms.js';
@@ -172,7 +173,8 @@ export class Tracer implements Recorder, Recipe, SizeListener {
 
   resolve(tensor: Tensor, demand: Demand): void {
     if (this.active) this.interrupt(breakReasons[demand]);
-    tensor.fulfil(withRecorder(null, () => this.compute(tensor.position)).materialise('eagerUse'));
+    const [computed] = withRecorder(null, () => asOneGraph(() => [this.compute(tensor.position)]));
+    tensor.fulfil(computed.materialise('eagerUse'));
   }
 
   private refuse(problem: string): never {

@@ -2,12 +2,16 @@
 import { isFloat } from '../support/dtype.js';
 import type { Node } from './node.js';
 import { pointwiseRow } from './pointwise.js';
+import { regionsOf } from './region.js';
 
 const isInteger = ({ dtype }: Node): boolean => !isFloat(dtype) && dtype !== 'bool';
 
 /** Errs towards true. Every such error involves integers, among the operands or as the result. */
 export function mayMeetDataError(node: Node): boolean {
   if (node.kind === 'gather') return true;
+  if (node.inputs[0]?.op.isTuple === true) return mayMeetDataError(node.inputs[0]);
+  if (regionsOf(node).some(({ graph }) => graph.nodes.some(mayMeetDataError))) return true;
+  if (node.op.isTuple === true) return false;
   if (!isInteger(node) && !node.inputs.some(isInteger)) return false;
   if (node.kind === 'pointwise') return pointwiseRow(node.op.name).checked === true;
   if (node.kind !== 'composite') return false;

@@ -57,6 +57,10 @@ export interface Op<Attrs = unknown> {
   infer(inputs: readonly TensorType[], attrs: Attrs, sizes: Shape): TensorType;
   /** A composite's definition. A backend may have a tuned kernel instead. */
   decompose?(node: NodeWith<Attrs>): Node;
+  /** Only a trace has such an op, whose operands reach into regions. This gives the node that a graph has instead. */
+  outline?(node: NodeWith<Attrs>): Node;
+  /** It stands for several results, which other nodes pick out. */
+  readonly isTuple?: boolean | undefined;
 }
 
 /** One op of the user's, which the passes may turn into many nodes. */

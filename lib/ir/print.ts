@@ -1,5 +1,6 @@
 import type { Graph } from './graph.js';
 import type { Node, Scalar } from './node.js';
+import { regionsOf } from './region.js';
 import { formatShape, formatType } from './shape.js';
 
 export function formatScalar(value: Scalar): string {
@@ -14,7 +15,11 @@ export function formatArguments(node: Node): string[] {
     const { strides, constant } = node.attrs;
     return [...(strides ? [`strides=${formatShape(strides)}`] : []), ...(constant ? ['constant'] : [])];
   }
-  const attrs = Object.entries(node.attrs ?? {}).map(([name, value]) => `${name}=${JSON.stringify(value)}`);
+  const attrs = Object.entries(node.attrs ?? {}).flatMap(([name, value]) =>
+    name === 'regions'
+      ? regionsOf(node).map(({ graph }) => `{\n${printGraph(graph).replaceAll(/^/gm, '  ')}\n}`)
+      : `${name}=${JSON.stringify(value)}`,
+  );
   return node.sizes.length > 0 ? [...attrs, formatShape(node.sizes)] : attrs;
 }
 

@@ -1,5 +1,6 @@
 import { perGraph } from '../ir/graph.js';
 import type { Node } from '../ir/node.js';
+import { regionsOf } from '../ir/region.js';
 import type { Shape } from '../ir/shape.js';
 
 function isFixed(sizes: Shape): boolean {
@@ -10,6 +11,8 @@ function isFixed(sizes: Shape): boolean {
 function variesItself(node: Node): boolean {
   if (node.kind === 'input' && node.attrs.constant !== true) return true;
   if (node.kind === 'scalar') return typeof node.attrs.value !== 'number';
+  // A region may have symbols and scalars of its own.
+  if (regionsOf(node).length > 0) return true;
   if (node.kind === 'random' || !isFixed(node.shape) || !isFixed(node.sizes)) return true;
   return node.kind === 'input' && !isFixed(node.attrs.strides ?? []);
 }

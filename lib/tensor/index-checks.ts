@@ -74,6 +74,7 @@ export function findIndexFault(index: Tensor, { kind, limit, length }: IndexChec
 }
 
 function check(index: Tensor, indexCheck: IndexCheck): void {
+  if (activeRecorder()?.defersChecks === true) return;
   activeRecorder()?.onIndexCheck?.(index, indexCheck);
   const fault = findIndexFault(index, indexCheck);
   if (fault === undefined) return;
@@ -90,7 +91,7 @@ export function checkIndices(op: IndexingOp, index: Tensor, limit: number, lengt
 
 /** Returns the last, if they are on the host. */
 export function checkOffsets(offsets: Tensor, length: number): number | undefined {
-  if (offsets.type.shape[0] === 0) return undefined;
+  if (offsets.type.shape[0] === 0 || activeRecorder()?.defersChecks === true) return undefined;
   check(offsets, { kind: 'bagOffsets', limit: length });
   const bytes = offsets.view && peekSpan(offsets.device, offsets.view);
   return bytes && Number(elementsIn(bytes, offsets.dtype).at(-1));

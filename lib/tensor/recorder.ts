@@ -24,8 +24,10 @@ export interface Recipe {
 export interface Recorder {
   /** False once its call has ended. Callbacks that the call left behind then run eagerly. */
   readonly active: boolean;
+  /** The ops may never run, as in a branch, so only their kernels may find fault with the data. */
+  readonly defersChecks?: boolean;
   /** Only an export has one. */
-  readonly sizeListener?: SizeListener;
+  readonly sizeListener?: SizeListener | undefined;
   record(
     op: Op,
     operands: readonly Operand[],
