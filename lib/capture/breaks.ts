@@ -3,7 +3,7 @@ import { describeValue } from '../support/describe.js';
 import { checkArity } from '../tensor/arguments.js';
 import { activeRecorder, withoutRecorder } from '../tensor/recorder.js';
 import { standInFor } from './function-kinds.js';
-import type { AnyFunction } from './function-kinds.js';
+import type { AnyFunction, TensorFunction } from './function-kinds.js';
 import { findTensors } from './find-tensors.js';
 import { breakReasons } from './reasons.js';
 
@@ -14,6 +14,8 @@ export function graphBreak(): void {
 }
 
 /** Returns a function that does what `fn` does, with its ops run one by one. A compiled caller's graph breaks at it. */
+export function disable<F extends TensorFunction>(fn: F): F;
+export function disable<F extends AnyFunction>(fn: F): F;
 export function disable<F extends AnyFunction>(fn: F): F {
   checkArity('disable', arguments, 1);
   if (typeof fn !== 'function') throw new TypeError(`disable: expected a function, not ${describeValue(fn)}`);

@@ -7,7 +7,7 @@ import { Context } from './context.js';
 import type { CompileStats } from './context.js';
 import { findTensors } from './find-tensors.js';
 import { kindOf, standInFor } from './function-kinds.js';
-import type { AnyFunction, Runner } from './function-kinds.js';
+import type { AnyFunction, Runner, TensorFunction } from './function-kinds.js';
 import { GraphStore } from './graph-store.js';
 import { settingsFrom } from './options.js';
 import type { CompileOptions, Settings } from './options.js';
@@ -77,7 +77,10 @@ export function compileIn<F extends AnyFunction>(context: Context, fn: F): Compi
 /**
  * Returns a function that does what `fn` does, with its tensor ops fused into native kernels. `fn` really runs on
  * every call, so its side effects, closures and exceptions behave as they always do. With `pure`, a warm call skips it.
+ * A parameter with no annotation is typed as a tensor.
  */
+export function compile<F extends TensorFunction>(fn: F, options?: CompileOptions): Compiled<F>;
+export function compile<F extends AnyFunction>(fn: F, options?: CompileOptions): Compiled<F>;
 export function compile<F extends AnyFunction>(fn: F, options?: CompileOptions): Compiled<F> {
   checkArity('compile', arguments, 2);
   return compileIn(new Context(settingsFrom(options)), fn);

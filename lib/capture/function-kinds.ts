@@ -1,5 +1,10 @@
 // Wraps a function of any kind, so that each stretch of its body that a caller starts goes through a runner.
+import type { Tensor } from '../tensor/tensor.js';
+
 export type AnyFunction = (...args: never[]) => unknown;
+
+/** As the first overload, it gives parameters with no annotation a type that can be used. */
+export type TensorFunction = (...args: Tensor[]) => unknown;
 
 export interface FunctionKind {
   readonly isAsync: boolean;
