@@ -57,6 +57,7 @@ export const exp = pointwiseBuilder('exp');
 export const log = pointwiseBuilder('log');
 export const sqrt = pointwiseBuilder('sqrt');
 export const erf = pointwiseBuilder('erf');
+export const cos = pointwiseBuilder('cos');
 export const tanh = pointwiseBuilder('tanh');
 export const add = pointwiseBuilder('add');
 export const sub = pointwiseBuilder('sub');

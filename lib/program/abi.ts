@@ -3,6 +3,7 @@ import { pointwise, pointwiseRow } from '../ir/pointwise.js';
 import type { PointwiseName, PointwiseRow } from '../ir/pointwise.js';
 import { maxAttentionFeatures } from '../ops/attention.js';
 import { bagModes } from '../ops/embedding-bag.js';
+import { maxFftLength } from '../ops/fourier.js';
 import { poolKinds } from '../ops/pooling.js';
 import { maxShrink } from '../ops/resize.js';
 import { maxTaps, maxWindowSize } from '../ops/window.js';
@@ -36,6 +37,11 @@ export const constants = {
   maxTaps,
   maxShrink,
   maxAttentionFeatures,
+  maxFftLength,
+  /** A length with a larger prime factor is transformed as a convolution. */
+  maxFftRadix: 31,
+  /** For each point of a transform on the CPU, in numbers. That convolution's tables and arrays take up to 30. */
+  fftWorkspace: 30,
   /** Past this, a depthwise convolution is taken one group at a time. */
   maxDepthwiseTaps: 576,
   /** Of any instruction set. A program is the same for all, and its panels get their width when it is bound. */
@@ -93,6 +99,14 @@ export const tunedKernels = {
   nonzero: { mask: 'operand', output: 'operand' },
   cumsum: inputAndOutput,
   sortedPositions: { input: 'operand', workspace: 'operand', output: 'operand', descending: 'flag' },
+  fourier: {
+    input: 'operand',
+    window: 'operand?',
+    workspace: 'operand',
+    output: 'operand',
+    length: 'size',
+    inverse: 'flag',
+  },
   probabilityTotals: { ...inputAndOutput, needed: 'size' },
   pickCategories: { totals: 'operand', draws: 'operand', output: 'operand' },
   sum: inputAndOutput,

@@ -66,6 +66,10 @@ SortedPositionsArguments readSortedPositions(ArgumentReader& in) {
   return {in.operand(), in.operand(), in.operand(), in.flag()};
 }
 
+FourierArguments readFourier(ArgumentReader& in) {
+  return {in.operand(), in.optionalOperand(), in.operand(), in.operand(), in.size(), in.flag()};
+}
+
 ProbabilityTotalsArguments readProbabilityTotals(ArgumentReader& in) {
   return {in.operand(), in.operand(), in.size()};
 }
@@ -199,6 +203,7 @@ constexpr NamedKernel namedKernels[] = {
   {"nonzero", enterKernel<readNonzero, kernel::nonzero>},
   {"cumsum", enterKernel<readCumsum, kernel::cumsum>},
   {"sortedPositions", enterKernel<readSortedPositions, kernel::sortedPositions>},
+  {"fourier", enterKernel<readFourier, kernel::fourier>},
   {"probabilityTotals", enterKernel<readProbabilityTotals, kernel::probabilityTotals>},
   {"pickCategories", enterKernel<readPickCategories, kernel::pickCategories>},
   {"sum", enterKernel<readSum, kernel::sum>},
@@ -222,6 +227,6 @@ constexpr NamedKernel namedKernels[] = {
 }  // namespace
 
 // Constant data, so that no code of this instruction set runs before the CPU is known to have it.
-extern constexpr KernelSet kernelSet = {namedKernels, 72, runCore, panelWidth<float>};
+extern constexpr KernelSet kernelSet = {namedKernels, 73, runCore, panelWidth<float>};
 
 }  // namespace tf::TF_ISA

@@ -158,6 +158,15 @@ struct SortedPositionsArguments {
   bool descending;
 };
 
+struct FourierArguments {
+  const Operand& input;
+  const Operand* window;
+  const Operand& workspace;
+  const Operand& output;
+  i64 length;
+  bool inverse;
+};
+
 struct ProbabilityTotalsArguments {
   const Operand& input;
   const Operand& output;
@@ -333,6 +342,7 @@ void countNonzero(const Call&, const CountNonzeroArguments&);
 void nonzero(const Call&, const NonzeroArguments&);
 void cumsum(const Call&, const CumsumArguments&);
 void sortedPositions(const Call&, const SortedPositionsArguments&);
+void fourier(const Call&, const FourierArguments&);
 void probabilityTotals(const Call&, const ProbabilityTotalsArguments&);
 void pickCategories(const Call&, const PickCategoriesArguments&);
 void sum(const Call&, const SumArguments&);

@@ -204,6 +204,10 @@ export const programs: Record<string, (x: Tensor) => Tensor[]> = {
     image(x).interpolate({ scaleFactor: [2, 1.3], mode: 'bilinear' }),
     image(x).interpolate({ size: [4, 5], mode: 'bicubic' }),
   ],
+  signals: (x) => [
+    x.rfft({ norm: 'ortho' }).fft().ifft({ dim: 0 }).irfft({ n: 5 }),
+    x.stft(4, { window: tf.hannWindow(4), padMode: 'replicate' }),
+  ],
   draws: (x) => [tf.rand(x.shape).add(x), tf.randn([3]), x.abs().multinomial(1)],
   'sizes that the function reads': (x) => {
     const [rows, columns] = x.shape;

@@ -16,7 +16,7 @@ const guardByte = 0xa5;
 
 const intricateKernels = new Set([
   ...'matmul integerMatmul attention packedAttention norm convolution pool resize'.split(' '),
-  ...'gather scatter embeddingBags sortedPositions'.split(' '),
+  ...'gather scatter embeddingBags sortedPositions fourier'.split(' '),
 ]);
 
 function launchFor(engine: Engine, kernel: string, pick: Pick): Launch {

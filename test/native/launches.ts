@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import type { Engine } from '../../lib/runtime/addon.js';
 import { contiguousLayout } from '../../lib/ir/layout.js';
-import { enums, pointwiseKernels } from '../../lib/program/abi.js';
+import { constants, enums, pointwiseKernels } from '../../lib/program/abi.js';
 import type { PointwiseKernel } from '../../lib/program/abi.js';
 import { prebuilt } from '../../lib/program/arguments.js';
 import type { ArgumentsOf, KernelName } from '../../lib/program/arguments.js';
@@ -104,6 +104,18 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
       const workspace = dense('int64', Math.min(length, 2 * k + 64) * (bytesPerElement[dtype] === 8 ? 4 : 2));
       const [input, output] = [dense(dtype, a, length), dense('int64', a, k)];
       return launchOf(kernel, { input, workspace, output, descending: first });
+    }
+    case 'fourier': {
+      const [type, length] = [pick(['float32', 'float64'] as const), pick([b + 1, 37, 74])];
+      const [from, to] = second ? (first ? [2, 1] : [1, 2]) : [2, 2];
+      return launchOf(kernel, {
+        input: dense(type, 2, a, c, from),
+        window: from === 1 ? dense(type, length) : undefined,
+        workspace: dense(type, constants.fftWorkspace * (length + 1)),
+        output: dense(type, 2, a, from === 1 ? Math.floor(length / 2) + 1 : length, to),
+        length,
+        inverse: first,
+      });
     }
     case 'probabilityTotals':
       return launchOf(kernel, { input: doubles(a, b), output: doubles(a, 1), needed: b });

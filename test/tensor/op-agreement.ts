@@ -33,6 +33,7 @@ const rounded = namesIn(
 /** Terms cancel in these, so their error is relative to the operands, which are near 1. */
 const summed = namesIn(
   'gelu sum mean var std logsumexp softmax logSoftmax layerNorm rmsNorm normalize scaledDotProductAttention',
+  'fft ifft rfft irfft stft hannWindow hammingWindow blackmanWindow',
   'cosineSimilarity einsum embeddingBag',
   'conv1d conv2d convTranspose2d avgPool2d adaptiveAvgPool2d interpolate batchNorm groupNorm',
 );

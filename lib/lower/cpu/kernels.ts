@@ -2,6 +2,7 @@ import { kernelTable } from '../target.js';
 import { updateRule } from '../update-ops.js';
 import { attentionRules } from './attention.js';
 import { dataRules } from './data-ops.js';
+import { transformRules } from './fourier.js';
 import { layerRules } from './layers.js';
 import type { CpuPlanner } from './planner.js';
 import { pointwiseRules } from './pointwise.js';
@@ -16,5 +17,6 @@ export const cpuKernels = kernelTable<CpuPlanner>([
   ...attentionRules,
   ...dataRules,
   ...spatialRules,
+  ...transformRules,
   updateRule,
 ]);

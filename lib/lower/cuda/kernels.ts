@@ -4,6 +4,7 @@ import { attentionRules } from './attention.js';
 import { blasRule } from './blas.js';
 import { convolutionRules } from './convolution.js';
 import { dataRules } from './data-ops.js';
+import { transformRules } from './fourier.js';
 import type { CudaPlanner } from './planner.js';
 import { spatialRules } from './spatial-ops.js';
 
@@ -14,5 +15,6 @@ export const cudaKernels = kernelTable<CudaPlanner>([
   ...convolutionRules,
   ...dataRules,
   ...spatialRules,
+  ...transformRules,
   updateRule,
 ]);

@@ -1,6 +1,7 @@
 // The functions that are methods of their first operand too, but for the few that methods.ts leaves out.
 export * from './bags.js';
 export * from './binary.js';
+export * from './fourier.js';
 export * from './indexing.js';
 export * from './layers.js';
 export * from './masks.js';
