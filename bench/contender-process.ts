@@ -11,7 +11,7 @@ import { type Operation, type Operations, type Reply, replyDescriptor } from './
 import type { Entrant } from './results.js';
 
 export class ContenderProcess {
-  #version = '';
+  #loaded: Reply<'load'> = { version: '' };
   readonly #child: ChildProcess;
   readonly #replies: AsyncIterator<string>;
   /** Resolves with how the process ended. */
@@ -42,7 +42,7 @@ export class ContenderProcess {
 
   get entrant(): Entrant {
     const { contender, threads } = this;
-    return { contender: contender.name, role: contender.role, version: this.#version, threads };
+    return { contender: contender.name, role: contender.role, ...this.#loaded, threads };
   }
 
   async ask<Op extends Operation>(op: Op, request: Operations[Op]['request']): Promise<Reply<Op>> {
@@ -60,7 +60,7 @@ export class ContenderProcess {
       threads,
       settings: contender.settings(model),
     };
-    this.#version = (await this.ask('load', request)).version;
+    this.#loaded = await this.ask('load', request);
   }
 
   /** Makes the cases ready to be timed, and returns the seconds from the first call until their kernels were ready. */

@@ -33,7 +33,7 @@ export const nodeWorker = (file: string, folder = benchFolder): string[] => [
 ];
 
 /** Huge pages, and freed memory kept in the process, so that a peer's large intermediates cause no page faults. */
-const tunedMalloc = {
+export const tunedMalloc = {
   GLIBC_TUNABLES: 'glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4294967296',
 };
 
@@ -41,6 +41,13 @@ export const tracefuse: Library = {
   command: () => nodeWorker('tracefuse.ts'),
   env: (threads, cacheFolder) => ({ TRACEFUSE_THREADS: String(threads), TRACEFUSE_CACHE: cacheFolder }),
   modelPath: safetensorsFolder,
+};
+
+export const tracefuseOnnx: Omit<Contender, 'role' | 'modelPath'> = {
+  ...tracefuse,
+  name: 'tracefuse-onnx',
+  command: () => nodeWorker('tracefuse-onnx.ts'),
+  settings: () => ({}),
 };
 
 export const onnxRuntime: Library & Pick<Contender, 'settings'> = {

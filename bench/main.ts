@@ -1,20 +1,18 @@
 /** `npm run bench`: tracefuse beside its peers. README.md describes the method. */
 import { writeFileSync } from 'node:fs';
-import { cpus } from 'node:os';
 import { measureCold } from './cold.js';
 import { tolerance } from './compare.js';
-import { measureFmaPeak } from './fma-peak.js';
+import { describeMachine } from './fma-peak.js';
 import { type Options, parseOptions, usage } from './options.js';
 import { formatCase, formatCold, formatMachine, formatRecording, formatScaling } from './report.js';
-import type { Machine, Results } from './results.js';
+import type { Results } from './results.js';
 import { measureRecording, measureScaling } from './solo.js';
 import { measureSteady } from './steady.js';
 
 /** Prints each result as it arrives. */
 async function measure(options: Options): Promise<Results> {
   const { threads } = options;
-  const cpu = cpus().at(0)?.model ?? 'unknown CPU';
-  const machine: Machine = { cpu, node: process.versions.node, threads, peakGflops: measureFmaPeak(threads) };
+  const machine = describeMachine(threads);
   console.log(`${formatMachine(machine)}\n`);
 
   const results: Results = { machine, cases: [], cold: [] };

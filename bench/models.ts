@@ -15,6 +15,10 @@ export interface Model {
   readonly hub?: { readonly safetensors: string; readonly onnx?: string };
   /** For a ResNet with seeded weights: its sizes, as transformers' `ResNetConfig` takes them. */
   readonly resnetConfig?: object;
+  /** For a Llama with seeded weights: the fields of config.json in which it differs from the hub's model. */
+  readonly llamaConfig?: object;
+  /** For a decoder: how many tokens a call makes. */
+  readonly newTokens?: number;
   /** Inputs with no size of 1, from which a compiler with symbolic sizes can make one variant for all cases. */
   readonly primer?: Inputs;
   readonly cases: readonly Case[];
@@ -40,6 +44,11 @@ export function seededIntegers(limit: number): () => number {
     state = (state * 48271) % 2147483647;
     return state % limit;
   };
+}
+
+/** One text's tokens. */
+export function idsInput(ids: readonly number[]): Input {
+  return { dtype: 'int64', shape: [1, ids.length], base64: toBase64(BigInt64Array.from(ids, BigInt)) };
 }
 
 /** A multiply-add counts as two. */

@@ -48,13 +48,15 @@ export interface Turn {
 }
 
 export interface Operations {
-  /** Imports the library and loads the weights. */
-  load: { request: LoadRequest; reply: { version: string } };
+  /** Imports the library and loads the weights. A decoder may say how many bytes of them a step reads. */
+  load: { request: LoadRequest; reply: { version: string; weightBytes?: number } };
   /** Keeps inputs under a name, and times the first call on them, until its kernels are ready. */
   prepare: { request: { name: string; inputs: Inputs; passing: Passing }; reply: { seconds: number } };
   /** Makes untimed calls for `warmMs`, then timed ones for `timedMs`, and for at least `minSamples`. */
   time: { request: { name: string } & Turn; reply: { ms: number[] } };
   output: { request: { name: string }; reply: Output };
+  /** One untimed call on any inputs. A decoder gives the log-probability of each of their tokens but the first. */
+  evaluate: { request: { inputs: Inputs }; reply: Output };
 }
 
 export type Operation = keyof Operations;

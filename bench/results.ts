@@ -6,6 +6,8 @@ export interface Entrant {
   readonly contender: string;
   readonly role: Contender['role'];
   readonly version: string;
+  /** What a decoder reads in a step, by its own account. */
+  readonly weightBytes?: number;
   readonly threads: number;
 }
 

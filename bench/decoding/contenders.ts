@@ -1,13 +1,13 @@
 /** Who decodes. Each has the environment and settings of its namesake in ../contenders.ts, and a worker from here. */
 import { join } from 'node:path';
-import { type Contender, contenders as namesakes, nodeWorker } from '../contenders.js';
+import { type Contender, contenders as namesakes, nodeWorker, tunedMalloc } from '../contenders.js';
 import { named } from '../named.js';
 import { benchFolder } from '../paths.js';
 import { madeBy, safetensorsFolder } from '../setup/model-files.js';
 import { nativeProgram } from '../setup/native-program.js';
-import { ensurePython } from '../setup/peers.js';
-import { tokensPerCall } from './models.js';
-import { ensureLlamaServer, ggufFile, llamaCppVersion } from './setup/llama-cpp.js';
+import { ensureLlamaCpp, ensurePython } from '../setup/peers.js';
+import type { Decoder } from './models.js';
+import { ggufFile, type GgufType } from './setup/llama-cpp.js';
 
 const folder = join(benchFolder, 'decoding');
 
@@ -17,7 +17,7 @@ function like(name: string, command: Contender['command'], settings?: object): C
     ...namesake,
     symbolicSizes: false,
     command,
-    settings: (model) => ({ ...namesake.settings(model), tokens: tokensPerCall, ...settings }),
+    settings: (model) => ({ ...namesake.settings(model), tokens: model.newTokens, ...settings }),
   };
 }
 
@@ -39,16 +39,20 @@ const onnxRuntime: Contender = {
   },
 };
 
-/** conda-forge builds it for any x64 CPU, with no AVX. So it is shown, but is no peer to take a ratio to. */
-const llamaCpp: Contender = {
-  name: 'llama.cpp',
-  role: 'extra',
-  onlyFor: ['smollm2'],
+export const llamaCpp = (type: GgufType): Contender => ({
+  name: `llama.cpp-${type}`,
+  role: 'peer',
   command: () => nodeWorker('llama-cpp.ts', folder),
-  env: () => ({}),
-  modelPath: ggufFile,
-  settings: () => ({ server: ensureLlamaServer(), version: llamaCppVersion, tokens: tokensPerCall }),
-};
+  env: () => tunedMalloc,
+  modelPath: (model) => ggufFile(model, type),
+  settings: ({ newTokens }) => ({
+    packagePath: ensureLlamaCpp().packagePath,
+    // Its weights are then in huge pages.
+    modelOptions: { useMmap: false },
+    contextOptions: { contextSize: 1024, batchSize: 512, flashAttention: true },
+    tokens: newTokens,
+  }),
+});
 
 export const quantized: Contender = {
   ...tracefuse('tracefuse', { quantize: 'int8' }),
@@ -63,17 +67,17 @@ export const contenders: readonly Contender[] = [
   onnxRuntime,
   pytorch('torch-eager'),
   pytorch('torch-compile'),
-  llamaCpp,
+  { ...llamaCpp('BF16'), onlyFor: ['smollm2'] },
 ];
 
 /** Takes its turns like a contender, and only reads a buffer of the weights' size, once for each token. */
-export function memoryReader(bufferBytes: number): Contender {
+export function memoryReader({ bytesPerToken: bufferBytes, newTokens }: Decoder): Contender {
   return {
     name: 'read-memory',
     role: 'extra',
     command: () => nodeWorker('read-memory.ts', folder),
     env: () => ({}),
     modelPath: () => nativeProgram('decoding/read-memory.cc'),
-    settings: () => ({ bufferBytes, bytesPerRead: tokensPerCall * bufferBytes }),
+    settings: () => ({ bufferBytes, bytesPerRead: newTokens * bufferBytes }),
   };
 }

@@ -1,17 +1,18 @@
 /** `npm run bench:decoding`: the decoders beside their peers and the memory's bandwidth. ../README.md has the method. */
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { cpus } from 'node:os';
 import { dirname } from 'node:path';
 import { parseArgs } from 'node:util';
-import { measureFmaPeak } from '../fma-peak.js';
+import { evaluate } from '../evaluate.js';
+import { describeMachine } from '../fma-peak.js';
+import { named } from '../named.js';
 import { chosenNames, positiveInteger } from '../options.js';
 import { formatMachine } from '../report.js';
 import type { Results } from '../results.js';
 import { contenders, quantized } from './contenders.js';
 import { measureDecoding } from './measure.js';
 import { decoders } from './models.js';
-import { measurePerplexities } from './perplexity.js';
-import { formatDecoding, formatPerplexities } from './report.js';
+import { passage, perplexityOf, windowsOf } from './perplexity.js';
+import { formatDecoding } from './report.js';
 
 const { values } = parseArgs({
   options: {
@@ -28,8 +29,7 @@ const only = chosenNames('only', values.only, namesOf(contenders));
 const cases = chosenNames('cases', values.cases, namesOf(decoders));
 const [threads, rounds] = [positiveInteger('threads', values.threads), positiveInteger('rounds', values.rounds)];
 
-const cpu = cpus().at(0)?.model ?? 'unknown CPU';
-const machine = { cpu, node: process.versions.node, threads, peakGflops: measureFmaPeak(threads) };
+const machine = describeMachine(threads);
 const results: Results = { machine, cases: [], cold: [] };
 console.log(`${formatMachine(machine)}\n`);
 
@@ -39,8 +39,12 @@ for (const model of decoders.filter(({ name }) => cases.has(name))) {
   const result = await measureDecoding(model, chosen, { threads, rounds });
   results.cases.push(result);
   console.log(`${formatDecoding(result)}\n`);
-  if (chosen.includes(quantized) && !values['no-perplexity'])
-    console.log(`${formatPerplexities(model.name, await measurePerplexities(model))}\n`);
+  if (!chosen.includes(quantized) || values['no-perplexity']) continue;
+  const windows = await windowsOf(model, passage(), 1000);
+  for (const contender of [named(contenders, 'tracefuse'), quantized]) {
+    const perplexity = perplexityOf(await evaluate(contender, model, windows, threads));
+    console.log(`${model.name}: the perplexity is ${perplexity.toFixed(2)} with ${contender.name}.\n`);
+  }
 }
 if (values.json !== undefined) {
   mkdirSync(dirname(values.json), { recursive: true });

@@ -8,7 +8,7 @@ import type { CaseEntry, CaseResult } from '../results.js';
 import { qualify, timeCase } from '../rounds.js';
 import { summarise } from '../timing.js';
 import { memoryReader } from './contenders.js';
-import { type Decoder, tokensPerCall } from './models.js';
+import type { Decoder } from './models.js';
 
 export interface DecodingEntry extends CaseEntry {
   /** How many tokens at the start of its text are those of the first contender. */
@@ -19,7 +19,12 @@ export interface DecodingEntry extends CaseEntry {
 export interface DecodingResult extends CaseResult {
   readonly entries: readonly DecodingEntry[];
   readonly bytesPerToken: number;
-  readonly memory: { readonly gigabytesPerSecond: number; readonly pattern: string };
+  /** None for a call of one token, whose time is its prompt's. */
+  readonly memory: { readonly gigabytesPerSecond: number; readonly pattern: string } | undefined;
+}
+
+export function shareOfBandwidth({ bytesPerToken, memory }: DecodingResult, entry: DecodingEntry): number | undefined {
+  return memory && (entry.weightBytes ?? bytesPerToken) / entry.medianMs / 1e6 / memory.gigabytesPerSecond;
 }
 
 async function tokensOf(child: ContenderProcess, name: string): Promise<Float32Array> {
@@ -39,8 +44,9 @@ export async function measureDecoding(
   const [{ name }] = model.cases;
   const start = (contender: Contender): ContenderProcess =>
     new ContenderProcess(contender, threads, join(peersFolder, 'cache', contender.name));
-  const [decoding, reader] = [contenders.map(start), start(memoryReader(model.bytesPerToken))];
-  const processes = [...decoding, reader];
+  const decoding = contenders.map(start);
+  const reader = model.newTokens > 1 ? start(memoryReader(model)) : undefined;
+  const processes = reader ? [...decoding, reader] : decoding;
   try {
     // One at a time: the reader times its ways of reading.
     for (const child of processes) {
@@ -59,12 +65,14 @@ export async function measureDecoding(
     for (const child of decoding) texts.push(await tokensOf(child, name));
     const entries = decoding.map((child, at) => ({
       ...child.entrant,
-      ...summarise(timings[at].samplesMs.map((ms) => ms / tokensPerCall)),
+      ...summarise(timings[at].samplesMs.map((ms) => ms / model.newTokens)),
       difference: undefined,
       sameTokens: commonStart(texts[0], texts[at]),
     }));
-    const gigabytesPerSecond = (tokensPerCall * model.bytesPerToken) / timings[decoding.length].medianMs / 1e6;
-    const memory = { gigabytesPerSecond, pattern: reader.entrant.version };
+    const memory = reader && {
+      gigabytesPerSecond: (model.newTokens * model.bytesPerToken) / timings[decoding.length].medianMs / 1e6,
+      pattern: reader.entrant.version,
+    };
     return { model: model.name, case: name, flops: undefined, entries, bytesPerToken: model.bytesPerToken, memory };
   } finally {
     await Promise.all(processes.map((child) => child.stop()));

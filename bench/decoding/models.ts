@@ -1,19 +1,19 @@
 /** The decoders that are measured. A call is greedy decoding from a prompt of one token. */
-import type { Model } from '../models.js';
-import { toBase64 } from '../protocol.js';
-
-export const tokensPerCall = 64;
+import { idsInput, type Model } from '../models.js';
+import type { Inputs } from '../protocol.js';
 
 export interface Decoder extends Model {
   readonly hub: { readonly safetensors: string };
+  readonly newTokens: number;
   /** The bytes of the matrices, all of which a step reads. The norms, the biases and the cache are left out. */
   readonly bytesPerToken: number;
 }
 
+export const promptOf = (ids: readonly number[]): Inputs => ({ input_ids: idsInput(ids) });
+
 function decoder(name: string, repository: string, promptToken: number, bytesPerToken: number): Decoder {
-  const prompt = { dtype: 'int64', shape: [1, 1], base64: toBase64(BigInt64Array.of(BigInt(promptToken))) } as const;
-  const cases = [{ name: 'decoding', inputs: { input_ids: prompt } }];
-  return { name, kind: 'decoder', hub: { safetensors: repository }, cases, bytesPerToken };
+  const cases = [{ name: 'decoding', inputs: promptOf([promptToken]) }];
+  return { name, kind: 'decoder', hub: { safetensors: repository }, cases, newTokens: 64, bytesPerToken };
 }
 
 const gpt2Weights = 12 * 12 * 768 ** 2 + 50257 * 768;

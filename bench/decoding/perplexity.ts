@@ -1,32 +1,26 @@
-/** What 8-bit weights cost in quality. */
+/** What rounded weights cost a decoder in quality. */
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { tensor } from 'tracefuse';
-import { loadGenerator } from 'tracefuse/models';
+import { loadTokenizer } from 'tracefuse/models';
 import { benchFolder } from '../paths.js';
+import { fromBase64, type Inputs, type Output } from '../protocol.js';
 import { safetensorsFolder } from '../setup/model-files.js';
-import type { Decoder } from './models.js';
-
-export interface Perplexities {
-  readonly tokens: number;
-  readonly stored: number;
-  readonly int8: number;
-}
+import { type Decoder, promptOf } from './models.js';
 
 /** The first chapter of Ruth, in the King James Version, which is in the public domain. */
-const passage = join(benchFolder, '..', 'test', 'fixtures', 'decoders', 'passage.txt');
+export const passage = (): string =>
+  readFileSync(join(benchFolder, '..', 'test', 'fixtures', 'decoders', 'passage.txt'), 'utf8');
 
-async function perplexityOf(model: Decoder, quantize?: 'int8'): Promise<[perplexity: number, tokens: number]> {
-  const generator = await loadGenerator(safetensorsFolder(model), { quantize });
-  const ids = tensor([generator.tokenizer.encode(readFileSync(passage, 'utf8')).ids], { dtype: 'int64' });
-  const predictions = generator.module.forward(ids.slice(1, 0, -1)).logSoftmax(2);
-  const loss = -predictions.gather(2, ids.slice(1, 1).unsqueeze(2)).mean().item();
-  generator.dispose();
-  return [Math.exp(loss), ids.size(1)];
+/** The text's tokens, cut into pieces that are scored each by itself. */
+export async function windowsOf(model: Decoder, text: string, length: number): Promise<Inputs[]> {
+  const tokenizer = await loadTokenizer(safetensorsFolder(model));
+  const ids = text.split(/(?<=\n)(?=\S)/).flatMap((paragraph) => tokenizer.encode(paragraph).ids);
+  const count = Math.ceil((ids.length - 1) / length);
+  return Array.from({ length: count }, (_, at) => promptOf(ids.slice(at * length, (at + 1) * length + 1)));
 }
 
-export async function measurePerplexities(model: Decoder): Promise<Perplexities> {
-  const [stored, tokens] = await perplexityOf(model);
-  const [int8] = await perplexityOf(model, 'int8');
-  return { tokens, stored, int8 };
+/** From what a decoder's worker evaluates the windows to: the log-probability of each token but the first. */
+export function perplexityOf(outputs: readonly Output[]): number {
+  const logs = outputs.flatMap(({ base64 }) => [...new Float32Array(fromBase64(base64))]);
+  return Math.exp(-logs.reduce((sum, value) => sum + value) / logs.length);
 }

@@ -15,15 +15,15 @@ export const withinRounding: Agreement = {
   limit: 1e-3,
 };
 
-/** For hidden states of [texts, tokens, features]: each text's sum over its tokens. */
-function embeddingsOf(output: Output): Float64Array[] {
-  const [texts, tokens, features] = output.shape;
+/** For hidden states of [texts, tokens, features]: each text's sum over its tokens. Logits are rows already. */
+export function embeddingsOf(output: Output): Float64Array[] {
+  const [texts, tokens, features] = output.shape.length === 2 ? output.shape.toSpliced(1, 0, 1) : output.shape;
   const sums = Array.from({ length: texts }, () => new Float64Array(features));
   valuesOf(output).forEach((value, at) => (sums[Math.floor(at / features / tokens)][at % features] += value));
   return sums;
 }
 
-function cosine(a: Float64Array, b: Float64Array): number {
+export function cosine(a: Float64Array, b: Float64Array): number {
   return a.reduce((sum, value, at) => sum + value * b[at], 0) / Math.hypot(...a) / Math.hypot(...b);
 }
 

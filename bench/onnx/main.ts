@@ -1,6 +1,6 @@
 /** `npm run bench:onnx`: tracefuse/onnx beside onnxruntime-node, on the same files. README.md describes the method. */
 import { parseArgs } from 'node:util';
-import { type Contender, nodeWorker, onnxRuntime, tracefuse } from '../contenders.js';
+import { type Contender, onnxRuntime, tracefuseOnnx } from '../contenders.js';
 import { chosenNames, positiveInteger } from '../options.js';
 import type { CaseResult } from '../results.js';
 import { measureSteady } from '../steady.js';
@@ -10,9 +10,8 @@ import { formatTable, type Measured } from './table.js';
 
 function contendersFor(model: OnnxModel): Contender[] {
   const modelPath = (): string => model.file();
-  const ours = { ...tracefuse, command: () => nodeWorker('tracefuse-onnx.ts'), settings: () => ({}) };
   return [
-    { ...ours, modelPath, name: 'tracefuse-onnx', role: 'subject' },
+    { ...tracefuseOnnx, modelPath, role: 'subject' },
     { ...onnxRuntime, modelPath, name: 'onnxruntime', role: 'peer' },
   ];
 }

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { type Case, type Model, models, seededIntegers } from '../models.js';
 import { named } from '../named.js';
 import { toBase64 } from '../protocol.js';
-import { download, madeBy, onnxFile } from '../setup/model-files.js';
+import { quantizedOnnxFile } from '../quantized/files.js';
+import { madeBy, onnxFile } from '../setup/model-files.js';
 
 export interface OnnxModel extends Model {
   readonly quantized?: boolean;
@@ -22,7 +23,6 @@ function rankingCase(batch: number): Case {
 }
 
 const miniLm = shared('minilm');
-const quantizedWeights = 'onnx/model_quantized.onnx';
 
 export const onnxModels: readonly OnnxModel[] = [
   miniLm,
@@ -44,6 +44,6 @@ export const onnxModels: readonly OnnxModel[] = [
     ...miniLm,
     name: 'minilm-quantized',
     quantized: true,
-    file: () => join(download('Xenova/all-MiniLM-L6-v2', quantizedWeights), quantizedWeights),
+    file: () => quantizedOnnxFile(miniLm),
   },
 ];

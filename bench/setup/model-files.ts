@@ -23,12 +23,19 @@ export function download(repository: string, weights: string, ...others: string[
 export function madeBy(script: string, place: readonly string[], args: (folder: string) => string[]): string {
   const [path, folder] = [join(benchFolder, script), join(peersFolder, ...place)];
   const sources = [path, join(benchFolder, 'requirements.txt')].map((file) => readFileSync(file, 'utf8'));
-  buildOnce(folder, [...args(folder), ...sources].join('\n'), () => run(ensurePython(), [path, ...args(folder)]));
+  // Checkouts that share the peers' folder also share what is made there.
+  const recipe = [...args(folder), ...sources].join('\n').replaceAll(`${benchFolder}/`, '');
+  buildOnce(folder, recipe, () => run(ensurePython(), [path, ...args(folder)]));
   return folder;
 }
 
-export function safetensorsFolder({ name, kind, hub, resnetConfig }: Model): string {
-  if (hub !== undefined) return download(hub.safetensors, 'model.safetensors', '*.json');
+export function safetensorsFolder({ name, kind, hub, resnetConfig, llamaConfig }: Model): string {
+  if (hub !== undefined) {
+    const published = download(hub.safetensors, 'model.safetensors', '*.json');
+    if (llamaConfig === undefined) return published;
+    const args = (folder: string): string[] => [JSON.stringify(llamaConfig), published, folder];
+    return madeBy('decoding/setup/seeded_llama.py', ['seeded', name], args);
+  }
   if (resnetConfig !== undefined) {
     return madeBy('setup/seeded_resnet.py', ['seeded', name], (folder) => [JSON.stringify(resnetConfig), folder]);
   }

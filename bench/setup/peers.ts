@@ -5,6 +5,8 @@ import { benchFolder, peersFolder } from '../paths.js';
 import { buildOnce, run } from './commands.js';
 
 const onnxRuntimeVersion = '1.31.1';
+const llamaCppVersion = '3.22.3';
+const converters = ['gguf==0.19.0', 'nncf==3.4.0', 'scikit-image==0.26.0'];
 
 /** Returns the interpreter of a virtual environment that has the packages of requirements.txt. */
 export function ensurePython(): string {
@@ -18,14 +20,34 @@ export function ensurePython(): string {
   return python;
 }
 
-/** Returns the folder of the onnxruntime-node package. */
-export function ensureOnnxRuntime(): string {
-  const folder = join(peersFolder, 'node');
-  const manifest = JSON.stringify({ private: true, dependencies: { 'onnxruntime-node': onnxRuntimeVersion } });
+/** Adds the packages that only GGUF and 8-bit files are made with. */
+export function ensureConverters(): void {
+  const python = ensurePython();
+  buildOnce(join(peersFolder, 'venv', 'converters'), converters.join(), () =>
+    run(python, ['-m', 'pip', 'install', '--quiet', ...converters]),
+  );
+}
+
+/** Returns the `node_modules` folder. The CPU binaries are in the packages; scripts and options only add GPU libraries. */
+function ensurePackages(name: string, dependencies: Readonly<Record<string, string>>): string {
+  const folder = join(peersFolder, name);
+  const manifest = JSON.stringify({ private: true, dependencies });
   buildOnce(folder, manifest, () => {
     writeFileSync(join(folder, 'package.json'), manifest);
-    // The CPU binaries are in the package; its install script only fetches GPU libraries.
-    run('npm', ['install', '--prefix', folder, '--ignore-scripts', '--no-audit', '--no-fund'], { cwd: folder });
+    const flags = ['--ignore-scripts', '--omit=optional', '--no-audit', '--no-fund'];
+    run('npm', ['install', '--prefix', folder, ...flags], { cwd: folder });
   });
-  return join(folder, 'node_modules', 'onnxruntime-node');
+  return join(folder, 'node_modules');
+}
+
+/** Returns the folder of the onnxruntime-node package. */
+export function ensureOnnxRuntime(): string {
+  return join(ensurePackages('node', { 'onnxruntime-node': onnxRuntimeVersion }), 'onnxruntime-node');
+}
+
+/** Returns the folders of the node-llama-cpp package and of its binaries, which have a build for each kind of CPU. */
+export function ensureLlamaCpp(): { packagePath: string; binaries: string } {
+  const binaries = `@node-llama-cpp/linux-${process.arch}`;
+  const modules = ensurePackages('node-llama-cpp', { 'node-llama-cpp': llamaCppVersion, [binaries]: llamaCppVersion });
+  return { packagePath: join(modules, 'node-llama-cpp'), binaries: join(modules, binaries) };
 }

@@ -10,7 +10,11 @@ const modelTitles: Readonly<Record<string, string>> = {
   'resnet-50': 'ResNet-50',
   gpt2: 'GPT-2',
   smollm2: 'SmolLM2',
+  'e5-small': 'e5-small',
+  'llama-1b': 'Llama 1B',
 };
+
+export const modelTitle = (model: string): string => modelTitles[model] ?? model;
 
 export const ways = [
   { contender: 'tracefuse', title: 'tracefuse' },
@@ -20,7 +24,7 @@ export const ways = [
 
 /** An image model has one case, which needs no name. */
 export function titleOf({ model, case: name }: CaseResult): string {
-  const title = modelTitles[model] ?? model;
+  const title = modelTitle(model);
   return name.split('x').length > 2 ? title : `${title} ${name}`;
 }
 

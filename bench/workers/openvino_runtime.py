@@ -1,6 +1,7 @@
-"""The OpenVINO contender, on a model's ONNX export."""
+"""The OpenVINO contender, on a model's ONNX export or on what NNCF made of that."""
 
 import sys
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,13 @@ class OpenVinoWorker(serving.Worker):
         if threads != self.properties["INFERENCE_NUM_THREADS"] or precision != ov.Type.f32:
             raise RuntimeError(f"OpenVINO would run on {threads} threads, in {precision}")
         return compiled
+
+    @cached_property
+    def for_any_shape(self) -> ov.CompiledModel:
+        return self.core.compile_model(self.path, "CPU", self.properties)
+
+    def evaluate(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        return serving.encode_output(self.for_any_shape(serving.decode_inputs(inputs))[0])
 
     def bind(self, inputs: dict[str, np.ndarray], held: bool) -> Call:
         compiled = self.compile(inputs)

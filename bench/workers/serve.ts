@@ -4,7 +4,7 @@ import { createInterface } from 'node:readline';
 import { fromBase64, replyDescriptor, toBase64 } from '../protocol.js';
 import type { Input, Inputs, LoadRequest, Passing, Reply, Request } from '../protocol.js';
 
-interface Result {
+export interface Result {
   readonly shape: readonly number[];
   readonly data: Float32Array;
 }
@@ -14,8 +14,11 @@ export type Call = () => Result | Promise<Result>;
 
 export interface Runner {
   readonly version: string;
+  readonly weightBytes?: number;
   /** Does what may be done once for these inputs, outside the timed call. */
   bind(inputs: Inputs, passing: Passing): Call | Promise<Call>;
+  /** By default, one call of what `bind` returns. */
+  evaluate?(inputs: Inputs): Promise<Result>;
   /** Resolves when the kernels for the calls so far are ready. */
   ready?(): Promise<void>;
   /** Runs `calls`, and throws if they did not take the path that is meant to be measured. */
@@ -62,7 +65,7 @@ export async function serve<Settings>(load: (request: LoadRequest<Settings>) => 
     switch (request.op) {
       case 'load':
         runner = await load(request as LoadRequest<Settings>);
-        return { version: runner.version };
+        return { version: runner.version, weightBytes: runner.weightBytes };
       case 'prepare': {
         const call = await runner.bind(request.inputs, request.passing);
         prepared.set(request.name, call);
@@ -78,6 +81,12 @@ export async function serve<Settings>(load: (request: LoadRequest<Settings>) => 
         });
       case 'output': {
         const { shape, data } = await verified(request.name, async (call) => call());
+        return { shape, base64: toBase64(data) };
+      }
+      case 'evaluate': {
+        const { shape, data } = await (runner.evaluate?.(request.inputs) ?? (await runner.bind(request.inputs, {}))());
+        // Or the later inputs would all run on the prebuilt kernels, while the compiler is at work.
+        await runner.ready?.();
         return { shape, base64: toBase64(data) };
       }
     }

@@ -28,6 +28,17 @@ def time_calls(call: Call, budget_ms: float, min_samples: int, calls: int) -> li
     return times
 
 
+def decode_inputs(inputs: dict[str, Any]) -> dict[str, np.ndarray]:
+    return {
+        key: np.frombuffer(base64.b64decode(feed["base64"]), feed["dtype"]).reshape(feed["shape"]).copy()
+        for key, feed in inputs.items()
+    }
+
+
+def encode_output(result: np.ndarray) -> dict[str, Any]:
+    return {"shape": result.shape, "base64": base64.b64encode(result.tobytes()).decode()}
+
+
 class Worker(ABC):
     """One method for each operation of the protocol."""
 
@@ -42,11 +53,7 @@ class Worker(ABC):
         """Does what may be done once for these inputs, outside the timed call."""
 
     def prepare(self, name: str, inputs: dict[str, Any], passing: dict[str, bool]) -> dict[str, Any]:
-        arrays = {
-            key: np.frombuffer(base64.b64decode(feed["base64"]), feed["dtype"]).reshape(feed["shape"]).copy()
-            for key, feed in inputs.items()
-        }
-        self.prepared[name] = self.bind(arrays, passing.get("held", False))
+        self.prepared[name] = self.bind(decode_inputs(inputs), passing.get("held", False))
         start = time.perf_counter()
         self.prepared[name]()
         return {"seconds": time.perf_counter() - start}
@@ -56,8 +63,10 @@ class Worker(ABC):
         return {"ms": time_calls(self.prepared[name], timedMs, minSamples, callsPerSample)}
 
     def output(self, name: str) -> dict[str, Any]:
-        result = self.prepared[name]()
-        return {"shape": result.shape, "base64": base64.b64encode(result.tobytes()).decode()}
+        return encode_output(self.prepared[name]())
+
+    def evaluate(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        return encode_output(self.bind(decode_inputs(inputs), False)())
 
     def answer(self, operation: str, request: dict[str, Any]) -> dict[str, Any]:
         return getattr(self, operation)(**request)

@@ -2,13 +2,15 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { compile, type CompileOptions, loadSafetensors, type nn, type Tensor, tensor } from 'tracefuse';
-import { loadEmbedder, loadImageClassifier } from 'tracefuse/models';
+import { loadEmbedder, loadImageClassifier, type ModelOptions } from 'tracefuse/models';
 import type { Inputs, LoadRequest, ModelKind, Passing } from '../protocol.js';
 import { type Call, feeder, type Runner, serve, typedValues } from './serve.js';
 import { NormGate, threeOp, Towers } from './small-models.js';
 import { verifier } from './verifier.js';
 
-interface Settings {
+type Precision = Pick<ModelOptions, 'quantize'>;
+
+interface Settings extends Precision {
   /** None for eager mode. */
   readonly compileOptions?: CompileOptions;
   /** There is no C++ compiler, so `compile` runs its graphs on the prebuilt kernels. */
@@ -30,16 +32,16 @@ async function withWeights(module: nn.Module & { forward: Forward }, folder: str
   return module.forward.bind(module);
 }
 
-const loaders: Record<Exclude<ModelKind, 'decoder'>, (folder: string) => Promise<LoadedModel>> = {
-  'text-encoder': async (folder) => {
-    const embedder = await loadEmbedder(folder);
+const loaders: Record<Exclude<ModelKind, 'decoder'>, (folder: string, options: Precision) => Promise<LoadedModel>> = {
+  'text-encoder': async (folder, options) => {
+    const embedder = await loadEmbedder(folder, options);
     return {
       inputNames: ['input_ids', 'attention_mask', 'token_type_ids'],
       forward: (ids: Tensor, mask: Tensor, types: Tensor) => embedder.module.encoder.forward(ids, mask, types),
     };
   },
-  'image-classifier': async (folder) => {
-    const { module } = await loadImageClassifier(folder);
+  'image-classifier': async (folder, options) => {
+    const { module } = await loadImageClassifier(folder, options);
     return { inputNames: ['pixel_values'], forward: (pixels: Tensor) => module.forward(pixels) };
   },
   'three-op': async () => ({ inputNames: ['x'], forward: threeOp, blocks: true }),
@@ -91,7 +93,7 @@ function bind({ inputNames, forward, blocks }: LoadedModel, inputs: Inputs, { he
 async function load({ kind, path, settings }: LoadRequest<Settings>): Promise<Runner> {
   const { version } = createRequire(import.meta.url)('tracefuse/package.json') as { version: string };
   if (kind === 'decoder') throw new Error('a decoder needs the worker in decoding/');
-  const model = await loaders[kind](path);
+  const model = await loaders[kind](path, { quantize: settings.quantize });
   if (!settings.compileOptions) return { version, bind: (inputs, passing) => bind(model, inputs, passing) };
 
   const compiled = compile(model.forward, settings.compileOptions);

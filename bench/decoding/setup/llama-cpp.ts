@@ -1,27 +1,19 @@
-/** Installs llama.cpp from conda-forge, and converts a model for it. */
+/** Converts a model for llama.cpp. */
 import { join } from 'node:path';
 import type { Model } from '../../models.js';
-import { peersFolder } from '../../paths.js';
-import { buildOnce, run } from '../../setup/commands.js';
 import { madeBy, safetensorsFolder } from '../../setup/model-files.js';
-import { ensurePython } from '../../setup/peers.js';
+import { ensureConverters, ensureLlamaCpp } from '../../setup/peers.js';
 
-export const llamaCppVersion = '9222';
-const llamaCpp = `llama.cpp=${llamaCppVersion}=cpu*`;
-const gguf = 'gguf==0.19.0';
+export type GgufType = 'BF16' | 'Q8_0' | 'Q4_0';
 
-export function ensureLlamaServer(): string {
-  const folder = join(peersFolder, 'llama.cpp');
-  const prefix = join(folder, 'prefix');
-  buildOnce(folder, llamaCpp, () => run('micromamba', ['create', '-qy', '-p', prefix, '-c', 'conda-forge', llamaCpp]));
-  return join(prefix, 'bin', 'llama-server');
-}
+const ggufIn = (folder: string): string => join(folder, 'model.gguf');
 
-export function ggufFile(model: Model): string {
-  const packages = join(peersFolder, 'gguf-package');
-  const install = ['-m', 'pip', 'install', '--quiet', '--no-deps', '--target', packages, gguf];
-  buildOnce(packages, gguf, () => run(ensurePython(), install));
-  const target = (folder: string): string => join(folder, 'model.gguf');
-  const args = (folder: string): string[] => [packages, safetensorsFolder(model), target(folder)];
-  return target(madeBy('decoding/setup/llama_gguf.py', ['gguf', model.name], args));
+export function ggufFile(model: Model, type: GgufType): string {
+  ensureConverters();
+  const place = ['gguf', model.name, type];
+  if (type === 'BF16') {
+    return ggufIn(madeBy('decoding/setup/llama_gguf.py', place, (made) => [safetensorsFolder(model), ggufIn(made)]));
+  }
+  const args = (made: string): string[] => [ensureLlamaCpp().binaries, type, ggufFile(model, 'BF16'), ggufIn(made)];
+  return ggufIn(madeBy('decoding/setup/quantize_gguf.py', place, args));
 }

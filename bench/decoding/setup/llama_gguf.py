@@ -1,16 +1,14 @@
-"""Usage: llama_gguf.py GGUF_PACKAGE_FOLDER FOLDER TARGET. Writes SmolLM2 for llama.cpp, in bfloat16 as it is."""
+"""Usage: llama_gguf.py FOLDER TARGET. Writes a Llama with SmolLM2's tokenizer for llama.cpp, in bfloat16."""
 
 import json
 import sys
 from pathlib import Path
 
+import gguf
 import torch
 from safetensors.torch import load_file
 
-packages, folder, target = sys.argv[1:]
-sys.path.append(packages)
-import gguf
-
+folder, target = sys.argv[1:]
 config, tokenizer = (json.loads(Path(folder, name).read_text()) for name in ("config.json", "tokenizer.json"))
 head_size = config["hidden_size"] // config["num_attention_heads"]
 

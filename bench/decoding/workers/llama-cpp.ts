@@ -1,60 +1,71 @@
-/** llama.cpp, as its server on a private socket. A call is one request, which takes no part from an earlier one. */
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { type IncomingMessage, request } from 'node:http';
-import { tmpdir } from 'node:os';
+/** node-llama-cpp, on its prebuilt binary. The package is no dependency of ours, so the part in use is typed here. */
 import { join } from 'node:path';
-import { json } from 'node:stream/consumers';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
 import type { Inputs, LoadRequest } from '../../protocol.js';
-import { type Call, type Runner, serve } from '../../workers/serve.js';
-import { asResult, type DecodingSettings, promptToken } from './tokens.js';
+import { type Call, type Result, type Runner, serve } from '../../workers/serve.js';
+import { asResult, type DecodingSettings, promptTokens } from './tokens.js';
 
 interface Settings extends DecodingSettings {
-  /** The path of llama-server. */
-  readonly server: string;
-  readonly version: string;
+  /** The folder of the installed node-llama-cpp. */
+  readonly packagePath: string;
+  readonly modelOptions: object;
+  readonly contextOptions: object;
 }
 
-const serverFlags = '--ctx-size 256 --parallel 1 --cache-ram 0 --poll 100 --no-ui --log-disable'.split(' ');
-
-const folder = mkdtempSync(join(tmpdir(), 'llama-cpp-'));
-const socketPath = join(folder, 'server.sock');
-process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
-
-async function ask(path: string, body?: object): Promise<unknown> {
-  const sent = request({ socketPath, path, method: body === undefined ? 'GET' : 'POST' }).end(JSON.stringify(body));
-  const [response] = (await once(sent, 'response')) as [IncomingMessage];
-  const answer = await json(response);
-  if (response.statusCode !== 200) throw new Error(`llama-server answered ${JSON.stringify(answer)}`);
-  return answer;
+interface Sequence {
+  clearHistory(): Promise<void>;
+  evaluate(tokens: number[], options: object): AsyncIterable<number>;
+  controlledEvaluate(
+    input: [token: number, options: object][],
+  ): Promise<{ next: { logits: Map<number, number>; totalLogitWeight: number } }[]>;
 }
 
-async function start(program: string, model: string, threads: number): Promise<void> {
-  const args = ['--model', model, '--host', socketPath, '--threads', String(threads), ...serverFlags];
-  const server = spawn(program, args, { stdio: ['ignore', 'ignore', 'inherit'] });
-  server.unref();
-  process.once('exit', () => server.kill());
-  while ((await ask('/health').catch(() => undefined)) === undefined) {
-    if ((server.exitCode ?? server.signalCode) !== null) throw new Error('llama-server ended before it was ready');
-    await sleep(100);
-  }
+interface LlamaCpp {
+  getModuleVersion(): Promise<string>;
+  getLlama(options: object): Promise<{
+    loadModel(options: object): Promise<{
+      readonly size: number;
+      createContext(options: object): Promise<{ getSequence(): Sequence }>;
+    }>;
+  }>;
 }
 
-async function load({ path, threads, settings: { server, version, tokens } }: LoadRequest<Settings>): Promise<Runner> {
-  await start(server, path, threads);
+async function load({ path, threads, settings }: LoadRequest<Settings>): Promise<Runner> {
+  const library = (await import(pathToFileURL(join(settings.packagePath, 'dist', 'index.js')).href)) as LlamaCpp;
+  const llama = await library.getLlama({ gpu: false, build: 'never', maxThreads: threads, logLevel: 'error' });
+  const model = await llama.loadModel({ modelPath: path, ...settings.modelOptions });
+  const sequence = (await model.createContext({ threads, ...settings.contextOptions })).getSequence();
 
   function bind(inputs: Inputs): Call {
-    const greedy = { samplers: ['top_k'], top_k: 1, temperature: 0, cache_prompt: false, return_tokens: true };
-    const body = { prompt: [promptToken(inputs)], n_predict: tokens, ...greedy };
+    const prompt = promptTokens(inputs);
     return async () => {
-      const made = ((await ask('/completion', body)) as { tokens: number[] }).tokens;
-      if (made.length !== tokens) throw new Error(`the text ended after ${made.length} tokens`);
+      await sequence.clearHistory();
+      const made: number[] = [];
+      for await (const token of sequence.evaluate(prompt, { temperature: 0, yieldEogToken: true })) {
+        if (made.push(token) === settings.tokens) break;
+      }
       return asResult(() => made);
     };
   }
-  return { version, bind };
+
+  async function evaluate(inputs: Inputs): Promise<Result> {
+    const [first, ...following] = promptTokens(inputs);
+    await sequence.clearHistory();
+    const steps = await sequence.controlledEvaluate(
+      following.map((next, at) => [
+        at === 0 ? first : following[at - 1],
+        { generateNext: { logits: { filter: { tokens: [next], includeSelected: true } }, totalLogitWeight: true } },
+      ]),
+    );
+    // The selected token is the likeliest, and the total weight is relative to its logit.
+    const data = Float32Array.from(
+      steps,
+      ({ next: { logits, totalLogitWeight } }, at) =>
+        (logits.get(following[at]) ?? NaN) - Math.max(...logits.values()) - Math.log(totalLogitWeight),
+    );
+    return { shape: [data.length], data };
+  }
+  return { version: await library.getModuleVersion(), weightBytes: model.size, bind, evaluate };
 }
 
 await serve(load);

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import type { Inputs, LoadRequest } from '../../protocol.js';
 import { openSession, type OrtTensor, type Settings } from '../../workers/ort-session.js';
 import { type Call, type Runner, serve } from '../../workers/serve.js';
-import { asResult, type DecodingSettings, promptToken } from './tokens.js';
+import { asResult, type DecodingSettings, promptTokens } from './tokens.js';
 
 async function load(request: LoadRequest<Settings & DecodingSettings>): Promise<Runner> {
   const [ort, session] = await openSession(request);
@@ -13,7 +13,7 @@ async function load(request: LoadRequest<Settings & DecodingSettings>): Promise<
 
   function bind(inputs: Inputs): Call {
     return async () => {
-      const feeds: Record<string, OrtTensor> = { token: single(promptToken(inputs)) };
+      const feeds: Record<string, OrtTensor> = { token: single(promptTokens(inputs)[0]) };
       for (const name of pasts) feeds[name] = new ort.Tensor('float32', new Float32Array(0), emptyShape);
       const tokens: number[] = [];
       while (tokens.length < request.settings.tokens) {

@@ -6,8 +6,8 @@ export interface DecodingSettings {
   readonly tokens: number;
 }
 
-export function promptToken(inputs: Inputs): number {
-  return Number(typedValues(inputs.input_ids)[0]);
+export function promptTokens(inputs: Inputs): number[] {
+  return [...typedValues(inputs.input_ids)].map(Number);
 }
 
 /** The protocol carries floats. They are made only when they are asked for, outside the timed call. */

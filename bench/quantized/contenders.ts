@@ -1,0 +1,42 @@
+/** Who runs in 8 or 4 bits. Each has the worker, environment and settings of its float32 namesake. */
+import { type Contender, contenders, tracefuseOnnx } from '../contenders.js';
+import { contenders as decoding, llamaCpp } from '../decoding/contenders.js';
+import { named } from '../named.js';
+import { fusedQuantizedFile, nncfFile, quantizedOnnxFile } from './files.js';
+
+function rounded(float: Contender, quantize: string): Contender {
+  return { ...float, name: `tracefuse-${quantize}`, settings: (model) => ({ ...float.settings(model), quantize }) };
+}
+
+const peer = (name: string, modelPath: Contender['modelPath'], onlyFor?: readonly string[]): Contender => ({
+  ...named(contenders, name),
+  name: `${name}-int8`,
+  modelPath,
+  onlyFor,
+});
+
+export const floatEncoder: Contender = named(contenders, 'tracefuse');
+export const floatDecoder: Contender = named(decoding, 'tracefuse');
+
+/** For the text encoders and ResNet. */
+export const encoderContenders: readonly Contender[] = [
+  rounded(floatEncoder, 'w8a8'),
+  { ...tracefuseOnnx, role: 'extra', modelPath: quantizedOnnxFile, onlyFor: ['minilm', 'resnet-50'] },
+  peer('onnxruntime', quantizedOnnxFile),
+  peer('onnxruntime-fused', fusedQuantizedFile, ['minilm', 'bert-base']),
+  peer('openvino', nncfFile, ['minilm', 'bert-base', 'resnet-50']),
+];
+
+export interface DecoderFormat {
+  readonly name: string;
+  /** About how many bits a weight takes, which sets the size of the buffer that the bandwidth is measured on. */
+  readonly bits: number;
+  readonly contenders: readonly Contender[];
+}
+
+export const decoderFormats: readonly DecoderFormat[] = [
+  { name: 'w8a8', bits: 8, contenders: [rounded(floatDecoder, 'w8a8'), llamaCpp('Q8_0')] },
+  { name: 'w4a8', bits: 5, contenders: [rounded(floatDecoder, 'w4a8'), llamaCpp('Q4_0')] },
+];
+
+export const decoderContenders: readonly Contender[] = decoderFormats.flatMap((format) => format.contenders);
