@@ -20,9 +20,13 @@ export interface Specialisation {
   readonly outputs: readonly number[];
   /** The positions of captured tensors that turned out to be no weights. */
   readonly unstable: ReadonlySet<number>;
+  /** A symbolic size may be 0. Otherwise an empty tensor gets a variant of its own, and no launch has to ask. */
+  readonly admitsEmpty: boolean;
 }
 
-function* replay({ steps, unstable }: Specialisation, substitution: Substitution): Steps<Node[]> {
+type Visitor = (node: Node) => void;
+
+function* replay({ steps, unstable }: Specialisation, substitution: Substitution, visit: Visitor): Steps<Node[]> {
   const slots = firstSlots(steps);
   const nodes: Node[] = [];
   for (const [position, step] of steps.entries()) {
@@ -36,28 +40,40 @@ function* replay({ steps, unstable }: Specialisation, substitution: Substitution
       const constant = entry.captured && !unstable.has(position);
       nodes.push(build.input({ dtype: entry.dtype, shape: sizes.slice(0, entry.rank), strides, constant }));
     }
-    // A symbolic size is never 0, so that no kernel has to ask. An empty tensor gets a variant of its own.
-    for (const size of nodes[position].shape) if (!assumeEqual(size, 0)) assumeLess(0, size);
+    visit(nodes[position]);
   }
   return nodes;
 }
 
+/** A node for each step. Shape inference finds out late that two sizes are one, so each replay builds on the last. */
+export function* replaySteps(
+  request: Specialisation,
+  assumptions: Assumptions,
+  substitution: Substitution,
+  visit: Visitor,
+): Steps<Node[]> {
+  for (;;) {
+    const solved = assumptions.solvedCount;
+    const nodes = yield* replay(request, substitution, visit);
+    if (assumptions.solvedCount === solved) return nodes;
+  }
+}
+
 /** Passes and lowering may still add to the assumptions, so the guards are complete only after them. */
-export function* specialise(request: Specialisation): Steps<{ graph: Graph; assumptions: Assumptions }> {
-  const { numbers, dynamism, outputs } = request;
-  const assumptions = new Assumptions(numbers);
+export function* specialise(
+  request: Specialisation,
+  hints = request.numbers,
+): Steps<{ graph: Graph; assumptions: Assumptions }> {
+  const { numbers, dynamism, outputs, admitsEmpty } = request;
+  const assumptions = new Assumptions(hints, admitsEmpty);
   const substitution: Substitution = {
     size: (slot) =>
       dynamism[slot] === 'fixed' ? numbers[slot] : assumptions.sizeAt(slot, dynamism[slot] === 'speculative'),
     scalar: (slot) => (dynamism[slot] === 'fixed' ? numbers[slot] : { slot }),
   };
-  // Shape inference finds out late that two sizes are one. Each replay builds on what the last has found.
-  let nodes: Node[];
-  let solved: number;
-  do {
-    solved = assumptions.solvedCount;
-    nodes = yield* replay(request, substitution);
-  } while (assumptions.solvedCount !== solved);
+  const nodes = yield* replaySteps(request, assumptions, substitution, ({ shape }) => {
+    for (const size of shape) if (!assumeEqual(size, 0) && !admitsEmpty) assumeLess(0, size);
+  });
   assumptions.stopSolving();
 
   const inputs = nodes.filter((node) => node.kind === 'input');

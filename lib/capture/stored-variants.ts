@@ -18,7 +18,7 @@ export interface StoredVariant extends Omit<Specialisation, 'steps'> {
   readonly program: Program;
 }
 
-interface Header extends Pick<Specialisation, 'dynamism' | 'outputs'> {
+interface Header extends Pick<Specialisation, 'dynamism' | 'outputs' | 'admitsEmpty'> {
   readonly numbers: readonly (number | string)[];
   readonly unstable: readonly number[];
 }
@@ -51,8 +51,10 @@ function serves({ numbers, dynamism, outputs, unstable }: Header, request: Speci
 }
 
 /** Whether compiling would give nothing better: one that serves more of the expected calls, or packs more weights. */
-function isAsGood({ dynamism, outputs, unstable }: Header, request: Specialisation, slots: readonly Slot[]): boolean {
+function isAsGood(header: Header, request: Specialisation, slots: readonly Slot[]): boolean {
+  const { dynamism, outputs, unstable, admitsEmpty } = header;
   return (
+    (admitsEmpty || !request.admitsEmpty) &&
     outputs.length === request.outputs.length &&
     unstable.length === request.unstable.size &&
     request.dynamism.every((wanted, slot) =>
@@ -95,8 +97,9 @@ export interface EncodedVariant {
   readonly body: ProgramData;
 }
 
-export function encodeVariant({ numbers, dynamism, outputs, unstable, program }: StoredVariant): EncodedVariant {
-  const header = { numbers: numbers.map(encodeNumber), dynamism, outputs, unstable: [...unstable] };
+export function encodeVariant(variant: StoredVariant): EncodedVariant {
+  const { numbers, dynamism, outputs, unstable, admitsEmpty, program } = variant;
+  const header = { numbers: numbers.map(encodeNumber), dynamism, outputs, unstable: [...unstable], admitsEmpty };
   return { header, body: encodeProgram(program) };
 }
 

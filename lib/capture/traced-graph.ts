@@ -25,6 +25,8 @@ export class TracedGraph {
   readonly escapes = new EscapeWatch((position) => this.noteEscape(position));
   private readonly weights: WeightWatch;
   private firstNumbers: readonly number[] | undefined;
+  /** An input has had no elements in some call. Each pattern of such inputs would otherwise be a variant. */
+  private hasMetEmpty = false;
   /** Advances with each new escape or unstable input. */
   private revision = 0;
   private runs = 0;
@@ -82,7 +84,7 @@ export class TracedGraph {
         () => `the graph at ${formatSite(this.steps[0].site)} has tensors that escape or are no weights`,
       );
       // Not from this call's numbers: a size of 1 among them would give a variant that serves fewer calls.
-      variant.successor = this.compile(variant.numbers, variant.dynamism);
+      variant.successor = this.compile(variant.numbers, variant.dynamism, variant.admitsEmpty);
       this.nextReplacement = this.runs + this.replacementWait;
       this.replacementWait *= 2;
     }
@@ -122,26 +124,37 @@ export class TracedGraph {
       log('recompiles', () => variants.map(({ guards }) => `\n  ${guards.describeFailure(numbers)}`).join(''));
     if (variants.length >= this.context.settings.recompileLimit) return undefined;
     this.noteChanges(numbers);
+    this.hasMetEmpty ||= numbers.some((value, slot) => this.isEmptyInput(slot, value));
     const dynamism = numbers.map((value, slot) => this.dynamismOf(slot, value));
-    return variants.push(this.compile(numbers, dynamism)) - 1;
+    return variants.push(this.compile(numbers, dynamism, this.hasMetEmpty || this.isLast)) - 1;
+  }
+
+  private get isLast(): boolean {
+    const { dynamic, recompileLimit } = this.context.settings;
+    return dynamic !== false && this.variants.length === recompileLimit - 1;
+  }
+
+  private isEmptyInput(slot: number, value: number): boolean {
+    const { kind, step } = this.slots[slot];
+    return value === 0 && kind === 'size' && step.entry !== undefined;
   }
 
   private dynamismOf(slot: number, value: number): Dynamism {
-    const { dynamic, recompileLimit } = this.context.settings;
+    const { dynamic } = this.context.settings;
     const { kind, step } = this.slots[slot];
     if (dynamic === false && kind !== 'scalar') return 'fixed';
     if (this.changed.has(slot)) return 'changing';
     // A weight with symbolic sizes could not be packed.
     if (step.entry?.captured === true) return 'fixed';
-    const isLast = dynamic !== false && this.variants.length === recompileLimit - 1;
+    if (this.isEmptyInput(slot, value) && (dynamic === true || this.variants.length > 0)) return 'changing';
     // A 0 or a 1 is mostly there for good: a slice's start or step, a unit stride, a dimension that broadcasts.
-    const general = isLast ? kind !== 'stride' || value > 1 : dynamic === true && kind !== 'scalar' && value > 1;
+    const general = this.isLast ? kind !== 'stride' || value > 1 : dynamic === true && kind !== 'scalar' && value > 1;
     return general ? 'speculative' : 'fixed';
   }
 
-  private compile(numbers: readonly number[], dynamism: readonly Dynamism[]): Variant {
+  private compile(numbers: readonly number[], dynamism: readonly Dynamism[], admitsEmpty: boolean): Variant {
     const { context, backend, steps, outputs } = this;
-    const request = { steps, numbers, dynamism, outputs, unstable: new Set(this.unstable) };
+    const request = { steps, numbers, dynamism, outputs, unstable: new Set(this.unstable), admitsEmpty };
     const onGuardFailure = (rejected: readonly number[]): void => {
       if (this.findVariant(rejected) === undefined) this.addVariant(rejected);
     };

@@ -4,6 +4,7 @@ import type { Executable, RunResult } from '../execute/executable.js';
 import type { View } from '../execute/view.js';
 import type { Graph } from '../ir/graph.js';
 import { printGraph } from '../ir/print.js';
+import { holds, slotsIn } from '../ir/symbols.js';
 import type { Guard } from '../ir/symbols.js';
 import { preparedInputsOf } from '../program/program.js';
 import type { Program } from '../program/program.js';
@@ -21,6 +22,7 @@ import { fallbacks, isExhaustion } from './fallbacks.js';
 import type { Fallback } from './fallbacks.js';
 import { Guards } from './guards.js';
 import type { Slot } from './guards.js';
+import { hintsWithoutEmpties } from './hints.js';
 import { specialise } from './specialise.js';
 import type { Dynamism, Specialisation } from './specialise.js';
 import { cacheFor, findVariant, storeVariant } from './stored-variants.js';
@@ -36,6 +38,19 @@ function mayUseCache({ settings, observer }: Context): boolean {
   return settings.backend === 'native' && !isWatched;
 }
 
+/** How far the work on a variant has come, for the report of a failure. */
+interface Progress {
+  stage: string;
+  graph?: Graph;
+}
+
+/** There is no lowering for a custom backend. */
+interface Draft {
+  readonly graph: Graph;
+  readonly relations: readonly Guard[];
+  readonly lowering?: Lowering;
+}
+
 export class Variant {
   /** Until the source is made, these are only the fixed numbers: the passes may still add to them. */
   guards: Guards;
@@ -43,6 +58,7 @@ export class Variant {
   /** Of the call that it was made for. */
   readonly numbers: readonly number[];
   readonly dynamism: readonly Dynamism[];
+  readonly admitsEmpty: boolean;
   /** Among the graph's inputs, those that something is computed from once and kept. */
   preparedInputs: readonly number[] = [];
   /** None while it compiles, and for good if that fails. */
@@ -68,6 +84,7 @@ export class Variant {
     const cache = mayUseCache(context) ? cacheFor(request.steps, backend, context.settings) : undefined;
     const stored = context.shipped?.(request) ?? (cache && findVariant(cache, request, slots, backend));
     ({ outputs: this.outputs, numbers: this.numbers, dynamism: this.dynamism } = stored ?? request);
+    this.admitsEmpty = (stored ?? request).admitsEmpty;
     this.guards = this.guardsWith([]);
     if (stored !== undefined) {
       this.adopt(stored.program);
@@ -118,25 +135,56 @@ export class Variant {
     this.slices = undefined;
   }
 
+  private *draft(hints: readonly number[], progress: Progress): Steps<Draft> {
+    progress.stage = 'inferring shapes';
+    const { graph, assumptions } = yield* specialise(this.request, hints);
+    progress.graph = graph;
+    log('graph', () => `\n${printGraph(graph)}`);
+    if (typeof this.context.settings.backend === 'function') return { graph, relations: assumptions.guards };
+    progress.stage = 'generating code';
+    const lowering = yield* this.backend.lower(graph, assumptions);
+    return { graph, relations: lowering.program.guards, lowering };
+  }
+
+  /** One that serves this call, with as few as possible of its empty tensors built in. */
+  private *generalDraft(progress: Progress): Steps<Draft> {
+    const { request } = this;
+    const kept = new Set<number>();
+    for (let before = -1; request.admitsEmpty && kept.size > before;) {
+      before = kept.size;
+      try {
+        const hints = yield* hintsWithoutEmpties(request, kept);
+        if (sameItems(hints, request.numbers)) break;
+        const draft = yield* this.draft(hints, progress);
+        const failed = draft.relations.filter((guard) => !holds(guard, request.numbers));
+        if (failed.length === 0) return draft;
+        const slots = failed.flatMap(({ size }) => slotsIn(size));
+        const zeros = slots.filter((slot) => request.numbers[slot] === 0);
+        for (const slot of zeros.length > 0 ? zeros : slots) kept.add(slot);
+      } catch {
+        // The sizes that were made up do not fit some op. Any other error comes again below.
+        break;
+      }
+    }
+    return yield* this.draft(request.numbers, progress);
+  }
+
   private *build(): Steps<void> {
     const { context, backend, request } = this;
-    const custom = typeof context.settings.backend === 'function' ? context.settings.backend : undefined;
-    let stage = 'inferring shapes';
-    let graph: Graph | undefined;
-    let lowering: Lowering;
+    const progress: Progress = { stage: 'inferring shapes' };
+    let draft: Draft;
     try {
-      const { graph: traced, assumptions } = yield* specialise(request);
-      graph = traced;
-      log('graph', () => `\n${printGraph(traced)}`);
-      stage = custom ? 'calling the backend' : 'generating code';
-      if (custom) {
-        this.complete(assumptions.guards);
-        return this.accept(customExecutable(custom, backend, request, graph, this.guards));
+      draft = yield* this.generalDraft(progress);
+      if (typeof context.settings.backend === 'function') {
+        progress.stage = 'calling the backend';
+        this.complete(draft.relations);
+        this.accept(customExecutable(context.settings.backend, backend, request, draft.graph, this.guards));
       }
-      lowering = yield* backend.lower(graph, assumptions);
     } catch (error) {
-      return this.fail(stage, error, graph);
+      return this.fail(progress.stage, error, progress.graph);
     }
+    const { graph, lowering } = draft;
+    if (lowering === undefined) return;
     this.adopt(lowering.program);
     if (context.observer) return context.observer.onGraph(graph, lowering, this.guards, request);
     yield;

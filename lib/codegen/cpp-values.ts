@@ -118,7 +118,7 @@ export class ValuePrinter {
     const count = this.isAlongLanes(value) ? 'count' : 'lanes';
     switch (value.kind) {
       case 'scalar':
-        return `fromScalar<${dtypeName(value.dtype)}>(${this.parameters.scalar(value.value)})`;
+        return `fromScalar<${dtypeName(value.dtype)}>(${this.parameters.scalar(value, value.value)})`;
       case 'load':
         return this.load(value.allocation, value.position, scope);
       case 'position': {

@@ -1,6 +1,6 @@
 import { range } from '../support/collections.js';
 import type { DType } from '../support/dtype.js';
-import { dtypeName } from './cpp-names.js';
+import { doubleLiteral, dtypeName } from './cpp-names.js';
 
 /** Its parameters are `faults`, then `p0`, `p1`... for the pointers, `s0`... for the sizes and `c0`... for the scalars. */
 export interface CudaKernel {
@@ -17,6 +17,13 @@ export interface CudaKernel {
 export function parameterNames(pointers: number, sizes: number, scalars: number): string[] {
   const named = (letter: string, count: number): string[] => range(count).map((at) => letter + at);
   return ['faults', ...named('p', pointers), ...named('s', sizes), ...named('c', scalars)];
+}
+
+/** The scalar at this position among a kernel's: its value if that is known, and otherwise its parameter. */
+export function printScalar(position: number, value?: number): string {
+  if (value === undefined) return `c${position}`;
+  if (Number.isNaN(value)) return 'notANumber()';
+  return Number.isFinite(value) ? doubleLiteral(value) : `${value < 0 ? '-' : ''}infinity()`;
 }
 
 /** Equal kernels give equal text. Unless it is told that one block is enough, the assembler spills to fit more. */

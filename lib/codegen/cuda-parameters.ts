@@ -1,15 +1,13 @@
-import type { Scalar } from '../ir/node.js';
 import { formatTerms, termsOf } from '../ir/size.js';
 import type { Atom, Size } from '../ir/size.js';
 import { Varying } from '../loops/position.js';
 import type { Position } from '../loops/position.js';
 import { getOrAdd } from '../support/collections.js';
-import { doubleLiteral } from './cpp-names.js';
 import { Parameters } from './parameters.js';
 
-/** In a `general` kernel, the numbers that are known are parameters too, so that it serves other shapes and scalars. */
+/** In a `general` kernel, the sizes that are known are parameters too, so that it serves other shapes. */
 export class CudaParameters extends Parameters {
-  private readonly lifted = new Map<unknown, string>();
+  private readonly lifted = new Map<string, string>();
 
   constructor(private readonly general: boolean) {
     super();
@@ -17,14 +15,6 @@ export class CudaParameters extends Parameters {
 
   get count(): number {
     return this.places.length + this.sizes.length + this.scalars.length;
-  }
-
-  /** A double. Two uses share a parameter only if they have one `role`, so equal numbers do not change the text. */
-  scalarFor(role: unknown, value: Scalar): string {
-    if (this.general || typeof value !== 'number')
-      return getOrAdd(this.lifted, role, () => `c${this.scalars.push(value) - 1}`);
-    if (Number.isNaN(value)) return 'notANumber()';
-    return Number.isFinite(value) ? doubleLiteral(value) : `${value < 0 ? '-' : ''}infinity()`;
   }
 
   /** An `Index`. */

@@ -139,7 +139,7 @@ export class CudaValuePrinter {
     const operands = value.operands.map((operand) => this.print(operand, scope));
     switch (value.kind) {
       case 'scalar':
-        return `fromScalar<${dtypeName(value.dtype)}>(${this.parameters.scalarFor(value, value.value)})`;
+        return `fromScalar<${dtypeName(value.dtype)}>(${this.parameters.scalar(value, value.value)})`;
       case 'load':
         return this.load(value, scope);
       case 'position':

@@ -5,14 +5,14 @@ import type { Position } from '../loops/position.js';
 import { flatPlace } from '../program/place.js';
 import type { Allocation, Place } from '../program/place.js';
 import { getOrAdd } from '../support/collections.js';
-import { doubleLiteral } from './cpp-names.js';
+import { constantMark } from './kernel-set.js';
 
 /** What a kernel takes at launch. Numbered in the order of use, so that equal kernels get equal text. */
 export class Parameters {
   readonly places: Place[] = [];
   readonly sizes: Size[] = [];
   readonly scalars: Scalar[] = [];
-  private readonly names = new Map<string | number, string>();
+  private readonly names = new Map<unknown, string>();
   private readonly pointers = new Map<Allocation, Map<number, string>>();
 
   /**
@@ -34,9 +34,9 @@ export class Parameters {
     return getOrAdd(this.names, atom.key, () => `s${this.sizes.push(fromAtom(atom)) - 1}`);
   }
 
-  scalar(value: Scalar): string {
-    if (typeof value === 'number') return doubleLiteral(value);
-    return getOrAdd(this.names, value.slot, () => `call.scalars[${this.scalars.push(value) - 1}]`);
+  /** A double, which a `KernelSet` spells. Two uses share a parameter only if they have one `role`. */
+  scalar(role: object, value: Scalar): string {
+    return getOrAdd(this.names, role, () => constantMark(this.scalars.push(value) - 1));
   }
 
   size(size: Size): string {

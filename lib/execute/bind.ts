@@ -137,7 +137,7 @@ export function bind(program: Body, numbers: readonly number[], linking = prebui
     return { layout, contiguous: isContiguous(layout), dtype, input, result: buffers.get(allocation) ?? -1 };
   });
 
-  let { launches } = program;
+  let launches = program.launches.filter(({ onlyIf }) => onlyIf === undefined || valueOf(onlyIf) > 0);
   const updates: PlannedUpdate[] = [];
   const sliceStarts: number[] = [];
   if (program.updates !== undefined) {
@@ -183,7 +183,9 @@ export function bind(program: Body, numbers: readonly number[], linking = prebui
       const buffer = buffers.get(allocation) ?? arenaBuffer;
       const base = buffer === arenaBuffer ? getKnown(inArena, allocation).offset : 0;
       const { dtype } = allocation;
-      const position = writer.operand(buffer, base, valueOf(offset), dtype, shape.map(valueOf), strides.map(valueOf));
+      // A loop's pointer may lie past the end of an empty buffer.
+      const extents = shape.map((size) => Math.max(valueOf(size), 0));
+      const position = writer.operand(buffer, base, valueOf(offset), dtype, extents, strides.map(valueOf));
       words?.push(
         { position, base, scale: bytesPerElement[dtype], size: offset },
         ...lastWords(writer, [...shape, ...strides]),

@@ -51,6 +51,7 @@ export class PlanCache {
     const operands = launches.flatMap((launch) => launch.operands);
     this.deciding = slotsAmong([
       ...operands.map(({ allocation }) => allocation.length),
+      ...launches.map(({ onlyIf }) => onlyIf ?? 1),
       ...outputs.flatMap(sizesOf),
       ...updates.flatMap(({ slices }) => slices.flatMap(({ shape, strides }) => [...shape, ...strides])),
     ]);

@@ -3,7 +3,7 @@
 // Every number in a trace has a slot in one flat vector. A symbol stands for a slot, and its hint is the value that
 // the slot had in the call that is being compiled.
 import { Derived, leavesOf, operators, substituteLeaves } from './derived.js';
-import { fromAtom, fromTerms, identical, minus, times } from './size.js';
+import { fromAtom, fromTerms, identical, minus, termsOf, times } from './size.js';
 import type { Atom, Polynomial, Size } from './size.js';
 
 /** All that a finished program needs of a symbol. */
@@ -62,7 +62,11 @@ export class Assumptions {
   private readonly solved = new Map<string, Size>();
   private solving = true;
 
-  constructor(readonly hints: readonly number[]) {}
+  constructor(
+    readonly hints: readonly number[],
+    /** No guard says that every tensor has elements, so lowering has to see to those that have none. */
+    readonly admitsEmpty = false,
+  ) {}
 
   get guards(): Guard[] {
     return [...this.recorded.values()];
@@ -186,4 +190,25 @@ export function assumeLess(a: Size, b: Size): boolean {
   const less = hintOf(gap) > 0;
   assumptionsOf(gap).assumePositive(less ? gap : minus(1, gap));
   return less;
+}
+
+/** Whether its form alone shows that it is never negative. */
+export function isPlainlyNatural(size: Size): boolean {
+  return termsOf(size).every(
+    ({ coefficient, factors }) => coefficient > 0 && !factors.some((atom) => atom instanceof Derived),
+  );
+}
+
+function isPlainlyPositive(size: Size): boolean {
+  return isPlainlyNatural(size) && termsOf(size).some(({ factors }) => factors.length === 0);
+}
+
+/** Whether a dimension that has elements in this call may have none in a later one. */
+export function mayBeZero(size: Size): boolean {
+  return typeof size !== 'number' && assumptionsOf(size).admitsEmpty && !isPlainlyPositive(size);
+}
+
+/** Guards this, whether or not it holds in this call. */
+export function requirePositive(size: Size): void {
+  if (typeof size !== 'number' && !isPlainlyPositive(size)) assumptionsOf(size).assumePositive(size);
 }

@@ -15,6 +15,7 @@ import type { Preparation, Program } from '../program/program.js';
 import { getKnown, getOrAdd } from '../support/collections.js';
 import { log } from '../support/log.js';
 import type { Steps } from '../support/steps.js';
+import { admitEmptyLoops, admitEmptyOperands, guardNode } from './empty-sizes.js';
 import type { Planner } from './planner.js';
 import { logFusion, reportOf } from './report.js';
 import type { KernelReport } from './report.js';
@@ -45,6 +46,7 @@ export interface LowerOptions {
 /** For a graph that the passes are done with. */
 export function* planKernels<P extends Planner>(graph: Graph, rules: KernelTable<P>, planner: P): Steps<Planned> {
   const scheduled = yield* schedule(graph, (node) => rules.get(node.op)?.place?.(node, planner) ?? freshPlace(node));
+  graph.nodes.forEach(guardNode);
   const { placement } = scheduled;
   const { launches } = planner;
   const kernels: KernelReport[] = [];
@@ -53,10 +55,13 @@ export function* planKernels<P extends Planner>(graph: Graph, rules: KernelTable
     yield;
     if (kernel.kind === 'fused') {
       planner.addFused(kernel, placement);
+      admitEmptyLoops(planner, kernels.length, kernel, kernel.matmul && rules.get(kernel.matmul.op));
     } else {
       const { node } = kernel;
       for (const input of addressedInputs(node)) planner.places.set(input, placement.placeOf(input));
-      getKnown(rules, node.op).plan(planner, node, placement.placeOf(node));
+      const [rule, output] = [getKnown(rules, node.op), placement.placeOf(node)];
+      rule.plan(planner, node, output);
+      admitEmptyOperands(planner, kernels.length, node, output, rule);
     }
     for (let at = kernels.length; at < launches.length; at++) {
       kernels.push(reportOf(kernel, kernelNameOf(launches[at])));

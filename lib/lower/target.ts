@@ -1,6 +1,7 @@
 // What a kind of device provides to the driver in lower.ts.
 import type { Graph } from '../ir/graph.js';
 import type { Node, NodeWith, Op } from '../ir/node.js';
+import type { Size } from '../ir/size.js';
 import type { Pass } from '../passes/pass.js';
 import type { Place } from '../program/place.js';
 import type { Program } from '../program/program.js';
@@ -15,6 +16,10 @@ export interface KernelRule<P extends Planner = Planner, Attrs = unknown> {
   place?(node: NodeWith<Attrs>, planner: P): Place;
   /** Adds the launches that fill `output`, which is not empty. An operand may be empty. */
   plan(planner: P, node: NodeWith<Attrs>, output: Place): void;
+  /** The launches are right too in a call where an operand of symbolic size is empty. Otherwise a guard rules that out. */
+  readonly takesEmpty?: boolean;
+  /** How many terms each element of the result adds up. In a call with none, zeros are written in place of the launches. */
+  termsOf?(node: NodeWith<Attrs>): Size;
 }
 
 export type KernelTable<P extends Planner> = ReadonlyMap<Op, KernelRule<P>>;

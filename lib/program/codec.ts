@@ -27,6 +27,7 @@ interface LaunchData extends Pick<Launch, 'kernel' | 'core' | 'ops' | 'updates'>
   readonly work: SizeData;
   readonly multiplyAdds?: SizeData;
   readonly points?: SizeData;
+  readonly onlyIf?: SizeData;
 }
 
 export interface ProgramData extends Pick<Program, 'target' | 'modules'> {
@@ -75,7 +76,17 @@ export function encodeProgram(program: Program): ProgramData {
     shape.map(size),
     strides.map(size),
   ];
-  const launch = ({ operands, sizes, scalars, grid, work, multiplyAdds, points, ...plain }: Launch): LaunchData => ({
+  const launch = ({
+    operands,
+    sizes,
+    scalars,
+    grid,
+    work,
+    multiplyAdds,
+    points,
+    onlyIf,
+    ...plain
+  }: Launch): LaunchData => ({
     ...plain,
     operands: operands.map(place),
     sizes: sizes.map(size),
@@ -84,6 +95,7 @@ export function encodeProgram(program: Program): ProgramData {
     work: size(work),
     multiplyAdds: multiplyAdds === undefined ? undefined : size(multiplyAdds),
     points: points === undefined ? undefined : size(points),
+    onlyIf: onlyIf === undefined ? undefined : size(onlyIf),
   });
 
   const { target, modules, guards, launches, outputs, updates, preparations } = program;
@@ -122,7 +134,7 @@ export function decodeProgram(data: ProgramData): Program {
   });
   const place = (each: PlaceData): Place => ({ allocation: buffers[each[0]], ...layout(each) });
   const launches = data.launches.map(
-    ({ operands, sizes, scalars, grid, work, multiplyAdds, points, ...plain }): Launch => ({
+    ({ operands, sizes, scalars, grid, work, multiplyAdds, points, onlyIf, ...plain }): Launch => ({
       ...plain,
       operands: operands.map(place),
       sizes: sizes.map(size),
@@ -131,6 +143,7 @@ export function decodeProgram(data: ProgramData): Program {
       work: size(work),
       multiplyAdds: multiplyAdds === undefined ? undefined : size(multiplyAdds),
       points: points === undefined ? undefined : size(points),
+      onlyIf: onlyIf === undefined ? undefined : size(onlyIf),
     }),
   );
   const preparing = data.preparingPrograms.map(([key, inner]) => ({ key, program: decodeProgram(inner) }));

@@ -29,7 +29,7 @@ export function printProgram({ guards, preparations, launches, outputs, updates 
     return `${nameOf(allocation)}: ${allocation.dtype}${formatShape(shape)}${from}${by}`;
   };
   const formatLaunch = (launch: Launch): string => {
-    const { kernel, core, operands, sizes, scalars, grid, ops } = launch;
+    const { kernel, core, operands, sizes, scalars, grid, onlyIf, ops } = launch;
     const printed = {
       operands: operands.map(formatPlace),
       sizes: sizes.map(String),
@@ -39,7 +39,8 @@ export function printProgram({ guards, preparations, launches, outputs, updates 
     const named = signature ? nameArguments(signature, printed) : [];
     const all = [...(core ? [`${core}(${named.join(', ')})`] : named), ...Object.values(printed).flat()];
     const blocks = grid ? `<<<${String(grid.blocks)}, ${grid.threads}>>>` : '';
-    return `${kernelNameOf(launch)}${blocks}(${all.join(', ')})${ops ? `  # ${ops.join(' ')}` : ''}`;
+    const condition = onlyIf === undefined ? '' : `if ${onlyIf.toString()} > 0: `;
+    return `${condition}${kernelNameOf(launch)}${blocks}(${all.join(', ')})${ops ? `  # ${ops.join(' ')}` : ''}`;
   };
 
   return [

@@ -30,6 +30,8 @@ export interface Launch extends FlatArguments, Effort {
   readonly grid?: Grid;
   /** How often a generated loop's body runs. */
   readonly points?: Size;
+  /** In a call where this is 0 it has nothing to write, and is left out. */
+  readonly onlyIf?: Size;
   /** The ops that a compiled launch stands for. */
   readonly ops?: readonly string[];
   /** It overwrites a slice of the copy that the launch before it made. */

@@ -15,8 +15,9 @@ import { makeNode } from '../../lib/ir/node.js';
 import type { Node } from '../../lib/ir/node.js';
 import { printGraph } from '../../lib/ir/print.js';
 import type { Shape } from '../../lib/ir/shape.js';
-import { evaluate } from '../../lib/ir/symbols.js';
+import { evaluate, mayBeZero } from '../../lib/ir/symbols.js';
 import { cpuTarget } from '../../lib/lower/cpu/target.js';
+import { guardNode } from '../../lib/lower/empty-sizes.js';
 import { hasKernel } from '../../lib/lower/target.js';
 import { optimise } from '../../lib/passes/pipeline.js';
 import type { Program } from '../../lib/program/program.js';
@@ -31,7 +32,7 @@ function withNumbers(graph: Graph, views: readonly View[], numbers: readonly num
     const view = views[at];
     assert.deepEqual([view.dtype, view.shape], [node.dtype, valuesOf(node.shape)], `input ${at} passed the guards`);
     assert.ok(
-      node.shape.every((size, dim) => typeof size === 'number' || view.shape[dim] > 0),
+      node.shape.every((size, dim) => typeof size === 'number' || mayBeZero(size) || view.shape[dim] > 0),
       `a symbolic size of input ${at} is 0, which no kernel asks`,
     );
     if (node.kind === 'input' && node.attrs.strides) assert.deepEqual(view.strides, valuesOf(node.attrs.strides));
@@ -82,6 +83,7 @@ export async function withoutCompiler<T>(work: () => Promise<T>) {
       program: cpuTarget.lowerEager(each),
       inputs,
     }));
+    split.main.nodes.forEach(guardNode);
     const guards = assumptions?.guards ?? [];
     const program = { target: cpu.facts, guards, preparations, modules: [], launches: [], outputs: [] };
     executables.set(program, interpreter(split.main, program));

@@ -83,8 +83,8 @@ const sorting = cpuRule(sortedPositions, (planner, { inputs: [input], attrs, siz
 });
 
 export const dataRules: readonly CpuRule[] = [
-  bags,
-  scatter,
+  { ...bags, takesEmpty: true },
+  { ...scatter, takesEmpty: true },
   cumsum,
   sorting,
   maskRule(countNonzero, 'countNonzero', 1),

@@ -73,6 +73,6 @@ export const layerRules: readonly CpuRule[] = [
   }),
   cpuRule(linear, planLinear, { whenEager: hasPlainBias }),
   ...[matmul, convolution, scaledMatmul, byteMatmul].map((op) =>
-    cpuRule<unknown>(op, planProduct, { whenEager: always }),
+    cpuRule<unknown>(op, planProduct, { whenEager: always, takesEmpty: op === matmul }),
   ),
 ];

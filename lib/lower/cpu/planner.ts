@@ -1,5 +1,6 @@
 import { printKernel } from '../../codegen/cpp-kernel.js';
 import { CppLibrary } from '../../codegen/cpp-library.js';
+import { costlyConstantsOf } from '../../codegen/kernel-set.js';
 import type { NodeWith, Op, Scalar } from '../../ir/node.js';
 import { plus, product } from '../../ir/size.js';
 import type { Size } from '../../ir/size.js';
@@ -34,13 +35,14 @@ export class CpuPlanner extends Planner {
     const { matmul } = kernel;
     const core = matmul && productCore(matmul, (operand) => placement.placeOf(operand), this.isWeight);
     const { operands, sizes } = core ? coreArguments(core) : { operands: [], sizes: [] };
-    const { body, parameters, work } = printKernel(
+    const printed = printKernel(
       kernel,
       matmul &&
         core && { name: core.core, operands: operands.length, sizes: sizes.length, aligned: hasAlignedBlocks(matmul) },
     );
+    const { parameters, work } = printed;
     this.launches.push({
-      kernel: (this.library ??= new CppLibrary()).add(body),
+      kernel: (this.library ??= new CppLibrary()).add(printed, costlyConstantsOf(kernel)),
       core: core?.core,
       operands: [...operands, ...parameters.places],
       sizes: [...sizes, ...parameters.sizes],
@@ -54,7 +56,7 @@ export class CpuPlanner extends Planner {
   finish(places: readonly Place[]): Program {
     const { library } = this;
     const { launches, outputs, updates } = updatingInPlace({ launches: this.launches, outputs: places });
-    const modules = library ? [{ source: library.source, names: library.names }] : [];
+    const modules = library ? [library.toModule()] : [];
     return { target: cpuFacts, guards: [], modules, preparations: [], launches, outputs, updates };
   }
 
@@ -68,7 +70,7 @@ export type CpuRule<Attrs = unknown> = KernelRule<CpuPlanner, Attrs>;
 export function cpuRule<Attrs>(
   op: Op<Attrs>,
   plan: CpuRule<Attrs>['plan'],
-  more?: Pick<CpuRule<Attrs>, 'whenEager' | 'place'>,
+  more?: Omit<CpuRule<Attrs>, 'op' | 'plan'>,
 ): CpuRule {
   return { op, plan, ...more };
 }

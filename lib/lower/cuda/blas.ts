@@ -1,5 +1,6 @@
 // A matmul as cuBLASLt does it. It takes no generated epilogue, so what follows it is a kernel of its own.
 import { sliceLayout } from '../../ir/layout.js';
+import type { NodeWith } from '../../ir/node.js';
 import { matmul } from '../../ir/primitives.js';
 import type { Shape } from '../../ir/shape.js';
 import { plus, product } from '../../ir/size.js';
@@ -48,7 +49,7 @@ function matricesOf(planner: CudaPlanner, place: Place): Place {
   return liesAlong(matrices, 2, 1) || liesAlong(matrices, 1, 2) ? matrices : planner.dense(matrices, matrices.shape);
 }
 
-export const blasRule: CudaRule = cudaRule(blasProduct, (planner, { inputs, attrs }, output) => {
+const productRule = cudaRule(blasProduct, (planner, { inputs, attrs }, output) => {
   const places = inputs.map((input) => planner.placeOf(input));
   const { left, rights, bias } = blasOperands(places, attrs);
   const rows = matricesOf(planner, left);
@@ -64,3 +65,8 @@ export const blasRule: CudaRule = cudaRule(blasProduct, (planner, { inputs, attr
     start = plus(start, right.shape[2]);
   }
 });
+
+const termsOf = ({ inputs: [{ shape }], attrs }: NodeWith<BlasAttrs>): Size =>
+  attrs.hasBias ? 1 : shape[shape.length - 1];
+
+export const blasRule: CudaRule = { ...productRule, termsOf };

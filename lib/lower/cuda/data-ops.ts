@@ -116,8 +116,8 @@ export const dataRules: readonly CudaRule[] = [
       grid: gridFor(count),
     });
   }),
-  bagsRule,
-  scatter,
+  { ...bagsRule, takesEmpty: true },
+  { ...scatter, takesEmpty: true },
   cumsum,
   finding,
   cudaRule(sortedPositions, (planner, { inputs: [input], attrs }, output) =>

@@ -1,7 +1,8 @@
 import { dtypeName } from '../../codegen/cpp-names.js';
 import { printCudaKernel } from '../../codegen/cuda-kernel.js';
-import { parameterNames, printDefinition, printModule } from '../../codegen/cuda-module.js';
+import { parameterNames, printDefinition, printModule, printScalar } from '../../codegen/cuda-module.js';
 import type { CudaKernel } from '../../codegen/cuda-module.js';
+import { costlyConstantsOf, KernelSet } from '../../codegen/kernel-set.js';
 import { ceilDiv, minOf } from '../../ir/derived.js';
 import type { Op, Scalar } from '../../ir/node.js';
 import { product } from '../../ir/size.js';
@@ -9,7 +10,6 @@ import type { Size } from '../../ir/size.js';
 import type { FusedKernel } from '../../loops/schedule.js';
 import type { Place } from '../../program/place.js';
 import type { GpuFacts, Grid, Launch, Program } from '../../program/program.js';
-import { getOrAdd } from '../../support/collections.js';
 import { updatingInPlace } from '../in-place.js';
 import { Planner } from '../planner.js';
 import type { KernelRule } from '../target.js';
@@ -37,8 +37,7 @@ export function gridFor(items: Size, threads = 256): Grid {
 
 /** Collects a CUDA program's launches and kernels. Equal kernels, such as those of a model's layers, are there once. */
 export class CudaPlanner extends Planner {
-  private readonly kernels: CudaKernel[] = [];
-  private readonly positions = new Map<string, number>();
+  private readonly kernels = new KernelSet<CudaKernel>();
 
   /** `general` kernels are to serve other sizes too, as those of eager ops are. */
   constructor(
@@ -54,23 +53,25 @@ export class CudaPlanner extends Planner {
     let printed = print(this.general);
     if (printed.some(({ parameters }) => parameters.count > maxParameters)) printed = print(false);
     const points = product(Object.values(kernel.domain));
+    const costly = this.general ? '' : costlyConstantsOf(kernel);
     for (const { body, parameters, threads, blocks } of printed) {
       const { places: operands, sizes, scalars } = parameters;
       const grid = { threads, blocks: minOf(blocks, maxBlocks) };
-      this.call({ header: 'generated.h', body, operands, sizes, scalars, grid, work: points, points });
+      this.call({ header: 'generated.h', body, operands, sizes, scalars, grid, work: points, points }, costly);
     }
   }
 
   /** Each general kernel is a module of its own, so that other graphs reuse it. */
   finish(outputs: readonly Place[]): Program {
-    const { kernels, general, facts } = this;
+    const { general, facts } = this;
+    const kernels = this.kernels.spelled((at, value) => printScalar(at, general ? undefined : value));
     const groups = general || kernels.length === 0 ? kernels.map((kernel) => [kernel]) : [kernels];
     const { launches, modules } = withStridedCopies(this.launches, groups.map(printModule));
     const target = { kind: 'cuda', architecture: facts.architecture, multiprocessors: facts.multiprocessors } as const;
     return { target, guards: [], modules, preparations: [], ...updatingInPlace({ launches, outputs }) };
   }
 
-  call(call: KernelCall): void {
+  call(call: KernelCall, costlyConstants?: string): void {
     const { header, operands, sizes = [], scalars = [], grid, multiplyAdds, points } = call;
     const names = parameterNames(operands.length, sizes.length, scalars.length);
     const text = 'body' in call ? call.body : `${call.callee}(${names.join(', ')});`;
@@ -82,7 +83,7 @@ export class CudaPlanner extends Planner {
       scalars: scalars.length,
       body: `${text.replaceAll(/^/gm, '  ')}\n`,
     };
-    const kernel = getOrAdd(this.positions, printDefinition(definition, ''), () => this.kernels.push(definition) - 1);
+    const kernel = this.kernels.add(printDefinition(definition, ''), definition, scalars, costlyConstants);
     const work = call.work ?? product(operands[operands.length - 1].shape);
     this.launches.push({ kernel, operands, sizes, scalars, grid, work, multiplyAdds, points });
   }

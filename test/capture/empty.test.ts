@@ -1,0 +1,3 @@
+import { emptyCases } from './empty-cases.js';
+
+describe('empty tensors', () => emptyCases('cpu'));

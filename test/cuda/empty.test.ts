@@ -1,0 +1,3 @@
+import { emptyCases } from '../capture/empty-cases.js';
+
+describe('empty tensors on a GPU', () => emptyCases('cuda'));
