@@ -164,12 +164,16 @@ describe('a depthwise convolution of a channels-last image', () => {
       { taps: [2, 5], stride: [3, 1], padding: [3, 2], dilation: [2, 1] },
       { taps: [5, 5], stride: [2, 2], padding: [2, 0], dilation: [1, 1] },
       { taps: [7, 7], stride: [1, 1], padding: [3, 3], dilation: [1, 1] },
+      { taps: [1, 31], stride: [1, 1], padding: [0, 15], dilation: [1, 1] },
+      { taps: [2, 9], stride: [1, 2], padding: [0, 5], dilation: [1, 1] },
+      { taps: [3, 1], stride: [1, 2], padding: [1, 0], dilation: [1, 1] },
+      { taps: [1, 2], stride: [1, 1], padding: [0, 1], dilation: [1, 1] },
     ];
     for (const { taps, ...window } of windows) {
       for (const [channels, width] of [
-        [5, 37],
+        [5, 470],
         [64, 6],
-        [401, 19],
+        [401, 61],
       ]) {
         const [weight, pixels] = [random(channels, 1, ...taps), random(2, 5, width + 2, channels)];
         const image = pixels.slice(2, 1, width + 1).permute([0, 3, 1, 2]);
