@@ -1,20 +1,26 @@
-import { widened } from '../support/dtype.js';
+import { isHalf, widened } from '../support/dtype.js';
 import { checkArity, checkChoice, checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
 import { embeddingBag, Tensor } from '../tensor/index.js';
 import type { EmbeddingBagOptions } from '../tensor/index.js';
 import { castTo } from '../tensor/promotion.js';
 import { noteModule } from '../tensor/weights.js';
 import { normal } from './initial.js';
-import { Module } from './module.js';
+import { isNarrowed, Module } from './module.js';
 
 export class EmbeddingBag extends Module {
   /** [numEmbeddings, embeddingDim] */
   weight: Tensor;
+  /** With an int8 `weight`, as `quantize` makes it: a float32 factor for each of its rows. */
+  scales: Tensor | undefined;
   readonly mode: 'sum' | 'mean' | 'max';
   readonly paddingIdx: number | undefined;
   readonly includeLastOffset: boolean;
 
-  constructor(numEmbeddings: number, embeddingDim: number, options?: Omit<EmbeddingBagOptions, 'perSampleWeights'>) {
+  constructor(
+    numEmbeddings: number,
+    embeddingDim: number,
+    options?: Pick<EmbeddingBagOptions, 'mode' | 'paddingIdx' | 'includeLastOffset'>,
+  ) {
     super();
     checkArity('EmbeddingBag', arguments, 3);
     const layer = 'EmbeddingBag';
@@ -37,14 +43,24 @@ export class EmbeddingBag extends Module {
     this.includeLastOffset = checkFlag(layer, 'includeLastOffset', includeLastOffset);
   }
 
-  /** A row for each bag: a row of a matrix of `indices`, or a part of a vector of them that starts at an offset. */
+  /**
+   * A row for each bag: a row of a matrix of `indices`, or a part of a vector of them that starts at an offset. A 16-bit
+   * table is kept so, and its bags come out as float32, unless `to` made it so.
+   */
   forward(indices: Tensor, offsets?: Tensor, perSampleWeights?: Tensor): Tensor {
     checkArity('EmbeddingBag', arguments, 3);
     noteModule(this);
-    const { weight, mode, paddingIdx, includeLastOffset } = this;
-    // A 16-bit table is widened as it is loaded.
-    const widens = Tensor.is(perSampleWeights) && widened(perSampleWeights.dtype) === weight.dtype;
-    const factors = widens ? castTo(perSampleWeights, weight.dtype) : perSampleWeights;
-    return embeddingBag(indices, weight, offsets, { mode, perSampleWeights: factors, paddingIdx, includeLastOffset });
+    const { weight, scales, mode, paddingIdx, includeLastOffset } = this;
+    const dtype = scales !== undefined || (isHalf(weight.dtype) && !isNarrowed(this)) ? 'float32' : undefined;
+    const pooled = dtype ?? weight.dtype;
+    const widens = Tensor.is(perSampleWeights) && widened(perSampleWeights.dtype) === pooled;
+    const factors = widens ? castTo(perSampleWeights, pooled) : perSampleWeights;
+    const options = { mode, perSampleWeights: factors, paddingIdx, includeLastOffset, scales, dtype } as const;
+    return embeddingBag(indices, weight, offsets, options);
+  }
+
+  /** @internal */
+  override takesHalfFloats(field: string): boolean {
+    return field === 'weight';
   }
 }

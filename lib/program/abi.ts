@@ -91,6 +91,7 @@ export const tunedKernels = {
     weights: 'operand[]',
     offsets: 'operand[]',
     sampleWeights: 'operand[]',
+    scales: 'operand[]',
     output: 'operand',
     mode: 'BagMode',
     paddings: 'scalar[]',

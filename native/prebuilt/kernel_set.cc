@@ -47,7 +47,7 @@ ScatterArguments readScatter(ArgumentReader& in) {
 }
 
 EmbeddingBagsArguments readEmbeddingBags(ArgumentReader& in) {
-  return {in.operands(), in.operands(), in.operands(), in.operands(), in.operand(), in.choice<BagMode>(), in.scalars()};
+  return {in.operands(), in.operands(), in.operands(), in.operands(), in.operands(), in.operand(), in.choice<BagMode>(), in.scalars()};
 }
 
 CountNonzeroArguments readCountNonzero(ArgumentReader& in) {

@@ -131,6 +131,7 @@ struct EmbeddingBagsArguments {
   List<Operand> weights;
   List<Operand> offsets;
   List<Operand> sampleWeights;
+  List<Operand> scales;
   const Operand& output;
   BagMode mode;
   List<double> paddings;

@@ -103,6 +103,18 @@ describe('batch fusion', () => {
     agreesWithEager(bags, [ids], { kernels: 1 });
   });
 
+  it('joins the bags of narrow tables, one launch for each dtype', () => {
+    const ids = tf.tensor([[0n, 4n, 2n]]);
+    const tables = (dtype: tf.DType) => [5, 9, 7].map((rows) => random(rows, 12).mul(30).to(dtype));
+    const [halves, bytes] = [[...tables('float16'), ...tables('bfloat16')], tables('int8')];
+    const scales = bytes.map((table) => random(table.size(0)));
+    const bags = (input: Tensor) => [
+      ...halves.map((table) => tf.embeddingBag(input, table, undefined, { dtype: 'float32' })),
+      ...bytes.map((table, at) => tf.embeddingBag(input, table, undefined, { scales: scales[at] })),
+    ];
+    agreesWithEager(bags, [ids], { kernels: 3 });
+  });
+
   it('joins attentions that differ only in their masks', () =>
     agreesWithEager(
       (x, masks) => masks.unbind(0).map((attnMask) => tf.scaledDotProductAttention(x, x, x, { attnMask })),

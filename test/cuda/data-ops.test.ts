@@ -145,6 +145,19 @@ describe('embedding bags on CUDA', () => {
     );
   });
 
+  it('pool 16-bit and int8 tables as float32', () => {
+    const [offsets, table] = [tf.tensor([0, 3, 3, 30], { dtype: 'int32' }), random(9, 70)];
+    agrees(
+      (ids, half, bytes, starts, perSampleWeights, scales) => [
+        tf.embeddingBag(ids, half, starts, { mode: 'sum', perSampleWeights, dtype: 'float32' }),
+        tf.embeddingBag(ids, bytes, starts, { mode: 'sum', perSampleWeights, scales }),
+        tf.embeddingBag(ids, bytes, starts, { mode: 'max', scales, paddingIdx: 2 }),
+      ],
+      [below(9, 40), table.to('float16'), table.mul(30).to('int8'), offsets, random(40), random(9)],
+      1e-5,
+    );
+  });
+
   it('pool more tables than one launch takes', () => {
     const fn = (ids: Tensor, ...tables: Tensor[]) => tf.stack(tables.map((table) => tf.embeddingBag(ids, table)));
     const compiled = compileNow(fn, { fullgraph: true });

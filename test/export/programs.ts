@@ -152,6 +152,8 @@ export const programs: Record<string, (x: Tensor) => Tensor[]> = {
   indexing: (x) => [
     tf.embedding(indices(x), table),
     tf.embeddingBag(indices(x), table, undefined, { mode: 'sum', paddingIdx: -1 }),
+    tf.embeddingBag(indices(x), table.to('bfloat16'), undefined, { dtype: 'float32' }),
+    tf.embeddingBag(indices(x), table.mul(9).to('int8'), undefined, { scales: table.select(1, 0) }),
     table.indexSelect(0, indices(x).flatten()),
     indices(x).oneHot(64),
     x.gather(1, x.argsort()),

@@ -79,13 +79,15 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
       return launchOf(kernel, { indices: index, source, output, adds: first, origin: 'scatter' });
     }
     case 'embeddingBags': {
-      const [type, features] = [pick([weightDType, 'float64'] as const), pick([c, 70])];
+      const [stored, features] = [pick([weightDType, 'float64', 'int8'] as const), pick([c, 70])];
+      const type = stored === 'float64' ? stored : stored === 'int8' ? 'float32' : pick([stored, 'float32'] as const);
       const shapes = [b, c].map((length) => (first ? [length] : [a, length]));
       return launchOf(kernel, {
         indices: shapes.map((shape) => indices(...shape)),
-        weights: [b, c].map((length) => dense(type, length + 1, features)),
+        weights: [b, c].map((length) => dense(stored, length + 1, features)),
         offsets: first ? shapes.map(() => indices(a + pick([0, 1]))) : [],
         sampleWeights: second ? shapes.map((shape) => dense(type, ...shape)) : [],
+        scales: stored === 'int8' ? [b, c].map((length) => dense('float32', length + 1)) : [],
         output: dense(type, 2, a, features),
         mode: pick(enums.BagMode),
         paddings: [-1, 0],

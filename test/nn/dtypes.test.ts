@@ -39,6 +39,7 @@ describe("a module's dtype", () => {
       const dtypes = () => [table.forward(ids).dtype, bag.forward(ids, undefined, random(1, 2).to(dtype)).dtype];
       for (const layer of [table, bag]) layer.loadStateDict(checkpointOf(layer, dtype));
       assert.deepEqual(dtypes(), ['float32', 'float32']);
+      assert.deepEqual([table.weight.dtype, bag.weight.dtype], [dtype, dtype]);
       new nn.ModuleList([table, bag]).to(dtype);
       assert.deepEqual(dtypes(), [dtype, dtype]);
     });

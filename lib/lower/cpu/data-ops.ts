@@ -26,17 +26,19 @@ function maskRule(op: Op<undefined>, kernel: 'countNonzero' | 'nonzero', cost: n
 }
 
 const bags = cpuRule(embeddingBags, (planner, { inputs, attrs, shape }, output) => {
-  const groups = bagGroups(inputs, attrs.count);
-  const lookups = groups.reduce<Size>((total, [indices]) => plus(total, product(indices.shape)), 0);
-  const ofEachTable = (at: number): Place[] => groups.map((group) => planner.placeOf(group[at]));
+  const groups = bagGroups(inputs, attrs);
+  const lookups = groups.reduce<Size>((total, { input }) => plus(total, product(input.shape)), 0);
+  const ofEachTable = (name: keyof (typeof groups)[number]): Place[] =>
+    groups.flatMap(({ [name]: operand }) => (operand === undefined ? [] : [planner.placeOf(operand)]));
   const args = {
-    indices: ofEachTable(0),
-    weights: ofEachTable(1),
-    offsets: attrs.hasOffsets ? ofEachTable(3) : [],
-    sampleWeights: attrs.weighted ? ofEachTable(groups[0].length - 1) : [],
+    indices: ofEachTable('input'),
+    weights: ofEachTable('weight'),
+    offsets: ofEachTable('offsets'),
+    sampleWeights: ofEachTable('samples'),
+    scales: ofEachTable('scales'),
     output,
     mode: attrs.mode,
-    paddings: groups.map((group) => scalarOf(group[2])),
+    paddings: groups.map(({ padding }) => scalarOf(padding)),
   };
   planner.launch('embeddingBags', args, plus(product(shape), times(lookups, shape[2])));
 });

@@ -9,12 +9,16 @@ import type { Tensor } from '../tensor.js';
 export interface EmbeddingBagOptions {
   /** How a bag's rows are pooled. The default is `'mean'`. */
   mode?: 'sum' | 'mean' | 'max';
-  /** A factor for each index, with the dtype of the weight. The mode must be `'sum'`. */
+  /** A factor for each index, with the dtype of the result. The mode must be `'sum'`. */
   perSampleWeights?: Tensor;
   /** An index that is left out of its bag, and out of the bag's count. */
   paddingIdx?: number;
   /** The last offset ends the last bag, and starts none. */
   includeLastOffset?: boolean;
+  /** For an int8 weight: a float32 factor for each of its rows. The result is then float32. */
+  scales?: Tensor;
+  /** Gives a float32 result from a 16-bit weight, which is still read as it is stored. */
+  dtype?: 'float32';
 }
 
 const op = 'embeddingBag';
@@ -37,16 +41,23 @@ export function embeddingBag(input: Tensor, weight: Tensor, offsets?: Tensor, op
     perSampleWeights,
     paddingIdx,
     includeLastOffset = false,
-  } = checkOptions(op, options, ['mode', 'perSampleWeights', 'paddingIdx', 'includeLastOffset']);
-  const attrs = {
+    scales,
+    dtype,
+  } = checkOptions(op, options, ['mode', 'perSampleWeights', 'paddingIdx', 'includeLastOffset', 'scales', 'dtype']);
+  const widens = dtype !== undefined && checkChoice(op, 'dtype', dtype, ['float32']) !== checkTensor(op, weight).dtype;
+  const narrow = scales !== undefined ? 'scaled' : widens ? 'half' : undefined;
+  const attrs: ops.BagAttrs = {
     mode: checkChoice(op, 'mode', mode, ops.bagModes),
     hasOffsets: offsets !== undefined,
     includeLastOffset: checkFlag(op, 'includeLastOffset', includeLastOffset) && offsets !== undefined,
     weighted: perSampleWeights !== undefined,
+    ...(narrow && { narrow }),
   };
   if (attrs.weighted && mode !== 'sum') throw new TypeError(`${op}: perSampleWeights need mode "sum", not "${mode}"`);
   const [[length], [rows = 0]] = [shapeOf(op, input), shapeOf(op, weight)];
-  const optional = [offsets, perSampleWeights].flatMap((each) => (each === undefined ? [] : checkTensor(op, each)));
+  const optional = [offsets, perSampleWeights, scales].flatMap((each) =>
+    each === undefined ? [] : checkTensor(op, each),
+  );
   const operands: Operand[] = [input, weight, paddingRow(paddingIdx, rows), ...optional];
 
   // The elements can be looked at only once their types are known to be right.
@@ -55,5 +66,5 @@ export function embeddingBag(input: Tensor, weight: Tensor, offsets?: Tensor, op
   // Indices that are in no bag may be anything.
   if (attrs.includeLastOffset) checkIndices(op, input, rows, lastOffset ?? 0);
   else if (offsets?.type.shape[0] !== 0) checkIndices(op, input, rows);
-  return apply(ops.embeddingBag, operands, attrs);
+  return apply(narrow ? ops.narrowEmbeddingBag : ops.embeddingBag, operands, attrs);
 }

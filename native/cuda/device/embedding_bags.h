@@ -16,18 +16,21 @@ struct Indices {
   }
 };
 
-// Without offsets, the bags are equally long. One more offset than bags is the end of the last bag.
-template <DType D>
+// Without offsets, the bags are equally long. One more offset than bags is the end of the last bag. `W` is the table's
+// dtype, and `D` the result's.
+template <DType W, DType D>
 struct BagTable {
   Indices indices, offsets;
-  const Stored<D>*weight, *sampleWeights;
+  const Stored<W>* weight;
+  const Stored<D>* sampleWeights;
+  const float* scales;
   i64 rows, rowStride, featureStride;
   double padding;
 };
 
 // Blocks take the tables in turn. `output` is [tables, bags, features].
-template <BagMode Mode, bool HasOffsets, bool Weighted, DType D>
-TF_DEVICE void poolBags(Faults* faults, const BagTable<D>& table, u32 tables, Stored<D>* output, i64 bags,
+template <BagMode Mode, bool HasOffsets, bool Weighted, DType W, DType D>
+TF_DEVICE void poolBags(Faults* faults, const BagTable<W, D>& table, u32 tables, Stored<D>* output, i64 bags,
                         i64 features) {
   const i64 count = bags * features, length = table.indices.count;
   for (i64 at = i64(blockIdx.x / tables) * blockDim.x + threadIdx.x; at < count; at += allThreads() / tables) {
@@ -49,8 +52,11 @@ TF_DEVICE void poolBags(Faults* faults, const BagTable<D>& table, u32 tables, St
       if (u64(row) >= u64(table.rows)) {
         fail(faults, Fault::embeddingBag, row, table.rows);
       } else if (double(row) != table.padding) {
-        Computed<D> next = widen<D>(table.weight[row * table.rowStride + feature * table.featureStride]);
-        if constexpr (Weighted) next *= widen<D>(table.sampleWeights[position]);
+        Computed<D> next = widen<W>(table.weight[row * table.rowStride + feature * table.featureStride]);
+        Computed<D> factor = 1;
+        if constexpr (Weighted) factor = widen<D>(table.sampleWeights[position]);
+        if constexpr (W == DType::int8) factor *= table.scales[row];
+        next *= factor;
         total = Mode != BagMode::max ? total + next : pooled == 0 || next > total ? next : total;
         pooled++;
       }

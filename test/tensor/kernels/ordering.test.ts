@@ -119,6 +119,47 @@ describe('embedding bags', () => {
     }
   });
 
+  it('pool a 16-bit or int8 table as they would its float32 values', () => {
+    const [index, offsets, scales] = [
+      indicesBelow(50, [60]),
+      tensor([0n, 0n, 7n, 31n]),
+      noise([50, 2], 3).select(1, 1),
+    ];
+    const bytes = arange(50 * 147)
+      .mul(37)
+      .remainder(256)
+      .sub(128)
+      .to('int8');
+    for (const stored of [bytes.reshape([50, 147]), bytes.reshape([147, 50]).transpose(0, 1)]) {
+      const narrow = [
+        { table: stored, exact: stored.float().mul(scales.unsqueeze(1)), how: { scales } },
+        ...(['float16', 'bfloat16'] as const).map((dtype) => {
+          const table = stored.float().div(7).to(dtype);
+          return { table, exact: table.float(), how: { dtype: 'float32' } as const };
+        }),
+      ];
+      for (const { table, exact, how } of narrow) {
+        for (const options of [
+          { mode: 'mean', paddingIdx: 3 },
+          { mode: 'max' },
+          { mode: 'sum', perSampleWeights: arange(60).remainder(3).float() },
+        ] as const) {
+          const pooled = embeddingBag(index, table, offsets, { ...options, ...how });
+          assert.equal(pooled.dtype, 'float32');
+          assertClose(pooled, numbersOf(embeddingBag(index, exact, offsets, options)), 0);
+        }
+      }
+    }
+  });
+
+  it('refuse scales that do not fit the table', () => {
+    const [index, bytes] = [indicesBelow(4, [2, 3]), zeros([4, 5], { dtype: 'int8' })];
+    assert.throws(() => embeddingBag(index, bytes), /an int8 weight needs scales/);
+    assert.throws(() => embeddingBag(index, bytes, undefined, { scales: zeros([3]) }), /a scale for each row/);
+    assert.throws(() => embeddingBag(index, zeros([4, 5]), undefined, { scales: zeros([4]) }), /for an int8 weight/);
+    assert.throws(() => embeddingBag(index, bytes.to('float64'), undefined, { dtype: 'float32' }), /cannot pool/);
+  });
+
   it('take tables of different sizes, each with its own padding, in one launch', () => {
     const tables = [4, 9].map((rows) => [
       indicesBelow(rows, [rows + 3]),
