@@ -1,6 +1,6 @@
 // Writes the package's JavaScript as a few files. Node takes several times as long to import the sources one by one.
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { basename, dirname } from 'node:path';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import { build } from 'esbuild';
 import { root } from './run.mjs';
 
@@ -15,10 +15,17 @@ const lazyBuiltins = {
   },
 };
 
-const { outputFiles } = await build({
+const { outputFiles, metafile } = await build({
   absWorkingDir: root,
   // The last is for the benchmark that times the compiler.
-  entryPoints: ['lib/index.ts', 'lib/models/index.ts', 'lib/onnx/index.ts', 'lib/cli/main.ts', 'lib/backend/cpu.ts'],
+  entryPoints: [
+    'lib/index.ts',
+    'lib/models/index.ts',
+    'lib/models/blocks/index.ts',
+    'lib/onnx/index.ts',
+    'lib/cli/main.ts',
+    'lib/backend/cpu.ts',
+  ],
   // lib/capture/site.ts takes the stack frames in its own folder for the library's. A second way into the main entry
   // makes all of that shared code, which goes there. At that depth `packageRoot` is right too.
   stdin: { contents: "export * from './lib/index.ts';", resolveDir: root },
@@ -32,8 +39,36 @@ const { outputFiles } = await build({
   outbase: 'lib',
   outdir: 'dist',
   write: false,
+  metafile: true,
   plugins: [lazyBuiltins],
 });
+
+/** A built-in model counts as user code in a profile, so the chunks with the models' code go to their own folder. */
+function placeOf(path) {
+  const inputs = Object.keys(metafile.outputs[relative(root, path)]?.inputs ?? {});
+  const isModels = basename(dirname(path)) === 'capture' && inputs.some((input) => input.startsWith('lib/models/'));
+  return isModels ? join(root, 'dist', 'models', basename(path)) : path;
+}
+
+function withPlacedImports(path, text) {
+  return text.replace(/(?<=from "|import "|import\(")\.[^"]+\.js(?=")/g, (specifier) =>
+    relative(dirname(placeOf(path)), placeOf(resolve(dirname(path), specifier))).replace(/^(?!\.)/, './'),
+  );
+}
+
+/**
+ * In a CommonJS project, tsx turns these files into CommonJS but leaves `import()` alone, which would then load a
+ * second copy of the library. A file can tell by its `__filename`, which `node -e` defines too, with another value.
+ */
+function withOneCopy(path, text) {
+  const isCommonJs = `typeof __filename === "string" && __filename.endsWith("/${basename(path)}")`;
+  return text.replace(/\bimport\(("\.[^"]+\.js")\)/g, `(${isCommonJs} ? Promise.resolve(require($1)) : import($1))`);
+}
+
+const placedFiles = outputFiles.map(({ path, text }) => ({
+  path: placeOf(path),
+  text: withOneCopy(path, withPlacedImports(path, text)),
+}));
 
 // One file of CommonJS starts fastest.
 const tokenizerProcess = await build({
@@ -47,7 +82,7 @@ const tokenizerProcess = await build({
   write: false,
 });
 
-for (const { path, text } of [...outputFiles, ...tokenizerProcess.outputFiles]) {
+for (const { path, text } of [...placedFiles, ...tokenizerProcess.outputFiles]) {
   if (basename(path) === 'stdin.js') continue;
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, text, { mode: text.startsWith('#!') ? 0o755 : 0o644 });

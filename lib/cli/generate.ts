@@ -1,52 +1,11 @@
+import { loadGenerator } from '../models/index.js';
 import type { Prompt } from '../models/index.js';
 import { messageOf } from '../support/describe.js';
-import { parseCommandLine, UsageError } from './command.js';
+import { UsageError } from './command.js';
 import type { Command } from './command.js';
 import { readLines } from './lines.js';
-import { loadModel, modelOptions } from './model.js';
+import { modelCommand } from './model.js';
 import { print, printLine } from './output.js';
-
-const defaultModel = 'HuggingFaceTB/SmolLM2-135M-Instruct';
-
-const usage = `Usage: tracefuse generate [options] [prompt]
-
-Prints a model's answer to the prompt as it is written, or its continuation if the model has
-no chat template. With no prompt, it reads standard input.
-
-Options:
-  -m, --model <name>       A model on the hub, or a folder (${defaultModel})
-      --system <text>      A system message to go first
-      --raw                Continue the prompt, with no chat template
-  -n, --max-tokens <n>     The most tokens to write (the model's, or 256)
-  -t, --temperature <t>    0 always takes the likeliest token (the model's; else 0)
-      --top-k <n>          Draw from only so many of the likeliest tokens
-      --top-p <p>          Draw from the fewest that have this share of the probability
-      --min-p <p>          Draw from those that are at least this share as likely as the likeliest
-      --repetition-penalty <r>
-                           Above 1, makes tokens that have occurred less likely
-      --stop <text>        End before this text; may be repeated
-      --seed <n>           The same seed gives the same text
-      --int8               Keep the weights in 8 bits
-      --device <name>      cpu, cuda or cuda:1 (cpu)
-      --revision <name>    A branch, tag or commit of the model (main)
-      --offline            Use only what is cached
-  -h, --help               Show this`;
-
-const options = {
-  model: { type: 'string', short: 'm', default: defaultModel },
-  system: { type: 'string' },
-  raw: { type: 'boolean' },
-  'max-tokens': { type: 'string', short: 'n' },
-  temperature: { type: 'string', short: 't' },
-  'top-k': { type: 'string' },
-  'top-p': { type: 'string' },
-  'min-p': { type: 'string' },
-  'repetition-penalty': { type: 'string' },
-  stop: { type: 'string', multiple: true },
-  seed: { type: 'string' },
-  int8: { type: 'boolean' },
-  ...modelOptions,
-} as const;
 
 /** More than any model's length takes. */
 const maxInputCharacters = 1 << 24;
@@ -72,11 +31,36 @@ function chatOf(system: string | undefined, content: string): Prompt {
   return [...(system === undefined ? [] : [{ role: 'system', content: system }]), { role: 'user', content }];
 }
 
-export const generate: Command = {
+export const generate: Command = modelCommand({
   summary: 'Answer or continue a prompt',
-  async run(args) {
-    const { values, positionals } = parseCommandLine(args, options);
-    if (values.help) return printLine(usage);
+  usage: `generate [options] [prompt]
+
+Prints a model's answer to the prompt as it is written, or its continuation if the model has
+no chat template. With no prompt, it reads standard input.`,
+  defaultModel: 'HuggingFaceTB/SmolLM2-135M-Instruct',
+  options: {
+    system: { type: 'string', value: 'text', help: 'A system message to go first' },
+    raw: { type: 'boolean', help: 'Continue the prompt, with no chat template' },
+    'max-tokens': { type: 'string', short: 'n', value: 'n', help: "The most tokens to write (the model's, or 256)" },
+    temperature: {
+      type: 'string',
+      short: 't',
+      value: 't',
+      help: "0 always takes the likeliest token (the model's; else 0)",
+    },
+    'top-k': { type: 'string', value: 'n', help: 'Draw from only so many of the likeliest tokens' },
+    'top-p': { type: 'string', value: 'p', help: 'Draw from the fewest that have this share of the probability' },
+    'min-p': {
+      type: 'string',
+      value: 'p',
+      help: 'Draw from those that are at least this share as likely as the likeliest',
+    },
+    'repetition-penalty': { type: 'string', value: 'r', help: 'Above 1, makes tokens that have occurred less likely' },
+    stop: { type: 'string', value: 'text', multiple: true, help: 'End before this text; may be repeated' },
+    seed: { type: 'string', value: 'n', help: 'The same seed gives the same text' },
+    int8: { type: 'boolean', help: 'Short for --quantize int8' },
+  },
+  async run({ values, positionals, load }) {
     const { system, raw, stop } = values;
     if (raw && system !== undefined) throw new UsageError('give --raw or --system, not both');
     const names = ['max-tokens', 'temperature', 'top-k', 'top-p', 'min-p', 'repetition-penalty', 'seed'] as const;
@@ -92,9 +76,8 @@ export const generate: Command = {
       throw new UsageError(messageOf(cause), { cause });
     }
     const text = await readPrompt(positionals);
-    const generator = await loadModel(
-      values,
-      (models) => (name, hub) => models.loadGenerator(name, { ...hub, quantize: values.int8 ? 'int8' : undefined }),
+    const generator = await load((name, shared) =>
+      loadGenerator(name, { ...shared, quantize: shared.quantize ?? (values.int8 ? 'int8' : undefined) }),
     );
     const isChat = generator.takesMessages && !raw;
     if (system !== undefined && !isChat)
@@ -102,4 +85,4 @@ export const generate: Command = {
     for await (const piece of generator.stream(isChat ? chatOf(system, text) : text, settings)) await print(piece);
     await printLine('');
   },
-};
+});

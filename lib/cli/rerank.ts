@@ -1,28 +1,9 @@
-import { parseCommandLine, UsageError } from './command.js';
+import { loadReranker } from '../models/index.js';
+import { UsageError } from './command.js';
 import type { Command } from './command.js';
-import { loadModel, modelOptions, modelUsage, parseTopK } from './model.js';
+import { fileOption, modelCommand, parseTopK } from './model.js';
 import { printLine, shortFloat } from './output.js';
 import { openTexts } from './texts.js';
-
-const defaultModel = 'cross-encoder/ms-marco-MiniLM-L6-v2';
-
-const usage = `Usage: tracefuse rerank [options] <query> [texts...]
-
-Prints {"index": ..., "score": ..., "text": ...} on a line for each text, the best answer to
-the query first. With no texts, it reads one a line from --file or standard input.
-
-Options:
-  -m, --model <name>     A model on the hub, or a folder (${defaultModel})
-  -f, --file <path>      Read the texts from a file; - is standard input
-  -k, --top-k <n>        Print only the best so many
-${modelUsage}`;
-
-const options = {
-  model: { type: 'string', short: 'm', default: defaultModel },
-  file: { type: 'string', short: 'f' },
-  'top-k': { type: 'string', short: 'k' },
-  ...modelOptions,
-} as const;
 
 interface Ranked {
   readonly index: number;
@@ -30,16 +11,23 @@ interface Ranked {
   readonly text: string;
 }
 
-export const rerank: Command = {
+export const rerank: Command = modelCommand({
   summary: 'Sort texts by how well they answer a query',
-  async run(args) {
-    const { values, positionals } = parseCommandLine(args, options);
-    if (values.help) return printLine(usage);
+  usage: `rerank [options] <query> [texts...]
+
+Prints {"index": ..., "score": ..., "text": ...} on a line for each text, the best answer to
+the query first. With no texts, it reads one a line from --file or standard input.`,
+  defaultModel: 'cross-encoder/ms-marco-MiniLM-L6-v2',
+  options: {
+    ...fileOption,
+    'top-k': { type: 'string', short: 'k', value: 'n', help: 'Print only the best so many' },
+  },
+  async run({ values, positionals, load }) {
     if (positionals.length === 0) throw new UsageError('no query was given: see "tracefuse rerank --help"');
     const [query, ...given] = positionals;
     const topK = parseTopK(values['top-k']);
     const groups = await openTexts('rerank', given, values.file);
-    const reranker = await loadModel(values, (models) => models.loadReranker);
+    const reranker = await load(loadReranker);
     let best: Ranked[] = [];
     let index = 0;
     for await (const texts of groups) {
@@ -49,4 +37,4 @@ export const rerank: Command = {
     }
     for (const ranked of best) await printLine(JSON.stringify(ranked));
   },
-};
+});

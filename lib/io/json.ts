@@ -81,6 +81,11 @@ export class Config {
     return new Config(path, await readJson(path));
   }
 
+  /** The same, with these values for the keys that it does not have. A key that is null stays so. */
+  withDefaults(defaults: JsonObject): Config {
+    return new Config(this.source, { ...defaults, ...this.fields });
+  }
+
   error(problem: string): Error {
     return new Error(`${this.source}: ${problem}`);
   }

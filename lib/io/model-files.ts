@@ -67,7 +67,10 @@ export class ModelFiles {
     if (whole !== undefined) return whole;
     const index = await this.find('model.safetensors.index.json');
     if (index === undefined) {
-      throw new Error(`"${this.name}" has no model.safetensors, and weights in other formats cannot be loaded`);
+      throw new Error(
+        `"${this.name}" has no model.safetensors. A pickle such as pytorch_model.bin can run code, and is never read: ` +
+          'load it in transformers and call save_pretrained(), or run an ONNX export with loadOnnx from tracefuse/onnx',
+      );
     }
     return await this.withShards(index);
   }

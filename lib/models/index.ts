@@ -1,15 +1,40 @@
+// Only types may come from a task's or an architecture's files here: their code is loaded on demand.
+export type { ChatMessage } from '../io/chat/messages.js';
 export type { DownloadProgress, HubOptions } from '../io/hub/snapshot.js';
 export type { TokenBatch } from '../io/tokenizer/padding.js';
-export type { Encoding } from '../io/tokenizer/template.js';
-export type { EncodeOptions, Tokenizer, TokenizerInput } from '../io/tokenizer/tokenizer.js';
-export { QueueFullError } from '../serving/index.js';
-export type { CrossEncoder } from './cross-encoder.js';
-export * from './decoders/index.js';
-export type { EmbedOptions, Embedder, Embeddings } from './embedder.js';
-export { downloadModel, loadEmbedder, loadReranker, loadTokenizer } from './loaders.js';
-export type { ModelOptions } from './loading.js';
-export type { Reranker, ScoreOptions } from './reranker.js';
+export type { Encoding, EncodingDetails } from '../io/tokenizer/template.js';
+export type {
+  ChatOptions,
+  EncodeOptions,
+  Tokenizer,
+  TokenizerInput,
+  WindowOptions,
+} from '../io/tokenizer/tokenizer.js';
+export { QueueFullError } from '../serving/scheduler.js';
+export type { Architecture, HeadLayout, Network, SequenceHeadLayout, WeightMap } from './architecture.js';
+export * from './loaders.js';
+export type { ModelOptions } from './options.js';
+export { registerArchitecture } from './registry.js';
 export type { ModelStats } from './runner.js';
-export type { SentenceEncoder, TextEncoder } from './sentence-encoder.js';
-export { TextTooLongError } from './text-too-long.js';
-export * from './vision/index.js';
+export type { Prediction } from './labels.js';
+
+// Text encoders.
+export type { TextEncoder } from './blocks/encoder.js';
+export type { CrossEncoder } from './text/cross-encoder.js';
+export type { EmbedOptions, Embedder, Embeddings } from './text/embedder.js';
+export type { EncoderWithHead } from './text/head.js';
+export type { Reranker, ScoreOptions } from './text/reranker.js';
+export type { SentenceEncoder } from './text/sentence-encoder.js';
+export { TextTooLongError } from './text/text-too-long.js';
+
+// Generation.
+export type { Generation, TextGenerator } from './decoders/generator.js';
+export type { LanguageModel } from './decoders/language-model.js';
+export type { GeneratorOptions } from './decoders/load.js';
+export type { GenerateOptions } from './decoders/options.js';
+export type { Prompt } from './decoders/prompt.js';
+
+// Images.
+export type { ImageModule, ImageNetwork } from './architecture.js';
+export type { ClassifyOptions, ImageClassifier } from './vision/classifier.js';
+export type { RawImage } from './vision/image.js';

@@ -1,18 +1,14 @@
-// What a config.json says of a classifier's head.
+// What a config.json says of a classifier's labels and scores.
 import type { Config } from '../io/json.js';
-import { describeValue } from '../support/describe.js';
+import type { Activation } from './blocks/settings.js';
+
+export interface Prediction {
+  label: string;
+  /** From 0 to 1, except for a regression model. */
+  score: number;
+}
 
 const maxLabels = 1 << 20;
-
-/** Refuses a checkpoint that was saved with another head, or with none. A suffix ends the name of transformers' class. */
-export function checkHead(config: Config, ...suffixes: readonly string[]): void {
-  const classes = [config.get('architectures') ?? []].flat();
-  const fits = (name: unknown): boolean => typeof name === 'string' && suffixes.some((suffix) => name.endsWith(suffix));
-  if (classes.length === 0 || classes.some(fits)) return;
-  throw config.error(
-    `the architecture ${describeValue(classes[0])} is not supported, only one with a head ${suffixes[0]}`,
-  );
-}
 
 /** In the order of the logits. The defaults are those of transformers. */
 export function readLabels(config: Config): string[] {
@@ -21,4 +17,19 @@ export function readLabels(config: Config): string[] {
   if (named > maxLabels) throw config.error(`${named} labels are over the limit of ${maxLabels}`);
   if (named > 0) return Array.from({ length: named }, (_, id) => names.string(String(id)));
   return Array.from({ length: config.count('num_labels', 2, maxLabels) }, (_, id) => `LABEL_${id}`);
+}
+
+/** From logits, [batch, labels], to scores, as in transformers' pipelines. */
+export function readScoring(config: Config, labels: number): Activation {
+  const kinds = ['single_label_classification', 'multi_label_classification', 'regression'] as const;
+  const kind = config.oneOf('problem_type', kinds, kinds[0]);
+  if (kind === 'regression') return (logits) => logits;
+  if (kind === 'multi_label_classification' || labels === 1) return (logits) => logits.sigmoid();
+  return (logits) => logits.softmax(1);
+}
+
+/** The likeliest labels, best first. */
+export function bestLabels(labels: readonly string[], scores: ArrayLike<number>, topK: number): Prediction[] {
+  const predictions = labels.map((label, id) => ({ label, score: scores[id] }));
+  return predictions.sort((first, second) => second.score - first.score).slice(0, topK);
 }

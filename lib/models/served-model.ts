@@ -2,15 +2,13 @@ import type { Module } from '../nn/index.js';
 import { checkOptions } from '../tensor/arguments.js';
 import type { ModelStats, Runner } from './runner.js';
 
-type Lifecycle = Pick<Runner<unknown, unknown, unknown>, 'warmup' | 'stats' | 'close'>;
-
-/** What the embedder, the reranker and the image classifier have in common. */
+/** What the models of all tasks have in common. */
 export abstract class ServedModel<Network extends Module> {
   readonly module: Network;
-  readonly #runner: Lifecycle;
+  readonly #runner: Runner;
 
   /** @internal */
-  constructor(module: Network, runner: Lifecycle) {
+  constructor(module: Network, runner: Runner) {
     this.module = module;
     this.#runner = runner;
   }
@@ -20,7 +18,7 @@ export abstract class ServedModel<Network extends Module> {
     await this.#runner.warmup(checkOptions('warmup', options, ['signal']).signal);
   }
 
-  /** The totals of the compiled forward pass, which is called once a batch, and the state of the queue. */
+  /** The totals of the compiled forward pass, which is called once a batch or step, and the state of the queue. */
   stats(): ModelStats {
     return this.#runner.stats();
   }

@@ -25,6 +25,9 @@ export interface QueueStats {
 /** Has aborted once the call has left the queue. */
 export type CallSignal = Pick<AbortSignal, 'aborted' | 'reason'>;
 
+/** A call's inputs, or a function that finds them, such as the windows of a long text, while the call is in the queue. */
+export type CallInputs<Input> = readonly Input[] | ((signal: CallSignal) => Promise<readonly Input[]>);
+
 /** Preparation that runs elsewhere. A call keeps enough of it under way to fill its share of the next batches. */
 export interface RemotePreparation<Input, Item> {
   start(input: Input, signal: CallSignal): Promise<Item>;
@@ -66,7 +69,7 @@ interface Underway<Item> {
 }
 
 interface Call<Input, Item, Result> {
-  readonly inputs: readonly Input[];
+  inputs: readonly Input[];
   readonly results: Result[];
   readonly observers: Observers;
   /** How many of its inputs have gone into batches, and how many have their results. */
@@ -100,11 +103,11 @@ export class Scheduler<Input, Item, Result> {
   constructor(private readonly batching: Batching<Input, Item, Result>) {}
 
   /** The results, in the order of the inputs. The first failure among them is the call's. */
-  submit(inputs: readonly Input[], signal: AbortSignal | undefined): Promise<Result[]> {
+  submit(inputs: CallInputs<Input>, signal: AbortSignal | undefined): Promise<Result[]> {
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
-      if (inputs.length === 0) return resolve([]);
-      const { op, maxQueue, prepare } = this.batching;
+      if (typeof inputs !== 'function' && inputs.length === 0) return resolve([]);
+      const { op, maxQueue } = this.batching;
       if (this.pending.size >= maxQueue) {
         this.refusedCalls++;
         throw new QueueFullError(op, maxQueue);
@@ -116,7 +119,7 @@ export class Scheduler<Input, Item, Result> {
         stopListening?.();
       };
       const call: Call<Input, Item, Result> = {
-        inputs,
+        inputs: [],
         results: [],
         observers: currentObservers(),
         taken: 0,
@@ -135,9 +138,11 @@ export class Scheduler<Input, Item, Result> {
       };
       const stopListening = signal && onAbort(signal, () => call.reject(signal.reason));
       this.pending.add(call);
-      if (typeof prepare !== 'function') return this.prepareAhead(call, prepare);
-      this.turns.add(call);
-      this.wake();
+      if (typeof inputs !== 'function') return this.begin(call, inputs);
+      Promise.resolve(call.signal)
+        .then(inputs)
+        .then((found) => this.begin(call, found))
+        .catch((error: unknown) => call.reject(error));
     });
   }
 
@@ -148,6 +153,15 @@ export class Scheduler<Input, Item, Result> {
 
   stats(): QueueStats {
     return { pendingCalls: this.pending.size, refusedCalls: this.refusedCalls };
+  }
+
+  private begin(call: Call<Input, Item, Result>, inputs: readonly Input[]): void {
+    if (call.signal.aborted || inputs.length === 0) return call.resolve();
+    call.inputs = inputs;
+    const { prepare } = this.batching;
+    if (typeof prepare !== 'function') return this.prepareAhead(call, prepare);
+    this.turns.add(call);
+    this.wake();
   }
 
   private wake(): void {

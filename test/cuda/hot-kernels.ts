@@ -1,11 +1,13 @@
 // Compiles a layer or two of real models, at their real sizes, and runs nothing. Prints how many graphs that made.
+import assert from 'node:assert/strict';
 import { precompile } from '../../lib/capture/precompile.js';
-import { compile, gelu, nn, relu, scaledDotProductAttention, silu, zeros } from '../../lib/index.js';
+import { compile, nn, relu, scaledDotProductAttention, zeros } from '../../lib/index.js';
 import type { DType, Tensor } from '../../lib/index.js';
-import { Bert } from '../../lib/models/bert.js';
+import { Config } from '../../lib/io/json.js';
+import { bert } from '../../lib/models/architectures/bert.js';
+import { llama } from '../../lib/models/architectures/llama.js';
+import { ResNetClassifier } from '../../lib/models/architectures/resnet.js';
 import { LanguageModel } from '../../lib/models/decoders/language-model.js';
-import { Llama } from '../../lib/models/decoders/llama.js';
-import { ResNet } from '../../lib/models/vision/resnet.js';
 
 const device = 'cuda';
 const input = (dtype: DType, ...shape: number[]) => zeros(shape, { dtype }).to(device);
@@ -22,28 +24,26 @@ async function compileFor(fn: (...args: Tensor[]) => Tensor | Tensor[], ...calls
   compiles += compiled.stats().compiles;
 }
 
-const shared = { vocabularySize: 1000, positions: 512, layers: 1, eps: 1e-6 };
+const configWith = (fields: object) =>
+  new Config('config.json', { vocab_size: 1000, max_position_embeddings: 512, num_hidden_layers: 1, ...fields });
+assert.ok(bert.textEncoder && llama.decoder);
 
 // MiniLM and BERT-base.
-for (const hiddenSize of [384, 768]) {
-  const sizes = { hiddenSize, intermediateSize: 4 * hiddenSize, heads: 12, headSize: hiddenSize / 12 };
-  const bert = new Bert({ ...shared, ...sizes, tokenTypes: 2, activation: gelu }).to(device);
+for (const size of [384, 768]) {
+  const encoder = bert.textEncoder.create(configWith({ hidden_size: size, intermediate_size: 4 * size })).to(device);
   const batches = [input('int64', 32, 128), input('int64', 1, 16)].map((ids) => [ids, ids.to('int32')]);
-  await compileFor((ids, mask) => bert.forward(ids, mask), ...batches);
+  await compileFor((ids, mask) => encoder.forward(ids, mask), ...batches);
 }
 
 // SmolLM2-135M.
-const sizes = { hiddenSize: 576, intermediateSize: 1536, heads: 9, keyHeads: 3, headSize: 64 };
-const rest = { activation: silu, tied: true, attentionBias: false, feedForwardBias: false };
-const config = { ...shared, ...sizes, ...rest, frequencies: Array.from({ length: 32 }, (_, at) => 0.7 ** at) };
-const llama = new Llama(config);
-const decoder = new LanguageModel(config, llama, llama.embed_tokens).to(device);
+const sizes = { hidden_size: 576, intermediate_size: 1536, num_attention_heads: 9, num_key_value_heads: 3 };
+const decoder = new LanguageModel(llama.decoder.create(configWith({ ...sizes, tie_word_embeddings: true }))).to(device);
 for (const length of [1, 256]) await compileFor((ids) => decoder.forward(ids), [input('int64', 1, length)]);
 
 // The stem and the first blocks of ResNet-50.
 const stages = [256, 512].map((channels, at) => ({ channels, depth: 1, stride: at + 1 }));
 const blocks = { stemChannels: 64, stages, bottleneck: true, stridesFirst: false };
-const resnet = new ResNet({ ...blocks, activation: relu, labels: 1000 }).to(device);
+const resnet = new ResNetClassifier({ ...blocks, activation: relu }, 1000).to(device);
 await compileFor((pixels) => resnet.forward(pixels), [input('float32', 8, 3, 224, 224)]);
 
 const norm = new nn.LayerNorm(1024).to(device);

@@ -1,7 +1,7 @@
 // The expected texts are those of transformers' apply_chat_template, but for the byte order marks, which it keeps.
 import assert from 'node:assert/strict';
 import { withModelFiles } from '../../lib/io/model-files.js';
-import { readChatTemplate } from '../../lib/models/decoders/chat.js';
+import { readChatTemplate } from '../../lib/io/chat/read.js';
 import { loadTokenizer } from '../../lib/models/index.js';
 import { editedModel } from '../models/edited-model.js';
 import type { Edit } from '../models/edited-model.js';
@@ -11,7 +11,7 @@ async function render(template: Edit, others: Readonly<Record<string, Edit>> = {
   const nameOrFolder = editedModel({ 'chat_template.jinja': template, ...others }, fixturePath('tiny-llama'));
   const chat = await withModelFiles('test', { nameOrFolder, probe: 'config.json' }, {}, readChatTemplate);
   const { namedTokens } = await loadTokenizer(nameOrFolder);
-  return (await chat?.render('test', [{ role: 'user', content: 'a\r\nb' }], namedTokens))?.text;
+  return chat?.render('test', [{ role: 'user', content: 'a\r\nb' }], namedTokens).text;
 }
 
 describe('a chat template', () => {

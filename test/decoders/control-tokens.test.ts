@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { withModelFiles } from '../../lib/io/model-files.js';
-import { readChatTemplate } from '../../lib/models/decoders/chat.js';
+import { readChatTemplate } from '../../lib/io/chat/read.js';
 import { PromptReader } from '../../lib/models/decoders/prompt.js';
 import { loadGenerator, loadTokenizer } from '../../lib/models/index.js';
 import type { ChatMessage, Prompt } from '../../lib/models/index.js';

@@ -124,7 +124,7 @@ describe('loadGenerator', () => {
 
   it('names what it does not support, before it reads any weight', async () => {
     const cases = [
-      [gpt2, { model_type: 'mamba' }, /model_type "mamba" is not supported, only "gpt2", "llama"/],
+      [gpt2, { model_type: 'mamba' }, /model_type "mamba" is not supported by loadGenerator, only .*"gpt2", .*"llama"/],
       [gpt2, { scale_attn_by_inverse_layer_idx: true }, /scale_attn_by_inverse_layer_idx true is not supported/],
       [gpt2, { n_head: 5 }, /32 does not split into 5 heads/],
       [llama, { rope_scaling: { rope_type: 'yarn', factor: 2 } }, /rope_scaling: rope_type "yarn" is not supported/],

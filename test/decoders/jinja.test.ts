@@ -3,8 +3,8 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { mock } from 'node:test';
 import { gunzipSync } from 'node:zlib';
-import { ChatTemplate } from '../../lib/models/decoders/chat.js';
-import { readMessages } from '../../lib/models/decoders/messages.js';
+import { ChatTemplate } from '../../lib/io/chat/template.js';
+import { readMessages } from '../../lib/io/chat/messages.js';
 import { fixturePath } from './fixtures.js';
 
 const { now, tokens, chats, constructs, templates } = JSON.parse(
@@ -17,7 +17,7 @@ const { now, tokens, chats, constructs, templates } = JSON.parse(
   templates: { name: string; template: string; texts: (string | null)[] }[];
 };
 
-const render = (template: string, messages: readonly object[]) =>
+const render = async (template: string, messages: readonly object[]) =>
   new ChatTemplate(template).render(
     'test',
     readMessages('test', messages, () => {}),

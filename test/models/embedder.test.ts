@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { cat, loadSafetensors, saveSafetensors, zeros } from '../../lib/index.js';
 import { loadEmbedder, QueueFullError } from '../../lib/models/index.js';
 import type { Embedder } from '../../lib/models/index.js';
-import { pack } from '../../lib/models/packed-tokens.js';
+import { pack } from '../../lib/models/text/packed-tokens.js';
 import { isMapped } from '../../lib/runtime/mapping.js';
 import { filesIn } from '../io/scratch.js';
 import { withStoppedClock } from '../support/clock.js';
@@ -211,7 +211,7 @@ describe('the embedder', () => {
     const refused: [file: string, edit: Edit, message: RegExp][] = [
       ['config.json', null, /has no config.json/],
       ['config.json', '{"model_type": "bert",', /config.json: is not valid JSON/],
-      ['config.json', { model_type: 'mpnet' }, /model_type "mpnet" is not supported, only "bert"/],
+      ['config.json', { model_type: 'xlnet' }, /model_type "xlnet" is not supported by loadEmbedder, only .*"bert"/],
       ['config.json', { model_type: 'constructor' }, /model_type "constructor" is not supported/],
       ['config.json', { hidden_act: 'mish' }, /hidden_act "mish" is not supported/],
       ['config.json', { position_embedding_type: 'relative_key' }, /"relative_key" is not supported/],

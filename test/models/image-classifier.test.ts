@@ -82,7 +82,7 @@ describe('the image classifier', () => {
       'tiny-vit',
       config,
       { model_type: 'swin' },
-      /model_type "swin" is not supported, only "resnet", "vit"/,
+      /model_type "swin" is not supported by loadImageClassifier, only .*"resnet", .*"vit"/,
     );
     await refuses('tiny-vit', config, { architectures: ['ViTModel'] }, /architecture "ViTModel" is not supported/);
     await refuses('tiny-vit', config, { num_channels: 1 }, /num_channels .* is not supported/);

@@ -101,7 +101,7 @@ describe('the reranker', () => {
     const refuses = (config: Edit, message: RegExp): Promise<void> =>
       assert.rejects(loadReranker(edited({ 'config.json': config, 'model.safetensors': null })), message);
     await assert.rejects(loadReranker(tinyBert), /architecture "BertModel" is not supported/);
-    await refuses({ model_type: 'deberta-v2' }, /model_type "deberta-v2" is not supported/);
+    await refuses({ model_type: 'xlnet' }, /model_type "xlnet" is not supported/);
     await refuses({ id2label: { 0: 'no', 1: 'yes' } }, /a reranker has 1 label, and this model has 2/);
     await refuses({ sbert_ce_default_activation_function: 'mine.Sigmoid' }, /"mine.Sigmoid" is not supported/);
     await refuses({ model_type: 'roberta', pad_token_id: 47 }, /pad_token_id must be a whole number from 0 to 46/);

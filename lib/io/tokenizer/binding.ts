@@ -10,6 +10,7 @@ export interface NativeEncoding {
   getTypeIds(): number[];
   /** In code points. */
   getOffsets(): [number, number][];
+  getWordIds(): (number | null)[];
   tokenToWord(token: number): number | null;
 }
 

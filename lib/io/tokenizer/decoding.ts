@@ -66,8 +66,13 @@ export class Decoding {
     this.hasByteTokens = steps.some(({ type }) => type === 'ByteFallback');
   }
 
+  /** One more than the largest id. */
+  get size(): number {
+    return this.listed().ends.length;
+  }
+
   tokenOf(id: number): string | undefined {
-    const { tokens, ends } = (this.vocabulary ??= this.remote.runSync('decode', [{ kind: 'vocabulary' }])[0]);
+    const { tokens, ends } = this.listed();
     if (id < 0 || id >= ends.length) return undefined;
     return tokens.slice(id === 0 ? 0 : ends[id - 1], ends[id]) || undefined;
   }
@@ -90,6 +95,10 @@ export class Decoding {
   streamedTextOf(op: string, ids: readonly number[], skipSpecialTokens: boolean): string {
     const tokens = this.tokensOf(skipSpecialTokens ? ids.filter((id) => !this.specialIds.has(id)) : ids);
     return this.join(op, this.hasByteTokens ? withWholeCharacters(tokens) : tokens);
+  }
+
+  private listed(): Vocabulary {
+    return (this.vocabulary ??= this.remote.runSync('decode', [{ kind: 'vocabulary' }])[0]);
   }
 
   private tokensOf(ids: readonly number[]): string[] {

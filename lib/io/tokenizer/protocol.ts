@@ -48,6 +48,7 @@ export interface EncodeTask {
   /** The text is the start of a longer one. The answer is then undefined unless the rest cannot change it. */
   readonly isCut?: boolean;
   readonly withOffsets?: boolean;
+  readonly withWords?: boolean;
   /** The ids of control tokens, and the sorted spans in which they are only text. */
   readonly guard?: { readonly control: readonly number[]; readonly plain: readonly Span[] };
 }
@@ -57,6 +58,8 @@ export interface Tokens {
   readonly ids: number[];
   /** A start and an end for each token, in UTF-16 code units. */
   readonly offsets?: Uint32Array;
+  /** The number of each token's word. */
+  readonly words?: (number | null)[];
 }
 
 export type Task =

@@ -7,6 +7,7 @@ import { tokenizerClasses } from './classes.js';
 import type { Source, SourceFile } from './protocol.js';
 import { connect, RemoteTokenizer } from './remote.js';
 import { Tokenizer } from './tokenizer.js';
+import type { TokenizerSettings } from './tokenizer.js';
 
 /** Where a model has no limit, transformers writes 1e30. */
 const maxStatedLength = 2 ** 31;
@@ -24,7 +25,7 @@ const rules: SettingRules = {
     ['language', 'task', 'predict_timestamps'],
   ].flat(),
   inert: [
-    // The generator reads these.
+    // The reader of the chat template takes these.
     ['chat_template', 'chat_control_tokens', 'sanitize_control_tokens'],
     // Left over from the last call before saving. Each call sets its own.
     ['max_length', 'stride', 'truncation_strategy', 'pad_to_multiple_of', 'pad_token_type_id'],
@@ -117,6 +118,7 @@ export interface Loading {
   readonly meanwhile?: () => Promise<void>;
   /** False saves time for a model that writes no text. */
   readonly willDecode?: boolean;
+  readonly chat?: TokenizerSettings['chat'];
 }
 
 /** `positions` is the most that the model can take, whatever its tokenizer's files say. */
@@ -124,7 +126,7 @@ export async function readTokenizer(
   files: ModelFiles,
   positions = Infinity,
   changes: TokenizerChanges = {},
-  { meanwhile = async (): Promise<void> => {}, willDecode = true }: Loading = {},
+  { meanwhile = async (): Promise<void> => {}, willDecode = true, chat }: Loading = {},
 ): Promise<Tokenizer> {
   const source = await readSource(files, changes);
   const settings = new Config(source.settings.source, source.settings.fields);
@@ -146,5 +148,5 @@ export async function readTokenizer(
   await Promise.allSettled(work);
   const [description, vocabulary] = await Promise.all(work);
   const cleansUpSpaces = cleansUp && (alsoForBpe || !description.isBpe);
-  return new Tokenizer(remote, description, { ...known, cleansUpSpaces, vocabulary });
+  return new Tokenizer(remote, description, { ...known, cleansUpSpaces, vocabulary, chat });
 }

@@ -10,6 +10,17 @@ export interface Encoding {
    * special tokens that were added have `[0, 0]`.
    */
   offsets?: [start: number, end: number][];
+  /** With the option `wordIds`: the number of each token's word in its own text, or null for an added special token. */
+  wordIds?: (number | null)[];
+  /** With the option `sequenceIds`: 0 for a token of the first text, 1 for the second, or null for an added special token. */
+  sequenceIds?: (number | null)[];
+}
+
+/** Which optional fields an `Encoding` is to have. */
+export interface EncodingDetails {
+  offsets?: boolean;
+  wordIds?: boolean;
+  sequenceIds?: boolean;
 }
 
 /** A special token's id, or the place of the first or second text. */
@@ -19,14 +30,19 @@ export function specialCount(template: readonly TemplatePart[]): number {
   return template.filter((part) => 'special' in part).length;
 }
 
-export function fill(template: readonly TemplatePart[], texts: readonly Tokens[], withOffsets: boolean): Encoding {
-  const encoding: Encoding = { ids: [], typeIds: [], ...(withOffsets && { offsets: [] }) };
+export function fill(template: readonly TemplatePart[], texts: readonly Tokens[], details: EncodingDetails): Encoding {
+  const encoding: Encoding = { ids: [], typeIds: [] };
+  if (details.offsets) encoding.offsets = [];
+  if (details.wordIds) encoding.wordIds = [];
+  if (details.sequenceIds) encoding.sequenceIds = [];
   for (const part of template) {
-    const { ids, offsets }: Tokens = 'special' in part ? { ids: [part.special] } : texts[part.text];
+    const { ids, offsets, words }: Tokens = 'special' in part ? { ids: [part.special] } : texts[part.text];
     for (let at = 0; at < ids.length; at++) {
       encoding.ids.push(ids[at]);
       encoding.typeIds.push(part.type);
       encoding.offsets?.push(offsets ? [offsets[2 * at], offsets[2 * at + 1]] : [0, 0]);
+      encoding.wordIds?.push(words?.[at] ?? null);
+      encoding.sequenceIds?.push('text' in part ? part.text : null);
     }
   }
   return encoding;

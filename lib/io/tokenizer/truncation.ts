@@ -4,7 +4,7 @@ import type { EncodeTask, Tokens } from './protocol.js';
 /** Yields each task for the tokenizer process, and goes on with its answer. A caller may wait for that, or block. */
 export type Reading<Result> = Generator<EncodeTask, Result, Tokens | undefined>;
 
-export type ReadOptions = Pick<EncodeTask, 'fromEnd' | 'withOffsets' | 'guard'>;
+export type ReadOptions = Pick<EncodeTask, 'fromEnd' | 'withOffsets' | 'withWords' | 'guard'>;
 
 /** The most UTF-16 code units of a text that are tokenized. The library needs some hundred bytes for each. */
 export const maxReadLength = 1 << 21;
@@ -30,9 +30,26 @@ export function* keptTokens(op: string, text: string, count: number, options: Re
   }
 }
 
-function keep({ ids, offsets }: Tokens, count: number, fromEnd: boolean | undefined): Tokens {
-  const start = fromEnd ? ids.length - count : 0;
-  return { ids: ids.slice(start, start + count), offsets: offsets?.subarray(2 * start, 2 * (start + count)) };
+function sliceTokens({ ids, offsets, words }: Tokens, start: number, end: number): Tokens {
+  return {
+    ids: ids.slice(start, end),
+    offsets: offsets?.subarray(2 * start, 2 * end),
+    words: words?.slice(start, end),
+  };
+}
+
+function keep(tokens: Tokens, count: number, fromEnd: boolean | undefined): Tokens {
+  const start = fromEnd ? tokens.ids.length - count : 0;
+  return sliceTokens(tokens, start, start + count);
+}
+
+/** Runs of `room` tokens that cover a text, of which each repeats `stride` tokens of the one before. */
+export function* windowsOf(tokens: Tokens, room: number, stride: number, fromEnd: boolean): Generator<Tokens> {
+  const { length } = tokens.ids;
+  for (let start = 0, end = -1; end < length; start += room - stride) {
+    end = Math.min(start + room, length);
+    yield fromEnd ? sliceTokens(tokens, length - end, length - start) : sliceTokens(tokens, start, end);
+  }
 }
 
 /** Python's `longest_first`: the shorter keeps up to half of the room, and the longer has the rest. */

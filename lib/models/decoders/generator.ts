@@ -1,10 +1,6 @@
-import { checkSignal, untilAborted } from '../../io/signal.js';
 import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
-import { onAbort } from '../../serving/abort.js';
-import { QueueFullError } from '../../serving/scheduler.js';
-import { currentObservers, runDetached } from '../../support/observers.js';
-import { checkOptions } from '../../tensor/arguments.js';
-import type { ModelStats } from '../runner.js';
+import { ServedModel } from '../served-model.js';
+import { StepRunner } from '../step-runner.js';
 import type { GenerationConfig } from './generation-config.js';
 import { interruptible } from './interruptible.js';
 import type { LanguageModel } from './language-model.js';
@@ -40,21 +36,21 @@ const defaultMaxTokens = 256;
 const leastTemperature = 1e-30;
 
 /** Continues a text or a chat. Concurrent calls take turns, a step at a time. Get one from `loadGenerator`. */
-export class TextGenerator {
-  readonly module: LanguageModel;
+export class TextGenerator extends ServedModel<LanguageModel> {
   readonly tokenizer: Tokenizer;
   readonly #settings: GeneratorSettings;
   readonly #stepper: Stepper;
-  readonly #pending = new Set<AbortController>();
-  #refusedCalls = 0;
-  #disposed = false;
+  readonly #runner: StepRunner;
 
   /** @internal */
   constructor(module: LanguageModel, tokenizer: Tokenizer, settings: GeneratorSettings) {
-    this.module = module;
+    const stepper = new Stepper(module);
+    const runner = new StepRunner({ op: 'generate', name: 'generator' }, stepper, settings.maxQueue);
+    super(module, runner);
     this.tokenizer = tokenizer;
     this.#settings = settings;
-    this.#stepper = new Stepper(module);
+    this.#stepper = stepper;
+    this.#runner = runner;
   }
 
   /** Whether the model has a chat template, and so takes messages. */
@@ -75,36 +71,6 @@ export class TextGenerator {
   stream(prompt: Prompt, options?: GenerateOptions): AsyncGenerator<string, Generation, undefined> {
     const controller = new AbortController();
     return interruptible(this.#pieces(prompt, options, controller), () => controller.abort());
-  }
-
-  /** Compiles the kernels and prepares the weights. After it, no prompt compiles or falls back to eager kernels. */
-  async warmup(options?: { signal?: AbortSignal }): Promise<void> {
-    const { signal } = checkOptions('warmup', options, ['signal']);
-    this.#checkUsable('warmup', signal);
-    await untilAborted(this.#stepper.ready(), signal);
-    this.#checkUsable('warmup', signal);
-    await untilAborted(this.#stepper.rehearse().data(), signal);
-  }
-
-  /** The totals of the compiled step, which is called once for each new token or part of a prompt, and the queue's. */
-  stats(): ModelStats {
-    return { ...this.#stepper.stats(), pendingCalls: this.#pending.size, refusedCalls: this.#refusedCalls };
-  }
-
-  /** Lets go of the weights now. Never required. Calls that have not finished then fail. */
-  dispose(): void {
-    this.#disposed = true;
-    for (const controller of this.#pending) controller.abort(usedAfterDispose('generate'));
-    for (const weight of Object.values(this.module.stateDict())) weight.dispose();
-  }
-
-  [Symbol.dispose](): void {
-    this.dispose();
-  }
-
-  #checkUsable(op: string, signal: AbortSignal | undefined): void {
-    checkSignal(op, signal);
-    if (this.#disposed) throw usedAfterDispose(op);
   }
 
   async *#pieces(
@@ -138,32 +104,18 @@ export class TextGenerator {
     }
   }
 
-  /** Gives the work a place in the queue until it ends or `controller` aborts. */
-  async #call(
+  #call(
     op: string,
     prompt: Prompt,
     settings: Settings,
     controller: AbortController,
     emit: (piece: string) => void,
   ): Promise<Generation> {
-    const { signal } = settings;
-    const { maxQueue, prompts } = this.#settings;
-    this.#checkUsable(op, signal);
-    if (this.#pending.size >= maxQueue) {
-      this.#refusedCalls++;
-      throw new QueueFullError(op, maxQueue);
-    }
-    const tokenizing = prompts.read(op, prompt, settings.allowControlTokens, controller.signal);
-    const stopListening = signal && onAbort(signal, () => controller.abort(signal.reason));
-    const leave = (): void => {
-      this.#pending.delete(controller);
-      stopListening?.();
+    const work = async (signal: AbortSignal): Promise<Generation> => {
+      const tokens = await this.#settings.prompts.read(op, prompt, settings.allowControlTokens, signal);
+      return await this.#write(op, tokens, settings, signal, emit);
     };
-    this.#pending.add(controller);
-    controller.signal.addEventListener('abort', leave);
-    const work = async (): Promise<Generation> => this.#write(op, await tokenizing, settings, controller.signal, emit);
-    // Steps must not inherit the async context, and with it the recorder, of a compiled caller.
-    return await untilAborted(runDetached(currentObservers(), work), controller.signal).finally(leave);
+    return this.#runner.run(op, settings.signal, work, controller);
   }
 
   async #write(
@@ -265,8 +217,4 @@ function tokensToAdd(op: string, promptLength: number, { maxTokens, maxLength }:
   throw new RangeError(
     `${op}: the prompt leaves no room in the model's max_length of ${maxLength} tokens: give maxTokens`,
   );
-}
-
-function usedAfterDispose(op: string): Error {
-  return new TypeError(`${op}: the generator is used after dispose()`);
 }

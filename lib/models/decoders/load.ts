@@ -1,23 +1,17 @@
+import { readChatTemplate } from '../../io/chat/read.js';
 import type { HubOptions } from '../../io/hub/snapshot.js';
 import { Config } from '../../io/json.js';
-import { hubOptionNames, withModelFiles } from '../../io/model-files.js';
-import type { Entry } from '../../io/safetensors/header.js';
-import { readSafetensors } from '../../io/safetensors/load.js';
-import { expectTokenizer, readTokenizer } from '../../io/tokenizer/read.js';
-import { checkLimit } from '../../serving/scheduler.js';
-import { sameItems } from '../../support/collections.js';
-import { messageOf } from '../../support/describe.js';
-import { checkDevice, checkFlag, checkOptions } from '../../tensor/arguments.js';
-import type { Device, Tensor } from '../../tensor/index.js';
-import { findWeights } from '../loading.js';
-import { checkQuantization, quantizeWeights } from '../quantize.js';
+import { readTokenizer } from '../../io/tokenizer/read.js';
+import { describeValue } from '../../support/describe.js';
+import type { Device } from '../../tensor/index.js';
+import { loadModel } from '../load.js';
+import type { Checkpoint } from '../load.js';
 import type { Quantization } from '../quantize.js';
-import { decoderArchitecture } from './architectures.js';
-import type { DecoderArchitecture } from './architectures.js';
-import { readChatTemplate } from './chat.js';
+import { savedClasses } from '../tasks.js';
+import { loadWeights, underHead } from '../weights.js';
 import { readGenerationConfig, readIds } from './generation-config.js';
 import { TextGenerator } from './generator.js';
-import type { LanguageModel } from './language-model.js';
+import { LanguageModel } from './language-model.js';
 import { PromptReader } from './prompt.js';
 
 export interface GeneratorOptions extends HubOptions {
@@ -32,74 +26,37 @@ export interface GeneratorOptions extends HubOptions {
   mmap?: boolean;
 }
 
-async function areEqual(first: Tensor | undefined, second: Tensor | undefined): Promise<boolean> {
-  if (first === undefined || second === undefined || !sameItems(first.shape, second.shape)) return false;
-  const [differs] = await first.ne(second).any().data();
-  return differs === 0;
+function checkUntiedHead(config: Config): void {
+  const saved = savedClasses(config);
+  if (saved.length === 0 || saved.some((name) => /(?:ForCausalLM|LMHeadModel)$/.test(name))) return;
+  throw config.error(
+    `the architecture ${describeValue(saved[0])} has no head, and tie_word_embeddings is false: load a checkpoint that was saved ForCausalLM`,
+  );
 }
 
-async function loadWeights(
-  module: LanguageModel,
-  { convert }: DecoderArchitecture,
-  path: string,
-  stored: Readonly<Record<string, Tensor>>,
-): Promise<void> {
-  const entries = Object.entries(stored).map(([key, weight]) => convert(key, weight));
-  const weights = new Map(entries.filter((entry) => entry !== undefined));
-  // Some checkpoints hold a tied table twice. A head that differs is kept, whatever the config says, as in transformers.
-  const table = Object.entries(module.stateDict()).find(([, weight]) => weight === module.lm_head.weight)?.[0];
-  const head = 'lm_head.weight';
-  if (table !== undefined && table !== head && (await areEqual(weights.get(table), weights.get(head))))
-    weights.delete(head);
-  try {
-    module.loadStateDict(Object.fromEntries(weights));
-  } catch (cause) {
-    throw new Error(`${path}: is not the model that config.json describes: ${messageOf(cause)}`, { cause });
-  }
-}
-
-/** Takes the name of a model on the hub, or a folder. */
-export async function loadGenerator(nameOrFolder: string, options?: GeneratorOptions): Promise<TextGenerator> {
-  const op = 'loadGenerator';
-  const checked = checkOptions(op, options, [
-    'device',
-    'maxBatchTokens',
-    'maxQueue',
-    'quantize',
-    'mmap',
-    ...hubOptionNames,
-  ]);
-  const { device = 'cpu', maxBatchTokens = 128, maxQueue = 64, quantize, mmap, signal } = checked;
-  checkLimit(op, 'maxBatchTokens', maxBatchTokens);
-  checkLimit(op, 'maxQueue', maxQueue);
-  checkQuantization(op, quantize);
-  if (mmap !== undefined) checkFlag(op, 'mmap', mmap);
-  // A device that is not there, like a model that is not supported, is refused before the weights are downloaded.
-  checkDevice(device);
-
-  expectTokenizer();
-  return await withModelFiles(op, { nameOrFolder, probe: 'config.json' }, checked, async (files) => {
-    const config = await files.config('config.json');
-    const architecture = decoderArchitecture(config);
-    const module = architecture.create(config);
-    const generation = await files.find('generation_config.json');
-    // Older models keep these settings in config.json, which transformers reads only if it has to.
-    const settings = generation === undefined ? config : await Config.read(generation);
-    const defaults = readGenerationConfig(settings, module.lm_head.weight.size(0));
-    const startToken = readIds(settings.has('bos_token_id') ? settings : config, 'bos_token_id').at(0);
-    const template = await readChatTemplate(files);
-    const meanwhile = async (): Promise<void> => {
-      const path = await findWeights(files, config);
+async function build(checkpoint: Checkpoint<'loadGenerator'>): Promise<TextGenerator> {
+  const { files, config, architecture, settings } = checkpoint;
+  const module = new LanguageModel(architecture.decoder.create(config));
+  const { vocabularySize, hiddenSize, tied } = module.model.config;
+  if (!tied) checkUntiedHead(config);
+  const path = await files.find('generation_config.json');
+  // Older models keep these settings in config.json, which transformers reads only if it has to.
+  const generation = path === undefined ? config : await Config.read(path);
+  const defaults = readGenerationConfig(generation, vocabularySize);
+  const startToken = readIds(generation.has('bos_token_id') ? generation : config, 'bos_token_id').at(0);
+  const chat = await readChatTemplate(files);
+  const meanwhile = (): Promise<void> =>
+    loadWeights(module, checkpoint, {
+      ...underHead(architecture.decoder, 'model', { lm_head: 'lm_head' }),
       // A tied table is never packed, and each step reads all of it. That is faster from huge pages than from a mapping.
-      const mapping =
-        mmap ??
-        (files.cannotChange && ((entry: Entry): boolean => !sameItems(entry.shape, module.lm_head.weight.shape)));
-      await loadWeights(module, architecture, path, await readSafetensors(path, device, signal, mapping));
-      module.to(device);
-      if (quantize !== undefined) await quantizeWeights(module, signal);
-    };
-    const tokenizer = await readTokenizer(files, module.positions, {}, { meanwhile });
-    const prompts = new PromptReader(tokenizer, template, module.positions, startToken);
-    return new TextGenerator(module, tokenizer, { prompts, defaults, maxBatchTokens, maxQueue });
-  });
+      unmappedShape: [vocabularySize, hiddenSize],
+    });
+  const tokenizer = await readTokenizer(files, module.positions, {}, { meanwhile, chat });
+  const prompts = new PromptReader(tokenizer, chat, module.positions, startToken);
+  return new TextGenerator(module, tokenizer, { ...settings, prompts, defaults });
+}
+
+/** @internal */
+export function load(nameOrFolder: string, options?: GeneratorOptions): Promise<TextGenerator> {
+  return loadModel('loadGenerator', nameOrFolder, options, build);
 }

@@ -1,9 +1,9 @@
 // From a text or messages to the tokens that the model continues.
 import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
 import { describeValue } from '../../support/describe.js';
-import type { ChatTemplate, RenderedChat } from './chat.js';
-import { readMessages } from './messages.js';
-import type { ChatMessage } from './messages.js';
+import type { ChatTemplate, RenderedChat } from '../../io/chat/template.js';
+import { readMessages } from '../../io/chat/messages.js';
+import type { ChatMessage } from '../../io/chat/messages.js';
 
 /** A text to continue, or a chat to answer. */
 export type Prompt = string | readonly ChatMessage[];
@@ -38,15 +38,14 @@ export class PromptReader {
     const isText = typeof prompt === 'string';
     const { text, untrusted } = isText
       ? { text: prompt, untrusted: [[0, prompt.length] as const] }
-      : await this.render(op, prompt);
+      : this.render(op, prompt);
     this.checkLength(op, text.length);
-    const named = Object.values(tokenizer.namedTokens);
     const ids = await tokenizer.encodePrompt(op, text, {
       // A template has put in the special tokens itself.
       addSpecialTokens: isText,
       limit: positions,
       plain: (allowControlTokens ?? isText) ? [] : untrusted,
-      alsoControl: (token) => named.includes(token) || (!isText && template?.isControl(token) === true),
+      alsoControl: tokenizer.controlsOf(isText ? undefined : template),
       signal,
     });
     if (ids.length >= positions) {
@@ -57,7 +56,7 @@ export class PromptReader {
     return [startToken];
   }
 
-  private render(op: string, messages: readonly ChatMessage[]): Promise<RenderedChat> {
+  private render(op: string, messages: readonly ChatMessage[]): RenderedChat {
     if (!Array.isArray(messages)) {
       throw new TypeError(`${op}: expected a string or an array of messages, not ${describeValue(messages)}`);
     }

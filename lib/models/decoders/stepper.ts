@@ -6,6 +6,7 @@ import { precompile } from '../../capture/precompile.js';
 import type { KVCache } from '../../nn/kv-cache.js';
 import { tensor } from '../../tensor/index.js';
 import type { Tensor } from '../../tensor/index.js';
+import type { Engine } from '../runner.js';
 import type { LanguageModel } from './language-model.js';
 
 /** A step that has been queued. */
@@ -34,7 +35,7 @@ const maxRunningSteps = 2;
  */
 const firstCall = { cached: 2, added: 3 };
 
-export class Stepper {
+export class Stepper implements Engine {
   private readonly step: Compiled<Step>;
   private readonly waiting: (() => void)[] = [];
   private running = 0;
@@ -50,7 +51,7 @@ export class Stepper {
   }
 
   ids(tokens: readonly number[]): Tensor {
-    return tensor([[...tokens]], { dtype: 'int64', device: this.module.lm_head.weight.device });
+    return tensor([[...tokens]], { dtype: 'int64', device: this.module.device });
   }
 
   /** Queues a step when its turn has come. Turns go in the order of asking, so streams alternate. */
@@ -74,14 +75,14 @@ export class Stepper {
     }
   }
 
-  /** Resolves when the kernels are compiled. */
-  ready(): Promise<void> {
+  *warmup(): Iterable<Promise<unknown>> {
     this.start();
-    return this.step.ready();
+    yield this.step.ready();
+    yield this.rehearse().data();
   }
 
   /** A step of the first call's sizes, which prepares the weights. */
-  rehearse(): Tensor {
+  private rehearse(): Tensor {
     const cache = this.module.createCache();
     const { cached, added } = firstCall;
     const filler = cache.tensors[0].slice(2, 0, cached);

@@ -107,13 +107,22 @@ export class Engine {
     return listVocabulary(path, parseVocab(path, readSaved(this.source).tables), added);
   }
 
-  async encode({ text, count, fromEnd, isCut, withOffsets, guard }: EncodeTask): Promise<Tokens | undefined> {
+  async encode({
+    text,
+    count,
+    fromEnd,
+    isCut,
+    withOffsets,
+    withWords,
+    guard,
+  }: EncodeTask): Promise<Tokens | undefined> {
     if (guard !== undefined) return { ids: (await this.encodeGuarded(text, guard)).slice(0, count) };
     const { ids, encoding } = await this.splitter.split(text);
     if (isCut && !isSettled(encoding, count)) return undefined;
     const start = fromEnd ? Math.max(0, ids.length - count) : 0;
     const offsets = withOffsets ? offsetsOf(text, encoding).slice(2 * start, 2 * (start + count)) : undefined;
-    return { ids: ids.slice(start, start + count), offsets };
+    const words = withWords ? encoding.getWordIds().slice(start, start + count) : undefined;
+    return { ids: ids.slice(start, start + count), offsets, words };
   }
 
   decode(tokens: readonly string[]): string {

@@ -1,0 +1,68 @@
+import type { Module } from '../../nn/index.js';
+import { checkArity } from '../../tensor/arguments.js';
+import type { Tensor } from '../../tensor/index.js';
+import { toPacked, toPadded } from '../text/packed-tokens.js';
+import type { PackedTokens } from '../text/packed-tokens.js';
+import { checkTokens } from '../text/token-inputs.js';
+import { attendPacked, attendPadded } from './attend.js';
+import type { Attend } from './attend.js';
+import type { Positions } from './rotary.js';
+import { Transformer } from './transformer.js';
+import type { TransformerConfig, TransformerKeys } from './transformer.js';
+
+export interface TextEncoder extends Module {
+  readonly hiddenSize: number;
+  /** The most tokens that it takes. */
+  readonly positions: number;
+  /** @internal The token that takes no position, if there is one. */
+  readonly padId?: number;
+  /** The last hidden state, [batch, length, hiddenSize]. The inputs are [batch, length], padded on the right. */
+  forward(ids: Tensor, mask: Tensor, typeIds?: Tensor): Tensor;
+  /** @internal The same for texts that lie end to end, [tokens, hiddenSize]. */
+  forwardPacked?(tokens: PackedTokens): Tensor;
+}
+
+/** @internal The last hidden state, [tokens, hiddenSize]. An encoder that cannot take packed texts gets them padded. */
+export function encodePacked(encoder: TextEncoder, tokens: PackedTokens): Tensor {
+  if (encoder.forwardPacked !== undefined) return encoder.forwardPacked(tokens);
+  const [ids, typeIds] = [tokens.ids, tokens.typeIds].map((values) => toPadded(tokens, values));
+  return toPacked(tokens, encoder.forward(ids, tokens.isToken.to('int32'), typeIds));
+}
+
+export interface EncoderConfig extends TransformerConfig {
+  /** A token that is not counted, and has the position before the first, as in RoBERTa. */
+  readonly padId?: number;
+}
+
+/** A transformer that reads whole texts. */
+export class TransformerEncoder extends Transformer implements TextEncoder {
+  /** @internal */
+  readonly padId: number | undefined;
+
+  constructor(config: EncoderConfig, keys: TransformerKeys) {
+    checkArity('TransformerEncoder', arguments, 2);
+    super(config, keys);
+    this.padId = config.padId;
+  }
+
+  /** The last hidden state, [batch, length, hiddenSize]. The inputs are [batch, length], padded on the right. */
+  forward(ids: Tensor, mask: Tensor, typeIds?: Tensor): Tensor {
+    checkTokens(ids, mask, typeIds, this.positions);
+    return this.#encode(ids, typeIds, this.#positionsOf(ids), attendPadded(mask));
+  }
+
+  /** @internal */
+  forwardPacked(tokens: PackedTokens): Tensor {
+    return this.#encode(tokens.ids, tokens.typeIds, tokens.positions, attendPacked(tokens));
+  }
+
+  #encode(ids: Tensor, typeIds: Tensor | undefined, positions: Positions, attend: Attend): Tensor {
+    return this.transform(this.embed(ids, positions, typeIds), positions, () => ({ attend }));
+  }
+
+  #positionsOf(ids: Tensor): Positions {
+    if (this.padId === undefined) return { start: 0, length: ids.size(1) };
+    const isCounted = ids.ne(this.padId);
+    return isCounted.cumsum(1).mul(isCounted).sub(1);
+  }
+}

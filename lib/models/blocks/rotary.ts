@@ -1,0 +1,62 @@
+// Rotary position embeddings.
+import { Module } from '../../nn/index.js';
+import { isDType } from '../../support/dtype.js';
+import { arange, cat, tensor } from '../../tensor/index.js';
+import type { Device, DType, Tensor } from '../../tensor/index.js';
+
+/** Each token's position, or a run of positions that all rows of a batch share. */
+export type Positions = Tensor | { readonly start: number; readonly length: number };
+
+export interface RotaryConfig {
+  /**
+   * By how many radians each pair of a head's features turns from one position to the next. Features past the pairs
+   * that it covers do not turn.
+   */
+  readonly frequencies: readonly number[];
+  /** Multiplies the features that turn, as YaRN does. */
+  readonly gain?: number;
+}
+
+/** Turns [..., tokens, heads, features] by the tokens' positions. */
+export type Rotate = (input: Tensor) => Tensor;
+
+/** @internal It has no state to load, and is a module so that it follows its model to a device. */
+export class Rotary extends Module {
+  #counting: Tensor;
+  /** [2, pairs]. The first half's are negative, which gives its sines their sign. */
+  #frequencies: Tensor;
+  readonly #gain: number;
+
+  constructor({ frequencies, gain = 1 }: RotaryConfig, positions: number) {
+    super();
+    this.#counting = arange(positions, { dtype: 'float32' });
+    this.#frequencies = tensor([frequencies.map((frequency) => -frequency), [...frequencies]]);
+    this.#gain = gain;
+  }
+
+  override to(target: Device | DType): this {
+    super.to(target);
+    // Positions and angles need all of float32's bits.
+    if (!isDType(target))
+      [this.#counting, this.#frequencies] = [this.#counting.to(target), this.#frequencies.to(target)];
+    return this;
+  }
+
+  /** A feature pairs with the one at its place in the other half. */
+  at(positions: Positions): Rotate {
+    const counted =
+      'start' in positions ? this.#counting.narrow(0, positions.start, positions.length) : positions.float();
+    const angles = counted.unsqueeze(-1).unsqueeze(-1).unsqueeze(-1).mul(this.#frequencies);
+    const [cos, sin] = [angles.cos(), angles.sin()].map((wave) => (this.#gain === 1 ? wave : wave.mul(this.#gain)));
+    const width = 2 * this.#frequencies.size(1);
+    const turn: Rotate = (input) => {
+      const halves = input.unflatten(-1, [2, -1]);
+      return halves
+        .mul(cos)
+        .add(halves.flip([-2]).mul(sin))
+        .flatten(-2);
+    };
+    return (input) =>
+      input.size(-1) === width ? turn(input) : cat([turn(input.slice(-1, 0, width)), input.slice(-1, width)], -1);
+  }
+}

@@ -1,0 +1,45 @@
+// What the config.json of any architecture says in the same way.
+import type { Config } from '../../io/json.js';
+import { checkArity } from '../../tensor/arguments.js';
+import type { Tensor } from '../../tensor/index.js';
+
+export type Activation = (input: Tensor) => Tensor;
+
+export const maxLayers = 1024;
+
+/** The most that the attention kernel takes. */
+const maxHeadSize = 1024;
+
+const activations: Readonly<Record<string, Activation>> = {
+  gelu: (input) => input.gelu(),
+  gelu_new: (input) => input.gelu({ approximate: 'tanh' }),
+  gelu_pytorch_tanh: (input) => input.gelu({ approximate: 'tanh' }),
+  relu: (input) => input.relu(),
+  silu: (input) => input.silu(),
+  swish: (input) => input.silu(),
+};
+
+/** The activation that a setting names, as transformers spells it. */
+export function readActivation(config: Config, key: string, byDefault: string): Activation {
+  checkArity('readActivation', arguments, 3);
+  return activations[config.oneOf(key, Object.keys(activations), byDefault)];
+}
+
+/** The size of a head. */
+export function splitIntoHeads(config: Config, hiddenSize: number, heads: number): number {
+  if (hiddenSize % heads !== 0) throw config.error(`a hidden size of ${hiddenSize} does not split into ${heads} heads`);
+  if (hiddenSize / heads > maxHeadSize) throw config.error(`heads of over ${maxHeadSize} features are not supported`);
+  return hiddenSize / heads;
+}
+
+/** Reads `hidden_size`, `num_attention_heads`, `num_key_value_heads` and `head_dim`. The last two may be absent. */
+export function readHeads(config: Config): { hiddenSize: number; heads: number; keyHeads: number; headSize: number } {
+  checkArity('readHeads', arguments, 1);
+  const [hiddenSize, heads] = [config.count('hidden_size'), config.count('num_attention_heads')];
+  const keyHeads = config.count('num_key_value_heads', heads);
+  if (heads % keyHeads !== 0) throw config.error(`${heads} heads do not share ${keyHeads} key/value heads evenly`);
+  const headSize = config.has('head_dim')
+    ? config.count('head_dim', undefined, maxHeadSize)
+    : splitIntoHeads(config, hiddenSize, heads);
+  return { hiddenSize, heads, keyHeads, headSize };
+}

@@ -1,0 +1,37 @@
+// The loader that every task goes through.
+import type { Config } from '../io/json.js';
+import { withModelFiles } from '../io/model-files.js';
+import type { ModelFiles } from '../io/model-files.js';
+import { expectTokenizer } from '../io/tokenizer/read.js';
+import { checkModelOptions } from './options.js';
+import type { ModelOptions, ModelSettings } from './options.js';
+import { chooseArchitecture, tasks } from './tasks.js';
+import type { ArchitectureFor, Task, TaskName } from './tasks.js';
+
+/** A model whose config.json fits a task. Its weights have not been fetched. */
+export interface Checkpoint<Name extends TaskName = TaskName> {
+  readonly files: ModelFiles;
+  readonly config: Config;
+  readonly architecture: ArchitectureFor<Name>;
+  readonly settings: ModelSettings;
+}
+
+/**
+ * Checks the options, finds the files and the architecture, and hands them to `build`. That reads and checks all other
+ * settings before it calls `loadWeights`, so that a refusal costs no download.
+ */
+export async function loadModel<Name extends TaskName, Options extends ModelOptions, Model>(
+  name: Name,
+  nameOrFolder: string,
+  options: Options | undefined,
+  build: (checkpoint: Checkpoint<Name>) => Promise<Model>,
+  ownOptions: readonly (keyof Options & string)[] = [],
+): Promise<Model> {
+  const task: Task = tasks[name];
+  const settings = checkModelOptions(name, options, ownOptions, task.defaults);
+  if (task.hasTokenizer) expectTokenizer();
+  return await withModelFiles(name, { nameOrFolder, probe: 'config.json' }, settings, async (files) => {
+    const config = await files.config('config.json');
+    return await build({ files, config, architecture: await chooseArchitecture(name, config), settings });
+  });
+}

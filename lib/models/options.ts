@@ -1,0 +1,58 @@
+// The options that the loaders share.
+import type { HubOptions } from '../io/hub/snapshot.js';
+import { hubOptionNames } from '../io/model-files.js';
+import { checkLimit, defaultMaxQueue } from '../serving/scheduler.js';
+import { checkDevice, checkFlag, checkOptions } from '../tensor/arguments.js';
+import type { Device } from '../tensor/index.js';
+import { checkQuantization } from './quantize.js';
+import type { Quantization } from './quantize.js';
+import type { RunnerSettings } from './runner.js';
+import type { Task } from './tasks.js';
+
+export interface ModelOptions extends HubOptions {
+  device?: Device;
+  /**
+   * The most tokens in one run. A longer text runs alone. An image counts one for each 16 x 16 pixels that the model
+   * sees. The default is 2048.
+   */
+  maxBatchTokens?: number;
+  /** The most calls that wait or run. Further ones fail with a `QueueFullError`. The default is 1024. */
+  maxQueue?: number;
+  /**
+   * Maps the weights in place of reading them. They must then not be written to while the model lives. The default is
+   * true for a model from the hub, whose files never change, and false for a folder.
+   */
+  mmap?: boolean;
+  /** Keeps the weights of the linear layers in 8 bits. */
+  quantize?: Quantization;
+}
+
+export type ModelSettings = ModelOptions & RunnerSettings;
+
+const sharedNames = ['device', 'maxBatchTokens', 'maxQueue', 'mmap', 'quantize', ...hubOptionNames] as const;
+
+/** The scheduler adds sizes up and takes them away, which it cannot do with an infinite one. */
+const mostBatchTokens = 2 ** 31;
+
+/** `ownNames` are the task's other options, which it checks itself. */
+export function checkModelOptions<Options extends ModelOptions>(
+  op: string,
+  options: Options | undefined,
+  ownNames: readonly (keyof Options & string)[],
+  defaults: Task['defaults'] = {},
+): ModelSettings {
+  const checked: ModelOptions = checkOptions(op, options, [...sharedNames, ...ownNames]);
+  const { device = 'cpu', mmap, quantize } = checked;
+  const { maxBatchTokens = defaults.maxBatchTokens ?? 2048, maxQueue = defaults.maxQueue ?? defaultMaxQueue } = checked;
+  checkLimit(op, 'maxBatchTokens', maxBatchTokens);
+  checkLimit(op, 'maxQueue', maxQueue);
+  if (mmap !== undefined) checkFlag(op, 'mmap', mmap);
+  checkQuantization(op, quantize);
+  // A device that is not there, like a model that is not supported, is refused before the weights are downloaded.
+  return {
+    ...checked,
+    device: checkDevice(device),
+    maxBatchTokens: Math.min(maxBatchTokens, mostBatchTokens),
+    maxQueue,
+  };
+}

@@ -1,0 +1,78 @@
+// The architectures, under the `model_type` of their config.json.
+import { describeValue } from '../support/describe.js';
+import { checkArity, checkOptions } from '../tensor/arguments.js';
+import type { Architecture } from './architecture.js';
+
+/** Each is imported when a model first needs it. */
+const builtIn: Readonly<Record<string, () => Promise<Architecture>>> = {
+  // Text encoders.
+  bert: async () => (await import('./architectures/bert.js')).bert,
+  distilbert: async () => (await import('./architectures/distilbert.js')).distilbert,
+  roberta: async () => (await import('./architectures/roberta.js')).roberta,
+  'xlm-roberta': async () => (await import('./architectures/roberta.js')).roberta,
+
+  // Decoders.
+  gpt2: async () => (await import('./architectures/gpt2.js')).gpt2,
+  llama: async () => (await import('./architectures/llama.js')).llama,
+
+  // Images.
+  resnet: async () => (await import('./architectures/resnet.js')).resnet,
+  vit: async () => (await import('./architectures/vit.js')).vit,
+};
+
+/** What each part of a definition is: a function, or an object with these members. */
+const partForms: Readonly<Record<keyof Architecture, readonly string[] | 'function'>> = {
+  textEncoder: ['create', 'rename'],
+  sequenceHead: 'function',
+  decoder: ['create', 'rename'],
+  imageClassifier: ['create', 'rename', 'processor'],
+};
+
+const registered = new Map<string, Architecture>();
+
+function checkPart(op: string, name: keyof Architecture, part: unknown): void {
+  const form = partForms[name];
+  if (form === 'function') {
+    if (typeof part !== 'function')
+      throw new TypeError(`${op}: ${name} must be a function, not ${describeValue(part)}`);
+    return;
+  }
+  const members = checkOptions(`${op}: ${name}`, part as Record<string, unknown>, [...form, 'convert']);
+  const absent = form.find((member) => members[member] === undefined);
+  if (absent !== undefined) throw new TypeError(`${op}: ${name} has no ${absent}`);
+}
+
+/**
+ * Lets the loaders take models of a `model_type`, in this thread. A definition replaces an earlier one, or the built-in
+ * one. `tracefuse/blocks` has the parts to build it from.
+ */
+export function registerArchitecture(modelType: string, definition: Architecture): void {
+  const op = 'registerArchitecture';
+  checkArity(op, arguments, 2);
+  if (typeof modelType !== 'string' || modelType === '') {
+    throw new TypeError(`${op}: expected the model_type of a config.json, not ${describeValue(modelType)}`);
+  }
+  const names = Object.keys(partForms) as (keyof Architecture)[];
+  const parts = checkOptions(op, definition, names);
+  const given = names.filter((name) => parts[name] !== undefined);
+  if (given.length === 0) throw new TypeError(`${op}: the definition needs at least one of ${names.join(', ')}`);
+  for (const name of given) checkPart(op, name, parts[name]);
+  registered.set(modelType, { ...parts });
+}
+
+/** @internal Whether the definition is a user's own. */
+export function isRegistered(modelType: string): boolean {
+  return registered.has(modelType);
+}
+
+/** @internal */
+export async function findArchitecture(modelType: string): Promise<Architecture | undefined> {
+  return registered.get(modelType) ?? (Object.hasOwn(builtIn, modelType) ? await builtIn[modelType]() : undefined);
+}
+
+/** @internal It imports every architecture, so it is for error messages. */
+export async function modelTypesWhere(fits: (architecture: Architecture) => boolean): Promise<string[]> {
+  const types = [...new Set([...Object.keys(builtIn), ...registered.keys()])].sort();
+  const found = await Promise.all(types.map(findArchitecture));
+  return types.filter((_, at) => fits(found[at] as Architecture));
+}

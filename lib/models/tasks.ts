@@ -1,0 +1,124 @@
+// What each loader asks of a checkpoint, and what to tell the user whose checkpoint is another's.
+import type { Config, SettingRules } from '../io/json.js';
+import { describeValue } from '../support/describe.js';
+import type { Architecture } from './architecture.js';
+import { findArchitecture, isRegistered, modelTypesWhere } from './registry.js';
+
+type Part = keyof Architecture;
+
+export interface Task {
+  /** The architecture must have all the parts of one of these lists. */
+  readonly needs: readonly (readonly Part[])[];
+  /** How the names of transformers' classes with its head end. A task that needs no head has none. */
+  readonly classes?: readonly string[];
+  /** The keys of `auto_map` under which a model would bring Python code of its own for the task. */
+  readonly autoClasses: readonly string[];
+  readonly hasTokenizer: boolean;
+  /** Where they differ from those of `ModelOptions`. */
+  readonly defaults?: { readonly maxBatchTokens?: number; readonly maxQueue?: number };
+}
+
+/** Under the names of their loaders. */
+export const tasks = {
+  // Text encoders.
+  loadEmbedder: { needs: [['textEncoder']], autoClasses: ['AutoModel'], hasTokenizer: true },
+  loadReranker: {
+    needs: [['textEncoder', 'sequenceHead']],
+    classes: ['ForSequenceClassification'],
+    autoClasses: ['AutoModelForSequenceClassification'],
+    hasTokenizer: true,
+  },
+
+  // Generation.
+  loadGenerator: {
+    needs: [['decoder']],
+    // GPT-2's class is `GPT2LMHeadModel`, and a bare model will do where the head is tied.
+    classes: ['ForCausalLM', 'Model'],
+    autoClasses: ['AutoModelForCausalLM'],
+    hasTokenizer: true,
+    defaults: { maxBatchTokens: 128, maxQueue: 64 },
+  },
+
+  // Images.
+  loadImageClassifier: {
+    needs: [['imageClassifier']],
+    classes: ['ForImageClassification'],
+    autoClasses: ['AutoModelForImageClassification'],
+    hasTokenizer: false,
+  },
+} as const satisfies Record<string, Task>;
+
+export type TaskName = keyof typeof tasks;
+
+type Having<Parts> = Parts extends readonly Part[] ? Architecture & Required<Pick<Architecture, Parts[number]>> : never;
+
+/** An architecture that has what a task needs. */
+export type ArchitectureFor<Name extends TaskName> = Having<(typeof tasks)[Name]['needs'][number]>;
+
+/** What transformers reads in any config.json. Each architecture has rules for its own keys. */
+const commonRules: SettingRules = {
+  applied: ['model_type', 'architectures', 'auto_map', 'quantization_config', 'transformers_weights'],
+  // The math is float32 whatever the dtype, and all of transformers' ways to attend give the same result.
+  inert: ['dtype', 'torch_dtype', 'attn_implementation', 'chunk_size_feed_forward', 'return_dict', 'use_cache'],
+  refused: { configuration_files: [[]], per_layer_config: [{}], fusion_config: [{}] },
+};
+
+const exportAdvice = 'export the model with "optimum-cli export onnx", and run that with loadOnnx from tracefuse/onnx';
+
+export function canServe(architecture: Architecture, { needs }: Task): boolean {
+  return needs.some((parts) => parts.every((part) => architecture[part] !== undefined));
+}
+
+/** The classes of transformers that the checkpoint was saved from. */
+export function savedClasses(config: Config): string[] {
+  return [config.get('architectures') ?? []].flat().map((name) => (typeof name === 'string' ? name : ''));
+}
+
+/** A checkpoint that names no class may have any head. */
+function hasHead(config: Config, { classes }: Task): boolean {
+  const saved = savedClasses(config);
+  if (classes === undefined || saved.length === 0) return true;
+  return saved.some((name) => classes.some((ending) => name.endsWith(ending)));
+}
+
+function adviceFor(config: Config, architecture: Architecture): string {
+  const fitting = (Object.entries(tasks) as [TaskName, Task][]).filter(
+    ([, task]) => canServe(architecture, task) && hasHead(config, task),
+  );
+  const withHead = fitting.filter(([, { classes }]) => classes !== undefined);
+  const names = (withHead.length > 0 ? withHead : fitting).map(([name]) => name).join(' or ');
+  if (withHead.length > 0) return `Load it with ${names}`;
+  return fitting.length > 0 ? `Load it with no head by ${names}, or ${exportAdvice}` : `Instead, ${exportAdvice}`;
+}
+
+/** Refuses a checkpoint that the task cannot run, from its config.json alone. */
+export async function chooseArchitecture<Name extends TaskName>(
+  name: Name,
+  config: Config,
+): Promise<ArchitectureFor<Name>> {
+  const task: Task = tasks[name];
+  const type = config.string('model_type');
+  const architecture = await findArchitecture(type);
+  if (architecture === undefined || !canServe(architecture, task)) {
+    const supported = (await modelTypesWhere((each) => canServe(each, task))).map(describeValue).join(', ');
+    const advice = architecture
+      ? adviceFor(config, architecture)
+      : `Add it with registerArchitecture, or ${exportAdvice}`;
+    throw config.error(`model_type ${describeValue(type)} is not supported by ${name}, only ${supported}. ${advice}`);
+  }
+  // A user's own definition stands for that code.
+  if (!isRegistered(type) && task.autoClasses.some((key) => config.object('auto_map').has(key))) {
+    throw config.error(`auto_map is not supported: the model has Python code of its own. Instead, ${exportAdvice}`);
+  }
+  if (config.has('quantization_config')) {
+    throw config.error("quantization_config is not supported: load the unquantised model, with quantize: 'int8'");
+  }
+  config.checkSettings(commonRules);
+  if (!hasHead(config, task)) {
+    const [saved, wanted] = [describeValue(savedClasses(config)[0]), task.classes?.[0]];
+    throw config.error(
+      `the architecture ${saved} is not supported by ${name}, only one with a head ${wanted}. ${adviceFor(config, architecture)}`,
+    );
+  }
+  return architecture as ArchitectureFor<Name>;
+}

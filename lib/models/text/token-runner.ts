@@ -1,0 +1,112 @@
+// What the tasks over a text encoder share: the queue that tokenizes concurrent calls and joins them into batches.
+import { readTokenizer } from '../../io/tokenizer/read.js';
+import type { TokenizerChanges } from '../../io/tokenizer/read.js';
+import type { Encoding } from '../../io/tokenizer/template.js';
+import type { Tokenizer, TokenizerInput } from '../../io/tokenizer/tokenizer.js';
+import type { CallSignal } from '../../serving/scheduler.js';
+import type { Tensor } from '../../tensor/index.js';
+import type { TextEncoder } from '../blocks/encoder.js';
+import type { Checkpoint } from '../load.js';
+import { BatchRunner } from '../runner.js';
+import type { ModelNames, RunnerSettings } from '../runner.js';
+import type { PackedTokens } from './packed-tokens.js';
+import { TextTooLongError } from './text-too-long.js';
+import { TokenForward } from './token-forward.js';
+
+export interface TextTask extends ModelNames {
+  readonly encoder: TextEncoder;
+  /** Gives [texts, features], or with `perToken` [tokens, features]. */
+  readonly forward: (tokens: PackedTokens) => Tensor;
+  readonly perToken?: boolean;
+  /** Runs while the tokenizer is built. */
+  readonly loadWeights: () => Promise<void>;
+  readonly tokenizerChanges?: TokenizerChanges;
+  /** Whether the task turns ids into text. */
+  readonly willDecode?: boolean;
+}
+
+export interface TextInput {
+  readonly input: TokenizerInput;
+  /** Its place in the call. */
+  readonly index: number;
+  /** Whether to cut an input that is too long, or to refuse it. */
+  readonly truncate: boolean;
+}
+
+export interface TextResult {
+  /** The text's features, or those of each of its tokens in turn. */
+  readonly values: Float32Array;
+  readonly encoding: Encoding;
+}
+
+/** It takes texts, or encodings that fit the model already, such as the windows of a long text. */
+export type TokenRunner = BatchRunner<TextInput | Encoding, Encoding, TextResult>;
+
+export interface TextModel {
+  readonly tokenizer: Tokenizer;
+  readonly runner: TokenRunner;
+}
+
+/** Pooling takes time for each text in proportion to the longest, so their number is limited too. */
+const maxBatchTexts = 128;
+
+/** A little over what English has, so that a guess at a text's tokens is rather too low, and its batch full. */
+const charactersPerToken = 5;
+
+function guessTokens(item: TextInput | Encoding): number {
+  if ('ids' in item) return item.ids.length;
+  const { input } = item;
+  return (typeof input === 'string' ? input.length : input[0].length + input[1].length) / charactersPerToken;
+}
+
+async function tokenize(op: string, tokenizer: Tokenizer, text: TextInput, signal: CallSignal): Promise<Encoding> {
+  const { maxLength } = tokenizer;
+  // One token more shows that the input is too long, without reading all of it.
+  const encoding = await tokenizer.encodeForModel(op, text.input, maxLength + (text.truncate ? 0 : 1), signal);
+  if (encoding.ids.length > maxLength) throw new TextTooLongError(op, text.index, maxLength);
+  return encoding;
+}
+
+function createRunner(
+  task: TextTask,
+  tokenizer: Tokenizer,
+  forward: TokenForward,
+  settings: RunnerSettings,
+): TokenRunner {
+  const { op, name, perToken } = task;
+  const { maxBatchTokens, maxQueue } = settings;
+  const sizeOf = (tokens: number): number => Math.max(tokens, maxBatchTokens / maxBatchTexts);
+  const rowsOf = ({ ids }: Encoding): number => (perToken ? ids.length : 1);
+  return new BatchRunner({ op, name }, forward, {
+    capacity: maxBatchTokens,
+    maxQueue,
+    prepare: {
+      async start(item, signal) {
+        const encoding = 'ids' in item ? tokenizer.forModel(item) : await tokenize(op, tokenizer, item, signal);
+        if (encoding.ids.length === 0) throw new RangeError(`${op}: a text has no tokens`);
+        return encoding;
+      },
+      guessSize: (item) => sizeOf(Math.min(guessTokens(item), tokenizer.maxLength)),
+    },
+    sizeOf: ({ ids }) => sizeOf(ids.length),
+    joins: () => true,
+    async run(encodings) {
+      const values = await forward.run(encodings).data('float32');
+      const width = values.length / encodings.reduce((sum, encoding) => sum + rowsOf(encoding), 0);
+      let end = 0;
+      return encodings.map((encoding) => ({ values: values.slice(end, (end += width * rowsOf(encoding))), encoding }));
+    },
+  });
+}
+
+/** Loads the tokenizer and the weights side by side, and starts to compile. */
+export async function loadTextModel(
+  { files, settings }: Pick<Checkpoint, 'files' | 'settings'>,
+  task: TextTask,
+): Promise<TextModel> {
+  const { encoder, willDecode = false } = task;
+  const forward = new TokenForward(task.forward, encoder.padId, settings.device);
+  const meanwhile = (): Promise<void> => task.loadWeights().then(() => forward.start());
+  const tokenizer = await readTokenizer(files, encoder.positions, task.tokenizerChanges, { meanwhile, willDecode });
+  return { tokenizer, runner: createRunner(task, tokenizer, forward, settings) };
+}

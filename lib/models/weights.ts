@@ -1,0 +1,108 @@
+// From a checkpoint's files to a module that is ready to run.
+import type { Config } from '../io/json.js';
+import type { ModelFiles } from '../io/model-files.js';
+import type { Entry } from '../io/safetensors/header.js';
+import { readSafetensors } from '../io/safetensors/load.js';
+import type { Module } from '../nn/index.js';
+import { getOrAdd, sameItems } from '../support/collections.js';
+import { describeValue, messageOf } from '../support/describe.js';
+import type { Tensor } from '../tensor/index.js';
+import type { WeightMap } from './architecture.js';
+import type { Checkpoint } from './load.js';
+import { quantizeWeights } from './quantize.js';
+import { fieldsIn } from './submodules.js';
+
+type Source = Pick<Checkpoint, 'files' | 'config' | 'settings'>;
+
+export interface WeightLoading extends WeightMap {
+  /** The shape of tensors that are better read than mapped, unless the user says otherwise. */
+  readonly unmappedShape?: readonly number[];
+}
+
+/** A module that puts its weights into another form once it has them, before they are quantised. */
+export interface Finishing {
+  afterLoading(): Promise<void>;
+}
+
+/** For a module that keeps a backbone in a field. `heads` gives the checkpoint's key for each of its other fields. */
+export function underHead(
+  { rename, convert }: WeightMap,
+  field: string,
+  heads: Readonly<Record<string, string | undefined>>,
+): WeightMap {
+  return {
+    convert,
+    rename(key) {
+      for (const [own, stored] of Object.entries(heads)) {
+        if (stored !== undefined && `${key}.`.startsWith(`${stored}.`)) return own + key.slice(stored.length);
+      }
+      const inner = rename(key);
+      return inner === undefined ? undefined : `${field}.${inner}`;
+    },
+  };
+}
+
+/** The path of the weights that config.json names, else of the usual ones, with all shards in place. */
+export async function fetchWeights(files: ModelFiles, config: Config): Promise<string> {
+  const key = 'transformers_weights';
+  if (!config.has(key)) return await files.weights();
+  const name = config.string(key);
+  if (name.endsWith('.safetensors')) return await files.require(name);
+  if (/^[^/]+\.safetensors\.index\.json$/.test(name)) return await files.withShards(await files.require(name));
+  throw config.error(`${key} ${describeValue(name)} is not supported, only safetensors or their index beside it`);
+}
+
+async function areEqual(first: Tensor, second: Tensor): Promise<boolean> {
+  if (!sameItems(first.shape, second.shape)) return false;
+  const [differs] = await first.ne(second).any().data();
+  return differs === 0;
+}
+
+/** Some checkpoints hold a tied table twice. A copy that differs is kept, whatever the config says, as in transformers. */
+async function dropTiedCopies(module: Module, weights: Map<string, Tensor>): Promise<void> {
+  const firstOffers = new Map<Tensor, Tensor>();
+  for (const [key, initial] of Object.entries(module.stateDict())) {
+    const offered = weights.get(key);
+    if (offered === undefined) continue;
+    const first = getOrAdd(firstOffers, initial, () => offered);
+    if (first !== offered && (await areEqual(first, offered))) weights.delete(key);
+  }
+}
+
+async function fill(module: Module, path: string, { files, settings }: Source, loading: WeightLoading): Promise<void> {
+  const { rename, convert, unmappedShape } = loading;
+  const mayMap = ({ shape }: Entry): boolean => !(unmappedShape && sameItems(shape, unmappedShape));
+  const stored = await readSafetensors(
+    path,
+    settings.device,
+    settings.signal,
+    settings.mmap ?? (files.cannotChange && mayMap),
+  );
+  try {
+    const weights = new Map<string, Tensor>();
+    for (const [key, weight] of Object.entries(stored)) {
+      const own = rename(key);
+      if (own === undefined) continue;
+      if (weights.has(own)) throw new Error(`it has "${own}" twice, the second time as "${key}"`);
+      weights.set(own, convert?.(key, weight) ?? weight);
+    }
+    await dropTiedCopies(module, weights);
+    module.loadStateDict(Object.fromEntries(weights));
+  } catch (cause) {
+    throw new Error(`${path}: is not the model that config.json describes: ${messageOf(cause)}`, { cause });
+  }
+}
+
+/** Fetches the weights and gives them to the module, on its device and quantised as the options say. */
+export async function loadWeights(module: Module, source: Source, loading: WeightLoading): Promise<void> {
+  const { files, config, settings } = source;
+  // Python would add an adapter's weights to the others.
+  const adapter = await files.findIfReachable('adapter_config.json');
+  if (adapter !== undefined) {
+    throw new Error(`${adapter}: adapters are not supported: save the model after PEFT's merge_and_unload()`);
+  }
+  await fill(module, await fetchWeights(files, config), source, loading);
+  module.to(settings.device);
+  for (const { child } of fieldsIn(module)) await (child as Partial<Finishing>).afterLoading?.();
+  if (settings.quantize !== undefined) await quantizeWeights(module, settings.signal);
+}
