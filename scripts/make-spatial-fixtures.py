@@ -12,6 +12,8 @@ GROUPS = {
     "resizes": spatial.resizes,
     "pads": spatial.pads,
     "channel norms": spatial.channel_norms,
+    "rows and volumes": spatial.rows_and_volumes,
+    "grid samples": spatial.grid_samples,
 }
 
 if __name__ == "__main__":

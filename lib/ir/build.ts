@@ -63,11 +63,17 @@ export const add = pointwiseBuilder('add');
 export const sub = pointwiseBuilder('sub');
 export const mul = pointwiseBuilder('mul');
 export const div = pointwiseBuilder('div');
+export const log1p = pointwiseBuilder('log1p');
+export const floor = pointwiseBuilder('floor');
+export const pow = pointwiseBuilder('pow');
+export const copysign = pointwiseBuilder('copysign');
+export const minimum = pointwiseBuilder('minimum');
 export const maximum = pointwiseBuilder('maximum');
 export const eq = pointwiseBuilder('eq');
 export const ne = pointwiseBuilder('ne');
 export const lt = pointwiseBuilder('lt');
 export const le = pointwiseBuilder('le');
+export const and = pointwiseBuilder('bitwiseAnd');
 export const or = pointwiseBuilder('bitwiseOr');
 const select = pointwiseBuilder('where');
 
@@ -103,6 +109,11 @@ export function expand(node: Node, shape: Shape): Node {
 
 export function slice(node: Node, dim: number, start: Size, length: Size, step: Size = 1): Node {
   return makeNode(primitives.slice, [node], { dim }, [start, length, step]);
+}
+
+/** One value everywhere, as a view. */
+export function filled(value: number, dtype: DType, shape: Shape): Node {
+  return expand(scalar(value, dtype), shape);
 }
 
 export function cat(nodes: readonly Node[], dim: number): Node {

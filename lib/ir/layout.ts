@@ -80,6 +80,11 @@ export function viewLayout(node: ViewNode, layout: Layout): Layout | undefined {
       return expandLayout(layout, node.shape);
     case 'slice':
       return sliceLayout(layout, node.attrs.dim, node.sizes);
+    case 'unfold': {
+      const [{ dim }, [count, , step]] = [node.attrs, node.sizes];
+      const { strides } = sliceLayout(layout, dim, [0, count, step]);
+      return { shape: node.shape, strides: [...strides, layout.strides[dim]], offset: layout.offset };
+    }
     case 'reshape':
       break;
   }

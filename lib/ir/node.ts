@@ -37,6 +37,7 @@ export interface AttrsByKind {
   permute: { readonly dims: readonly number[] };
   expand: undefined;
   slice: { readonly dim: number };
+  unfold: { readonly dim: number };
   cat: { readonly dim: number };
   gather: { readonly dim: number; readonly origin: IndexingOp };
   matmul: undefined;
@@ -149,7 +150,7 @@ export function isOp<Attrs>(node: NodeWith<unknown>, op: Op<Attrs>): node is Nod
   return node.op === op;
 }
 
-export type ViewNode = NodeOf<'reshape'> | NodeOf<'permute'> | NodeOf<'expand'> | NodeOf<'slice'>;
+export type ViewNode = NodeOf<'reshape'> | NodeOf<'permute'> | NodeOf<'expand'> | NodeOf<'slice'> | NodeOf<'unfold'>;
 
 export function isViewNode(node: Node): node is ViewNode {
   return node.kind !== 'composite' && node.op.isView;

@@ -9,7 +9,7 @@ import { plus, product } from './size.js';
 import type { Size } from './size.js';
 import { assumeEqual, hintOf, knownEqual } from './symbols.js';
 
-const viewKinds: ReadonlySet<Kind> = new Set(['reshape', 'permute', 'expand', 'slice']);
+const viewKinds: ReadonlySet<Kind> = new Set(['reshape', 'permute', 'expand', 'slice', 'unfold']);
 
 function primitive<K extends Kind>(
   kind: K,
@@ -80,6 +80,12 @@ export const expand = primitive('expand', ([{ shape: from, dtype }], _, shape) =
 export const slice = primitive('slice', (inputs, { dim }, sizes) => ({
   shape: withSize(inputs[0].shape, dim, sizes[1]),
   dtype: inputs[0].dtype,
+}));
+
+/** Windows along `dim`, which may overlap, each along a new last dimension. Sizes: how many, their size, the step. */
+export const unfold = primitive('unfold', ([{ shape, dtype }], { dim }, [count, size]) => ({
+  shape: [...withSize(shape, dim, count), size],
+  dtype,
 }));
 
 export const cat = primitive('cat', (inputs, { dim }) => {

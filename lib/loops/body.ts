@@ -131,6 +131,11 @@ export class Body {
         const [start, , step] = node.sizes;
         return this.valueAt(input, positions.with(node.attrs.dim, plus(start, times(positions[node.attrs.dim], step))));
       }
+      case 'unfold': {
+        const { dim } = node.attrs;
+        const position = plus(times(positions[dim], node.sizes[2]), positions[positions.length - 1]);
+        return this.valueAt(input, positions.slice(0, -1).with(dim, position));
+      }
       case 'gather': {
         const { dim, origin } = node.attrs;
         const limit = input.shape[dim];

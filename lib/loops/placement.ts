@@ -44,7 +44,7 @@ function usageOf({ nodes }: Graph): ReadonlyMap<Node, Usage> {
   const usage = new Map<Node, Usage>();
   for (const user of nodes.toReversed()) {
     const through = isViewNode(user) ? (usage.get(user) ?? unused) : usedDirectly;
-    const repeats = user.kind === 'expand' || user.kind === 'pointwise';
+    const repeats = user.kind === 'expand' || user.kind === 'unfold' || user.kind === 'pointwise';
     for (const node of distinctInputs(user)) {
       const total = getOrAdd(usage, node, () => ({ ...unused }));
       total.uses += through.uses * (user.kind === 'slice' ? elementsOf(user) / Math.max(elementsOf(node), 1) : 1);
@@ -142,7 +142,7 @@ export class Placement {
     let slice: Node | undefined;
     for (let view = output; isViewNode(view); [view] = view.inputs) {
       if (view.kind === 'slice') slice ??= view;
-      if (view.kind === 'expand') slice = undefined;
+      if (view.kind === 'expand' || view.kind === 'unfold') slice = undefined;
     }
     const base = baseOf(output);
     if (output.shape.includes(0)) this.store(output);

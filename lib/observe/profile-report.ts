@@ -46,7 +46,9 @@ function summarise(launches: readonly TimedLaunch[]): ProfiledKernel {
 
 /** Views are many, and cost nothing. */
 function describeOps(ops: readonly string[]): string {
-  const text = [...new Set(ops)].filter((op) => !['reshape', 'permute', 'expand', 'slice'].includes(op)).join(' ');
+  const text = [...new Set(ops)]
+    .filter((op) => !['reshape', 'permute', 'expand', 'slice', 'unfold'].includes(op))
+    .join(' ');
   return text.length > maxOpsWidth ? `${text.slice(0, maxOpsWidth - 1)}…` : text;
 }
 

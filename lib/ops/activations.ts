@@ -3,10 +3,11 @@ import { floorDiv } from '../ir/derived.js';
 import { makeNode } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
 import { pointwise } from '../ir/pointwise.js';
+import { formatShape } from '../ir/shape.js';
 import { is, sizeRule, storable } from '../ir/signature.js';
-import { times } from '../ir/size.js';
+import { product, times } from '../ir/size.js';
 import { assumeEqual } from '../ir/symbols.js';
-import { composite, floatComposite, sameAsInput } from './composite.js';
+import { checkSameDType, composite, floatComposite, sameAsInput } from './composite.js';
 
 // Not maximum(x, 0): this keeps NaN too, in one comparison.
 export const relu = composite(
@@ -43,7 +44,7 @@ export const elu = floatComposite('elu', sameAsInput, ([x, alpha]) =>
 );
 
 function logOfOnePlusExp(x: Node): Node {
-  return makeNode(pointwise.log1p, [build.exp(x)], undefined);
+  return build.log1p(build.exp(x));
 }
 
 /** Operands: the input, beta, the threshold. */
@@ -54,9 +55,43 @@ export const softplus = floatComposite('softplus', sameAsInput, ([x, beta, thres
 
 export const mish = floatComposite('mish', sameAsInput, ([x]) => build.mul(x, build.tanh(logOfOnePlusExp(x))));
 
+export const logsigmoid = floatComposite('logsigmoid', sameAsInput, ([x]) =>
+  build.sub(build.minimum(x, 0), logOfOnePlusExp(build.neg(build.abs(x)))),
+);
+
+/** The constants with which it keeps a mean of 0 and a variance of 1. */
+const [seluAlpha, seluScale] = [1.6732632423543772, 1.0507009873554805];
+
+export const selu = floatComposite('selu', sameAsInput, ([x]) =>
+  build.mul(makeNode(elu, [x, build.scalar(seluAlpha, 'float64')], undefined), seluScale),
+);
+
+export const softsign = floatComposite('softsign', sameAsInput, ([x]) => build.div(x, build.add(build.abs(x), 1)));
+
+/** Operands: the input, and one slope or one for each channel. */
+export const prelu = floatComposite(
+  'prelu',
+  ([input, weight], _, __, op) => {
+    checkSameDType(op, input, weight);
+    const count = product(weight.shape);
+    if (weight.shape.length > 1 || !(assumeEqual(count, input.shape.at(1) ?? 1) || assumeEqual(count, 1)))
+      throw new RangeError(
+        `${op}: a weight of ${formatShape(weight.shape)} does not fit the channels of ${formatShape(input.shape)}`,
+      );
+    return input;
+  },
+  ([x, weight]) => {
+    const slopes = build.reshape(
+      weight,
+      x.shape.slice(1).map((_, axis) => (axis === 0 ? product(weight.shape) : 1)),
+    );
+    return build.where(build.lt(0, x), x, build.mul(x, slopes));
+  },
+);
+
 /** Rises from 0 to 6 between -3 and 3. */
 function ramp(x: Node): Node {
-  return makeNode(pointwise.minimum, [build.maximum(build.add(x, 3), 0), build.scalar(6, x.dtype)], undefined);
+  return build.minimum(build.maximum(build.add(x, 3), 0), 6);
 }
 
 export const hardsigmoid = floatComposite('hardsigmoid', sameAsInput, ([x]) => build.div(ramp(x), 6));
@@ -81,6 +116,9 @@ export const gluRule = sizeRule<{ dim: number }>(
   (operands, [{ shape }], attrs) => ({ op: glu, operands, attrs, sizes: [floorDiv(shape[attrs.dim], 2)] }),
 );
 
-storable([relu, sigmoid, silu, gelu, geluTanh, mish, hardsigmoid, hardswish], { operands: 't' });
+storable([relu, sigmoid, silu, gelu, geluTanh, mish, hardsigmoid, hardswish, logsigmoid, selu, softsign], {
+  operands: 't',
+});
+storable(prelu, { operands: 'tt' });
 storable([leakyRelu, elu], { operands: 'tn' });
 storable(softplus, { operands: 'tnn' });

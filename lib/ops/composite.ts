@@ -49,6 +49,10 @@ export function checkFloat(op: string, { dtype }: TensorType): void {
   if (!isFloat(dtype)) throw new TypeError(`${op}: takes floating-point tensors, not ${dtype}`);
 }
 
+export function checkSameDType(op: string, a: TensorType, b: TensorType): void {
+  if (a.dtype !== b.dtype) throw new TypeError(`${op}: operands are ${a.dtype} and ${b.dtype}`);
+}
+
 export function sameAsInput(inputs: readonly TensorType[]): TensorType {
   return inputs[0];
 }

@@ -1,7 +1,7 @@
 import * as build from '../ir/build.js';
 import type { Node } from '../ir/node.js';
 import { checkIndexable, checkIndexType } from '../ir/primitives.js';
-import { formatShape } from '../ir/shape.js';
+import { formatShape, tryBroadcast } from '../ir/shape.js';
 import type { Shape, TensorType } from '../ir/shape.js';
 import { is, storable } from '../ir/signature.js';
 import { product } from '../ir/size.js';
@@ -19,6 +19,11 @@ export function selectAlong(source: Node, dim: number, index: Node, origin: Inde
   return build.gather(source, dim, alongDim(index, dim, source.shape.with(dim, product(index.shape))), origin);
 }
 
+/** The indices in int64, counted from the start. A bad one is reported, and becomes 0. */
+export function checkedPositions(index: Node, limit: Size, origin: IndexingOp): Node {
+  return build.reshape(selectAlong(build.iota(limit), 0, index, origin), index.shape);
+}
+
 export const indexSelect = composite<{ dim: number }>(
   'indexSelect',
   ([{ shape, dtype }, index], { dim }) => {
@@ -28,6 +33,27 @@ export const indexSelect = composite<{ dim: number }>(
     return { shape: shape.with(dim, product(index.shape)), dtype };
   },
   ([source, index], { attrs }) => selectAlong(source, attrs.dim, index, 'indexSelect'),
+);
+
+/** A gather whose operands broadcast along the other dimensions. */
+export const takeAlongDim = composite<{ dim: number }>(
+  'takeAlongDim',
+  ([{ shape, dtype }, index], { dim }, _, op) => {
+    checkIndexType(op, index);
+    const result = index.shape.length === shape.length ? tryBroadcast(shape.with(dim, 1), index.shape) : undefined;
+    if (result === undefined)
+      throw new RangeError(
+        `${op}: indices of ${formatShape(index.shape)} do not fit an input of ${formatShape(shape)}`,
+      );
+    return { shape: result, dtype };
+  },
+  ([source, index], { attrs: { dim }, shape }) =>
+    build.gather(
+      build.expand(source, shape.with(dim, source.shape[dim])),
+      dim,
+      build.expand(index, shape),
+      'takeAlongDim',
+    ),
 );
 
 export const embedding = composite(
@@ -49,12 +75,15 @@ export const oneHot = composite(
   'oneHot',
   ([{ shape }], _, [classes]) => ({ shape: [...shape, classes], dtype: 'int64' }),
   ([input], { sizes: [classes] }) => {
-    const all = build.iota(classes);
-    // The gather changes no class, but reports one that is out of range.
-    const checked = build.reshape(selectAlong(all, 0, input, 'oneHot'), [...input.shape, 1]);
-    return build.cast(build.eq(checked, all), 'int64');
+    const checked = build.reshape(checkedPositions(input, classes, 'oneHot'), [...input.shape, 1]);
+    return build.cast(build.eq(checked, build.iota(classes)), 'int64');
   },
 );
+
+/** True on the main diagonal. */
+export function identityMask(rows: Size, columns: Size): Node {
+  return build.eq(build.iota(columns), build.reshape(build.iota(rows), [rows, 1]));
+}
 
 /** True on and below a diagonal, counted from the main one towards the upper right. */
 export function lowerTriangle(rows: Size, columns: Size, diagonal: Node): Node {
@@ -77,7 +106,7 @@ export const triangle = composite<{ upper: boolean }>(
   },
 );
 
-storable(indexSelect, {
+storable([indexSelect, takeAlongDim], {
   operands: 'tt',
   attrs: { dim: is.dim },
   check: ([{ shape }, index], { dim }, _, op) => checkIndexable(op, index.shape, shape[dim]),

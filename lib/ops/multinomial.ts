@@ -5,15 +5,14 @@ import { checkKey, random } from '../ir/primitives.js';
 import { formatShape } from '../ir/shape.js';
 import type { Shape, TensorType } from '../ir/shape.js';
 import { is, storable } from '../ir/signature.js';
+import { minus } from '../ir/size.js';
 import { checkFloat, composite, opaque } from './composite.js';
-import { runningSum } from './cumsum.js';
+import { runningSum } from './cumulative.js';
+import { searchRows } from './search.js';
 import { sortedPositions } from './sorting.js';
 
 /** The row sums of a float64 matrix, which it checks. Sizes: how many in each row must be above zero. */
 export const probabilityTotals = opaque('probabilityTotals', ([{ shape, dtype }]) => ({ shape: [shape[0], 1], dtype }));
-
-/** Operands: each row's running totals, and its draws from 0 up to 1. */
-export const pickCategories = opaque('pickCategories', ([, { shape }]) => ({ shape, dtype: 'int64' }));
 
 /** Above 0 and below 1, with 48 bits. The 24 of one draw are too coarse for the tail of a large vocabulary. */
 function fineDraws(key: Node, shape: Shape): Node {
@@ -30,8 +29,11 @@ export const multinomial = composite<{ replacement: boolean }>(
     const weights = build.asMatrix(build.cast(probabilities, 'float64'));
     const shares = build.div(weights, makeNode(probabilityTotals, [weights], undefined, [replacement ? 1 : count]));
     if (replacement) {
-      const operands = [makeNode(runningSum, [shares], { dim: 1 }), fineDraws(key, [weights.shape[0], count])];
-      return build.reshape(makeNode(pickCategories, operands, undefined), shape);
+      // A draw picks the first category whose running total is above that share of the whole.
+      const [totals, last] = [runningSum(shares, 1), minus(weights.shape[1], 1)];
+      const targets = build.mul(fineDraws(key, [weights.shape[0], count]), build.slice(totals, 1, last, 1));
+      const picked = makeNode(searchRows, [totals, targets], { right: true });
+      return build.reshape(build.minimum(picked, build.count(last, 'int64')), shape);
     }
     // Each category waits an exponential time with its share as the rate, and they are drawn as they arrive.
     const speeds = build.div(shares, build.neg(build.log(fineDraws(key, weights.shape))));

@@ -1,14 +1,16 @@
 // Ops that reorder or repeat elements. They are views and gathers, so they fuse into whatever reads them.
 import * as build from '../ir/build.js';
+import { minOf } from '../ir/derived.js';
 import { makeNode } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
+import { formatShape } from '../ir/shape.js';
 import type { Shape } from '../ir/shape.js';
 import { is, sizeRule, storable } from '../ir/signature.js';
 import { minus, plus, times } from '../ir/size.js';
 import { hintOf } from '../ir/symbols.js';
 import { composite, sameAsInput } from './composite.js';
-import { runningSum } from './cumsum.js';
-import { selectAlong } from './indexing.js';
+import { runningSum } from './cumulative.js';
+import { alongDim, identityMask, selectAlong } from './indexing.js';
 import { indexAdd } from './scatter.js';
 
 export const flip = composite<{ dim: number }>('flip', sameAsInput, ([input], { attrs: { dim } }) => {
@@ -60,12 +62,41 @@ export const repeatBy = composite<{ dim: number }>(
   'repeatInterleave.by',
   ([{ shape, dtype }], { dim }, [total]) => ({ shape: shape.with(dim, total), dtype }),
   ([input, repeats], { attrs: { dim }, sizes: [total] }) => {
-    const filled = (value: number, shape: Shape): Node => build.expand(build.scalar(value, 'int64'), shape);
     // A position repeats the element whose number is the count of the runs that have ended by then.
-    const ends = makeNode(runningSum, [build.cast(repeats, 'int64')], { dim: 0 });
-    const ending = makeNode(indexAdd, [filled(0, [plus(total, 1)]), ends, filled(1, ends.shape)], { dim: 0 });
-    return selectAlong(input, dim, makeNode(runningSum, [build.slice(ending, 0, 0, total)], { dim: 0 }), 'gather');
+    const ends = runningSum(repeats, 0);
+    const ending = makeNode(
+      indexAdd,
+      [build.filled(0, 'int64', [plus(total, 1)]), ends, build.filled(1, 'int64', ends.shape)],
+      { dim: 0 },
+    );
+    return selectAlong(input, dim, runningSum(build.slice(ending, 0, 0, total), 0), 'gather');
   },
+);
+
+/** Of the last two dimensions. Sizes: its length. */
+const mainDiagonal = composite(
+  'diagonal.main',
+  ([{ shape, dtype }], _, sizes) => ({ shape: [...shape.slice(0, -2), ...sizes], dtype }),
+  ([input], { shape }) => {
+    const dim = shape.length - 1;
+    const columns = alongDim(build.iota(shape[dim]), dim, [...shape, 1]);
+    return build.reshape(build.gather(input, dim + 1, columns, 'gather'), shape);
+  },
+);
+
+export const mainDiagonalRule = sizeRule('diagonal.main', { operands: 't' }, (operands, [{ shape }], attrs) => {
+  if (shape.length < 2) throw new RangeError(`diagonal: ${formatShape(shape)} is no matrix`);
+  return { op: mainDiagonal, operands, attrs, sizes: [minOf(shape[shape.length - 2], shape[shape.length - 1])] };
+});
+
+/** From a vector. */
+export const diagonalMatrix = composite(
+  'diag',
+  ([{ shape, dtype }]) => {
+    if (shape.length !== 1) throw new RangeError(`diag: ${formatShape(shape)} is neither a vector nor a matrix`);
+    return { shape: [shape[0], shape[0]], dtype };
+  },
+  ([vector], { shape: [side] }) => build.where(identityMask(side, side), vector, 0),
 );
 
 /** Arguments: the shift, of any size and sign. */
@@ -78,6 +109,7 @@ export const rollRule = sizeRule<{ dim: number }>(
   },
 );
 
+storable(diagonalMatrix, { operands: 't' });
 storable(flip, { operands: 't', attrs: { dim: is.dim } });
 storable(repeatEach, { operands: 't', attrs: { dim: is.dim }, sizes: [is.size] });
 storable(tile, {

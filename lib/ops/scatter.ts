@@ -1,45 +1,95 @@
 // How the operands' sizes compare is checked where they are still numbers: when an op is called, or read from a file.
 import * as build from '../ir/build.js';
 import { makeNode } from '../ir/node.js';
-import type { Node } from '../ir/node.js';
+import type { Node, Op } from '../ir/node.js';
+import { pointwise } from '../ir/pointwise.js';
 import { checkIndexable, checkIndexFits, checkIndexType } from '../ir/primitives.js';
 import { formatShape } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
 import { is, storable } from '../ir/signature.js';
 import { product } from '../ir/size.js';
 import { sameItems } from '../support/collections.js';
-import { bytesPerElement, widened } from '../support/dtype.js';
+import { bytesPerElement, isFloat, widened } from '../support/dtype.js';
+import { countsFromEnd } from '../support/fault.js';
 import type { IndexingOp } from '../support/fault.js';
+import type { Combination } from './combinations.js';
 import { composite, opaque, sameAsInput } from './composite.js';
-import { alongDim } from './indexing.js';
+import { alongDim, checkedPositions } from './indexing.js';
 
 export interface ScatterAttrs {
   readonly dim: number;
-  readonly adds: boolean;
+  readonly combination: Exclude<Combination, 'logsumexp'>;
   readonly origin: IndexingOp;
 }
 
-/** Operands of one rank: the input, the indices, values of at least their shape. It adds in 32 or 64 bits only. */
+/**
+ * Operands of one rank: the input, indices that are not negative, values of at least their shape. It combines in 32 or
+ * 64 bits only.
+ */
 export const scatterValues = opaque<ScatterAttrs>('scatterValues', sameAsInput);
 
-function addAt(input: Node, index: Node, source: Node, dim: number, origin: IndexingOp): Node {
-  const wide = bytesPerElement[input.dtype] === 1 ? 'int32' : widened(input.dtype);
-  const operands = [build.cast(input, wide), index, build.cast(source, wide)];
-  return build.cast(makeNode(scatterValues, operands, { dim, adds: true, origin }), input.dtype);
+function widen(node: Node): Node {
+  return build.cast(node, bytesPerElement[node.dtype] === 1 ? 'int32' : widened(node.dtype));
 }
 
-/** A source with no dimensions is written at every index. */
-export const scatter = composite<{ dim: number }>('scatter', sameAsInput, ([input, index, source], { attrs }) => {
-  const values = source.shape.length === 0 ? build.expand(build.cast(source, input.dtype), index.shape) : source;
-  return makeNode(scatterValues, [input, index, values], { dim: attrs.dim, adds: false, origin: 'scatter' });
-});
+/** In any dtype. A source with no dimensions is taken at every index. */
+export function scatterInto(input: Node, index: Node, source: Node, attrs: ScatterAttrs): Node {
+  const pair = [input, build.cast(source, input.dtype)];
+  const [target, given] = attrs.combination === 'replace' ? pair : pair.map(widen);
+  const values = source.shape.length === 0 ? build.expand(given, index.shape) : given;
+  return build.cast(makeNode(scatterValues, [target, index, values], attrs), input.dtype);
+}
 
-export const scatterAdd = composite<{ dim: number }>('scatterAdd', sameAsInput, ([input, index, source], { attrs }) =>
-  addAt(input, index, source, attrs.dim, 'scatterAdd'),
-);
+function scattering(origin: IndexingOp, combination: ScatterAttrs['combination']): Op<{ dim: number }> {
+  return composite(origin, sameAsInput, ([input, index, source], { attrs: { dim } }) =>
+    scatterInto(input, index, source, { dim, combination, origin }),
+  );
+}
 
-export const indexAdd = composite<{ dim: number }>('indexAdd', sameAsInput, ([input, index, source], { attrs }) =>
-  addAt(input, alongDim(index, attrs.dim, source.shape), source, attrs.dim, 'indexAdd'),
+export const scatter = scattering('scatter', 'replace');
+export const scatterAdd = scattering('scatterAdd', 'sum');
+
+/** Of whole slices, which a vector names. */
+function scatteringSlices(origin: IndexingOp, combination: ScatterAttrs['combination']): Op<{ dim: number }> {
+  return composite(origin, sameAsInput, ([input, index, source], { attrs: { dim } }) => {
+    const positions = countsFromEnd(origin) ? checkedPositions(index, input.shape[dim], origin) : index;
+    const spread = alongDim(positions, dim, input.shape.with(dim, index.shape[0]));
+    return scatterInto(input, spread, source, { dim, combination, origin });
+  });
+}
+
+export const indexAdd = scatteringSlices('indexAdd', 'sum');
+export const indexCopy = scatteringSlices('indexCopy', 'replace');
+export const indexFill = scatteringSlices('indexFill', 'replace');
+
+export const scatterReductions = ['sum', 'prod', 'mean', 'amax', 'amin'] as const;
+
+export interface ScatterReduceAttrs {
+  readonly dim: number;
+  readonly reduce: (typeof scatterReductions)[number];
+  readonly includeSelf: boolean;
+}
+
+export const scatterReduce = composite<ScatterReduceAttrs>(
+  'scatterReduce',
+  ([input], { reduce }, _, op) => {
+    if (reduce === 'mean' && input.dtype === 'bool') throw new TypeError(`${op}: bool tensors have no mean`);
+    return input;
+  },
+  ([narrow, index, given], { attrs: { dim, reduce, includeSelf }, dtype, shape }) => {
+    const [input, source] = [widen(narrow), widen(given)];
+    const put = (target: Node, values: Node, combination: ScatterAttrs['combination']): Node =>
+      scatterInto(target, index, values, { dim, combination, origin: 'scatterReduce' });
+    const combination = ({ sum: 'sum', mean: 'sum', prod: 'prod', amax: 'max', amin: 'min' } as const)[reduce];
+    // An extreme may as well start from one of its own values.
+    const start =
+      reduce === 'amax' || reduce === 'amin' ? source : build.scalar(Number(reduce === 'prod'), input.dtype);
+    const totals = put(includeSelf ? input : put(input, start, 'replace'), source, combination);
+    if (reduce !== 'mean') return build.cast(totals, dtype);
+    const counts = put(build.filled(Number(includeSelf), 'int64', shape), build.scalar(1, 'int64'), 'sum');
+    const divisors = build.cast(build.maximum(counts, 1), totals.dtype);
+    return build.cast(makeNode(pointwise[isFloat(dtype) ? 'div' : 'floorDiv'], [totals, divisors], undefined), dtype);
+  },
 );
 
 export function checkSourceType(op: string, input: TensorType, source: TensorType): void {
@@ -47,14 +97,16 @@ export function checkSourceType(op: string, input: TensorType, source: TensorTyp
     throw new TypeError(`${op}: the source is ${source.dtype}, and the input ${input.dtype}`);
 }
 
-export function checkIndexAdd(
+/** With no source, one value fills the slices. */
+export function checkSlices(
+  op: string,
   shape: readonly number[],
   dim: number,
   index: readonly number[],
-  source: readonly number[],
+  source?: readonly number[],
 ): void {
-  const op = 'indexAdd';
   if (index.length > 1) throw new RangeError(`${op}: the index is ${formatShape(index)}, not a vector`);
+  if (source === undefined) return;
   const count = product(index);
   if (shape.length === 0 ? count !== 1 || source.length > 0 : !sameItems(source, shape.with(dim, count))) {
     throw new RangeError(
@@ -67,17 +119,23 @@ function checkPut([input, index, source]: readonly TensorType<number>[], dim: nu
   checkIndexType(op, index);
   checkIndexable(op, index.shape, input.shape[dim]);
   if (index.shape.length === 0) throw new RangeError(`${op}: the index has no dimensions`);
-  const isOneValue = op === 'scatter' && source.shape.length === 0;
+  const isOneValue = (op === 'scatter' || op === 'indexFill') && source.shape.length === 0;
   if (!isOneValue) checkSourceType(op, input, source);
-  if (op === 'indexAdd') return checkIndexAdd(input.shape, dim, index.shape, source.shape);
+  if (op.startsWith('index'))
+    return checkSlices(op, input.shape, dim, index.shape, isOneValue ? undefined : source.shape);
   checkIndexFits(op, index.shape, 'an input', input.shape, dim);
   if (isOneValue) return;
   if (source.shape.length === 0) throw new RangeError(`${op}: the source has no dimensions`);
   checkIndexFits(op, index.shape, 'a source', source.shape, -1);
 }
 
-storable([scatter, scatterAdd, indexAdd], {
+storable([scatter, scatterAdd, indexAdd, indexCopy, indexFill], {
   operands: 'tt[tn]',
   attrs: { dim: is.dim },
+  check: (inputs, { dim }, _, op) => checkPut(inputs, dim, op),
+});
+storable(scatterReduce, {
+  operands: 'ttt',
+  attrs: { dim: is.dim, reduce: is.oneOf(scatterReductions), includeSelf: is.flag },
   check: (inputs, { dim }, _, op) => checkPut(inputs, dim, op),
 });

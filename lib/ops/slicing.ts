@@ -1,7 +1,7 @@
 // From the bounds that users give to the start, length and step of a slice. The usual rules take no array apart by
 // destructuring, which would double the time to record them.
-import { ceilDiv, maxOf, minOf } from '../ir/derived.js';
-import { slice } from '../ir/primitives.js';
+import { ceilDiv, floorDiv, maxOf, minOf } from '../ir/derived.js';
+import { slice, unfold } from '../ir/primitives.js';
 import { is, sizeRule } from '../ir/signature.js';
 import type { OpCall, Test } from '../ir/signature.js';
 import { minus, plus, times } from '../ir/size.js';
@@ -81,6 +81,25 @@ export const selectRule = sizeRule<AlongDim>(
     if (at < -hintOf(size) || at >= hintOf(size))
       throw new RangeError(`select: index ${at} is out of range for a dimension of size ${hintOf(size)}`);
     return { op: select, operands, attrs, sizes: at < 0 ? [plus(args[0], size)] : args };
+  },
+);
+
+/** Arguments: the size of a window, the step. */
+export const unfoldRule = sizeRule<AlongDim>(
+  'unfold',
+  { operands: 't', attrs: alongOneDim, sizes: [is.size, is.positive] },
+  (operands, [{ shape }], attrs, [size, step]) => {
+    const length = shape[attrs.dim];
+    if (hintOf(size) > hintOf(length))
+      throw new RangeError(`unfold: a window of ${hintOf(size)} does not fit a dimension of size ${hintOf(length)}`);
+    const count = plus(floorDiv(minus(length, size), step), 1);
+    // A step that is never taken could overflow a stride.
+    return {
+      op: unfold,
+      operands,
+      attrs,
+      sizes: [count, size, hintOf(step) > Math.max(hintOf(length), 2 ** 16) ? 1 : step],
+    };
   },
 );
 

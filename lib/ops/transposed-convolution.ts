@@ -115,8 +115,7 @@ export const convTranspose2d = composite<TransposedAttrs>(
 );
 
 /** All that depends on the weight and the options alone. */
-export function checkTransposedWindow({ shape, dtype }: TensorType<number>, attrs: TransposedAttrs): void {
-  const op = 'convTranspose2d';
+export function checkTransposedWindow(op: string, { shape, dtype }: TensorType<number>, attrs: TransposedAttrs): void {
   if (shape[1] === 0) throw new RangeError(`${op}: the weight ${formatShape(shape)} is empty`);
   attrs.outputPadding.forEach((extra, axis) => {
     if (extra >= Math.max(attrs.stride[axis], attrs.dilation[axis]))
@@ -129,8 +128,11 @@ export function checkTransposedWindow({ shape, dtype }: TensorType<number>, attr
   checkFits(op, { shape: [shape[0], shape[1], ...attrs.stride, ...taps], dtype });
 }
 
-export function checkTransposedOperands(inputs: readonly TensorType<number>[], attrs: TransposedAttrs): void {
-  const op = 'convTranspose2d';
+export function checkTransposedOperands(
+  op: string,
+  inputs: readonly TensorType<number>[],
+  attrs: TransposedAttrs,
+): void {
   const [{ shape }, weight] = inputs;
   checkOperands(op, shape, inputs, weight.shape[0], weight.shape[1] * attrs.groups);
   checkLengths(
@@ -146,7 +148,7 @@ storable(convTranspose2d, {
   check(inputs, attrs, _, op) {
     checkWeight(op, inputs[1].shape, 2, attrs.groups);
     checkStoredWeight(op, inputs, attrs);
-    checkTransposedWindow(inputs[1], attrs);
-    checkTransposedOperands(inputs, attrs);
+    checkTransposedWindow(op, inputs[1], attrs);
+    checkTransposedOperands(op, inputs, attrs);
   },
 });

@@ -80,6 +80,37 @@ export const unflattenRule = sizeRule<{ dim: number }>(
   },
 );
 
+/** Operands: the input, and a tensor whose dimensions `like` have the sizes that `dim` turns into. */
+export const unflattenLikeRule = sizeRule<{ dim: number; like: readonly number[] }>(
+  'unflatten.like',
+  {
+    operands: 'tt',
+    attrs: { dim: is.dim, like: is.listOf(is.size, 2) },
+    check([, { shape }], { like }, _, op) {
+      if (like.some((dim) => dim >= shape.length))
+        throw new RangeError(`${op}: ${formatShape(shape)} has too few sizes`);
+    },
+  },
+  ([input], [{ shape }, other], { dim, like }) => ({
+    op: reshape,
+    operands: [input],
+    attrs: undefined,
+    sizes: withSizes(
+      shape,
+      dim,
+      like.map((at) => other.shape[at]),
+    ),
+  }),
+);
+
+/** Operands: the input, then a tensor for each dimension, which gets as long as that has elements. */
+export const meshgridRule = sizeRule('meshgrid', { operands: 'tt+' }, ([input], [, ...vectors], attrs) => ({
+  op: expand,
+  operands: [input],
+  attrs,
+  sizes: vectors.map(({ shape }) => product(shape)),
+}));
+
 /** Arguments: the shape, with -1 for a size that stays. */
 export const expandRule = sizeRule(
   'expand',

@@ -22,7 +22,7 @@ function mergeSlices(outer: NodeOf<'slice'>, inner: Node): Node | undefined {
 
 /** Two views of a kind are one, so nested splits become one split. A view that changes nothing goes. */
 export const mergeViews = rule('merge-views', (outer) => {
-  if (!isViewNode(outer)) return undefined;
+  if (!isViewNode(outer) || outer.kind === 'unfold') return undefined;
   const [inner] = outer.inputs;
   if (outer.kind === 'slice') return mergeSlices(outer, inner);
   const source = inner.kind === outer.kind ? inner.inputs[0] : inner;

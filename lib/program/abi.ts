@@ -2,13 +2,14 @@
 import { pointwise, pointwiseRow } from '../ir/pointwise.js';
 import type { PointwiseName, PointwiseRow } from '../ir/pointwise.js';
 import { maxAttentionFeatures } from '../ops/attention.js';
+import { combinations } from '../ops/combinations.js';
 import { bagModes } from '../ops/embedding-bag.js';
 import { maxFftLength } from '../ops/fourier.js';
 import { poolKinds } from '../ops/pooling.js';
 import { maxShrink } from '../ops/resize.js';
 import { maxTaps, maxWindowSize } from '../ops/window.js';
 import { dtypes } from '../support/dtype.js';
-import { faultKinds } from '../support/fault.js';
+import { faultKinds, wrappingOps } from '../support/fault.js';
 import { maxRank } from '../support/limits.js';
 
 /** By their names in C++. */
@@ -17,6 +18,7 @@ export const enums = {
   Fault: faultKinds,
   Pooling: poolKinds,
   BagMode: bagModes,
+  Combination: combinations,
   /** Whether attention was written out by hand, and what its mask then does. */
   Written: ['no', 'add', 'fillWhereTrue', 'fillWhereFalse'],
   /** What the mask of a GPU's attention does. */
@@ -33,6 +35,8 @@ export type Choice<Name extends EnumName> = (typeof enums)[Name][number];
 export const constants = {
   /** Twice a tensor's, for the views inside an op. */
   maxRank: 2 * maxRank,
+  /** A bit for each fault whose op counts a negative index from the end. */
+  wrappingFaults: wrappingOps.reduce((bits, op) => bits + 2 ** faultKinds.indexOf(op), 0),
   maxWindowSize,
   maxTaps,
   maxShrink,
@@ -85,7 +89,7 @@ export const tunedKernels = {
   iota: { output: 'operand', first: 'size' },
   random: { key: 'operand', output: 'operand', normal: 'flag' },
   gather: { source: 'operand', indices: 'operand', output: 'operand', dim: 'size', origin: 'Fault' },
-  scatter: { indices: 'operand', source: 'operand', output: 'operand', adds: 'flag', origin: 'Fault' },
+  scatter: { indices: 'operand', source: 'operand', output: 'operand', combination: 'Combination', origin: 'Fault' },
   embeddingBags: {
     indices: 'operand[]',
     weights: 'operand[]',
@@ -98,7 +102,7 @@ export const tunedKernels = {
   },
   countNonzero: { mask: 'operand', output: 'operand' },
   nonzero: { mask: 'operand', output: 'operand' },
-  cumsum: inputAndOutput,
+  runningTotals: { ...inputAndOutput, combination: 'Combination' },
   sortedPositions: { input: 'operand', workspace: 'operand', output: 'operand', descending: 'flag' },
   fourier: {
     input: 'operand',
@@ -109,7 +113,8 @@ export const tunedKernels = {
     inverse: 'flag',
   },
   probabilityTotals: { ...inputAndOutput, needed: 'size' },
-  pickCategories: { totals: 'operand', draws: 'operand', output: 'operand' },
+  searchRows: { sorted: 'operand', values: 'operand', output: 'operand', right: 'flag' },
+  rowDistances: { left: 'operand', right: 'operand', output: 'operand', power: 'scalar' },
   sum: inputAndOutput,
   prod: inputAndOutput,
   max: inputAndOutput,

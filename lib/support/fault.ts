@@ -1,6 +1,9 @@
 import { formatSite, unknownSite } from './site.js';
 import type { Site } from './site.js';
 
+/** In these a negative index counts from the end. */
+export const wrappingOps = ['index', 'indexPut', 'indexFill', 'takeAlongDim'] as const;
+
 /** A bad index is reported under the name of the op that met it. */
 export const indexingOps = [
   'embedding',
@@ -11,9 +14,13 @@ export const indexingOps = [
   'indexAdd',
   'oneHot',
   'embeddingBag',
+  'scatterReduce',
+  'indexCopy',
+  ...wrappingOps,
 ] as const;
 
-export type IndexingOp = (typeof indexingOps)[number];
+/** `maskedScatter` works its indices out itself, and meets a bad one when its source is too short. */
+export type IndexingOp = (typeof indexingOps)[number] | 'shortSource';
 
 /** What a kernel can report. */
 export const faultKinds = [
@@ -22,12 +29,17 @@ export const faultKinds = [
   'outOfMemory',
   'divisionByZero',
   ...indexingOps,
+  'shortSource',
   'bagOffsets',
   'badProbability',
   'fewProbabilities',
 ] as const;
 
 export type FaultKind = (typeof faultKinds)[number];
+
+export function countsFromEnd(kind: FaultKind): boolean {
+  return (wrappingOps as readonly FaultKind[]).includes(kind);
+}
 
 export interface Fault {
   readonly kind: FaultKind;
@@ -76,7 +88,15 @@ export function errorOf({ kind, value, limit, message, site = unknownSite }: Fau
     case 'indexAdd':
     case 'oneHot':
     case 'embeddingBag':
+    case 'scatterReduce':
+    case 'indexCopy':
+    case 'index':
+    case 'indexPut':
+    case 'indexFill':
+    case 'takeAlongDim':
       return dataError(`${kind}: index ${value} is out of range for a dimension of size ${limit}`);
+    case 'shortSource':
+      return dataError('maskedScatter: the source has fewer elements than the mask has true ones');
     case 'bagOffsets':
       return dataError(`embeddingBag: offset ${value} is out of order: offsets rise from 0 to at most ${limit}`);
     case 'badProbability':

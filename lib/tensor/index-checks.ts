@@ -5,7 +5,7 @@ import { makeView } from '../execute/view.js';
 import type { View } from '../execute/view.js';
 import { checkIndexable, checkIndexType } from '../ir/primitives.js';
 import { product } from '../ir/size.js';
-import { errorOf } from '../support/fault.js';
+import { countsFromEnd, errorOf } from '../support/fault.js';
 import type { Fault, IndexingOp } from '../support/fault.js';
 import { checkTensor } from './apply.js';
 import { elementsIn } from './host.js';
@@ -22,8 +22,8 @@ function peekSpan(device: Device, view: View): Uint8Array | undefined {
 }
 
 /** Where in its span a view has its first index that is out of range, or -1. */
-function findBadIndex(bytes: Uint8Array, view: View, limit: number): number {
-  // As 32-bit words, because bigints are slow. The high word of an int64 in range is 0.
+function findBadIndex(bytes: Uint8Array, view: View, lowest: number, limit: number): number {
+  // As 32-bit words, because bigints are slow.
   const words = new Uint32Array(bytes.buffer, bytes.byteOffset, bytes.byteLength / 4);
   const wide = view.dtype === 'int64';
   const { shape, strides } = view.contiguous ? { shape: [product(view.shape)], strides: [1] } : view;
@@ -31,7 +31,8 @@ function findBadIndex(bytes: Uint8Array, view: View, limit: number): number {
     const [stride, innermost] = [strides[dim], dim === shape.length - 1];
     for (let left = stride === 0 ? 1 : shape[dim], at = start; left > 0; left--, at += stride) {
       if (innermost) {
-        if (wide ? words[2 * at] >= limit || words[2 * at + 1] !== 0 : words[at] >= Math.min(limit, 2 ** 31)) return at;
+        const index = wide ? words[2 * at] + 2 ** 32 * (words[2 * at + 1] | 0) : words[at] | 0;
+        if (index < lowest || index >= limit) return at;
         continue;
       }
       const found = search(dim + 1, at);
@@ -69,7 +70,10 @@ export function findIndexFault(index: Tensor, { kind, limit, length }: IndexChec
   const view = length === undefined ? whole : makeView(whole.storage, whole.dtype, { ...whole, shape: [length] });
   const bytes = peekSpan(device, view);
   if (bytes === undefined) return undefined;
-  const at = (kind === 'bagOffsets' ? findBadOffset : findBadIndex)(bytes, view, limit);
+  const at =
+    kind === 'bagOffsets'
+      ? findBadOffset(bytes, view, limit)
+      : findBadIndex(bytes, view, countsFromEnd(kind) ? -limit : 0, limit);
   return at < 0 ? undefined : { kind, value: elementsIn(bytes, view.dtype)[at], limit };
 }
 

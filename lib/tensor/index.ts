@@ -12,7 +12,7 @@ export * from './functions/integer-matmul.js';
 export * from './functions/join.js';
 export * from './functions/on-input.js';
 export * from './functions/windows.js';
-export { Generator, manualSeed, rand, randn } from './functions/random.js';
+export { Generator, manualSeed, rand, randint, randn } from './functions/random.js';
 export type { RandomOptions } from './functions/random.js';
 export type { ArrayOf, NestedNumbers, TensorData } from './host.js';
 export type { Scalar, TensorOrScalar } from './promotion.js';

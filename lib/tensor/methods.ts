@@ -41,8 +41,20 @@ const notMethods = ['where', 'scaledDotProductAttention'] as const;
 
 type Functions = Omit<typeof functions & Conversions, (typeof notMethods)[number]>;
 
-export type TensorMethods = {
-  readonly [Name in keyof Functions]: Functions[Name] extends (input: never, ...rest: infer Rest) => infer Result
+/** A mapped type would keep only the last overload of these, and no type parameter. */
+interface SpeltOut {
+  median(): Tensor;
+  median(dim: number, options?: functions.ReduceOptions): functions.Extremes;
+  unique<const Options extends functions.UniqueOptions = { dim?: number }>(
+    options?: Options,
+  ): functions.UniqueResult<Options>;
+}
+
+export type TensorMethods = SpeltOut & {
+  readonly [Name in keyof Omit<Functions, keyof SpeltOut>]: Functions[Name] extends (
+    input: never,
+    ...rest: infer Rest
+  ) => infer Result
     ? (...rest: Rest) => Result
     : never;
 };

@@ -83,6 +83,11 @@ export function castTo(input: Tensor, dtype: DType): Tensor {
   return input.dtype === dtype ? input : apply(cast, [input], { dtype });
 }
 
+/** Integers and bools add up and multiply in int64. */
+export function accumulating(input: Tensor): Tensor {
+  return isFloat(input.dtype) ? input : castTo(input, 'int64');
+}
+
 export function floatOf(dtype: DType): DType {
   return isFloat(dtype) ? dtype : 'float32';
 }
@@ -104,4 +109,11 @@ export function toOperands(a: TensorOrScalar, b: TensorOrScalar, dtype: DType, o
   const [first, second] = [toOperand(a, dtype, device), toOperand(b, dtype, device)];
   const bothNumbers = typeof first === 'number' && typeof second === 'number';
   return [bothNumbers ? tensor(first, { dtype, device }) : first, second];
+}
+
+/** A value that is to be written into `input`. It must fit the dtype. */
+export function fillOperand(op: string, value: Scalar, { dtype, device }: Tensor): Operand {
+  dtypeOfScalar(op, value);
+  checkFill(op, value, dtype);
+  return toOperand(value, dtype, device);
 }

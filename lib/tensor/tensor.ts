@@ -96,6 +96,11 @@ export class Tensor {
     return this.type.dtype;
   }
 
+  /** The number of dimensions. */
+  get ndim(): number {
+    return this.type.shape.length;
+  }
+
   /** The size of a dimension. A negative one counts from the end. */
   size(dim: number): number {
     checkArity('size', arguments, 1);

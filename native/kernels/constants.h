@@ -31,6 +31,13 @@ enum class Fault {
   indexAdd,
   oneHot,
   embeddingBag,
+  scatterReduce,
+  indexCopy,
+  index,
+  indexPut,
+  indexFill,
+  takeAlongDim,
+  shortSource,
   bagOffsets,
   badProbability,
   fewProbabilities,
@@ -49,6 +56,16 @@ enum class BagMode {
   sum,
   mean,
   max,
+  count,
+};
+
+enum class Combination {
+  replace,
+  sum,
+  prod,
+  max,
+  min,
+  logsumexp,
   count,
 };
 
@@ -84,6 +101,7 @@ enum class BuiltIn {
 };
 
 constexpr int maxRank = 32;
+constexpr int wrappingFaults = 245760;
 constexpr int maxWindowSize = 1073741824;
 constexpr int maxTaps = 65536;
 constexpr int maxShrink = 16000;

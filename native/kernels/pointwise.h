@@ -20,6 +20,7 @@ TF_FUNCTION(log1p, log1p)
 TF_FUNCTION(log2, log2)
 TF_FUNCTION(log10, log10)
 TF_FUNCTION(erf, erf)
+TF_FUNCTION(erfc, erfc)
 TF_FUNCTION(sinh, sinh)
 TF_FUNCTION(cosh, cosh)
 TF_FUNCTION(tanh, tanh)
@@ -28,6 +29,25 @@ TF_FUNCTION(cos, cos)
 TF_FUNCTION(tan, tan)
 TF_FUNCTION(sqrt, squareRoot)
 #undef TF_FUNCTION
+
+// The C library has none. Winitzki's formula is right to 0.2%, and each of Halley's steps triples the digits.
+inline double inverseErf(double y) {
+  const double size = __builtin_fabs(y);
+  if (!(size < 1)) return size == 1 ? y * infinity : notANumber;
+  const double depth = -__builtin_log((1 - size) * (1 + size)), middle = 4.330746750799873 - depth / 2;
+  double x =
+      size < 0.01 ? size * 0.886226925452758 : __builtin_sqrt(__builtin_sqrt(middle * middle + depth / 0.147) - middle);
+  for (int step = 0; step < 3; step++) {
+    const double excess = size < 0.5 ? __builtin_erf(x) - size : (1 - size) - __builtin_erfc(x);
+    x -= excess / (1.1283791670955126 * __builtin_exp(-x * x) + x * excess);
+  }
+  return __builtin_copysign(x, y);
+}
+
+TF_INLINE F32 erfinv(F32 x) { return TF_ISA::erfinv(x); }
+TF_INLINE F64 erfinv(F64 x) {
+  return fromLanes<F64>(lanes, [&](int lane) { return inverseErf(x[lane]); });
+}
 
 TF_INLINE F32 atan2(F32 y, F32 x) { return TF_ISA::atan2(y, x); }
 TF_INLINE F64 atan2(F64 y, F64 x) {
@@ -42,6 +62,12 @@ TF_INLINE V abs(V x) {
   } else {
     return x < 0 ? -x : x;
   }
+}
+
+template <class V>
+TF_INLINE V copysign(V magnitude, V sign) {
+  using Bits = decltype(sign < sign);
+  return (V)((Bits)abs(magnitude) | ((Bits)sign & (Bits)splat<V>(-0.0)));
 }
 
 // Halves go to the even neighbour.
@@ -90,6 +116,23 @@ TF_ARITHMETIC(bitwiseAnd, (a & b))
 TF_ARITHMETIC(bitwiseOr, a | b)
 TF_ARITHMETIC(bitwiseXor, a ^ b)
 #undef TF_ARITHMETIC
+
+// C++ leaves a shift undefined that is negative or too long. It shifts every bit out, as in PyTorch.
+template <class V>
+TF_INLINE V bitwiseLeftShift(V a, V b) {
+  constexpr int last = 8 * sizeof(a[0]) - 1;
+  if constexpr (isSame<V, I32>) {
+    return (b & ~last) == 0 ? (V)((U32)a << (U32)(b & last)) : V{};
+  } else {
+    return (b & ~last) == 0 ? (V)((Vector<u64>)a << (Vector<u64>)(b & last)) : V{};
+  }
+}
+
+template <class V>
+TF_INLINE V bitwiseRightShift(V a, V b) {
+  constexpr int last = 8 * sizeof(a[0]) - 1;
+  return a >> ((b & ~last) == 0 ? b : splat<V>(last));
+}
 
 #define TF_COMPARISON(name, symbol)                      \
   template <class V>                                     \
@@ -184,6 +227,7 @@ TF_INLINE V floorDiv(const Call& call, int count, V a, V b) {
 // A bad index is reported and replaced, so that it never becomes an address.
 TF_INLINE i64 checkedIndex(const Call& call, Fault fault, i64 index, i64 limit) {
   if (__builtin_expect(u64(index) < u64(limit), true)) return index;
+  if (wrappingFaults >> int(fault) & 1 && index < 0 && index >= -limit) return index + limit;
   call.fail(call, fault, index, limit);
   return 0;
 }

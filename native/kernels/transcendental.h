@@ -190,6 +190,27 @@ TF_INLINE F32 erf(F32 x) {
   return saturate(x, 3.92f, magnitudeOf(x) * top / bottom);
 }
 
+TF_INLINE F32 erfc(F32 x) {
+  const F32 size = atMost(magnitudeOf(x), splat<F32>(10.1f));
+  const F32 scaled = polynomial((size - 2.0f) / (size + 2.0f), 1.276978392f, -9.276389650e-2f, -1.660313622e-1f,
+                                1.640531603e-1f, -5.420513806e-2f, -8.044606188e-3f, 8.638432000e-3f, 1.273391328e-3f,
+                                -1.253382138e-3f, -3.646279997e-4f, 2.648847528e-5f);
+  // The exponential would magnify the rounding of a square. That of the upper 12 bits is exact.
+  const F32 upper = (F32)((U32)size & 0xfffff000);
+  const F32 tail = scaled / (1.0f + 2.0f * size) * exp((upper - size) * (upper + size)) * exp(-upper * upper);
+  return x < 0 ? 2.0f - tail : (x == 0 ? splat<F32>(1.0f) : tail);
+}
+
+// The ratio to x is smooth in `depth`, and far out in its square root, as Mike Giles showed.
+TF_INLINE F32 erfinv(F32 x) {
+  const F32 depth = -log((1.0f - x) * (1.0f + x));
+  const F32 central = polynomial(depth - 2.5f, 1.501409422f, 2.466407261e-1f, -4.177707745e-3f, -1.253707515e-3f,
+                                 2.186021940e-4f, -4.396781253e-6f, -3.528859550e-6f, 3.437270597e-7f, 2.853479003e-8f);
+  const F32 tail = polynomial(squareRoot(depth) - 3.0f, 2.832976906f, 1.001674027f, 9.439355849e-3f, -7.621414175e-3f,
+                              5.736475398e-3f, -3.677002066e-3f, 1.355891897e-3f, 1.043110997e-4f, -2.049753136e-4f);
+  return x * (depth < 5.0f ? central : (depth == infinity ? depth : tail));
+}
+
 TF_INLINE F32 tanh(F32 x) {
   const F32 square = x * x;
   const F32 top = polynomial(square, 1.0f, 1.337971788e-1f, 3.494034498e-3f, 2.058348060e-5f, 1.331907143e-8f);

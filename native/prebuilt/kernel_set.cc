@@ -43,7 +43,7 @@ GatherArguments readGather(ArgumentReader& in) {
 }
 
 ScatterArguments readScatter(ArgumentReader& in) {
-  return {in.operand(), in.operand(), in.operand(), in.flag(), in.choice<Fault>()};
+  return {in.operand(), in.operand(), in.operand(), in.choice<Combination>(), in.choice<Fault>()};
 }
 
 EmbeddingBagsArguments readEmbeddingBags(ArgumentReader& in) {
@@ -58,8 +58,8 @@ NonzeroArguments readNonzero(ArgumentReader& in) {
   return {in.operand(), in.operand()};
 }
 
-CumsumArguments readCumsum(ArgumentReader& in) {
-  return {in.operand(), in.operand()};
+RunningTotalsArguments readRunningTotals(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.choice<Combination>()};
 }
 
 SortedPositionsArguments readSortedPositions(ArgumentReader& in) {
@@ -74,8 +74,12 @@ ProbabilityTotalsArguments readProbabilityTotals(ArgumentReader& in) {
   return {in.operand(), in.operand(), in.size()};
 }
 
-PickCategoriesArguments readPickCategories(ArgumentReader& in) {
-  return {in.operand(), in.operand(), in.operand()};
+SearchRowsArguments readSearchRows(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.flag()};
+}
+
+RowDistancesArguments readRowDistances(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.scalar()};
 }
 
 SumArguments readSum(ArgumentReader& in) {
@@ -160,6 +164,8 @@ constexpr NamedKernel namedKernels[] = {
   {"log", enterKernel<readPointwise, kernel::log>},
   {"sqrt", enterKernel<readPointwise, kernel::sqrt>},
   {"erf", enterKernel<readPointwise, kernel::erf>},
+  {"erfc", enterKernel<readPointwise, kernel::erfc>},
+  {"erfinv", enterKernel<readPointwise, kernel::erfinv>},
   {"tanh", enterKernel<readPointwise, kernel::tanh>},
   {"sinh", enterKernel<readPointwise, kernel::sinh>},
   {"cosh", enterKernel<readPointwise, kernel::cosh>},
@@ -175,6 +181,7 @@ constexpr NamedKernel namedKernels[] = {
   {"mul", enterKernel<readPointwise, kernel::mul>},
   {"div", enterKernel<readPointwise, kernel::div>},
   {"atan2", enterKernel<readPointwise, kernel::atan2>},
+  {"copysign", enterKernel<readPointwise, kernel::copysign>},
   {"pow", enterKernel<readPointwise, kernel::pow>},
   {"maximum", enterKernel<readPointwise, kernel::maximum>},
   {"minimum", enterKernel<readPointwise, kernel::minimum>},
@@ -185,6 +192,8 @@ constexpr NamedKernel namedKernels[] = {
   {"bitwiseAnd", enterKernel<readPointwise, kernel::bitwiseAnd>},
   {"bitwiseOr", enterKernel<readPointwise, kernel::bitwiseOr>},
   {"bitwiseXor", enterKernel<readPointwise, kernel::bitwiseXor>},
+  {"bitwiseLeftShift", enterKernel<readPointwise, kernel::bitwiseLeftShift>},
+  {"bitwiseRightShift", enterKernel<readPointwise, kernel::bitwiseRightShift>},
   {"fmod", enterKernel<readPointwise, kernel::fmod>},
   {"remainder", enterKernel<readPointwise, kernel::remainder>},
   {"truncDiv", enterKernel<readPointwise, kernel::truncDiv>},
@@ -201,11 +210,12 @@ constexpr NamedKernel namedKernels[] = {
   {"embeddingBags", enterKernel<readEmbeddingBags, kernel::embeddingBags>},
   {"countNonzero", enterKernel<readCountNonzero, kernel::countNonzero>},
   {"nonzero", enterKernel<readNonzero, kernel::nonzero>},
-  {"cumsum", enterKernel<readCumsum, kernel::cumsum>},
+  {"runningTotals", enterKernel<readRunningTotals, kernel::runningTotals>},
   {"sortedPositions", enterKernel<readSortedPositions, kernel::sortedPositions>},
   {"fourier", enterKernel<readFourier, kernel::fourier>},
   {"probabilityTotals", enterKernel<readProbabilityTotals, kernel::probabilityTotals>},
-  {"pickCategories", enterKernel<readPickCategories, kernel::pickCategories>},
+  {"searchRows", enterKernel<readSearchRows, kernel::searchRows>},
+  {"rowDistances", enterKernel<readRowDistances, kernel::rowDistances>},
   {"sum", enterKernel<readSum, kernel::sum>},
   {"prod", enterKernel<readProd, kernel::prod>},
   {"max", enterKernel<readMax, kernel::max>},
@@ -227,6 +237,6 @@ constexpr NamedKernel namedKernels[] = {
 }  // namespace
 
 // Constant data, so that no code of this instruction set runs before the CPU is known to have it.
-extern constexpr KernelSet kernelSet = {namedKernels, 73, runCore, panelWidth<float>};
+extern constexpr KernelSet kernelSet = {namedKernels, 79, runCore, panelWidth<float>};
 
 }  // namespace tf::TF_ISA

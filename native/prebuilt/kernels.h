@@ -18,6 +18,8 @@
   X(log, 1, Float, plain) \
   X(sqrt, 1, Float, plain) \
   X(erf, 1, Float, plain) \
+  X(erfc, 1, Float, plain) \
+  X(erfinv, 1, Float, plain) \
   X(tanh, 1, Float, plain) \
   X(sinh, 1, Float, plain) \
   X(cosh, 1, Float, plain) \
@@ -33,6 +35,7 @@
   X(mul, 2, Any, plain) \
   X(div, 2, Float, plain) \
   X(atan2, 2, Float, plain) \
+  X(copysign, 2, Float, plain) \
   X(pow, 2, Number, plain) \
   X(maximum, 2, Any, plain) \
   X(minimum, 2, Any, plain) \
@@ -43,6 +46,8 @@
   X(bitwiseAnd, 2, Integer, plain) \
   X(bitwiseOr, 2, Integer, plain) \
   X(bitwiseXor, 2, Integer, plain) \
+  X(bitwiseLeftShift, 2, Integer, plain) \
+  X(bitwiseRightShift, 2, Integer, plain) \
   X(fmod, 2, Number, checked) \
   X(remainder, 2, Number, checked) \
   X(truncDiv, 2, Number, checked) \
@@ -122,7 +127,7 @@ struct ScatterArguments {
   const Operand& indices;
   const Operand& source;
   const Operand& output;
-  bool adds;
+  Combination combination;
   Fault origin;
 };
 
@@ -147,9 +152,10 @@ struct NonzeroArguments {
   const Operand& output;
 };
 
-struct CumsumArguments {
+struct RunningTotalsArguments {
   const Operand& input;
   const Operand& output;
+  Combination combination;
 };
 
 struct SortedPositionsArguments {
@@ -174,10 +180,18 @@ struct ProbabilityTotalsArguments {
   i64 needed;
 };
 
-struct PickCategoriesArguments {
-  const Operand& totals;
-  const Operand& draws;
+struct SearchRowsArguments {
+  const Operand& sorted;
+  const Operand& values;
   const Operand& output;
+  bool right;
+};
+
+struct RowDistancesArguments {
+  const Operand& left;
+  const Operand& right;
+  const Operand& output;
+  double power;
 };
 
 struct SumArguments {
@@ -300,6 +314,8 @@ void log10(const Call&, const PointwiseArguments&);
 void log(const Call&, const PointwiseArguments&);
 void sqrt(const Call&, const PointwiseArguments&);
 void erf(const Call&, const PointwiseArguments&);
+void erfc(const Call&, const PointwiseArguments&);
+void erfinv(const Call&, const PointwiseArguments&);
 void tanh(const Call&, const PointwiseArguments&);
 void sinh(const Call&, const PointwiseArguments&);
 void cosh(const Call&, const PointwiseArguments&);
@@ -315,6 +331,7 @@ void sub(const Call&, const PointwiseArguments&);
 void mul(const Call&, const PointwiseArguments&);
 void div(const Call&, const PointwiseArguments&);
 void atan2(const Call&, const PointwiseArguments&);
+void copysign(const Call&, const PointwiseArguments&);
 void pow(const Call&, const PointwiseArguments&);
 void maximum(const Call&, const PointwiseArguments&);
 void minimum(const Call&, const PointwiseArguments&);
@@ -325,6 +342,8 @@ void le(const Call&, const PointwiseArguments&);
 void bitwiseAnd(const Call&, const PointwiseArguments&);
 void bitwiseOr(const Call&, const PointwiseArguments&);
 void bitwiseXor(const Call&, const PointwiseArguments&);
+void bitwiseLeftShift(const Call&, const PointwiseArguments&);
+void bitwiseRightShift(const Call&, const PointwiseArguments&);
 void fmod(const Call&, const PointwiseArguments&);
 void remainder(const Call&, const PointwiseArguments&);
 void truncDiv(const Call&, const PointwiseArguments&);
@@ -341,11 +360,12 @@ void scatter(const Call&, const ScatterArguments&);
 void embeddingBags(const Call&, const EmbeddingBagsArguments&);
 void countNonzero(const Call&, const CountNonzeroArguments&);
 void nonzero(const Call&, const NonzeroArguments&);
-void cumsum(const Call&, const CumsumArguments&);
+void runningTotals(const Call&, const RunningTotalsArguments&);
 void sortedPositions(const Call&, const SortedPositionsArguments&);
 void fourier(const Call&, const FourierArguments&);
 void probabilityTotals(const Call&, const ProbabilityTotalsArguments&);
-void pickCategories(const Call&, const PickCategoriesArguments&);
+void searchRows(const Call&, const SearchRowsArguments&);
+void rowDistances(const Call&, const RowDistancesArguments&);
 void sum(const Call&, const SumArguments&);
 void prod(const Call&, const ProdArguments&);
 void max(const Call&, const MaxArguments&);

@@ -1,4 +1,4 @@
-// The steps of `multinomial` that no other op covers. lib/ops/multinomial.ts has the rest.
+// The step of `multinomial` that no other op covers. lib/ops/multinomial.ts has the rest.
 #include "kernels.h"
 
 namespace tf::TF_ISA {
@@ -33,29 +33,6 @@ void kernel::probabilityTotals(const Call& call, const ProbabilityTotalsArgument
         call.fail(call, Fault::fewProbabilities, positive, needed);
       }
       reinterpret_cast<double*>(output.data)[row] = total;
-    }
-  });
-}
-
-// For each draw from 0 up to 1, the first category whose running total is above that share of the whole.
-// The running totals are float64 [rows, categories], the draws float64 [rows, draws], and the output is int64.
-void kernel::pickCategories(const Call& call, const PickCategoriesArguments& args) {
-  const Operand &totals = args.totals, &draws = args.draws, &output = args.output;
-  TF_REQUIRE(isMatrixOf(totals, DType::float64) && isMatrixOf(draws, DType::float64));
-  TF_REQUIRE(isMatrixOf(output, DType::int64) && sameShape(draws, output));
-  TF_REQUIRE(totals.shape[0] == output.shape[0] && totals.shape[1] > 0);
-  const i64 length = totals.shape[1], count = output.shape[1];
-  parallelGrid(call, output.shape[0], count, 64, [&](i64 firstRow, i64 endRow, i64 begin, i64 end) {
-    for (i64 row = firstRow; row < endRow; row++) {
-      const double* running = reinterpret_cast<const double*>(totals.data) + row * length;
-      for (i64 at = row * count + begin; at < row * count + end; at++) {
-        const double target = reinterpret_cast<const double*>(draws.data)[at] * running[length - 1];
-        i64 first = 0;
-        for (i64 left = length; left > 1; left -= left / 2) {
-          if (running[first + left / 2 - 1] <= target) first += left / 2;
-        }
-        reinterpret_cast<i64*>(output.data)[at] = first;
-      }
     }
   });
 }

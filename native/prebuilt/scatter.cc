@@ -1,5 +1,6 @@
-// Writes or adds values at indexed positions. Each element of the output belongs to one task, which meets its values
-// in their order, so any number of threads gives the same bits.
+// Writes or combines values at indexed positions. Each element of the output belongs to one task, which meets its
+// values in their order, so any number of threads gives the same bits.
+#include "combine.h"
 #include "kernels.h"
 
 namespace tf::TF_ISA {
@@ -12,18 +13,19 @@ struct Share {
 
 using ScatterShare = void (*)(const Call&, const ScatterArguments&, const Share&);
 
-template <class T, bool Adds>
+template <class T, Combination How>
 TF_INLINE void putRow(T* to, const T* from, i64 count) {
-  if constexpr (Adds) {
+  if constexpr (How != Combination::replace) {
     forVectors(0, count, [&](i64 at, int live) TF_LAMBDA {
-      storeVector(to + at, loadVector<Vector<T>>(to + at, live) + loadVector<Vector<T>>(from + at, live), live);
+      const Vector<T> total = loadVector<Vector<T>>(to + at, live);
+      storeVector(to + at, combine<How>(total, loadVector<Vector<T>>(from + at, live)), live);
     });
   } else {
     __builtin_memmove(to, from, count * sizeof(T));
   }
 }
 
-template <class T, bool Adds>
+template <class T, Combination How>
 void scatterShare(const Call& call, const ScatterArguments& args, const Share& share) {
   const Operand indices = args.indices, &source = args.source, &output = args.output;
   const int down = output.rank - 2, across = output.rank - 1;
@@ -45,9 +47,9 @@ void scatterShare(const Call& call, const ScatterArguments& args, const Share& s
       T* target = to + row * toDown + column * toStep;
       const T* value = from + at * fromDown + column * fromStep;
       if (wholeRows) {
-        putRow<T, Adds>(target, value, end - begin);
+        putRow<T, How>(target, value, end - begin);
       } else {
-        *target = Adds ? *target + *value : *value;
+        *target = combine<How>(*target, *value);
       }
     }
   }
@@ -56,26 +58,44 @@ void scatterShare(const Call& call, const ScatterArguments& args, const Share& s
 ScatterShare writerOf(const Operand& output) {
   switch (bytesOf(output)) {
     case 1:
-      return scatterShare<u8, false>;
+      return scatterShare<u8, Combination::replace>;
     case 2:
-      return scatterShare<u16, false>;
+      return scatterShare<u16, Combination::replace>;
     case 4:
-      return scatterShare<u32, false>;
+      return scatterShare<u32, Combination::replace>;
     default:
-      return scatterShare<u64, false>;
+      return scatterShare<u64, Combination::replace>;
   }
 }
 
-ScatterShare adderOf(const Operand& output) {
+template <Combination How>
+ScatterShare combinerOf(const Operand& output) {
   switch (output.dtype) {
     case DType::float32:
-      return scatterShare<float, true>;
+      return scatterShare<float, How>;
     case DType::float64:
-      return scatterShare<double, true>;
+      return scatterShare<double, How>;
     case DType::int32:
-      return scatterShare<i32, true>;
+      return scatterShare<i32, How>;
     case DType::int64:
-      return scatterShare<i64, true>;
+      return scatterShare<i64, How>;
+    default:
+      return nullptr;
+  }
+}
+
+ScatterShare scatterOf(const Operand& output, Combination combination) {
+  switch (combination) {
+    case Combination::replace:
+      return writerOf(output);
+    case Combination::sum:
+      return combinerOf<Combination::sum>(output);
+    case Combination::prod:
+      return combinerOf<Combination::prod>(output);
+    case Combination::max:
+      return combinerOf<Combination::max>(output);
+    case Combination::min:
+      return combinerOf<Combination::min>(output);
     default:
       return nullptr;
   }
@@ -93,7 +113,7 @@ void kernel::scatter(const Call& call, const ScatterArguments& args) {
   const int down = output.rank - 2;
   const i64 matrices = countOf(output, down), rows = output.shape[down], columns = output.shape[down + 1];
   const i64 length = indices.shape[down];
-  const ScatterShare run = args.adds ? adderOf(output) : writerOf(output);
+  const ScatterShare run = scatterOf(output, args.combination);
   TF_REQUIRE(run && indices.shape[down + 1] == columns);
   if (countOf(indices, indices.rank) == 0) return;
   TF_REQUIRE(rows > 0);

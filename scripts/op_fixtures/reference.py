@@ -179,7 +179,7 @@ REFERENCES = {
     **{name: reduction(name) for name in REDUCTIONS + POSITIONS},
     **{
         name: with_dtype(getattr(torch, snake_case(name)))
-        for name in ["zeros", "ones", "zerosLike", "onesLike", "arange"]
+        for name in ["zeros", "ones", "zerosLike", "onesLike", "arange", "eye", "linspace"]
     },
     "prod": prod,
     "logsumexp": logsumexp,
@@ -191,6 +191,7 @@ REFERENCES = {
     "to": lambda x, dtype: x.to(getattr(torch, dtype)),
     "float": torch.Tensor.float,
     "expand": torch.Tensor.expand,
+    "unfold": torch.Tensor.unfold,
     "slice": slice_along,
     "embedding": functional.embedding,
     "linear": linear,

@@ -31,7 +31,16 @@ REFERENCES.update(
     conv1d=widening(functional.conv1d),
     conv2d=widening(functional.conv2d),
     convTranspose2d=widening(functional.conv_transpose2d),
+    conv3d=widening(functional.conv3d),
+    convTranspose1d=widening(functional.conv_transpose1d),
+    maxPool1d=functional.max_pool1d,
     maxPool2d=functional.max_pool2d,
+    maxPool3d=functional.max_pool3d,
+    avgPool1d=widening(functional.avg_pool1d),
+    avgPool3d=widening(functional.avg_pool3d),
+    adaptiveAvgPool1d=widening(functional.adaptive_avg_pool1d),
+    instanceNorm=widening(functional.instance_norm),
+    gridSample=widening(functional.grid_sample),
     avgPool2d=widening(functional.avg_pool2d),
     adaptiveAvgPool2d=widening(functional.adaptive_avg_pool2d),
     interpolate=interpolate,
@@ -234,3 +243,54 @@ def channel_norms():
     yield call("batchNorm", floats(0), floats(0), floats(0))
     yield call("groupNorm", floats(4), 2)
     yield call("groupNorm", floats(2, 4).int(), 2)
+
+
+def rows_and_volumes():
+    for dtype in ["float32", "float64", "bfloat16", "int32"]:
+        x, bias = coarse(dtype, [2, 4, 4, 3, 3]), coarse(dtype, [4], 2)
+        yield call("conv3d", x, coarse(dtype, [4, 2, 2, 3, 1], 1), bias, {"padding": 1, "stride": 2, "groups": 2})
+        yield call("convTranspose1d", x[:, :, 0, 0], coarse(dtype, [4, 2, 3], 1), bias, {"stride": 2, "groups": 2})
+        yield call("maxPool3d", x, 2, {"stride": [1, 2, 1]})
+    x, weight = floats(2, 5, 3, 4), floats(2, 2, 2, 2, 3)
+    for options in [{}, {"padding": "same", "dilation": [3, 1, 1]}, {"padding": [4, 0, 0], "stride": [3, 2, 1]}]:
+        yield call("conv3d", x, weight, None, options)
+    for options in [{"dilation": [5, 1, 1]}, {"dilation": 2}, {"groups": 2}, {"stride": [1, 1]}]:
+        yield call("conv3d", x, weight, None, options)
+    yield call("conv3d", x[None][:0], weight)
+    for options in [{"padding": 2, "dilation": 2, "outputPadding": 1}, {"stride": [3]}, {"outputPadding": 1}]:
+        yield call("convTranspose1d", x[:, :, 0], floats(5, 2, 3), None, options)
+
+    overhanging = {"stride": 2, "padding": 1, "ceilMode": True}
+    for axes, x in [(1, sample("float32", [2, 3, 8])), (3, sample("float32", [1, 2, 4, 5, 6]))]:
+        for options in [{}, overhanging, {"padding": 2}]:
+            yield call(f"maxPool{axes}d", x, 3, options)
+            yield call(f"avgPool{axes}d", x[0], 3, options)
+        yield call(f"maxPool{axes}d", x[0], 2, {"dilation": 2})
+        yield call(f"avgPool{axes}d", x.half(), 3, {**overhanging, "countIncludePad": False})
+        yield call(f"avgPool{axes}d", x[:0], 2)
+    x = sample("float32", [2, 3, 7])
+    yield from (call("adaptiveAvgPool1d", x, size) for size in [1, 3, [9], 0, [2, 2]])
+    yield call("adaptiveAvgPool1d", x[0].double(), 2)
+    for dtype in FLOATS:
+        yield call("instanceNorm", sample(dtype, [2, 3, 2, 2]), {"weight": coarse(dtype, [3]), "eps": 0.1})
+    yield from (call("instanceNorm", each, {"bias": floats(3)}) for each in [x, x[..., :1], x[..., 0], x[:, :2]])
+
+
+def grid_samples():
+    image, grid = floats(2, 2, 3, 4), sample("float32", [2, 2, 5, 2], 0, -3, 3)
+    volume, points = floats(1, 2, 2, 3, 4), sample("float32", [1, 2, 1, 4, 3], 0, -2, 2)
+    for mode in ["bilinear", "nearest", "bicubic"]:
+        for padding in ["zeros", "border", "reflection"]:
+            for aligned in [False, True]:
+                options = {"mode": mode, "paddingMode": padding, "alignCorners": aligned}
+                yield call("gridSample", image, grid, options)
+            yield call("gridSample", volume, points, {**options, "alignCorners": padding == "border"})
+        yield call("gridSample", image[:, :, :1], grid, options)
+    for dtype in ["float64", "float16", "int32"]:
+        yield call("gridSample", coarse(dtype, [1, 2, 3, 4]), sample(dtype, [1, 2, 3, 2], 0, -1, 1))
+    yield from (call("gridSample", x, grid / 2) for x in images(2, 3, 4))
+    yield call("gridSample", torch.full([2, 1, 2, 2], INF), grid + 9)
+    for x, where in [(image[:0], grid[:0]), (image, grid[:, :0]), (image[..., :0], grid), (image[:1], grid)]:
+        yield call("gridSample", x, where)
+    yield call("gridSample", image, grid[..., :1])
+    yield call("gridSample", image, grid.double())

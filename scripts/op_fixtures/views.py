@@ -127,3 +127,35 @@ def rearranging_cases():
     yield call("sliceScatter", cube, sample("int32", [1, 3, 4], 1), {"start": 1})
     yield call("sliceScatter", sample("float32", [4, 5]), layouts("float32")[0], {"start": 1})
     yield call("sliceScatter", cube[0, 0, 0], cube[0, 0, 1])
+
+
+def window_cases():
+    for at, x in enumerate(every_form()):
+        yield call("unfold", x, 1, 3, 1 + at % 2)
+        yield call("diagonal", x, {"offset": at % 3 - 1})
+    cube = sample("float32", [2, 4, 5])
+    for dim, size, step in [(1, 2, 1), (0, 2, 9), (-1, 1, 3), (1, 0, 2), (1, 5, 1), (1, 2, 0), (3, 1, 1)]:
+        yield call("unfold", cube, dim, size, step)
+    yield call("sum", call("unfold", call("unfold", call("neg", cube), 1, 2, 1), 2, 3, 2), [-1, -2])
+    yield from (call("unfold", cube[0, 0, 0], 0, size, 1) for size in [0, 1, 2])
+    for dim1, dim2, offset in [(0, 2, 1), (-1, 1, 2), (2, 1, -3), (1, 2, 9), (1, 1, 0), (0, 3, 0)]:
+        yield call("diagonal", cube, {"offset": offset, "dim1": dim1, "dim2": dim2})
+    yield call("diagonal", cube[0, 0])
+    for x in [cube[0], cube[0, 0, :3], cube[0, 0, :0], cube, sample("bool", [2]), edges("float32")[-3:]]:
+        yield from (call("diag", x, offset) for offset in [0, 2, -1])
+    for source, destination in [(0, -1), ([2, 0], [1, 2]), ([], []), ([0, 0], [1, 2]), ([0], [1, 2])]:
+        yield call("movedim", cube, source, destination)
+    yield call("movedim", cube[0, 0, 0], 0, -1)
+    for shape, factor in [([2, 8, 2, 3], 2), ([9, 1, 2], 3), ([1, 0, 2, 2], 2), ([1, 6, 1, 1], 2), ([4, 4], 2)]:
+        yield call("pixelShuffle", sample("int32", shape), factor)
+
+
+def grid_cases():
+    for dtype in DTYPES:
+        yield call("eye", 2, 3, {"dtype": dtype})
+        yield call("linspace", 1.5, 9, 5, {"dtype": dtype})
+    yield from (call("eye", *sizes) for sizes in [(3,), (3, 1), (0,), (-1,)])
+    yield from (call("linspace", *args) for args in [(0, 1, 7), (3, -2.5, 4), (2, 5, 1), (2, 5, 0), (0, 1, -1)])
+    a, b, c = sample("float32", [2]), sample("float32", [3], 1), sample("float32", [], 2)
+    for vectors in [[a], [a, b], [b, c, a], [a, b[:0]], [a, b.double()], [a[None]]]:
+        yield from (call("meshgrid", vectors, {"indexing": indexing}) for indexing in ["ij", "xy"])

@@ -7,7 +7,17 @@ import { disagreements } from '../tensor/op-agreement.js';
 import { groups, load, run } from '../tensor/op-fixture.js';
 import type { Argument, Call, Case } from '../tensor/op-fixture.js';
 
-const creators = new Set(['arange', 'full', 'ones', 'zeros', 'hannWindow', 'hammingWindow', 'blackmanWindow']);
+const creators = new Set([
+  'arange',
+  'eye',
+  'full',
+  'linspace',
+  'ones',
+  'zeros',
+  'hannWindow',
+  'hammingWindow',
+  'blackmanWindow',
+]);
 
 const isObject = (argument: Argument | undefined) => typeof argument === 'object' && argument !== null;
 

@@ -60,6 +60,15 @@ const unary = [
   'elu',
   'softplus',
   'nanToNum',
+  'asinh',
+  'acosh',
+  'atanh',
+  'erfc',
+  'erfinv',
+  'frac',
+  'logsigmoid',
+  'selu',
+  'softsign',
 ] as const;
 const binary = [
   'add',
@@ -76,6 +85,9 @@ const binary = [
   'le',
   'fmod',
   'remainder',
+  'copysign',
+  'hypot',
+  'logaddexp',
 ] as const;
 const reductions = [
   'sum',
@@ -91,6 +103,8 @@ const reductions = [
   'var',
   'std',
   'cumsum',
+  'cumprod',
+  'logcumsumexp',
   'softmax',
   'logSoftmax',
 ] as const;
@@ -99,7 +113,9 @@ export const programs: Record<string, (x: Tensor) => Tensor[]> = {
   pointwise: (x) => [
     ...unary.map((name) => x.sigmoid()[name]()),
     ...binary.map((name) => x.sigmoid()[name](0.75)),
-    ...(['bitwiseAnd', 'bitwiseOr', 'bitwiseXor'] as const).map((name) => indices(x)[name](5)),
+    ...(['bitwiseAnd', 'bitwiseOr', 'bitwiseXor', 'bitwiseLeftShift', 'bitwiseRightShift'] as const).map((name) =>
+      indices(x)[name](5),
+    ),
     ...(['floor', 'trunc'] as const).map((roundingMode) => indices(x).div(3, { roundingMode })),
     indices(x).bitwiseNot().floor(),
     x.gelu({ approximate: 'tanh' }),
@@ -162,6 +178,52 @@ export const programs: Record<string, (x: Tensor) => Tensor[]> = {
     x.scatterAdd(0, x.argsort({ dim: 0 }), x),
     x.indexAdd(0, x.select(1, 0).argsort(), x),
   ],
+  'advanced indexing': (x) => [
+    table.index([indices(x).neg()]),
+    features(x).index([x.argmax(0), null, indices(x).remainder(3).select(0, 0)]),
+    table.indexPut([indices(x), indices(x).remainder(3)], x, { accumulate: true }),
+    x.indexPut([null, x.argmax(1)], 2),
+    x.indexPut([x.gt(0)], 0),
+    x.takeAlongDim(x.argsort().slice(0, 0, 1), 1),
+    x.scatterReduce(1, x.argsort(), x, 'mean', { includeSelf: false }),
+    x.indexCopy(0, x.select(1, 0).argsort(), x),
+    x.indexFill(1, x.argmax(1), -1),
+    x.maskedScatter(x.gt(0), x.neg()),
+  ],
+  statistics: (x) => [
+    x.cummax(1).indices,
+    x.cummin(0).values,
+    x.median(1).indices,
+    x.kthvalue(1).values,
+    x.sort().values.searchsorted(x.neg(), { right: true }),
+    indices(x).isin(indices(x).select(0, 0)),
+    x.cdist(x.neg()),
+    features(x).cdist(square, { p: 3 }),
+    x.diff({ n: 2 }),
+    x.vectorNorm({ ord: 1, dim: 0 }),
+    x.lerp(x.sin(), 0.25),
+    features(x).transpose(1, 2).prelu(vector),
+  ],
+  'windows and grids': (x) => [
+    features(x).flatten(1).unfold(1, 3, 2),
+    x.diagonal({ offset: 1 }),
+    x.select(0, 0).diag(-1),
+    x.add(tf.eye(x.size(0), x.size(1))),
+    x.mul(tf.linspace(-1, 1, x.size(1))),
+    ...tf.meshgrid([x.select(0, 0), x.select(1, 0)]),
+    image(x).tile([4, 1, 1]).pixelShuffle(2),
+    image(x).gridSample(features(x).slice(-1, 1).unsqueeze(0), { paddingMode: 'reflection' }),
+  ],
+  volumes: (x) => [
+    features(x)
+      .transpose(1, 2)
+      .unsqueeze(-1)
+      .unsqueeze(-1)
+      .conv3d(kernel.unsqueeze(-1), undefined, { stride: 2, padding: 1 }),
+    image(x).tile([2, 1, 1, 1]).maxPool3d(2, { padding: 1 }),
+    features(x).unsqueeze(0).avgPool3d(2, { padding: 1 }),
+    x.avgPool1d(2, { padding: 1 }),
+  ],
   products: (x) => [
     x.matmul(x.transpose(0, 1)),
     features(x).linear(square, vector),
@@ -210,7 +272,7 @@ export const programs: Record<string, (x: Tensor) => Tensor[]> = {
     x.rfft({ norm: 'ortho' }).fft().ifft({ dim: 0 }).irfft({ n: 5 }),
     x.stft(4, { window: tf.hannWindow(4), padMode: 'replicate' }),
   ],
-  draws: (x) => [tf.rand(x.shape).add(x), tf.randn([3]), x.abs().multinomial(1)],
+  draws: (x) => [tf.rand(x.shape).add(x), tf.randn([3]), tf.randint(-2, 9, x.shape).add(x), x.abs().multinomial(1)],
   'sizes that the function reads': (x) => {
     const [rows, columns] = x.shape;
     const convolved = image(x).conv2d(kernel, undefined, { stride: 2, padding: 1 });

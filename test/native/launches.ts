@@ -74,9 +74,10 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
     }
     case 'scatter': {
       const type = first ? pick(['float32', 'float64', 'int32', 'int64'] as const) : dtype;
+      const combination = first ? pick(['sum', 'prod', 'max', 'min']) : 'replace';
       const index = second ? indices(2, c, b) : { ...indices(2, c, b), strides: [0, 1, 0] };
       const [source, output] = [dense(type, 2, c, b), dense(type, 2, a + 1, b)];
-      return launchOf(kernel, { indices: index, source, output, adds: first, origin: 'scatter' });
+      return launchOf(kernel, { indices: index, source, output, combination, origin: 'scatter' });
     }
     case 'embeddingBags': {
       const [stored, features] = [pick([weightDType, 'float64', 'int8'] as const), pick([c, 70])];
@@ -97,9 +98,10 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
       return launchOf(kernel, { mask: dense('bool', a, b), output: dense('int64') });
     case 'nonzero':
       return launchOf(kernel, { mask: dense('bool', a, b), output: dense('int64', a * b, 2) });
-    case 'cumsum': {
+    case 'runningTotals': {
       const type = pick(['float32', 'float64', 'int64'] as const);
-      return launchOf(kernel, { input: dense(type, a, b, c), output: dense(type, a, b, c) });
+      const combination = pick(enums.Combination.slice(1, type === 'int64' ? -1 : undefined));
+      return launchOf(kernel, { input: dense(type, a, b, c), output: dense(type, a, b, c), combination });
     }
     case 'sortedPositions': {
       const [length, k] = [b + pick([0, 200]), Math.min(b, c)];
@@ -121,8 +123,15 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
     }
     case 'probabilityTotals':
       return launchOf(kernel, { input: doubles(a, b), output: doubles(a, 1), needed: b });
-    case 'pickCategories':
-      return launchOf(kernel, { totals: doubles(a, b + 1), draws: doubles(a, c), output: dense('int64', a, c) });
+    case 'searchRows': {
+      const type = pick(['float32', 'float64', 'int32', 'int64'] as const);
+      const [sorted, values] = [dense(type, a, b), dense(type, a, c)];
+      return launchOf(kernel, { sorted, values, output: dense('int64', a, c), right: first });
+    }
+    case 'rowDistances': {
+      const [make, power] = [first ? floats : doubles, pick([0, 1, 2, 3, Infinity])];
+      return launchOf(kernel, { left: make(2, a, b), right: make(2, c, b), output: make(2, a, c), power });
+    }
     case 'packedAttention': {
       const [query, key, value, output] = Array.from({ length: 4 }, () => floats(a, 2, c));
       return launchOf(kernel, { query, key, value, ends: dense('int32', b), output });

@@ -21,13 +21,14 @@ const formats: Partial<Record<DType, FloatFormat>> = {
 const namesIn = (...lines: string[]): Set<string> => new Set(lines.flatMap((line) => line.split(' ')));
 
 /** Which of two equal zeros these pick is not defined. */
-const eitherZero = namesIn('maximum minimum clamp amax amin max min maxPool2d');
+const eitherZero = namesIn('maximum minimum clamp amax amin max min maxPool2d relu6 hardtanh');
 
 /** Their error is relative to the result. */
 const rounded = namesIn(
   'exp exp2 expm1 log log1p log2 log10 rsqrt pow erf prod',
   'sin cos tan asin acos atan atan2 sinh cosh tanh',
   'sigmoid silu mish elu softplus glu',
+  'asinh acosh atanh erfc erfinv logsigmoid selu hypot cumprod vectorNorm cdist linspace',
 );
 
 /** Terms cancel in these, so their error is relative to the operands, which are near 1. */
@@ -36,6 +37,7 @@ const summed = namesIn(
   'fft ifft rfft irfft stft hannWindow hammingWindow blackmanWindow',
   'cosineSimilarity einsum embeddingBag',
   'conv1d conv2d convTranspose2d avgPool2d adaptiveAvgPool2d interpolate batchNorm groupNorm',
+  'logaddexp logcumsumexp lerp conv3d convTranspose1d avgPool1d avgPool3d adaptiveAvgPool1d instanceNorm gridSample',
 );
 
 function agrees(op: string, dtype: DType, actual: number, expected: number): boolean {

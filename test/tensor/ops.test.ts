@@ -17,7 +17,18 @@ describe('eager ops agree with PyTorch', () => {
     const uncovered = Object.keys(exported)
       .filter((name) => !covered.has(name))
       .sort();
-    assert.deepEqual(uncovered, ['Generator', 'Tensor', 'manualSeed', 'multinomial', 'rand', 'randn', 'tensor']);
+    assert.deepEqual(uncovered, [
+      'Generator',
+      'Tensor',
+      'allclose',
+      'manualSeed',
+      'multinomial',
+      'numel',
+      'rand',
+      'randint',
+      'randn',
+      'tensor',
+    ]);
   });
 });
 

@@ -5,11 +5,12 @@ import type { Shape } from '../../ir/shape.js';
 import { plus, product, times } from '../../ir/size.js';
 import type { Size } from '../../ir/size.js';
 import { knownEqual } from '../../ir/symbols.js';
-import { runningSum } from '../../ops/cumsum.js';
+import { runningTotals } from '../../ops/cumulative.js';
 import { bagGroups, embeddingBags } from '../../ops/embedding-bag.js';
 import { countNonzero, nonzero } from '../../ops/masks.js';
-import { pickCategories, probabilityTotals } from '../../ops/multinomial.js';
+import { probabilityTotals } from '../../ops/multinomial.js';
 import { scatterValues } from '../../ops/scatter.js';
+import { searchRows } from '../../ops/search.js';
 import { sortedPositions } from '../../ops/sorting.js';
 import { freshPlace, placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
@@ -44,7 +45,7 @@ const bags = cpuRule(embeddingBags, (planner, { inputs, attrs, shape }, output) 
 });
 
 /** The kernel indexes the rows of matrices, so `dim` moves to the last place but one. */
-const scatter = cpuRule(scatterValues, (planner, { inputs, attrs: { dim, adds, origin } }, output) => {
+const scatter = cpuRule(scatterValues, (planner, { inputs, attrs: { dim, combination, origin } }, output) => {
   const [input, index, source] = inputs.map((operand) => planner.placeOf(operand));
   const arrange = (sizes: Shape): Shape =>
     dim === sizes.length - 1 ? [...sizes, 1] : sizes.toSpliced(dim, 1).toSpliced(-1, 0, sizes[dim]);
@@ -55,16 +56,16 @@ const scatter = cpuRule(scatterValues, (planner, { inputs, attrs: { dim, adds, o
     indices: matrices(index, index.shape),
     source: matrices(source, index.shape),
     output: matrices(output, index.shape.with(dim, output.shape[dim])),
-    adds,
+    combination,
     origin,
   };
   planner.launch('scatter', args, times(product(index.shape), 4));
 });
 
-const cumsum = cpuRule(runningSum, (planner, { inputs: [input], attrs: { dim }, shape }, output) => {
+const running = cpuRule(runningTotals, (planner, { inputs: [input], attrs: { dim, combination }, shape }, output) => {
   const sections = [product(shape.slice(0, dim)), shape[dim], product(shape.slice(dim + 1))];
-  const args = { input: planner.densePlaceOf(input, sections), output: planner.dense(output, sections) };
-  planner.launch('cumsum', args, times(product(shape), 4));
+  const args = { input: planner.densePlaceOf(input, sections), output: planner.dense(output, sections), combination };
+  planner.launch('runningTotals', args, times(product(shape), combination === 'logsumexp' ? 100 : 4));
 });
 
 /** Room past 2k items: the kernel needs a block more, and threads that share a row gather their winners there. */
@@ -87,7 +88,7 @@ const sorting = cpuRule(sortedPositions, (planner, { inputs: [input], attrs, siz
 export const dataRules: readonly CpuRule[] = [
   { ...bags, takesEmpty: true },
   { ...scatter, takesEmpty: true },
-  cumsum,
+  running,
   sorting,
   maskRule(countNonzero, 'countNonzero', 1),
   maskRule(nonzero, 'nonzero', 4),
@@ -95,8 +96,8 @@ export const dataRules: readonly CpuRule[] = [
     const work = times(product(input.shape), 4);
     planner.launch('probabilityTotals', { input: planner.densePlaceOf(input), output, needed }, work);
   }),
-  cpuRule(pickCategories, (planner, { inputs, shape }, output) => {
-    const [totals, draws] = inputs.map((input) => planner.densePlaceOf(input));
-    planner.launch('pickCategories', { totals, draws, output }, times(product(shape), 64));
+  cpuRule(searchRows, (planner, { inputs, attrs, shape }, output) => {
+    const [sorted, values] = inputs.map((input) => planner.densePlaceOf(input));
+    planner.launch('searchRows', { sorted, values, output, right: attrs.right }, times(product(shape), 64));
   }),
 ];

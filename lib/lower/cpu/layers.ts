@@ -4,8 +4,10 @@ import { isOp } from '../../ir/node.js';
 import type { NodeWith } from '../../ir/node.js';
 import { matmul } from '../../ir/primitives.js';
 import { matrixShape } from '../../ir/shape.js';
-import { product, times } from '../../ir/size.js';
+import { plus, product, times } from '../../ir/size.js';
+import { knownEqual } from '../../ir/symbols.js';
 import { convolution } from '../../ops/convolution.js';
+import { poweredDistances } from '../../ops/distances.js';
 import { byteMatmul } from '../../ops/integer-matmul.js';
 import { linear } from '../../ops/linear.js';
 import { layerNorm, rmsNorm, softmax } from '../../ops/norms.js';
@@ -65,7 +67,21 @@ function planProduct(planner: CpuPlanner, node: NodeWith<unknown>, output: Place
   planner.launch(core, Object.assign(args, epilogue), work, multiplyAdds);
 }
 
+const distances = cpuRule(
+  poweredDistances,
+  (planner, { inputs, shape }, output) => {
+    const [left, right] = inputs.slice(0, 2).map((input) => {
+      const place = planner.placeOf(input);
+      return knownEqual(place.strides[2], 1) ? place : planner.dense(place, place.shape);
+    });
+    const args = { left, right, output, power: scalarOf(inputs[2]) };
+    planner.launch('rowDistances', args, product([...shape, plus(left.shape[2], 8)]));
+  },
+  { whenEager: always },
+);
+
 export const layerRules: readonly CpuRule[] = [
+  distances,
   cpuRule(layerNorm, planNorm, { whenEager: allFloat32 }),
   cpuRule(rmsNorm, planNorm, { whenEager: allFloat32 }),
   cpuRule<{ dims: readonly number[] }>(softmax, planSoftmax, {

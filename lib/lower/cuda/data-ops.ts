@@ -4,10 +4,11 @@ import { contiguousLayout, permuteLayout } from '../../ir/layout.js';
 import { random } from '../../ir/primitives.js';
 import { product, times } from '../../ir/size.js';
 import type { Size } from '../../ir/size.js';
-import { runningSum } from '../../ops/cumsum.js';
+import { runningTotals } from '../../ops/cumulative.js';
 import { countNonzero, nonzero } from '../../ops/masks.js';
-import { pickCategories, probabilityTotals } from '../../ops/multinomial.js';
+import { probabilityTotals } from '../../ops/multinomial.js';
 import { scatterValues } from '../../ops/scatter.js';
+import { searchRows } from '../../ops/search.js';
 import { sortedPositions } from '../../ops/sorting.js';
 import { freshPlace, placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
@@ -37,7 +38,7 @@ function sizeNames(first: number, count: number): string {
     .join(', ')}}`;
 }
 
-const scatter = cudaRule(scatterValues, (planner, { inputs, attrs: { dim, adds, origin } }, output) => {
+const scatter = cudaRule(scatterValues, (planner, { inputs, attrs: { dim, combination, origin } }, output) => {
   const [input, index, source] = inputs.map((operand) => planner.placeOf(operand));
   planner.add(copyLaunch(input, output));
   if (index.shape.includes(0)) return;
@@ -63,27 +64,30 @@ const scatter = cudaRule(scatterValues, (planner, { inputs, attrs: { dim, adds, 
   planner.call({
     header: 'scatter.h',
     body: `const ScatterAxis axes[] = {${axisNames}};
-scatterInOrder<${adds}, ${dim}>(faults, Fault::${origin}, p0, p1, p2, p3, s0, s1, axes);`,
+scatterInOrder<Combination::${combination}, ${dim}>(faults, Fault::${origin}, p0, p1, p2, p3, s0, s1, axes);`,
     operands: [lines, order, source, output],
     sizes: [count, output.shape[dim], ...axes],
     grid: gridFor(count),
   });
 });
 
-/** Floats add up in float64, as on the CPU. */
-const cumsum = cudaRule(runningSum, (planner, { inputs: [input], attrs: { dim }, shape, dtype }, output) => {
-  const length = shape[dim];
-  const sizes = [product(shape.slice(0, dim)), length, product(shape.slice(dim + 1))];
-  const totals = freshPlace({ shape: [mostParts, warpThreads], dtype: dtype === 'int64' ? dtype : 'float64' });
-  const operands = [planner.densePlaceOf(input), totals, output];
-  const launch = (writes: boolean, grid: Grid): void => {
-    const callee = `runningSum<${writes}, ${threads}, ${shortestPart}, ${mostParts}>`;
-    planner.call({ header: 'scan.h', callee, operands, sizes, grid });
-  };
-  const totalling = times(exceeds(length, shortestPart), gridOfParts(product(shape), mostParts).blocks);
-  if (totalling !== 0) launch(false, { threads, blocks: totalling });
-  launch(true, gridOfParts(product(shape), maxBlocks));
-});
+/** Floats combine in float64, as on the CPU. */
+const running = cudaRule(
+  runningTotals,
+  (planner, { inputs: [input], attrs: { dim, combination }, shape, dtype }, output) => {
+    const length = shape[dim];
+    const sizes = [product(shape.slice(0, dim)), length, product(shape.slice(dim + 1))];
+    const totals = freshPlace({ shape: [mostParts, warpThreads], dtype: dtype === 'int64' ? dtype : 'float64' });
+    const operands = [planner.densePlaceOf(input), totals, output];
+    const launch = (writes: boolean, grid: Grid): void => {
+      const callee = `runningTotals<Combination::${combination}, ${writes}, ${threads}, ${shortestPart}, ${mostParts}>`;
+      planner.call({ header: 'scan.h', callee, operands, sizes, grid });
+    };
+    const totalling = times(exceeds(length, shortestPart), gridOfParts(product(shape), mostParts).blocks);
+    if (totalling !== 0) launch(false, { threads, blocks: totalling });
+    launch(true, gridOfParts(product(shape), maxBlocks));
+  },
+);
 
 function countTrue(planner: CudaPlanner, mask: Place, counts: Place): Grid {
   const length = product(mask.shape);
@@ -118,7 +122,7 @@ export const dataRules: readonly CudaRule[] = [
   }),
   { ...bagsRule, takesEmpty: true },
   { ...scatter, takesEmpty: true },
-  cumsum,
+  running,
   finding,
   cudaRule(sortedPositions, (planner, { inputs: [input], attrs }, output) =>
     planSort(planner, planner.placeOf(input), output, attrs.descending),
@@ -136,10 +140,10 @@ export const dataRules: readonly CudaRule[] = [
       grid: { threads, blocks: minOf(input.shape[0], maxBlocks) },
     }),
   ),
-  cudaRule(pickCategories, (planner, { inputs, shape }, output) =>
+  cudaRule(searchRows, (planner, { inputs, attrs, shape }, output) =>
     planner.call({
-      header: 'sampling.h',
-      callee: 'pickCategories',
+      header: 'search.h',
+      callee: `searchRows<${attrs.right}>`,
       operands: [...inputs.map((input) => planner.densePlaceOf(input)), output],
       sizes: [...inputs[0].shape, shape[1]],
       grid: gridFor(product(shape)),

@@ -3,23 +3,24 @@ import type { Op } from '../../ir/node.js';
 import { pointwise } from '../../ir/pointwise.js';
 import { broadcast } from '../../ir/shape.js';
 import type { Shape } from '../../ir/shape.js';
+import { checkSameDType } from '../../ops/composite.js';
 import * as elementwise from '../../ops/elementwise.js';
+import * as functions from '../../ops/float-functions.js';
 import { isFloat, isHalf } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
 import { apply, calledAs, checkTensor } from '../apply.js';
-import { checkArity, checkChoice, checkOptions } from '../arguments.js';
+import { checkArity, checkChoice, checkFlag, checkNumber, checkOptions } from '../arguments.js';
 import { checkFill } from '../from-data.js';
 import {
   arithmeticDType,
   castTo,
   commonDType,
-  dtypeOfScalar,
   exactDType,
+  fillOperand,
   floatOf,
   holdingDType,
   plainDType,
   resultDType,
-  toOperand,
   toOperands,
 } from '../promotion.js';
 import type { TensorOrScalar } from '../promotion.js';
@@ -96,6 +97,31 @@ function logical(name: string, op: Op<undefined>): Binary {
   };
 }
 
+/** Integers become float32 first. */
+function floating(op: Op<undefined>): Binary {
+  return function (a, b) {
+    checkArity(op.name, arguments, 2);
+    return inDType(op, a, b, floatOf(commonDType(op.name, a, b)));
+  };
+}
+
+/** For a composite whose operands may change places. It takes its dtype from the first, which so must be a tensor. */
+function symmetric(op: Op<undefined>): Binary {
+  return function (a, b) {
+    checkArity(op.name, arguments, 2);
+    const operands = toOperands(a, b, floatOf(commonDType(op.name, a, b)));
+    return apply(op, typeof operands[0] === 'number' ? operands.toReversed() : operands, undefined);
+  };
+}
+
+function shift(op: Op<undefined>): Binary {
+  return function (a, b) {
+    checkArity(op.name, arguments, 2);
+    if (isBool(a) && isBool(b)) throw new TypeError(`${op.name}: does not take bool tensors`);
+    return inDType(op, a, b, holdingDType(op.name, a, b));
+  };
+}
+
 /** `input + other`. */
 export const add: Binary = binary(pointwise.add, arithmeticDType);
 /** `input - other`. */
@@ -118,10 +144,13 @@ export const maximum: Binary = binary(pointwise.maximum);
 /** The smaller of each pair, or NaN if either is. */
 export const minimum: Binary = binary(pointwise.minimum);
 /** The angle of the point (`other`, `input`), from -π to π. */
-export const atan2: Binary = function (a, b) {
-  checkArity('atan2', arguments, 2);
-  return inDType(pointwise.atan2, a, b, floatOf(commonDType('atan2', a, b)));
-};
+export const atan2: Binary = floating(pointwise.atan2);
+/** The magnitude of `input` with the sign of `other`, also where that is a zero or a NaN. */
+export const copysign: Binary = floating(pointwise.copysign);
+/** `sqrt(input * input + other * other)`, without overflow. */
+export const hypot: Binary = symmetric(functions.hypot);
+/** `log(exp(input) + exp(other))`, without overflow. */
+export const logaddexp: Binary = symmetric(functions.logaddexp);
 /** True where `input` equals `other`. */
 export const eq: Binary = comparison(pointwise.eq);
 /** True where `input` differs from `other`. */
@@ -140,6 +169,10 @@ export const bitwiseAnd: Binary = binary(pointwise.bitwiseAnd);
 export const bitwiseOr: Binary = binary(pointwise.bitwiseOr);
 /** `input ^ other`, for integers and bools. */
 export const bitwiseXor: Binary = binary(pointwise.bitwiseXor);
+/** `input << other`, for integers. A shift that is negative or too long gives 0. */
+export const bitwiseLeftShift: Binary = shift(pointwise.bitwiseLeftShift);
+/** `input >> other`, for integers. A shift that is negative or too long leaves only the sign. */
+export const bitwiseRightShift: Binary = shift(pointwise.bitwiseRightShift);
 /** True where neither is zero. */
 export const logicalAnd: Binary = logical('logicalAnd', pointwise.bitwiseAnd);
 /** True where either is not zero. */
@@ -196,15 +229,8 @@ export function where(condition: Tensor, input: TensorOrScalar, other: TensorOrS
 export function maskedFill(input: Tensor, mask: Tensor, value: TensorOrScalar): Tensor {
   checkArity('maskedFill', arguments, 3);
   const { dtype } = checkTensor('maskedFill', input);
-  if (!Tensor.is(value)) {
-    dtypeOfScalar('maskedFill', value);
-    checkFill('maskedFill', value, dtype);
-  }
-  return apply(
-    elementwise.maskedFill,
-    [input, checkTensor('maskedFill', mask), toOperand(value, dtype, input.device)],
-    undefined,
-  );
+  const fill = Tensor.is(value) ? castTo(value, dtype) : fillOperand('maskedFill', value, input);
+  return apply(elementwise.maskedFill, [input, checkTensor('maskedFill', mask), fill], undefined);
 }
 
 /** Raises elements to `min`, and then lowers them to `max`. */
@@ -222,4 +248,48 @@ export function clamp(input: Tensor, options?: { min?: TensorOrScalar; max?: Ten
   const origin = { label: 'clamp' };
   const raised = min === undefined ? input : calledAs(origin, inDType(pointwise.maximum, input, min, dtype));
   return max === undefined ? raised : calledAs(origin, inDType(pointwise.minimum, raised, max, dtype));
+}
+
+/** `input + weight * (end - input)`. It is exactly `end` where the weight is 1. */
+export function lerp(input: Tensor, end: Tensor, weight: Tensor | number): Tensor {
+  checkArity('lerp', arguments, 3);
+  const op = 'lerp';
+  const { type } = checkTensor(op, input);
+  checkSameDType(op, type, checkTensor(op, end).type);
+  if (typeof weight === 'number') return apply(functions.lerp, [input, end, weight], undefined);
+  if (checkTensor(op, weight).type.shape.length > 0) checkSameDType(op, type, weight.type);
+  return apply(functions.lerp, [input, end, castTo(weight, input.dtype)], undefined);
+}
+
+export interface CloseOptions {
+  /** Relative to `other`. By default 1e-5. */
+  rtol?: number;
+  /** By default 1e-8. */
+  atol?: number;
+  /** Counts two NaNs as close. */
+  equalNan?: boolean;
+}
+
+function closeness(op: string, input: Tensor, other: Tensor, options: CloseOptions | undefined): Tensor {
+  const { rtol = 1e-5, atol = 1e-8, equalNan = false } = checkOptions(op, options, ['rtol', 'atol', 'equalNan']);
+  checkSameDType(op, checkTensor(op, input).type, checkTensor(op, other).type);
+  checkBroadcast(op, input, other);
+  if (!(checkNumber(op, 'rtol', rtol) >= 0 && checkNumber(op, 'atol', atol) >= 0))
+    throw new RangeError(`${op}: rtol and atol must not be negative, and are ${rtol} and ${atol}`);
+  const [a, b] = [input, other].map((operand) => castTo(operand, floatOf(operand.dtype)));
+  const error = a.sub(b).abs();
+  const close = input.eq(other).bitwiseOr(error.le(b.mul(rtol).abs().add(atol)).bitwiseAnd(error.lt(Infinity)));
+  return checkFlag(op, 'equalNan', equalNan) ? close.bitwiseOr(a.isnan().bitwiseAnd(b.isnan())) : close;
+}
+
+/** True where `abs(input - other) <= atol + rtol * abs(other)`. An infinity is close to itself alone. */
+export function isclose(input: Tensor, other: Tensor, options?: CloseOptions): Tensor {
+  checkArity('isclose', arguments, 3);
+  return closeness('isclose', input, other, options);
+}
+
+/** Whether `isclose` holds everywhere. It reads its result, as `item()` does. */
+export function allclose(input: Tensor, other: Tensor, options?: CloseOptions): boolean {
+  checkArity('allclose', arguments, 3);
+  return closeness('allclose', input, other, options).all().item() === 1;
 }

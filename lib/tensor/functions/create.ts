@@ -1,10 +1,23 @@
 import { checkDevice } from '../../backend/devices.js';
 import type { Device } from '../../backend/devices.js';
+import { formatType } from '../../ir/shape.js';
+import { checkSameDType } from '../../ops/composite.js';
 import * as ops from '../../ops/create.js';
+import { meshgridRule } from '../../ops/views.js';
+import { describeValue } from '../../support/describe.js';
 import { isFloat } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
 import { apply, applyRule, checkFits, checkTensor } from '../apply.js';
-import { checkArity, checkDType, checkNumber, checkOptions, checkShape } from '../arguments.js';
+import {
+  checkArity,
+  checkChoice,
+  checkDType,
+  checkInteger,
+  checkNumber,
+  checkOptions,
+  checkRank,
+  checkShape,
+} from '../arguments.js';
 import { checkFill, tensor } from '../from-data.js';
 import type { CreateOptions } from '../from-data.js';
 import { dtypeOfScalar } from '../promotion.js';
@@ -96,4 +109,52 @@ export function arange(first: number, ...rest: (number | CreateOptions | undefin
   if (!isFloat(dtype) && length > 0)
     for (const value of [start, start + (length - 1) * step]) checkFill('arange', value, dtype);
   return apply(ops.arange, [start, step], { dtype }, [length + 0], device);
+}
+
+/** `steps` evenly spaced values from `start` to `end`, both included, in float32 unless a dtype is given. */
+export function linspace(start: number, end: number, steps: number, options?: CreateOptions): Tensor {
+  checkArity('linspace', arguments, 4);
+  const op = 'linspace';
+  const { dtype, device } = settingsFrom(op, options, 'float32');
+  if (dtype === 'bool') throw new TypeError(`${op}: cannot count in bool`);
+  const given = [checkNumber(op, 'start', start), checkNumber(op, 'end', end)];
+  const bounds = isFloat(dtype) ? given : given.map(Math.trunc);
+  for (const bound of bounds) checkFill(op, bound, dtype);
+  return apply(ops.linspace, bounds, { dtype }, checkShape(op, [checkInteger(op, 'steps', steps)]), device);
+}
+
+/** Ones on the main diagonal and zeros elsewhere, in float32 unless a dtype is given. */
+export function eye(rows: number, options?: CreateOptions): Tensor;
+export function eye(rows: number, columns?: number, options?: CreateOptions): Tensor;
+export function eye(rows: number, second?: number | CreateOptions, third?: CreateOptions): Tensor {
+  const isSquare = typeof second === 'object';
+  checkArity('eye', arguments, isSquare ? 2 : 3);
+  const { dtype, device } = settingsFrom('eye', isSquare ? second : third, 'float32');
+  return apply(ops.eye, [], { dtype }, checkShape('eye', [rows, isSquare ? rows : (second ?? rows)]), device);
+}
+
+/**
+ * For each vector, a grid that has it along its own dimension. The grids are views. With `indexing: 'xy'` the first two
+ * dimensions change places, so that the first vector runs along each row.
+ */
+export function meshgrid(tensors: readonly Tensor[], options?: { indexing?: 'ij' | 'xy' }): Tensor[] {
+  checkArity('meshgrid', arguments, 2);
+  const op = 'meshgrid';
+  const { indexing = 'ij' } = checkOptions(op, options, ['indexing']);
+  if (!Array.isArray(tensors))
+    throw new TypeError(`${op}: expected an array of tensors, not ${describeValue(tensors)}`);
+  if (tensors.length === 0) throw new RangeError(`${op}: needs at least one tensor`);
+  const vectors = Array.from(tensors as readonly Tensor[], (vector) => {
+    const { type } = checkTensor(op, vector);
+    if (type.shape.length > 1) throw new RangeError(`${op}: takes vectors, not ${formatType(type)}`);
+    checkSameDType(op, (tensors as readonly Tensor[])[0].type, type);
+    return vector;
+  });
+  checkRank(op, vectors.length);
+  const swaps = checkChoice(op, 'indexing', indexing, ['ij', 'xy']) === 'xy' && vectors.length > 1;
+  return vectors.map((vector, dim) => {
+    const spaced = vector.reshape(vectors.map((_, other) => (other === dim ? -1 : 1)));
+    const grid = applyRule(meshgridRule, [spaced, ...vectors], undefined);
+    return swaps ? grid.transpose(0, 1) : grid;
+  });
 }

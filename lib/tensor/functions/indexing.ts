@@ -4,7 +4,7 @@ import * as ops from '../../ops/indexing.js';
 import { apply, calledAs, checkTensor } from '../apply.js';
 import { checkArity, checkDim, checkInteger } from '../arguments.js';
 import { fromElements } from '../data-shape.js';
-import { shapeOf } from '../dimensions.js';
+import { dimAndSize, shapeOf } from '../dimensions.js';
 import { checkIndices } from '../index-checks.js';
 import type { Tensor } from '../tensor.js';
 import { zeros } from './create.js';
@@ -57,6 +57,19 @@ export function gather(input: Tensor, dim: number, index: Tensor): Tensor {
   primitives.checkIndexFits('gather', indexShape, 'an input', shape, at);
   checkIndices('gather', index, shape[at]);
   return apply(primitives.gather, [input, index], { dim: at, origin: 'gather' });
+}
+
+/**
+ * A `gather` whose operands broadcast along the other dimensions, for the results of `argsort` and the like. With no
+ * `dim`, both are flattened. A negative index counts from the end.
+ */
+export function takeAlongDim(input: Tensor, indices: Tensor, dim?: number): Tensor {
+  checkArity('takeAlongDim', arguments, 3);
+  const op = 'takeAlongDim';
+  if (dim === undefined) return takeAlongDim(checkTensor(op, input).flatten(), checkTensor(op, indices).flatten(), 0);
+  const [at, size] = dimAndSize(op, input, dim);
+  checkIndices(op, indices, size);
+  return apply(ops.takeAlongDim, [input, indices], { dim: at });
 }
 
 function triangle(op: 'tril' | 'triu', input: Tensor, diagonal: number): Tensor {

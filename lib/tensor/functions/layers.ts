@@ -1,25 +1,20 @@
 import type { Op } from '../../ir/node.js';
-import { checkNotEmpty } from '../../ir/primitives.js';
-import { broadcast, formatShape } from '../../ir/shape.js';
+import { formatShape } from '../../ir/shape.js';
 import { attention } from '../../ops/attention.js';
 import * as products from '../../ops/linear.js';
 import * as norms from '../../ops/norms.js';
-import { checkFloat } from '../../ops/composite.js';
 import { sameItems } from '../../support/collections.js';
-import { widened } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
 import {
   checkArity,
   checkChoice,
   checkDim,
-  checkDims,
   checkFlag,
   checkIntegers,
   checkNumber,
   checkOptions,
 } from '../arguments.js';
 import { shapeOf } from '../dimensions.js';
-import { castTo, resultDType } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
 import type { Dims } from './reduce.js';
 
@@ -27,6 +22,18 @@ import type { Dims } from './reduce.js';
 export function matmul(input: Tensor, other: Tensor): Tensor {
   checkArity('matmul', arguments, 2);
   return apply(products.matmul, [checkTensor('matmul', input), checkTensor('matmul', other)], undefined);
+}
+
+/** The sum of the products of two vectors' elements. */
+export function dot(input: Tensor, other: Tensor): Tensor {
+  checkArity('dot', arguments, 2);
+  const [a, b] = [checkTensor('dot', input).type, checkTensor('dot', other).type];
+  if (a.shape.length !== 1 || !sameItems(a.shape, b.shape))
+    throw new RangeError(
+      `dot: takes two vectors of one length, not ${formatShape(a.shape)} and ${formatShape(b.shape)}`,
+    );
+  if (a.dtype !== b.dtype || a.dtype === 'bool') throw new TypeError(`dot: cannot multiply ${a.dtype} by ${b.dtype}`);
+  return matmul(input, other);
 }
 
 /** The matrix of the products of each element of one vector with each of another. */
@@ -117,51 +124,6 @@ export function rmsNorm(
   const epsilon = checkTensor('rmsNorm', input).dtype === 'float64' ? 2 ** -52 : 2 ** -23;
   const { weight, eps = epsilon } = checkOptions('rmsNorm', options, ['weight', 'eps']);
   return norm(norms.rmsNorm, input, normalizedShape, eps, weight);
-}
-
-function vectorNorm(input: Tensor, p: number, dim: Dims): Tensor {
-  const keepdim = { keepdim: true };
-  if (p === 2) return input.square().sum(dim, keepdim).sqrt();
-  if (p === 1) return input.abs().sum(dim, keepdim);
-  if (p === 0) return castTo(input.ne(0), input.dtype).sum(dim, keepdim);
-  if (p === Infinity) return input.abs().amax(dim, keepdim);
-  if (p === -Infinity) return input.abs().amin(dim, keepdim);
-  return input
-    .abs()
-    .pow(p)
-    .sum(dim, keepdim)
-    .pow(1 / p);
-}
-
-/** Divides by the p-norm along `dim`. The defaults are 2 and 1. */
-export function normalize(input: Tensor, options?: { p?: number; dim?: Dims; eps?: number }): Tensor {
-  checkArity('normalize', arguments, 2);
-  const { p = 2, dim = 1, eps = 1e-12 } = checkOptions('normalize', options, ['p', 'dim', 'eps']);
-  checkFloat('normalize', checkTensor('normalize', input).type);
-  const dims = checkDims('normalize', dim, input.type.shape.length);
-  if (Math.abs(checkNumber('normalize', 'p', p)) === Infinity) checkNotEmpty('normalize', input.type.shape, dims);
-  const wide = castTo(input, widened(input.dtype));
-  const length = vectorNorm(wide, p, dims);
-  return castTo(wide.div(length.maximum(checkNumber('normalize', 'eps', eps))), input.dtype);
-}
-
-/** The cosine of the angle between vectors along `dim`, by default 1. A length counts as at least `eps`, 1e-8. */
-export function cosineSimilarity(input: Tensor, other: Tensor, options?: { dim?: number; eps?: number }): Tensor {
-  checkArity('cosineSimilarity', arguments, 3);
-  const op = 'cosineSimilarity';
-  const { dim = 1, eps = 1e-8 } = checkOptions(op, options, ['dim', 'eps']);
-  const shape = broadcast(op, shapeOf(op, input), shapeOf(op, other)) as readonly number[];
-  const dtype = resultDType(op, [input, other]);
-  checkFloat(op, { shape, dtype });
-  if (!(checkNumber(op, 'eps', eps) >= 0)) throw new RangeError(`${op}: eps must not be negative, and is ${eps}`);
-  const fromEnd = checkDim(op, dim, shape.length) - Math.max(shape.length, 1);
-  const direction = (operand: Tensor): Tensor => {
-    const wide = castTo(castTo(operand, dtype), widened(dtype));
-    // An operand that is broadcast along `dim` has the length of all its copies.
-    const whole = operand.type.shape.at(fromEnd) === shape.at(fromEnd) ? wide : wide.expand(shape);
-    return whole.div(vectorNorm(whole, 2, fromEnd).maximum(eps));
-  };
-  return castTo(direction(input).mul(direction(other)).sum(fromEnd), dtype);
 }
 
 export interface AttentionOptions {

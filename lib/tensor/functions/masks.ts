@@ -1,4 +1,4 @@
-// The shape of these results depends on the data, so they break the graph unless their mask is computed already.
+// A result whose shape depends on the data breaks the graph, unless its mask is computed already.
 import { broadcast } from '../../ir/shape.js';
 import { sameItems } from '../../support/collections.js';
 import * as ops from '../../ops/masks.js';
@@ -30,4 +30,17 @@ export function maskedSelect(input: Tensor, mask: Tensor): Tensor {
   if (mask.dtype !== 'bool') throw new TypeError(`${op}: the mask must be bool, not ${mask.dtype}`);
   const whole = fromElements(mask, () => (sameItems(mask.type.shape, shape) ? mask : mask.expand(shape)));
   return apply(ops.maskedSelect, [input, whole], undefined, [fromElements(whole, () => countTrue(whole))]);
+}
+
+/**
+ * Writes the elements of `source`, in order, where a bool mask is true. `input` and the mask broadcast. Reading the
+ * result throws if `source` has too few.
+ */
+export function maskedScatter(input: Tensor, mask: Tensor, source: Tensor): Tensor {
+  checkArity('maskedScatter', arguments, 3);
+  return apply(
+    ops.maskedScatter,
+    [input, mask, source].map((operand) => checkTensor('maskedScatter', operand)),
+    undefined,
+  );
 }

@@ -1,6 +1,10 @@
 // The functions that are methods of their first operand too, but for the few that methods.ts leaves out.
+export * from './advanced-indexing.js';
 export * from './bags.js';
 export * from './binary.js';
+export * from './counting.js';
+export * from './cumulative.js';
+export * from './distances.js';
 export * from './fourier.js';
 export * from './indexing.js';
 export * from './layers.js';
@@ -10,6 +14,7 @@ export * from './quantized.js';
 export * from './rearrange.js';
 export * from './reduce.js';
 export * from './scatter.js';
+export * from './search.js';
 export * from './shape.js';
 export * from './sorting.js';
 export * from './spatial.js';

@@ -2,11 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { checkDevice } from '../../backend/devices.js';
 import type { Device } from '../../backend/devices.js';
 import { random } from '../../ir/primitives.js';
+import { product } from '../../ir/size.js';
+import * as ops from '../../ops/create.js';
 import { describeValue } from '../../support/describe.js';
 import { isFloat, widened } from '../../support/dtype.js';
+import type { DType } from '../../support/dtype.js';
 import { apply, checkFits } from '../apply.js';
 import { checkArity, checkDType, checkInteger, checkOptions, checkShape } from '../arguments.js';
-import { tensor } from '../from-data.js';
+import { checkFill, tensor } from '../from-data.js';
 import type { CreateOptions } from '../from-data.js';
 import { castTo } from '../promotion.js';
 import { activeRecorder } from '../recorder.js';
@@ -89,4 +92,33 @@ export function rand(shape: readonly number[], options?: RandomOptions): Tensor 
 export function randn(shape: readonly number[], options?: RandomOptions): Tensor {
   checkArity('randn', arguments, 2);
   return draw('randn', shape, options);
+}
+
+/** Past these a draw would be rounded, perhaps up to `high`. */
+const exactRanges: Partial<Record<DType, readonly [number, number]>> = {
+  float32: [-(2 ** 24), 2 ** 24],
+  float16: [-(2 ** 11), 2 ** 11],
+  bfloat16: [-(2 ** 8), 2 ** 8],
+  bool: [0, 1],
+};
+
+/** Whole numbers from `low`, by default 0, up to but not including `high`, in int64 unless a dtype is given. */
+export function randint(high: number, shape: readonly number[], options?: RandomOptions): Tensor;
+export function randint(low: number, high: number, shape: readonly number[], options?: RandomOptions): Tensor;
+export function randint(first: number, second: unknown, third?: unknown, fourth?: unknown): Tensor {
+  const op = 'randint';
+  const fromZero = Array.isArray(second);
+  checkArity(op, arguments, fromZero ? 3 : 4);
+  const given = fromZero ? [0, first, second, third] : [first, second, third, fourth];
+  const [low, high, shape, options] = given as [number, number, number[], RandomOptions | undefined];
+  const { dtype = 'int64', device = 'cpu', generator } = checkOptions(op, options, ['dtype', 'device', 'generator']);
+  if (checkInteger(op, 'low', low) >= checkInteger(op, 'high', high))
+    throw new RangeError(`${op}: there is no whole number from ${low} up to ${high}`);
+  const [lowest, highest] = exactRanges[checkDType(op, dtype)] ?? [-Infinity, Infinity];
+  if (low < lowest || high - 1 > highest)
+    throw new RangeError(`${op}: ${dtype} does not hold each number from ${low} up to ${high}`);
+  for (const bound of [low, high - 1]) checkFill(op, bound, dtype);
+  const sizes = checkShape(op, shape);
+  checkFits(op, { shape: [3, product(sizes)], dtype: 'float32' });
+  return apply(ops.randint, [checkGenerator(op, generator).nextKey(checkDevice(device)), low, high], { dtype }, sizes);
 }

@@ -3,7 +3,7 @@ import { formatShape } from '../../ir/shape.js';
 import { product } from '../../ir/size.js';
 import * as ops from '../../ops/rearrange.js';
 import { apply, applyRule, checkTensor } from '../apply.js';
-import { checkArity, checkDims, checkInteger, checkIntegers, checkShape } from '../arguments.js';
+import { checkArity, checkDims, checkInteger, checkIntegers, checkOptions, checkShape } from '../arguments.js';
 import { fromElements } from '../data-shape.js';
 import { dimAndSize, dimOf, shapeOf } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
@@ -53,6 +53,40 @@ export function tile(input: Tensor, dims: readonly number[]): Tensor {
     repeats.map((count, dim) => count * (shape.at(dim - repeats.length) ?? 1)),
   );
   return apply(ops.tile, [input], undefined, repeats);
+}
+
+/**
+ * The diagonal of `dim1` and `dim2`, by default the first two, as a new last dimension. A positive `offset` takes one
+ * above the main diagonal.
+ */
+export function diagonal(input: Tensor, options?: { offset?: number; dim1?: number; dim2?: number }): Tensor {
+  checkArity('diagonal', arguments, 2);
+  const { offset = 0, dim1 = 0, dim2 = 1 } = checkOptions('diagonal', options, ['offset', 'dim1', 'dim2']);
+  const dims = checkDims('diagonal', [dim1, dim2], shapeOf('diagonal', input).length);
+  let matrices = input.movedim(dims, [-2, -1]);
+  if (checkInteger('diagonal', 'offset', offset) !== 0)
+    matrices = matrices.slice(offset > 0 ? -1 : -2, Math.abs(offset));
+  return applyRule(ops.mainDiagonalRule, [matrices], undefined);
+}
+
+/** A diagonal of a matrix, or for a vector the matrix that has it as that diagonal. 0 is the main one. */
+export function diag(input: Tensor, offset = 0): Tensor {
+  checkArity('diag', arguments, 2);
+  checkInteger('diag', 'the diagonal', offset);
+  if (shapeOf('diag', input).length === 2) return diagonal(input, { offset });
+  const square = apply(ops.diagonalMatrix, [input], undefined);
+  const [above, below] = [Math.max(offset, 0), Math.max(-offset, 0)];
+  return offset === 0 ? square : square.pad([above, below, below, above]);
+}
+
+/** From [..., channels * factor * factor, height, width] to [..., channels, height * factor, width * factor]. */
+export function pixelShuffle(input: Tensor, upscaleFactor: number): Tensor {
+  checkArity('pixelShuffle', arguments, 2);
+  const shape = shapeOf('pixelShuffle', input);
+  const factor = checkInteger('pixelShuffle', 'upscaleFactor', upscaleFactor);
+  if (factor < 1 || shape.length < 3 || shape[shape.length - 3] % factor ** 2 !== 0)
+    throw new RangeError(`pixelShuffle: cannot spread the channels of ${formatShape(shape)} by a factor of ${factor}`);
+  return input.unflatten(-3, [-1, factor, factor]).movedim([-4, -3], [-3, -1]).flatten(-2).flatten(-3, -2);
 }
 
 const op = 'repeatInterleave';

@@ -1,13 +1,11 @@
 // With no `dim`, or an empty list, a reduction is over all elements.
 import type { ReduceAttrs } from '../../ir/node.js';
 import { checkNotEmpty, reductions } from '../../ir/primitives.js';
-import { cumsum as cumsumOp } from '../../ops/cumsum.js';
 import * as ops from '../../ops/reductions.js';
 import { range } from '../../support/collections.js';
-import { isFloat } from '../../support/dtype.js';
 import { apply, checkTensor } from '../apply.js';
 import { checkArity, checkDim, checkDims, checkFlag, checkInteger, checkNumber, checkOptions } from '../arguments.js';
-import { castTo, toFloat } from '../promotion.js';
+import { accumulating, castTo, toFloat } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
 
 export type Dims = number | readonly number[];
@@ -54,10 +52,6 @@ function nonEmptyAttrs(
   return attrs;
 }
 
-function accumulating(input: Tensor): Tensor {
-  return isFloat(input.dtype) ? input : castTo(input, 'int64');
-}
-
 /** The sum over `dim`, or over all elements. Integers and bools add up in int64. */
 export function sum(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor {
   checkArity('sum', arguments, 3);
@@ -72,13 +66,11 @@ export function prod(input: Tensor, dim?: Dims, options?: ReduceOptions): Tensor
   return apply(reductions.prod, [accumulating(input)], attrs);
 }
 
-/** The running sum along `dim`. Integers and bools add up in int64, and floats in float64 before they are rounded. */
-export function cumsum(input: Tensor, dim: number): Tensor {
-  checkArity('cumsum', arguments, 2);
-  const rank = checkTensor('cumsum', input).type.shape.length;
-  const at = checkDim('cumsum', dim, rank);
-  if (rank === 0) return cumsum(input.unsqueeze(0), 0).squeeze(0);
-  return apply(cumsumOp, [accumulating(input)], { dim: at });
+/** How many elements are not zero, over `dim` or over all elements. */
+export function countNonzero(input: Tensor, dim?: Dims): Tensor {
+  checkArity('countNonzero', arguments, 2);
+  const attrs = attrsOf('countNonzero', input, dim, {});
+  return apply(reductions.sum, [accumulating(castTo(input, 'bool'))], attrs);
 }
 
 /** The mean of floats over `dim`, or over all elements. */

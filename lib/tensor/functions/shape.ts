@@ -1,7 +1,8 @@
 // Views: they share their input's storage wherever the layout allows.
 import * as primitives from '../../ir/primitives.js';
 import { formatShape } from '../../ir/shape.js';
-import { narrowRule, selectRule, sliceRule } from '../../ops/slicing.js';
+import { product } from '../../ir/size.js';
+import { narrowRule, selectRule, sliceRule, unfoldRule } from '../../ops/slicing.js';
 import * as views from '../../ops/views.js';
 import { range } from '../../support/collections.js';
 import { apply, applyRule, checkTensor } from '../apply.js';
@@ -9,6 +10,12 @@ import { checkArity, checkBound, checkDim, checkDims, checkInteger, checkInteger
 import { dimOf, shapeOf } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
 import type { Dims } from './reduce.js';
+
+/** The number of elements. It never waits for them. */
+export function numel(input: Tensor): number {
+  checkArity('numel', arguments, 1);
+  return product(shapeOf('numel', input));
+}
 
 /** The same elements in another shape. One size may be -1, and is then what is left. */
 export function reshape(input: Tensor, shape: readonly number[]): Tensor {
@@ -72,6 +79,19 @@ export function permute(input: Tensor, dims: readonly number[]): Tensor {
   return apply(primitives.permute, [input], { dims: order });
 }
 
+/** Moves each dimension in `source` to its place in `destination`. The others keep their order. */
+export function movedim(input: Tensor, source: Dims, destination: Dims): Tensor {
+  checkArity('movedim', arguments, 3);
+  const rank = shapeOf('movedim', input).length;
+  const [from, to] = [checkDims('movedim', source, rank), checkDims('movedim', destination, rank)];
+  if (from.length !== to.length)
+    throw new RangeError(`movedim: cannot move ${formatShape(from)} to ${formatShape(to)}`);
+  const others = range(rank).filter((dim) => !from.includes(dim));
+  let next = 0;
+  const dims = range(rank).map((dim) => (to.includes(dim) ? from[to.indexOf(dim)] : others[next++]));
+  return apply(primitives.permute, [input], { dims });
+}
+
 /** Repeats dimensions of size 1, with no copy. A size of -1 keeps the one that is there. */
 export function expand(input: Tensor, size: readonly number[]): Tensor {
   checkArity('expand', arguments, 2);
@@ -109,4 +129,17 @@ export function select(input: Tensor, dim: number, index: number): Tensor {
   checkArity('select', arguments, 3);
   const at = dimOf('select', input, dim);
   return applyRule(selectRule, [input], { dim: at }, [checkInteger('select', 'the index', index)]);
+}
+
+/** Windows of `size` elements along a dimension, `step` apart. Each lies along a new last dimension. Nothing is copied. */
+export function unfold(input: Tensor, dimension: number, size: number, step: number): Tensor {
+  checkArity('unfold', arguments, 4);
+  const rank = shapeOf('unfold', input).length;
+  const dim = checkDim('unfold', dimension, rank);
+  if (checkInteger('unfold', 'the size', size) < 0)
+    throw new RangeError(`unfold: the size must not be negative, and is ${size}`);
+  if (checkInteger('unfold', 'the step', step) < 1)
+    throw new RangeError(`unfold: the step must be positive, not ${step}`);
+  if (rank === 0) return unfold(input.unsqueeze(0), 0, size, 2).squeeze(0);
+  return applyRule(unfoldRule, [input], { dim }, [size + 0, step]);
 }

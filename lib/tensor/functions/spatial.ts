@@ -1,4 +1,5 @@
 export * from './spatial/convolution.js';
+export * from './spatial/grid-sample.js';
 export * from './spatial/interpolate.js';
 export * from './spatial/norms.js';
 export * from './spatial/pad.js';

@@ -2,11 +2,12 @@ import type { Op } from '../../ir/node.js';
 import { pointwise } from '../../ir/pointwise.js';
 import * as activations from '../../ops/activations.js';
 import * as elementwise from '../../ops/elementwise.js';
+import * as functions from '../../ops/float-functions.js';
 import { isFloat } from '../../support/dtype.js';
-import { apply, applyRule, checkTensor } from '../apply.js';
+import { apply, applyRule, calledAs, checkTensor } from '../apply.js';
 import { checkArity, checkChoice, checkNumber, checkOptions } from '../arguments.js';
 import { dimOf } from '../dimensions.js';
-import { largestFloats } from '../from-data.js';
+import { checkFill, largestFloats } from '../from-data.js';
 import { toFloat } from '../promotion.js';
 import type { Tensor } from '../tensor.js';
 
@@ -89,8 +90,18 @@ export const sinh: Unary = floating(pointwise.sinh);
 export const cosh: Unary = floating(pointwise.cosh);
 /** The hyperbolic tangent. */
 export const tanh: Unary = floating(pointwise.tanh);
+/** The inverse hyperbolic sine. */
+export const asinh: Unary = floating(functions.asinh);
+/** The inverse hyperbolic cosine. */
+export const acosh: Unary = floating(functions.acosh);
+/** The inverse hyperbolic tangent. */
+export const atanh: Unary = floating(functions.atanh);
 /** The error function. */
 export const erf: Unary = floating(pointwise.erf);
+/** `1 - erf(x)`, accurate for large `x`. */
+export const erfc: Unary = floating(pointwise.erfc);
+/** The inverse of `erf`. */
+export const erfinv: Unary = floating(pointwise.erfinv);
 /** `1 / (1 + exp(-x))`. */
 export const sigmoid: Unary = floating(activations.sigmoid);
 /** Rounds down. */
@@ -101,6 +112,8 @@ export const ceil: Unary = rounding(pointwise.ceil);
 export const round: Unary = rounding(pointwise.round);
 /** Rounds towards zero. */
 export const trunc: Unary = rounding(pointwise.trunc);
+/** What `trunc` drops. It has the sign of `x`. */
+export const frac: Unary = unary(functions.frac);
 /** True where an element is NaN. */
 export const isnan: Unary = unary(elementwise.isnan);
 /** True where an element is infinite, of either sign. */
@@ -121,6 +134,44 @@ export const mish: Unary = unary(activations.mish);
 export const hardsigmoid: Unary = unary(activations.hardsigmoid);
 /** `x * hardsigmoid(x)`. */
 export const hardswish: Unary = unary(activations.hardswish);
+/** `log(sigmoid(x))`, without its underflow. */
+export const logsigmoid: Unary = unary(activations.logsigmoid);
+/** `elu` with an `alpha` of 1.6733, times 1.0507. */
+export const selu: Unary = unary(activations.selu);
+/** `x / (1 + abs(x))`. */
+export const softsign: Unary = floating(activations.softsign);
+
+function bounded(op: string, input: Tensor, low: number, high: number): Tensor {
+  const { dtype } = checkTensor(op, input);
+  if (dtype === 'bool') throw new TypeError(`${op}: does not take bool tensors`);
+  if (low > high) throw new RangeError(`${op}: minVal, ${low}, is above maxVal, ${high}`);
+  // Unlike `clamp`, it keeps the dtype, and so drops a bound's fraction.
+  const [min, max] = [low, high].map((bound) => (isFloat(dtype) ? bound : Math.trunc(bound)));
+  for (const bound of [min, max]) checkFill(op, bound, dtype);
+  const origin = { label: op };
+  const raised = calledAs(origin, apply(pointwise.maximum, [input, min], undefined));
+  return calledAs(origin, apply(pointwise.minimum, [raised, max], undefined));
+}
+
+/** Clamps between 0 and 6. */
+export function relu6(input: Tensor): Tensor {
+  checkArity('relu6', arguments, 1);
+  return bounded('relu6', input, 0, 6);
+}
+
+/** Clamps between `minVal` and `maxVal`, by default -1 and 1. */
+export function hardtanh(input: Tensor, options?: { minVal?: number; maxVal?: number }): Tensor {
+  checkArity('hardtanh', arguments, 2);
+  const op = 'hardtanh';
+  const { minVal = -1, maxVal = 1 } = checkOptions(op, options, ['minVal', 'maxVal']);
+  return bounded(op, input, checkNumber(op, 'minVal', minVal), checkNumber(op, 'maxVal', maxVal));
+}
+
+/** Multiplies the negative elements by `weight`: one slope, or one for each channel of [batch, channels, ...]. */
+export function prelu(input: Tensor, weight: Tensor): Tensor {
+  checkArity('prelu', arguments, 2);
+  return apply(activations.prelu, [checkTensor('prelu', input), checkTensor('prelu', weight)], undefined);
+}
 
 /** `x` times the normal distribution function of `x`, exactly or by the tanh approximation. */
 export function gelu(input: Tensor, options?: { approximate?: 'none' | 'tanh' }): Tensor {

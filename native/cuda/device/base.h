@@ -38,6 +38,7 @@ TF_DEVICE void fail(Faults* faults, Fault fault, i64 value, i64 limit) {
 // A bad index is reported and replaced, so that it never becomes an address.
 TF_DEVICE i64 checkedIndex(Faults* faults, Fault fault, i64 index, i64 limit) {
   if (u64(index) < u64(limit)) return index;
+  if (wrappingFaults >> int(fault) & 1 && index < 0 && index >= -limit) return index + limit;
   fail(faults, fault, index, limit);
   return 0;
 }

@@ -16,6 +16,8 @@ TF_FUNCTION(log1p, log1p)
 TF_FUNCTION(log2, log2)
 TF_FUNCTION(log10, log10)
 TF_FUNCTION(erf, erf)
+TF_FUNCTION(erfc, erfc)
+TF_FUNCTION(erfinv, erfinv)
 TF_FUNCTION(sinh, sinh)
 TF_FUNCTION(cosh, cosh)
 TF_FUNCTION(tanh, tanh)
@@ -31,12 +33,14 @@ TF_FUNCTION(trunc, trunc)
 #undef TF_FUNCTION
 
 // Integers wrap, which C++ promises only of unsigned ones.
-#define TF_WRAPPING(T, Unsigned)                                     \
-  TF_DEVICE T add(T a, T b) { return T(Unsigned(a) + Unsigned(b)); } \
-  TF_DEVICE T sub(T a, T b) { return T(Unsigned(a) - Unsigned(b)); } \
-  TF_DEVICE T mul(T a, T b) { return T(Unsigned(a) * Unsigned(b)); } \
-  TF_DEVICE T neg(T x) { return T(0 - Unsigned(x)); }                \
-  TF_DEVICE T abs(T x) { return x < 0 ? neg(x) : x; }
+#define TF_WRAPPING(T, Unsigned)                                                                           \
+  TF_DEVICE T add(T a, T b) { return T(Unsigned(a) + Unsigned(b)); }                                       \
+  TF_DEVICE T sub(T a, T b) { return T(Unsigned(a) - Unsigned(b)); }                                       \
+  TF_DEVICE T mul(T a, T b) { return T(Unsigned(a) * Unsigned(b)); }                                       \
+  TF_DEVICE T neg(T x) { return T(0 - Unsigned(x)); }                                                      \
+  TF_DEVICE T abs(T x) { return x < 0 ? neg(x) : x; }                                                      \
+  TF_DEVICE T bitwiseLeftShift(T a, T b) { return Unsigned(b) < 8 * sizeof(T) ? T(Unsigned(a) << b) : 0; } \
+  TF_DEVICE T bitwiseRightShift(T a, T b) { return a >> (Unsigned(b) < 8 * sizeof(T) ? b : T(8 * sizeof(T) - 1)); }
 TF_WRAPPING(i32, u32)
 TF_WRAPPING(i64, u64)
 #undef TF_WRAPPING
@@ -45,6 +49,8 @@ TF_DEVICE float neg(float x) { return -x; }
 TF_DEVICE double neg(double x) { return -x; }
 TF_DEVICE float atan2(float y, float x) { return ::atan2f(y, x); }
 TF_DEVICE double atan2(double y, double x) { return ::atan2(y, x); }
+TF_DEVICE float copysign(float a, float b) { return ::copysignf(a, b); }
+TF_DEVICE double copysign(double a, double b) { return ::copysign(a, b); }
 TF_DEVICE float pow(float a, float b) { return ::powf(a, b); }
 TF_DEVICE double pow(double a, double b) { return ::pow(a, b); }
 

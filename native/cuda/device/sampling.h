@@ -1,8 +1,7 @@
-// The steps of `multinomial` that no other op covers. lib/ops/multinomial.ts has the rest.
+// The step of `multinomial` that no other op covers. lib/ops/multinomial.ts has the rest.
 #pragma once
 
 #include "reduce.h"
-#include "search.h"
 
 namespace tf {
 
@@ -27,16 +26,6 @@ TF_DEVICE void probabilityTotals(Faults* faults, const double* input, double* to
       fail(faults, Fault::fewProbabilities, positive, needed);
     }
     totals[row] = total;
-  }
-}
-
-// For each draw from 0 up to 1, the first category whose running total is above that share of the whole.
-TF_DEVICE void pickCategories(Faults*, const double* totals, const double* draws, i64* output, i64 rows, i64 length,
-                              i64 count) {
-  for (i64 at = firstThread(); at < rows * count; at += allThreads()) {
-    const double* const running = totals + at / count * length;
-    const double target = length > 0 ? draws[at] * running[length - 1] : 0;
-    output[at] = leadingCount(length - 1, [&](i64 category) { return running[category] <= target; });
   }
 }
 

@@ -1,8 +1,8 @@
-// Writes or adds values at indexed positions, with no atomics. The indices have been sorted, so the values for one
+// Writes or combines values at indexed positions, with no atomics. The indices have been sorted, so the values for one
 // position are neighbours, and one thread takes them in their order. That gives the CPU's bits.
 #pragma once
 
-#include "pointwise.h"
+#include "combine.h"
 
 namespace tf {
 
@@ -12,7 +12,7 @@ struct ScatterAxis {
 };
 
 // `order` is laid out like `indices`, and has each line's positions in sorted order.
-template <bool Adds, int Dim, class Index, class T, int Rank>
+template <Combination How, int Dim, class Index, class T, int Rank>
 TF_DEVICE void scatterInOrder(Faults* faults, Fault fault, const Index* indices, const i64* order, const T* source,
                               T* output, i64 count, i64 limit, const ScatterAxis (&axes)[Rank]) {
   for (i64 at = firstThread(); at < count; at += allThreads()) {
@@ -38,11 +38,11 @@ TF_DEVICE void scatterInOrder(Faults* faults, Fault fault, const Index* indices,
     };
     const auto valueAt = [&](i64 other) { return source[from + order[line + other] * axes[Dim].source]; };
     T& target = output[to + index * axes[Dim].output];
-    if constexpr (Adds) {
+    if constexpr (How != Combination::replace) {
       if (isAlike(slot - 1)) continue;
       T total = target;
       do {
-        total = op::add(total, valueAt(slot));
+        total = Combiner<How>::combine(total, valueAt(slot));
       } while (isAlike(++slot));
       target = total;
     } else if (!isAlike(slot + 1)) {

@@ -146,6 +146,19 @@ STANDIN_BINARY(copysign) STANDIN_MATH(fma, (float, float, float), (double, doubl
 inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 // clang-format on
 
+// The C library has none, so this bisects the bits of the result.
+inline double erfinv(double y) {
+  const double size = fabs(y);
+  if (!(size < 1)) return size == 1 ? y * __builtin_inf() : __builtin_nan("");
+  unsigned long long bits = 0;
+  for (int bit = 62; bit >= 0; bit--) {
+    const double x = __builtin_bit_cast(double, bits | 1ull << bit);
+    if (size < 0.5 ? erf(x) <= size : erfc(x) >= 1 - size) bits |= 1ull << bit;
+  }
+  return copysign(__builtin_bit_cast(double, bits), y);
+}
+inline float erfinvf(float y) { return float(erfinv(y)); }
+
 // An `asm` statement becomes a call of its instruction's name, with its operands in order.
 namespace ptx {
 

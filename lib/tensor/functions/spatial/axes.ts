@@ -1,6 +1,8 @@
 // Checks that the ops over images share.
 import { formatShape } from '../../../ir/shape.js';
+import { unflattenLikeRule } from '../../../ops/views.js';
 import { maxWindowSize } from '../../../ops/window.js';
+import { applyRule } from '../../apply.js';
 import { checkInteger, checkIntegers } from '../../arguments.js';
 import { shapeOf } from '../../dimensions.js';
 import type { Tensor } from '../../tensor.js';
@@ -27,4 +29,9 @@ export function withBatch(op: string, input: Tensor, axes: number, compute: (bat
   if (shape.length === axes + 2) return compute(input);
   if (shape.length === axes + 1) return compute(input.unsqueeze(0)).squeeze(0);
   throw new RangeError(`${op}: the input must have ${axes + 1} or ${axes + 2} dimensions, not ${formatShape(shape)}`);
+}
+
+/** Splits `dim` into two dimensions of `other`. Sizes that were read as numbers would keep an export to one shape. */
+export function unflattenLike(input: Tensor, dim: number, other: Tensor, like: readonly [number, number]): Tensor {
+  return applyRule(unflattenLikeRule, [input, other], { dim, like });
 }

@@ -1,11 +1,11 @@
 import * as plain from '../../../ops/convolution.js';
 import * as transposed from '../../../ops/transposed-convolution.js';
-import { reachOf } from '../../../ops/window.js';
-import { apply, applyRule, checkTensor } from '../../apply.js';
+import { checkLengths, reachOf } from '../../../ops/window.js';
+import { apply, applyRule, calledAs, checkTensor } from '../../apply.js';
 import { checkArity, checkChoice, checkInteger, checkOptions } from '../../arguments.js';
 import { shapeOf } from '../../dimensions.js';
 import type { Tensor } from '../../tensor.js';
-import { checkPerAxis, withBatch } from './axes.js';
+import { checkPerAxis, unflattenLike, withBatch } from './axes.js';
 import type { PerAxis } from './axes.js';
 
 export interface ConvOptions {
@@ -33,7 +33,78 @@ function operandsOf(op: string, input: Tensor, weight: Tensor, bias: Tensor | un
   return bias === undefined ? [input, weight] : [input, weight, checkTensor(op, bias)];
 }
 
-/** A convolution over one axis is one over an image with a single row. */
+/** With a number for each of the op's own axes. */
+function attrsOf(op: string, axes: number, weight: Tensor, options: ConvOptions | undefined): plain.Conv2dAttrs {
+  const {
+    stride = 1,
+    padding = 0,
+    dilation = 1,
+    groups = 1,
+  } = checkOptions(op, options, ['stride', 'padding', 'dilation', 'groups']);
+  const taps = shapeOfWeight(op, weight, axes, groups).slice(2);
+  const named = typeof padding === 'string' ? checkChoice(op, 'padding', padding, ['same', 'valid']) : undefined;
+  const before = checkPerAxis(op, 'padding', typeof padding === 'string' ? 0 : padding, axes, 0);
+  const attrs = {
+    taps,
+    stride: checkPerAxis(op, 'stride', stride, axes, 1),
+    padding: before,
+    paddingAfter: [...before],
+    dilation: checkPerAxis(op, 'dilation', dilation, axes, 1),
+    groups,
+  };
+  for (let axis = 0; named === 'same' && axis < axes; axis++) {
+    if (attrs.stride[axis] !== 1) throw new RangeError(`${op}: padding "same" takes no stride`);
+    const half = (reachOf(attrs, axis) - 1) / 2;
+    checkPerAxis(op, 'padding', Math.ceil(half), 1, 0);
+    [attrs.padding[axis], attrs.paddingAfter[axis]] = [Math.floor(half), Math.ceil(half)];
+  }
+  return attrs;
+}
+
+/** The numbers of the last two axes. A single axis is an image with one row, which has `forRow`. */
+function asPair(sizes: readonly number[], forRow: number): readonly number[] {
+  return sizes.length === 2 ? sizes : [forRow, ...sizes].slice(-2);
+}
+
+function convolveImages(op: string, operands: readonly Tensor[], asked: plain.Conv2dAttrs): Tensor {
+  const attrs = {
+    taps: asPair(asked.taps, 1),
+    stride: asPair(asked.stride, 1),
+    padding: asPair(asked.padding, 0),
+    paddingAfter: asPair(asked.paddingAfter, 0),
+    dilation: asPair(asked.dilation, 1),
+    groups: asked.groups,
+  };
+  plain.checkTaps(op, attrs.taps);
+  return applyRule(plain.convolutionRule, operands, attrs, [], op);
+}
+
+/** Each layer of the result is a convolution of one image, whose channels hold all the layers under the kernel. */
+function convolveVolumes(op: string, operands: readonly Tensor[], attrs: plain.Conv2dAttrs): Tensor {
+  const [volumes, weight, ...bias] = operands;
+  const [{ shape }, [outputs, channels]] = [volumes.type, weight.type.shape];
+  const { stride, padding, paddingAfter, dilation, groups } = attrs;
+  plain.checkOperands(
+    op,
+    shape,
+    operands.map(({ type }) => type),
+    channels * groups,
+    outputs,
+  );
+  const room = (axis: number): number => shape[2 + axis] + padding[axis] + paddingAfter[axis] - reachOf(attrs, axis);
+  checkLengths(
+    op,
+    shape,
+    stride.map((step, axis) => Math.floor(room(axis) / step) + 1),
+  );
+
+  const padded = paddingAfter[0] > 0 ? volumes.pad([0, 0, 0, 0, padding[0], paddingAfter[0]]) : volumes;
+  const windows = padded.unfold(2, reachOf(attrs, 0), stride[0]).slice(-1, 0, Infinity, dilation[0]);
+  const images = windows.permute([0, 2, 1, 5, 3, 4]).flatten(2, 3).flatten(0, 1);
+  const layers = convolveImages(op, [images, weight.flatten(1, 2), ...bias], attrs);
+  return unflattenLike(layers, 0, windows, [0, 2]).transpose(1, 2);
+}
+
 function convolve(
   op: string,
   axes: number,
@@ -42,36 +113,10 @@ function convolve(
   bias?: Tensor,
   options?: ConvOptions,
 ): Tensor {
-  const {
-    stride = 1,
-    padding = 0,
-    dilation = 1,
-    groups = 1,
-  } = checkOptions(op, options, ['stride', 'padding', 'dilation', 'groups']);
-  const taps = shapeOfWeight(op, weight, axes, groups).slice(2);
-  const asPair = (sizes: number[], forRow: number): number[] => (axes === 1 ? [forRow, ...sizes] : sizes);
-  const named = typeof padding === 'string' ? checkChoice(op, 'padding', padding, ['same', 'valid']) : undefined;
-  const before = asPair(checkPerAxis(op, 'padding', typeof padding === 'string' ? 0 : padding, axes, 0), 0);
-  const attrs = {
-    taps: asPair(taps, 1),
-    stride: asPair(checkPerAxis(op, 'stride', stride, axes, 1), 1),
-    padding: before,
-    paddingAfter: [...before],
-    dilation: asPair(checkPerAxis(op, 'dilation', dilation, axes, 1), 1),
-    groups,
-  };
-  plain.checkTaps(op, attrs.taps);
-  for (let axis = 0; named === 'same' && axis < 2; axis++) {
-    if (attrs.stride[axis] !== 1) throw new RangeError(`${op}: padding "same" takes no stride`);
-    const half = (reachOf(attrs, axis) - 1) / 2;
-    checkPerAxis(op, 'padding', Math.ceil(half), 1, 0);
-    [attrs.padding[axis], attrs.paddingAfter[axis]] = [Math.floor(half), Math.ceil(half)];
-  }
-
+  const attrs = attrsOf(op, axes, weight, options);
   return withBatch(op, input, axes, (batched) => {
-    const operands = operandsOf(op, axes === 1 ? batched.unsqueeze(2) : batched, weight, bias);
-    const result = applyRule(plain.convolutionRule, operands, attrs, [], op);
-    return axes === 1 ? result.squeeze(2) : result;
+    if (axes === 1) return convolveImages(op, operandsOf(op, batched.unsqueeze(2), weight, bias), attrs).squeeze(2);
+    return (axes === 2 ? convolveImages : convolveVolumes)(op, operandsOf(op, batched, weight, bias), attrs);
   });
 }
 
@@ -87,10 +132,20 @@ export function conv2d(input: Tensor, weight: Tensor, bias?: Tensor, options?: C
   return convolve('conv2d', 2, input, weight, bias, options);
 }
 
-/** `input` is [batch?, channels, height, width], and `weight` [channels, outputs / groups, height, width]. */
-export function convTranspose2d(input: Tensor, weight: Tensor, bias?: Tensor, options?: ConvTransposeOptions): Tensor {
-  checkArity('convTranspose2d', arguments, 4);
-  const op = 'convTranspose2d';
+/** `input` is [batch?, channels, depth, height, width], and `weight` [outputs, channels / groups, depth, height, width]. */
+export function conv3d(input: Tensor, weight: Tensor, bias?: Tensor, options?: ConvOptions): Tensor {
+  checkArity('conv3d', arguments, 4);
+  return convolve('conv3d', 3, input, weight, bias, options);
+}
+
+function convolveTransposed(
+  op: string,
+  axes: number,
+  input: Tensor,
+  weight: Tensor,
+  bias?: Tensor,
+  options?: ConvTransposeOptions,
+): Tensor {
   const {
     stride = 1,
     padding = 0,
@@ -98,23 +153,39 @@ export function convTranspose2d(input: Tensor, weight: Tensor, bias?: Tensor, op
     groups = 1,
     dilation = 1,
   } = checkOptions(op, options, ['stride', 'padding', 'outputPadding', 'groups', 'dilation']);
-  const taps = shapeOfWeight(op, weight, 2, groups).slice(2);
+  const pairOf = (name: string, value: PerAxis, lowest: number): readonly number[] =>
+    asPair(checkPerAxis(op, name, value, axes, lowest), lowest);
   const attrs = {
-    taps,
-    stride: checkPerAxis(op, 'stride', stride, 2, 1),
-    padding: checkPerAxis(op, 'padding', padding, 2, 0),
-    outputPadding: checkPerAxis(op, 'outputPadding', outputPadding, 2, 0),
-    dilation: checkPerAxis(op, 'dilation', dilation, 2, 1),
+    taps: asPair(shapeOfWeight(op, weight, axes, groups).slice(2), 1),
+    stride: pairOf('stride', stride, 1),
+    padding: pairOf('padding', padding, 0),
+    outputPadding: pairOf('outputPadding', outputPadding, 0),
+    dilation: pairOf('dilation', dilation, 1),
     groups,
   };
-  transposed.checkTransposedWindow(weight.type, attrs);
+  transposed.checkTransposedWindow(op, weight.type, attrs);
 
-  return withBatch(op, input, 2, (batched) => {
-    const operands = operandsOf(op, batched, weight, bias);
+  const asImage = (operand: Tensor): Tensor => (axes === 1 ? operand.unsqueeze(2) : operand);
+  return withBatch(op, input, axes, (batched) => {
+    const operands = operandsOf(op, asImage(batched), asImage(weight), bias);
     transposed.checkTransposedOperands(
+      op,
       operands.map(({ type }) => type),
       attrs,
     );
-    return apply(transposed.convTranspose2d, operands, attrs);
+    const result = apply(transposed.convTranspose2d, operands, attrs);
+    return axes === 1 ? calledAs({ label: op }, result).squeeze(2) : result;
   });
+}
+
+/** `input` is [batch?, channels, length], and `weight` [channels, outputs / groups, kernel]. */
+export function convTranspose1d(input: Tensor, weight: Tensor, bias?: Tensor, options?: ConvTransposeOptions): Tensor {
+  checkArity('convTranspose1d', arguments, 4);
+  return convolveTransposed('convTranspose1d', 1, input, weight, bias, options);
+}
+
+/** `input` is [batch?, channels, height, width], and `weight` [channels, outputs / groups, height, width]. */
+export function convTranspose2d(input: Tensor, weight: Tensor, bias?: Tensor, options?: ConvTransposeOptions): Tensor {
+  checkArity('convTranspose2d', arguments, 4);
+  return convolveTransposed('convTranspose2d', 2, input, weight, bias, options);
 }

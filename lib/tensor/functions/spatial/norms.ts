@@ -1,6 +1,9 @@
+import { formatShape } from '../../../ir/shape.js';
+import { product } from '../../../ir/size.js';
 import * as norms from '../../../ops/channel-norms.js';
+import { checkFloat } from '../../../ops/composite.js';
 import { sameItems } from '../../../support/collections.js';
-import { apply, checkTensor } from '../../apply.js';
+import { apply, calledAs, checkTensor } from '../../apply.js';
 import { checkArity, checkInteger, checkNumber, checkOptions } from '../../arguments.js';
 import { shapeOf } from '../../dimensions.js';
 import type { Operand } from '../../recorder.js';
@@ -54,4 +57,16 @@ export function groupNorm(input: Tensor, numGroups: number, options?: ChannelNor
   const [operands, affine] = operandsOf('groupNorm', input, [], options);
   norms.checkGroups(input.type.shape, checkInteger('groupNorm', 'numGroups', numGroups));
   return apply(norms.groupNorm, operands, { ...affine, groups: numGroups });
+}
+
+/** Normalises each channel of each item of [batch, channels, ...positions] by its own statistics. */
+export function instanceNorm(input: Tensor, options?: ChannelNormOptions): Tensor {
+  checkArity('instanceNorm', arguments, 2);
+  const op = 'instanceNorm';
+  const [operands, affine] = operandsOf(op, input, [], options);
+  const { shape } = input.type;
+  checkFloat(op, input.type);
+  if (product(shape.slice(2)) === 1)
+    throw new RangeError(`${op}: a channel of ${formatShape(shape)} has a single position`);
+  return calledAs({ label: op }, apply(norms.groupNorm, operands, { ...affine, groups: shape[1] || 1 }));
 }
