@@ -4,12 +4,13 @@ import type { Device } from '../backend/devices.js';
 import type { Op, Origin } from '../ir/node.js';
 import { regionsOpenedBy } from '../ir/region.js';
 import type { TensorType } from '../ir/shape.js';
-import { log } from '../support/log.js';
+import { logOnce } from '../support/log.js';
 import { activeRecorder, withAsyncRecorder, withRecorder } from '../tensor/recorder.js';
 import type { Demand, Operand, Recorder } from '../tensor/recorder.js';
 import { refuseInRegion } from '../tensor/regions.js';
 import type { Savepoint, TensorHolder } from '../tensor/tensor-holder.js';
 import type { Tensor } from '../tensor/tensor.js';
+import { nameArguments } from './argument-names.js';
 import { errorFor } from './fallbacks.js';
 import type { Fallback } from './fallbacks.js';
 import { findTensors } from './find-tensors.js';
@@ -32,6 +33,10 @@ export function activeCall(): Call | undefined {
 
 export class Call implements Recorder, Owner {
   active = true;
+  /** What is being called. They only serve to name the arguments. */
+  work: AnyFunction | undefined = undefined;
+  givenArgs: readonly unknown[] | undefined = undefined;
+  private names: ReadonlyMap<unknown, string> | undefined;
   private segment: Segment | undefined;
   /** A segment cannot end before the ops that own these. */
   private openRegions = 0;
@@ -79,6 +84,11 @@ export class Call implements Recorder, Owner {
       : (this.passedSet ??= new Set(passed)).has(tensor));
   }
 
+  nameOf(tensor: Tensor): string | undefined {
+    const { work, givenArgs: args } = this;
+    return work && args && (this.names ??= nameArguments(work, args)).get(tensor);
+  }
+
   /** Whether any of these waits for the ops that are being recorded. */
   isComputing(tensors: readonly Tensor[]): boolean {
     return this.segment !== undefined && tensors.some(({ recipe }) => recipe === this.segment);
@@ -97,7 +107,7 @@ export class Call implements Recorder, Owner {
     if (settings.fullgraph) throw (this.violation ??= new GraphBreakError(formatBreak(found())));
     stats.graphBreaks++;
     observer?.onBreak(found());
-    log('breaks', () => formatBreak(found()));
+    logOnce('breaks', () => formatBreak(found()));
     this.flush(needed);
   }
 
@@ -130,6 +140,7 @@ export class Call implements Recorder, Owner {
   /** The function has returned or thrown. */
   end(): void {
     this.active = false;
+    this.givenArgs = this.names = undefined;
     this.segment?.close();
     this.segment = undefined;
   }
@@ -145,6 +156,8 @@ export class Call implements Recorder, Owner {
 }
 
 export function trace(call: Call, work: AnyFunction, self: unknown, args: unknown[]): unknown {
+  call.work = work;
+  call.givenArgs = args;
   try {
     return call.finish(withRecorder<unknown>(call, () => Reflect.apply(work, self, args)));
   } catch (error) {
@@ -155,6 +168,8 @@ export function trace(call: Call, work: AnyFunction, self: unknown, args: unknow
 }
 
 export async function traceAsync(call: Call, work: AnyFunction, self: unknown, args: unknown[]): Promise<unknown> {
+  call.work = work;
+  call.givenArgs = args;
   try {
     return call.finish(await withAsyncRecorder(call, () => Reflect.apply(work, self, args) as Promise<unknown>));
   } catch (error) {

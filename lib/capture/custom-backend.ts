@@ -6,16 +6,20 @@ import type { Graph } from '../ir/graph.js';
 import { printGraph } from '../ir/print.js';
 import { formatType } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
+import type { Size } from '../ir/size.js';
 import { evaluate } from '../ir/symbols.js';
 import { describeValue } from '../support/describe.js';
+import { checkArity } from '../tensor/arguments.js';
 import { tensor } from '../tensor/from-data.js';
 import { withoutRecorder } from '../tensor/recorder.js';
 import { Tensor } from '../tensor/tensor.js';
+import { exposeNodes } from './backend-nodes.js';
+import type { BackendNode, BackendNodes, BackendNumber } from './backend-nodes.js';
 import type { Guards } from './guards.js';
 import { evaluateEagerly, firstSlots, scalarCount } from './replay.js';
 import type { Specialisation } from './specialise.js';
 
-export interface BackendGraph {
+export interface BackendGraph extends BackendNodes {
   /** The ops, one to a line. */
   toString(): string;
   /**
@@ -23,6 +27,8 @@ export interface BackendGraph {
    * last input is a float64 vector of them.
    */
   run(inputs: readonly Tensor[]): Tensor[];
+  /** The value that a node's size or scalar has in the run with these inputs. */
+  evaluate(size: BackendNumber, inputs: readonly Tensor[]): number;
 }
 
 export type CustomBackend = (graph: BackendGraph) => (inputs: Tensor[]) => readonly Tensor[];
@@ -54,6 +60,10 @@ function typeUnder(numbers: readonly number[], { shape, dtype }: TensorType): Te
 }
 
 class ExposedGraph implements BackendGraph {
+  readonly inputs: readonly BackendNode[];
+  readonly nodes: readonly BackendNode[];
+  readonly outputs: readonly BackendNode[];
+  readonly #expressions = new Map<string, Size>();
   /** The slots of the ops' numbers that this variant leaves open. */
   readonly #open: number[] = [];
   readonly #entries: { position: number; firstSlot: number; rank: number }[] = [];
@@ -64,6 +74,7 @@ class ExposedGraph implements BackendGraph {
 
   constructor(backend: Backend, request: Specialisation, graph: Graph, guards: Guards) {
     [this.#backend, this.#request, this.#graph, this.#guards] = [backend, request, graph, guards];
+    ({ inputs: this.inputs, nodes: this.nodes, outputs: this.outputs } = exposeNodes(graph, this.#expressions));
     firstSlots(request.steps).forEach((firstSlot, position) => {
       const step = request.steps[position];
       if (step.entry) return void this.#entries.push({ position, firstSlot, rank: step.entry.rank });
@@ -83,8 +94,26 @@ class ExposedGraph implements BackendGraph {
     return (names && `# the last input is [${names}]\n`) + printGraph(this.#graph);
   }
 
+  evaluate(size: BackendNumber, inputs: readonly Tensor[]): number {
+    checkArity('evaluate', arguments, 2);
+    const known = typeof size === 'number' ? size : this.#expressions.get(size);
+    if (known === undefined) throw new TypeError(`evaluate: ${describeValue(size)} is no size or scalar of this graph`);
+    return typeof known === 'number' ? known : evaluate(known, this.#numbersOf('evaluate', inputs));
+  }
+
   run(inputs: readonly Tensor[]): Tensor[] {
-    const [open, entries, { steps, outputs }] = [this.#open, this.#entries, this.#request];
+    const [entries, { steps, outputs }] = [this.#entries, this.#request];
+    const numbers = this.#numbersOf('run', inputs);
+    const { device } = this.#backend;
+    const values: View[] = [];
+    entries.forEach(({ position }, at) => {
+      values[position] = viewOfType(`input ${at}`, inputs[at], typeUnder(numbers, this.#graph.inputs[at]), device);
+    });
+    return tensorsOf(evaluateEagerly(this.#backend, { steps, numbers, values }, outputs).outputs, device);
+  }
+
+  #numbersOf(op: string, inputs: readonly Tensor[]): number[] {
+    const [open, entries] = [this.#open, this.#entries];
     checkTensors('input', inputs, entries.length + Number(open.length > 0));
     const numbers = [...this.#request.numbers];
     entries.forEach(({ firstSlot, rank }, at) => {
@@ -94,14 +123,8 @@ class ExposedGraph implements BackendGraph {
       viewOfType('the last input', inputs[entries.length], { shape: [open.length], dtype: 'float64' }, 'cpu');
       inputs[entries.length].dataSync('float64').forEach((value, at) => (numbers[open[at]] = value));
     }
-    if (!this.#guards.pass(numbers)) throw new RangeError(`run: ${this.#guards.describeFailure(numbers)}`);
-
-    const { device } = this.#backend;
-    const values: View[] = [];
-    entries.forEach(({ position }, at) => {
-      values[position] = viewOfType(`input ${at}`, inputs[at], typeUnder(numbers, this.#graph.inputs[at]), device);
-    });
-    return tensorsOf(evaluateEagerly(this.#backend, { steps, numbers, values }, outputs).outputs, device);
+    if (!this.#guards.pass(numbers)) throw new RangeError(`${op}: ${this.#guards.describeFailure(numbers)}`);
+    return numbers;
   }
 }
 

@@ -6,6 +6,7 @@ import { range } from '../support/collections.js';
 import { scalarCount } from './replay.js';
 import { formatSite } from '../support/site.js';
 import type { Site } from '../support/site.js';
+import { unnamedInput } from './trace-tree.js';
 import type { Step } from './trace-tree.js';
 
 /** What one of a trace's numbers is. */
@@ -28,9 +29,9 @@ export function slotsOf(steps: readonly Step[]): Slot[] {
   });
 }
 
-function nameOfSlot({ kind, step: { entry, op, origin }, index }: Slot): string {
-  const owner = entry === undefined ? (origin ?? op).label : `${entry.captured ? 'a captured' : 'an input'} tensor`;
-  return `${kind} ${index} of ${owner}`;
+function nameOfSlot({ kind, step: { entry, op, origin, name = unnamedInput }, index }: Slot): string {
+  if (entry === undefined) return `${kind} ${index} of ${(origin ?? op).label}`;
+  return `${kind} ${index} of ${entry.captured ? 'a captured tensor' : name}`;
 }
 
 function describeSlot(slot: Slot): string {

@@ -1,6 +1,7 @@
 // The two ways to run a trace: on a variant's kernels, or on the prebuilt ones.
 import type { View } from '../execute/view.js';
 import { latestJob } from '../runtime/queue.js';
+import { checkRun, checksRuns } from './check/check.js';
 import type { Context } from './context.js';
 import { diagnoseOnFailure } from './diagnosis.js';
 import type { TracedRun } from './diagnosis.js';
@@ -12,7 +13,7 @@ import type { Variant } from './variant.js';
 
 /** The variant's outputs. Nothing if it has no kernels, or has just failed. */
 export function runCompiled(
-  { stats }: Context,
+  { stats, settings }: Context,
   variant: Variant,
   run: TracedRun,
   prepared?: View[],
@@ -21,6 +22,7 @@ export function runCompiled(
   const result = variant.run(run.inputs, run.numbers, prepared);
   if (result === undefined) return undefined;
   diagnoseOnFailure(run, result.outputs, variant.outputs, earlier);
+  if (checksRuns()) checkRun(settings, variant, run, result.outputs);
   stats.compiledRuns++;
   stats.kernelLaunches += result.launches;
   return result.outputs;

@@ -16,7 +16,7 @@ import type { GraphStore } from './graph-store.js';
 import { isRehearsing } from './precompile.js';
 import { valuesOf } from './replay.js';
 import { evaluate, runCompiled, runPrebuilt } from './run-graph.js';
-import { pathTo } from './trace-tree.js';
+import { pathTo, unnamedInput } from './trace-tree.js';
 import type { Step } from './trace-tree.js';
 import type { TracedGraph } from './traced-graph.js';
 import { Variant } from './variant.js';
@@ -34,6 +34,8 @@ export interface SegmentRun {
 export interface Owner {
   readonly firstSerial: number;
   isCaptured(tensor: Tensor): boolean;
+  /** Of one that is among the arguments. */
+  nameOf(tensor: Tensor): string | undefined;
   /** Runs the open segment, because this tensor is needed. */
   breakGraph(tensor: Tensor, demand: Demand): void;
   /** Throws under `fullgraph`. */
@@ -181,6 +183,8 @@ export class Segment implements Recipe {
     const { dtype, shape, strides, contiguous } = view;
     const captured = (this.owner as Owner).isCaptured(tensor);
     this.last = this.store.tree.enter(this.last, dtype, shape.length, !contiguous, captured);
+    if (!captured && this.last.name === undefined && this.last.kept)
+      this.last.name = (this.owner as Owner).nameOf(tensor) ?? unnamedInput;
     for (let dim = 0; dim < shape.length; dim++) numbers.push(shape[dim]);
     if (!contiguous) for (const stride of strides) numbers.push(stride);
     // Nothing tells when the last tensor that may have escaped is gone, and each is computed from the inputs.

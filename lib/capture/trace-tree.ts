@@ -13,6 +13,8 @@ import type { Site } from '../support/site.js';
 /** Among a step's operands, in place of a position. */
 export const scalarOperand = -1;
 
+export const unnamedInput = 'an input tensor';
+
 /** Bounds the memory of a function whose traces never repeat. */
 const maxSteps = 1 << 18;
 
@@ -40,6 +42,8 @@ export class Step {
   private readonly secondOperand: number;
   /** Where the function called the op by another name. */
   origin: Origin | undefined = undefined;
+  /** Of a tensor that enters and is not captured, in the first call that came this way. */
+  name: string | undefined = undefined;
 
   constructor(
     readonly parent: Step | undefined,
@@ -76,12 +80,12 @@ export function pathTo(last: Step): Step[] {
   return steps.reverse();
 }
 
-export function describeStep({ entry, op, origin, attrs, site }: Step): string {
+export function describeStep({ entry, op, origin, attrs, site, name = unnamedInput }: Step): string {
   const where = `at ${formatSite(site)}`;
   if (entry === undefined)
     return `${(origin ?? op).label}${attrs === undefined ? '' : ` ${JSON.stringify(attrs)}`} ${where}`;
   const { captured, strided, dtype, rank } = entry;
-  return `${captured ? 'a captured' : 'an input'}${strided ? ', strided' : ''} ${dtype} tensor of rank ${rank} ${where}`;
+  return `${captured ? 'a captured tensor' : name} (${dtype}, rank ${rank}${strided ? ', strided' : ''}) ${where}`;
 }
 
 function positionOf(operand: Operand): number {

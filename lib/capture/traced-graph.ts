@@ -9,6 +9,7 @@ import { fallbacks } from './fallbacks.js';
 import type { Fallback } from './fallbacks.js';
 import { slotsOf } from './guards.js';
 import type { Slot } from './guards.js';
+import { declaredSlots } from './mark-dynamic.js';
 import { formatSite } from '../support/site.js';
 import type { Dynamism } from './specialise.js';
 import type { Step } from './trace-tree.js';
@@ -21,6 +22,8 @@ export class TracedGraph {
   readonly inputPositions: readonly number[];
   private readonly variants: Variant[] = [];
   private readonly changed = new Set<number>();
+  /** By `markDynamic`. */
+  private readonly declared = new Map<number, Dynamism>();
   private readonly unstable = new Set<number>();
   readonly escapes = new EscapeWatch((position) => this.noteEscape(position));
   private readonly weights: WeightWatch;
@@ -30,6 +33,7 @@ export class TracedGraph {
   /** Advances with each new escape or unstable input. */
   private revision = 0;
   private runs = 0;
+  private isPastLimit = false;
   /** The waits between replacements double, so that escapes found one by one cost few compiles. */
   private nextReplacement = 2;
   private replacementWait = 2;
@@ -67,7 +71,7 @@ export class TracedGraph {
   variantFor(numbers: readonly number[], tensors?: readonly Tensor[], inputs?: readonly View[]): Variant | Fallback {
     this.runs++;
     for (const variant of this.variants) (variant.successor ?? variant).advance(numbers);
-    const at = this.findVariant(numbers) ?? this.addVariant(numbers);
+    const at = this.findVariant(numbers) ?? this.addVariant(numbers, inputs);
     if (at === undefined) return fallbacks.recompileLimit(this.steps[0].site, this.context.settings.recompileLimit);
 
     const variant = this.variants[at];
@@ -118,15 +122,23 @@ export class TracedGraph {
     return found;
   }
 
-  private addVariant(numbers: readonly number[]): number | undefined {
+  private addVariant(numbers: readonly number[], inputs?: readonly View[]): number | undefined {
     const { variants } = this;
-    if (variants.length > 0)
+    if (variants.length > 0 && !this.isPastLimit)
       log('recompiles', () => variants.map(({ guards }) => `\n  ${guards.describeFailure(numbers)}`).join(''));
-    if (variants.length >= this.context.settings.recompileLimit) return undefined;
+    this.isPastLimit = variants.length >= this.context.settings.recompileLimit;
+    if (this.isPastLimit) return undefined;
+    if (inputs !== undefined) this.noteMarks(numbers, inputs);
     this.noteChanges(numbers);
     this.hasMetEmpty ||= numbers.some((value, slot) => this.isEmptyInput(slot, value));
     const dynamism = numbers.map((value, slot) => this.dynamismOf(slot, value));
     return variants.push(this.compile(numbers, dynamism, this.hasMetEmpty || this.isLast)) - 1;
+  }
+
+  private noteMarks(numbers: readonly number[], inputs: readonly View[]): void {
+    const views = new Map(this.inputPositions.map((position, at) => [this.steps[position], inputs[at]]));
+    for (const [slot, dynamism] of declaredSlots(this.slots, numbers, (step) => views.get(step)))
+      this.declared.set(slot, dynamism);
   }
 
   private get isLast(): boolean {
@@ -142,6 +154,8 @@ export class TracedGraph {
   private dynamismOf(slot: number, value: number): Dynamism {
     const { dynamic } = this.context.settings;
     const { kind, step } = this.slots[slot];
+    const declared = this.declared.get(slot);
+    if (declared !== undefined) return this.changed.has(slot) ? 'changing' : declared;
     if (dynamic === false && kind !== 'scalar') return 'fixed';
     if (this.changed.has(slot)) return 'changing';
     // A weight with symbolic sizes could not be packed.

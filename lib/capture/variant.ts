@@ -58,6 +58,7 @@ export class Variant {
   /** Of the call that it was made for. */
   readonly numbers: readonly number[];
   readonly dynamism: readonly Dynamism[];
+  readonly unstable: ReadonlySet<number>;
   readonly admitsEmpty: boolean;
   /** Among the graph's inputs, those that something is computed from once and kept. */
   preparedInputs: readonly number[] = [];
@@ -84,7 +85,7 @@ export class Variant {
     const cache = mayUseCache(context) ? cacheFor(request.steps, backend, context.settings) : undefined;
     const stored = context.shipped?.(request) ?? (cache && findVariant(cache, request, slots, backend));
     ({ outputs: this.outputs, numbers: this.numbers, dynamism: this.dynamism } = stored ?? request);
-    this.admitsEmpty = (stored ?? request).admitsEmpty;
+    ({ unstable: this.unstable, admitsEmpty: this.admitsEmpty } = stored ?? request);
     this.guards = this.guardsWith([]);
     if (stored !== undefined) {
       this.adopt(stored.program);

@@ -29,3 +29,15 @@ export function isLogged(topic: Topic): boolean {
 export function log(topic: Topic, text: () => string): void {
   if (isLogged(topic)) process.stderr.write(`[tracefuse ${topic}] ${text()}\n`);
 }
+
+const maxRememberedLines = 1000;
+const logged = new Set<string>();
+
+/** For what happens again in each call, or in each round of a loop. */
+export function logOnce(topic: Topic, text: () => string): void {
+  if (!isLogged(topic)) return;
+  const line = text();
+  if (logged.has(line)) return;
+  if (logged.size < maxRememberedLines) logged.add(line);
+  log(topic, () => line);
+}

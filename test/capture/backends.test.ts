@@ -42,7 +42,7 @@ describe('the backend option', () => {
     tf.compile((x: Tensor) => x.neg(), { backend })(tf.ones([2]));
     const [graph] = graphs;
     assert.throws(() => graph.run([]), /expected an array of 1 inputs, not one of 0/);
-    assert.throws(() => graph.run([tf.ones([3])]), /size 0 of an input tensor .* is 2, but it is 3/);
+    assert.throws(() => graph.run([tf.ones([3])]), /size 0 of argument x .* is 2, but it is 3/);
     assert.throws(() => graph.run([tf.ones([2], { dtype: 'int32' })]), /input 0 is int32\[2\], not float32\[2\]/);
   });
 

@@ -63,7 +63,7 @@ describe("the user's source line", () => {
       assert.deepEqual(await sitesIn(await built(options), ...flags), [
         source,
         8,
-        `size 0 of an input tensor at ${source}:7 is 2`,
+        `size 0 of argument ${options.minify ? 'e' : 'x'} at ${source}:7 is 2`,
       ]));
   }
 
@@ -86,9 +86,9 @@ describe('TRACEFUSE_LOGS', () => {
   const expected = {
     graph: /%1: float32\[2\] = relu\(%0\)/,
     breaks: /graph break at .*:3: JavaScript read a tensor's value\. To avoid it/,
-    guards: /size 0 of an input tensor at .*:3 is 2/,
+    guards: /size 0 of argument x at .*:3 is 2/,
     recompiles:
-      /is 2, but it is 3.*another graph: it has an input float32 tensor of rank 2 at .*:3, where an earlier one has .* rank 1/s,
+      /is 2, but it is 3.*another graph: it has argument x \(float32, rank 2\) at .*:3, where an earlier one has .* rank 1/s,
     passes: /decompose made \d+ rewrites/,
     fusion: /kernel0: .*sum/,
     code: /TF_KERNEL kernel0/,
@@ -100,6 +100,26 @@ describe('TRACEFUSE_LOGS', () => {
       assert.deepEqual([...new Set(logs.match(/^\[tracefuse \w+\]/gm))], [`[tracefuse ${topic}]`]);
     });
   }
+
+  it('prints a break once, however often it happens', async () => {
+    assert.equal((await logsOf('breaks')).match(/graph break/g)?.length, 1);
+  });
+
+  it('names the argument whose size has changed, wherever it lies', async () => {
+    const source = `
+      const f = tf.compile((first, batch, { last }) => [first, batch.ids[1], batch['a b'], last].map((x) => x.neg()), { dynamic: false });
+      for (const sizes of [[1, 1, 1, 1], [2, 1, 1, 1], [1, 2, 1, 1], [1, 1, 2, 1], [1, 1, 1, 2]]) {
+        const [a, b, c, last] = sizes.map((size) => tf.ones([size]));
+        f(a, { ids: [null, b], 'a b': c }, { last });
+      }
+      const rest = tf.compile(async function (scale = 1, ...others) { return others[0].mul(scale); });
+      for (const size of [1, 2]) await rest(2, tf.ones([size]));`;
+    const { stderr } = await inChild(source, { TRACEFUSE_LOGS: 'recompiles', CXX: 'none' });
+    assert.deepEqual(
+      Array.from(stderr.matchAll(/recompiles\] \n {2}expected that size 0 of (.*?) at /g), ([, name]) => name),
+      ['argument first', 'argument batch.ids[1]', 'argument batch["a b"]', 'arguments[2].last', 'arguments[1]'],
+    );
+  });
 
   it('prints nothing when it is empty, and warns of a topic that it lacks', async () => {
     assert.equal(await logsOf(''), '');

@@ -107,6 +107,34 @@ describe('customOp', () => {
     assert.equal(result.item(), 1);
   });
 
+  it('takes scalars, and gives several results', () => {
+    const largest = tf.customOp({
+      name: 'largest',
+      meta: (x: tf.TensorMeta, count: number) => [
+        { shape: [count], dtype: x.dtype },
+        { shape: [count], dtype: 'int32' },
+      ],
+      run(x: Float32Array, count: number, order: string) {
+        const sign = order === 'down' ? -1 : 1;
+        const positions = Int32Array.from(x.keys())
+          .sort((a, b) => sign * (x[a] - x[b]))
+          .slice(0, count);
+        assert.deepEqual([this.inputs.length, this.outputs[1].shape], [1, [count]]);
+        return [Float32Array.from(positions, (at) => x[at]), positions];
+      },
+    });
+    const fn = (x: Tensor, count: number) => largest(x.neg(), count, 'down').map((each) => each.add(1).toArray());
+    for (const form of [fn, traced(fn)])
+      assert.deepEqual(form(tensor([3, 1, 2]), 2), [
+        [0, -1],
+        [2, 3],
+      ]);
+
+    assert.throws(() => largest(tensor([1]), [1] as never, 'up'), /largest: expected a tensor, a number/);
+    const short = tf.customOp({ name: 'short', meta: (x) => [x, x], run: (x) => [x] });
+    assert.throws(() => short(tensor([1])), /short: run must return an array of 2 typed arrays.*not one of 1/);
+  });
+
   it('is one break, which names it', async () => {
     const fn = (x: Tensor) => rowsTimes(x.neg(), factors.neg()).abs();
     const report = await tf.explain(fn, tf.ones([2, 2]));
@@ -140,7 +168,7 @@ describe('customOp', () => {
   it('refuses a bad definition, and inputs that are no tensors', () => {
     assert.throws(() => tf.customOp({ name: '' } as never), /name must be a string/);
     assert.throws(() => tf.customOp({ name: 'a', meta: () => 0 } as never), /meta and run must be functions/);
-    assert.throws(() => rowsTimes(factors, 3 as never), /rowsTimes: expected a tensor, not 3/);
+    assert.throws(() => rowsTimes(factors, null as never), /rowsTimes: expected a tensor, .* not null/);
   });
 });
 

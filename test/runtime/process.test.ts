@@ -135,7 +135,7 @@ describe('a process that uses tensors', () => {
     const program = 'const f = tf.compile((x) => x.exp(), { background: false }); f(tf.ones([2])); f(tf.ones([3]));';
     assert.equal((await inChild(program)).stderr, '');
     const { stderr } = await inChild(program, { TRACEFUSE_LOGS: 'recompiles,code' });
-    assert.match(stderr, /expected that size 0 of an input tensor at .* is 2, but it is 3/);
+    assert.match(stderr, /expected that size 0 of argument x at .* is 2, but it is 3/);
     assert.match(stderr, /op::exp/);
   });
 });

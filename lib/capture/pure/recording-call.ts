@@ -1,6 +1,6 @@
 // A call of a pure function that runs it, and notes what a later call needs in order not to.
 import type { View } from '../../execute/view.js';
-import { log } from '../../support/log.js';
+import { logOnce } from '../../support/log.js';
 import { formatSite, userSite } from '../../support/site.js';
 import type { Generator } from '../../tensor/functions/random.js';
 import type { IndexCheck } from '../../tensor/index-checks.js';
@@ -16,7 +16,7 @@ import type { Draw, ReplayedRun } from './replay.js';
 import type { Result } from './result-tree.js';
 
 export function logObstacle(reason: string): void {
-  log('breaks', () => `a pure call has to run its function, at ${formatSite(userSite(Infinity))}: ${reason}`);
+  logOnce('breaks', () => `a pure call has to run its function, at ${formatSite(userSite(Infinity))}: ${reason}`);
 }
 
 export class RecordingCall extends Call {
