@@ -1,4 +1,6 @@
 import { getKnown, getOrAdd } from '../support/collections.js';
+import { isPause, runToEnd } from '../support/steps.js';
+import type { Steps } from '../support/steps.js';
 import { withInputs } from './node.js';
 import type { Node } from './node.js';
 
@@ -72,10 +74,16 @@ export interface Rewriter {
   (node: Node, original: Node, rewritten: (other: Node) => Node): Node | undefined;
   /** The graph's nodes, each after its inputs, in an order in which `rewritten` has its answers ready. */
   readonly order?: readonly Node[];
+  /** Long work that it needs for this node, which can be paused if it is done ahead. */
+  readonly workBefore?: (original: Node, rewritten: (other: Node) => Node) => Steps<void> | undefined;
 }
 
 /** Replacements are rewritten in turn, so one call reaches a fixed point. The rewriter must not call this itself. */
 export function rewrite(graph: Graph, rewriter: Rewriter): Graph {
+  return runToEnd(rewriteInSteps(graph, rewriter));
+}
+
+export function* rewriteInSteps(graph: Graph, rewriter: Rewriter): Steps<Graph> {
   const walk = newWalk();
   const replacements: Node[] = [];
   const visit = (original: Node): Node => {
@@ -93,7 +101,12 @@ export function rewrite(graph: Graph, rewriter: Rewriter): Graph {
     return result;
   };
   // In order, so that the recursion only ever enters nodes that were just made.
-  for (const node of rewriter.order ?? graph.nodes) {
+  const { order = graph.nodes, workBefore } = rewriter;
+  for (let at = 0; at < order.length; at++) {
+    const node = order[at];
+    const work = workBefore?.(node, visit);
+    if (work !== undefined) yield* work;
+    if (isPause(at)) yield;
     // Most passes find nothing, and until one does, no node's inputs need a look.
     if (replacements.length === 0 && node.rewrittenIn !== walk) settle(node, node);
     else visit(node);

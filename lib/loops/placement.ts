@@ -12,6 +12,8 @@ import { knownEqual } from '../ir/symbols.js';
 import { freshPlace, inputPlace, placeIn } from '../program/place.js';
 import type { Place } from '../program/place.js';
 import { getKnown, getOrAdd } from '../support/collections.js';
+import { isPause } from '../support/steps.js';
+import type { Steps } from '../support/steps.js';
 
 /** From this cost on, a value that is broadcast is computed once and stored. */
 const costlyToRepeat = 8;
@@ -40,9 +42,11 @@ const unused: Readonly<Usage> = { uses: 0, broadcast: false };
 const usedDirectly: Readonly<Usage> = { uses: 1, broadcast: false };
 
 /** From the last node back, so that a view's own usage is complete when it is passed on. */
-function usageOf({ nodes }: Graph): ReadonlyMap<Node, Usage> {
+function* usageOf({ nodes }: Graph): Steps<ReadonlyMap<Node, Usage>> {
   const usage = new Map<Node, Usage>();
-  for (const user of nodes.toReversed()) {
+  for (let at = nodes.length - 1; at >= 0; at--) {
+    const user = nodes[at];
+    if (isPause(at)) yield;
     const through = isViewNode(user) ? (usage.get(user) ?? unused) : usedDirectly;
     const repeats = user.kind === 'expand' || user.kind === 'unfold' || user.kind === 'pointwise';
     for (const node of distinctInputs(user)) {
@@ -101,17 +105,19 @@ export class Placement {
   private readonly addressed = new Map<Node, Place>();
 
   /** `externalPlace` lets a tuned kernel choose its result's layout. */
-  constructor(graph: Graph, externalPlace: (node: Node) => Place) {
+  *place(graph: Graph, externalPlace: (node: Node) => Place): Steps<void> {
     const externals = graph.nodes.filter(isExternal);
     graph.inputs.forEach((node, position) => this.own.set(node, inputPlace(node as NodeOf<'input'>, position)));
     for (const node of externals) this.own.set(node, externalPlace(node));
     for (const node of graph.nodes) if (node.kind === 'reduce' || node.kind === 'cat') this.store(node);
+    yield;
     const returnedWhole = basesReturnedWhole(graph);
     for (const output of graph.outputs) this.storeOutput(output, returnedWhole);
     for (const node of [...externals, ...externals.flatMap(addressedInputs), ...graph.outputs]) {
       this.addressed.set(node, this.address(node));
+      if (isPause(this.addressed.size)) yield;
     }
-    this.storeWhatRepeats(graph);
+    yield* this.storeWhatRepeats(graph);
   }
 
   /** Where a kernel writes the node. */
@@ -149,10 +155,11 @@ export class Placement {
     else if (base.kind !== 'input') this.store(returnedWhole.has(base) ? base : (slice ?? base));
   }
 
-  private storeWhatRepeats(graph: Graph): void {
-    const usage = usageOf(graph);
+  private *storeWhatRepeats(graph: Graph): Steps<void> {
+    const usage = yield* usageOf(graph);
     const inlined = new Map<Node, Inlined>();
-    for (const node of graph.nodes) {
+    for (const [at, node] of graph.nodes.entries()) {
+      if (isPause(at)) yield;
       const ownCost = node.kind === 'pointwise' ? pointwiseRow(node.op.name).cost : 0;
       const total: Inlined = { ops: 1, cost: ownCost, merges: 0, reads: false };
       for (const input of distinctInputs(node)) {

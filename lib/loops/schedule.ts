@@ -165,7 +165,8 @@ function* kernelsOf(steps: readonly (Group | Node)[], needed: Set<Allocation>): 
 }
 
 export function* schedule(graph: Graph, externalPlace: (node: Node) => Place): Steps<Schedule> {
-  const placement = new Placement(graph, externalPlace);
+  const placement = new Placement();
+  yield* placement.place(graph, externalPlace);
   const scheduler = new Scheduler(placement);
   const readOutsideLoops = [...graph.outputs];
   for (const node of graph.nodes) {
@@ -176,7 +177,10 @@ export function* schedule(graph: Graph, externalPlace: (node: Node) => Place): S
       scheduler.addExternal(node, place);
       for (const input of addressedInputs(node)) readOutsideLoops.push(input);
     } else {
-      for (const stage of stagesOf(node, place)) scheduler.addStage(stage);
+      for (const stage of stagesOf(node, place)) {
+        scheduler.addStage(stage);
+        yield;
+      }
     }
   }
   const needed = new Set(readOutsideLoops.map((node) => placement.placeOf(node).allocation));

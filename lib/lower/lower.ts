@@ -5,7 +5,7 @@ import { printGraph } from '../ir/print.js';
 import type { Assumptions } from '../ir/symbols.js';
 import { addressedInputs } from '../loops/placement.js';
 import { schedule } from '../loops/schedule.js';
-import { runPass } from '../passes/pass.js';
+import { runPassInSteps } from '../passes/pass.js';
 import type { PassCounts } from '../passes/pass.js';
 import { optimise } from '../passes/pipeline.js';
 import type { PrepareGraph } from '../passes/prepare.js';
@@ -47,6 +47,7 @@ export interface LowerOptions {
 export function* planKernels<P extends Planner>(graph: Graph, rules: KernelTable<P>, planner: P): Steps<Planned> {
   const scheduled = yield* schedule(graph, (node) => rules.get(node.op)?.place?.(node, planner) ?? freshPlace(node));
   graph.nodes.forEach(guardNode);
+  yield;
   const { placement } = scheduled;
   const { launches } = planner;
   const kernels: KernelReport[] = [];
@@ -96,7 +97,8 @@ export function* lower<P extends Planner>(
   const stays = (node: Node): boolean => hasKernel(target.kernels, node);
   const split = yield* optimise(traced, stays, [...skippedPasses, ...target.skippedPasses], target.passes);
   const passes = split.counts;
-  const graph = target.latePasses.reduce((before, pass) => runPass(before, pass, passes), split.main);
+  let graph = split.main;
+  for (const pass of target.latePasses) graph = yield* runPassInSteps(graph, pass, passes);
   const planned = yield* planKernels(graph, target.kernels, target.plannerFor(graph));
   const preparations = yield* lowerPreparations(split.preparations, (each) => target.lowerEager(each));
   const program = { ...planned.program, preparations, guards: assumptions?.guards ?? [] };

@@ -1,17 +1,19 @@
-import { rewrite } from '../ir/graph.js';
+import { rewriteInSteps } from '../ir/graph.js';
 import type { Graph, Rewriter } from '../ir/graph.js';
 import { nextNodeSerial, originOf } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
 import { printGraph } from '../ir/print.js';
-import { verify } from '../ir/verify.js';
+import { verifyInSteps } from '../ir/verify.js';
 import { messageOf } from '../support/describe.js';
 import { log } from '../support/log.js';
+import { runToEnd } from '../support/steps.js';
+import type { Steps } from '../support/steps.js';
 
 /** A pure rewrite of a graph. `explain` counts its replacements under its name. */
 export interface Pass {
   readonly name: string;
-  /** Nothing, where it is plain that the graph has no work for it. */
-  rewriterFor(graph: Graph): Rewriter | undefined;
+  /** Nothing, where it is plain that the graph has no work for it. A long search of the graph comes as steps. */
+  rewriterFor(graph: Graph): Rewriter | undefined | Steps<Rewriter | undefined>;
 }
 
 export type PassCounts = Record<string, number>;
@@ -33,10 +35,16 @@ function passOnOrigin(replaced: Node, replacement: Node, firstSerial: number, is
 
 /** Returns the same graph if nothing was rewritten, and a verified one otherwise. */
 export function runPass(before: Graph, pass: Pass, counts: PassCounts): Graph {
+  return runToEnd(runPassInSteps(before, pass, counts));
+}
+
+export function* runPassInSteps(before: Graph, pass: Pass, counts: PassCounts): Steps<Graph> {
   counts[pass.name] ??= 0;
   try {
-    const rewriter = pass.rewriterFor(before);
+    const found = pass.rewriterFor(before);
+    const rewriter = typeof found === 'object' ? yield* found : found;
     if (rewriter === undefined) return before;
+    yield;
     let count = 0;
     const counting: Rewriter = (node, original, rewritten) => {
       const firstSerial = nextNodeSerial();
@@ -46,10 +54,11 @@ export function runPass(before: Graph, pass: Pass, counts: PassCounts): Graph {
       passOnOrigin(node, replacement, firstSerial, pass.name === 'decompose');
       return replacement;
     };
-    const after = rewrite(before, Object.assign(counting, { order: rewriter.order }));
+    const { order, workBefore } = rewriter;
+    const after = yield* rewriteInSteps(before, Object.assign(counting, { order, workBefore }));
     if (count === 0) return before;
     counts[pass.name] += count;
-    verify(after, before);
+    yield* verifyInSteps(after, before);
     log('passes', () => `${pass.name} made ${count} rewrites\n${printGraph(after)}`);
     return after;
   } catch (error) {

@@ -1,6 +1,6 @@
 import type { Graph } from '../ir/graph.js';
 import type { Node } from '../ir/node.js';
-import { verify } from '../ir/verify.js';
+import { verifyInSteps } from '../ir/verify.js';
 import { warnOnce } from '../support/log.js';
 import type { Steps } from '../support/steps.js';
 import { batchBags } from './batch/batch-bags.js';
@@ -11,7 +11,7 @@ import { decomposer } from './decompose.js';
 import { dotProducts } from './dot-products.js';
 import { groupHeads } from './group-heads.js';
 import { narrowRows } from './narrow-rows.js';
-import { rule, runPass } from './pass.js';
+import { rule, runPassInSteps } from './pass.js';
 import type { Pass, PassCounts } from './pass.js';
 import { splitPrepare } from './prepare.js';
 import type { Split } from './prepare.js';
@@ -96,7 +96,7 @@ export function* optimise(
       const before = graph;
       for (const pass of passes) {
         if (idle.has(pass)) continue;
-        const after = runPass(graph, pass, counts);
+        const after = yield* runPassInSteps(graph, pass, counts);
         if (after === graph) idle.add(pass);
         else idle.clear();
         graph = after;
@@ -105,9 +105,9 @@ export function* optimise(
       if (graph === before) break;
     }
   }
-  for (const pass of ofDevice) graph = runPass(graph, pass, counts);
+  for (const pass of ofDevice) graph = yield* runPassInSteps(graph, pass, counts);
   if (skipped.includes(prepareName)) return { main: graph, preparations: [], counts };
-  const split = splitPrepare(graph);
-  verify(split.main, traced);
+  const split = yield* splitPrepare(graph);
+  yield* verifyInSteps(split.main, traced);
   return { ...split, counts: { ...counts, [prepareName]: split.preparations.length } };
 }

@@ -1,10 +1,11 @@
 // Splits off the work that depends only on constant inputs, so that it is done once for each set of weights.
 import * as build from '../ir/build.js';
-import { makeGraph, rewrite, useCounts } from '../ir/graph.js';
+import { makeGraph, rewriteInSteps, useCounts } from '../ir/graph.js';
 import type { Graph } from '../ir/graph.js';
 import { baseOf } from '../ir/node.js';
 import type { Node } from '../ir/node.js';
 import { getKnown } from '../support/collections.js';
+import type { Steps } from '../support/steps.js';
 import { constantNodes } from './constants.js';
 
 export interface PrepareGraph {
@@ -43,7 +44,7 @@ function nodesToPrepare(graph: Graph): Node[] {
   return graph.nodes.filter((node) => prepared.has(node) && !excluded.has(node));
 }
 
-export function splitPrepare(graph: Graph): Split {
+export function* splitPrepare(graph: Graph): Steps<Split> {
   const prepared = nodesToPrepare(graph);
   if (prepared.length === 0) return { main: graph, preparations: [] };
   const standIns = new Map(
@@ -52,7 +53,7 @@ export function splitPrepare(graph: Graph): Split {
   const allInputs = [...graph.inputs, ...standIns.values()];
   const positions = new Map(allInputs.map((input, position) => [input, position]));
   const preparations: PrepareGraph[] = [];
-  const main = rewrite({ ...graph, inputs: allInputs }, (node, original) => {
+  const main = yield* rewriteInSteps({ ...graph, inputs: allInputs }, (node, original) => {
     if (!standIns.has(original)) return undefined;
     // The main graph counts on a contiguous result, which a tuned kernel need not give.
     const { nodes, outputs } = makeGraph([], [node.kind === 'composite' ? build.copy(node) : node]);

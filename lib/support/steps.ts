@@ -8,6 +8,11 @@ export function runToEnd<Result>(steps: Steps<Result>): Result {
   }
 }
 
+/** For a loop over many small items. A pause passes through every caller, so one after each would cost more than they do. */
+export function isPause(index: number): boolean {
+  return index % 32 === 31;
+}
+
 const sliceMilliseconds = 3;
 
 /** Steps that run a slice at a time. All such work shares one slice for each turn of the event loop, oldest first. */

@@ -16,6 +16,7 @@ import { verify } from '../../lib/ir/verify.js';
 import { loopPosition, offsetIn, reshapePositions } from '../../lib/loops/position.js';
 import { rule, runPass } from '../../lib/passes/pass.js';
 import { splitPrepare } from '../../lib/passes/prepare.js';
+import { runToEnd } from '../../lib/support/steps.js';
 
 const seeded = { seed: 1, numRuns: 300 };
 const input = (...shape: Size[]) => build.input({ shape, dtype: 'float32' });
@@ -170,7 +171,7 @@ describe('the prepare graphs', () => {
     const [x, weight] = [input(4), build.input({ shape: [4], dtype: 'float32', constant: true })];
     let [link, total] = [weight, x];
     for (let step = 0; step < 1000; step++) total = build.add(total, build.neg((link = build.tanh(link))));
-    const { preparations } = splitPrepare(makeGraph([x, weight], [total]));
+    const { preparations } = runToEnd(splitPrepare(makeGraph([x, weight], [total])));
     assert.ok(Math.max(...preparations.map(({ graph }) => graph.nodes.length)) < 40);
   });
 });

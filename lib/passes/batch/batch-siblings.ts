@@ -10,6 +10,7 @@ import type { Size } from '../../ir/size.js';
 import { linear } from '../../ops/linear.js';
 import { chunks, getOrAdd } from '../../support/collections.js';
 import { maxRank } from '../../support/limits.js';
+import type { Steps } from '../../support/steps.js';
 import { batchRuleOf } from './rules.js';
 import type { BatchRule, Operands } from './rules.js';
 import { runsAmong } from './runs.js';
@@ -104,7 +105,7 @@ function spreadOverInputs(siblings: readonly Sibling[]): (readonly Sibling[])[] 
   return layers;
 }
 
-function batchGroup(group: readonly Sibling[], rule: BatchRule): Map<Node, Node> {
+function* batchGroup(group: readonly Sibling[], rule: BatchRule): Steps<Map<Node, Node>> {
   const largest = group.reduce(
     (bytes, { original }) => Math.max(bytes, byteLengthOf(original), byteLengthOf(original.inputs[0])),
     1,
@@ -113,7 +114,7 @@ function batchGroup(group: readonly Sibling[], rule: BatchRule): Map<Node, Node>
   const most = rule.heavy ? Math.max(1, Math.floor(maxBatchBytes / largest)) : Infinity;
   const results = new Map<Node, Node>();
   for (const candidates of group[0].original.op === linear ? spreadOverInputs(group) : [group]) {
-    const runs = runsAmong(candidates, !rule.heavy, most);
+    const runs = yield* runsAmong(candidates, !rule.heavy, most);
     for (const { siblings, dim } of rule.heavy ? withShortRunsCopied(runs, candidates, rule, most) : runs) {
       if (siblings.length < 2) continue;
       const parts = dim === undefined ? stacked(siblings, rule) : sideBySide(siblings, dim);

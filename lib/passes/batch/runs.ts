@@ -4,6 +4,7 @@ import type { Node } from '../../ir/node.js';
 import type { Shape } from '../../ir/shape.js';
 import { hintOf, knownEqual } from '../../ir/symbols.js';
 import { getOrAdd, range } from '../../support/collections.js';
+import type { Steps } from '../../support/steps.js';
 import { hasView, joinRegions, regionOf } from '../region.js';
 import type { Region } from '../region.js';
 
@@ -56,10 +57,11 @@ function extend(joined: Joined, last: Sibling, next: Sibling, dim: number | unde
   return fits ? regions : undefined;
 }
 
-function runFrom(sorted: readonly Sibling[], start: number, dim: number | undefined, most: number): Run {
+function* runFrom(sorted: readonly Sibling[], start: number, dim: number | undefined, most: number): Steps<Run> {
   const siblings = [sorted[start]];
   let joined: Joined | undefined = regionsOf(sorted[start], dim);
   for (let at = start + 1; at < sorted.length && siblings.length < most; at++) {
+    yield;
     joined = extend(joined, sorted[at - 1], sorted[at], dim);
     if (joined === undefined) break;
     siblings.push(sorted[at]);
@@ -68,7 +70,7 @@ function runFrom(sorted: readonly Sibling[], start: number, dim: number | undefi
 }
 
 /** Those with views of one node together, in the order in which the views lie. */
-function inMemoryOrder(siblings: readonly Sibling[]): Sibling[][] {
+function* inMemoryOrder(siblings: readonly Sibling[]): Steps<Sibling[][]> {
   const leading = siblings[0].inputs.findIndex(
     (input, at) => !siblings[0].foldable[at] && siblings.some(({ inputs }) => inputs[at] !== input),
   );
@@ -76,18 +78,20 @@ function inMemoryOrder(siblings: readonly Sibling[]): Sibling[][] {
   for (const sibling of siblings) {
     const { base, offset } = regionOf(sibling.inputs[Math.max(leading, 0)]);
     getOrAdd(byBase, base, () => []).push({ sibling, offset: hintOf(offset) });
+    yield;
   }
   return [...byBase.values()].map((views) => views.sort((a, b) => a.offset - b.offset).map(({ sibling }) => sibling));
 }
 
 /** Every sibling is in one run, perhaps alone. No run has more than `most`. */
-export function runsAmong(siblings: readonly Sibling[], elementwise: boolean, most: number): Run[] {
+export function* runsAmong(siblings: readonly Sibling[], elementwise: boolean, most: number): Steps<Run[]> {
   const dims = [...(elementwise ? range(siblings[0].original.shape.length) : []), undefined];
   const runs: Run[] = [];
-  for (const sorted of inMemoryOrder(siblings)) {
+  for (const sorted of yield* inMemoryOrder(siblings)) {
     for (let start = 0; start < sorted.length; start += runs[runs.length - 1].siblings.length) {
       const tried = start + 1 === sorted.length ? [undefined] : dims;
-      const candidates = tried.map((dim) => runFrom(sorted, start, dim, most));
+      const candidates: Run[] = [];
+      for (const dim of tried) candidates.push(yield* runFrom(sorted, start, dim, most));
       runs.push(candidates.reduce((best, run) => (run.siblings.length > best.siblings.length ? run : best)));
     }
   }
