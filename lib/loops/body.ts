@@ -38,7 +38,7 @@ export class Body {
 
   constructor(
     readonly loops: Loops,
-    private readonly placement: Placement,
+    private readonly placement: Pick<Placement, 'ownPlace'>,
   ) {}
 
   get valueCount(): number {

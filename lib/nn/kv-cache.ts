@@ -18,6 +18,7 @@ export interface KVCacheOptions {
   batch?: number;
   /** The most positions that it takes. By default there is no limit. */
   maxLength?: number;
+  /** What the keys and values are kept in. Attention reads `'float16'` and `'bfloat16'` as they are, beside a float32 query. */
   dtype?: DType;
   device?: Device;
 }

@@ -7,30 +7,34 @@ import { is, storable } from '../ir/signature.js';
 import { minus, product, times } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { assumeEqual, assumeLess, hintOf } from '../ir/symbols.js';
-import { composite, floatComposite } from './composite.js';
+import { isFloat, widened } from '../support/dtype.js';
+import { checkFloat, composite } from './composite.js';
 import { lowerTriangle } from './indexing.js';
 import { softmax } from './norms.js';
-
-/** Of a head that the tiled kernel takes. */
-export const maxAttentionFeatures = 1024;
+import { causalKinds, maxAttentionFeatures, tile, unbounded } from './tiled-attention.js';
+import type { Causality, Written } from './tiled-attention.js';
 
 export interface AttentionAttrs {
-  readonly causal: 'none' | 'upperLeft' | 'lowerRight';
+  readonly causal: Causality;
   /** How many query heads share one head of the keys, and one of the values. */
   readonly keyGroup: number;
   readonly valueGroup: number;
-  /**
-   * For attention that was written out by hand, what its mask does. One that fills is followed by the value to fill
-   * with, and by any bias that is added afterwards. A query that sees no key then gets a softmax's NaN.
-   */
-  readonly written?: 'add' | 'fillWhereTrue' | 'fillWhereFalse';
+  /** A mask that fills is followed by the value to fill with, and then by any bias. */
+  readonly written?: Written;
 }
 
 /** How many keys past its own position a query of a causal attention sees. */
-export function causalOffset({ inputs: [query, key], attrs }: NodeWith<AttentionAttrs>): Size {
+function causalOffset({ inputs: [query, key], attrs }: NodeWith<AttentionAttrs>): Size {
   return attrs.causal === 'lowerRight'
     ? minus(key.shape[key.shape.length - 2], query.shape[query.shape.length - 2])
     : 0;
+}
+
+/** Keys and values have the query's dtype, or 16 bits beside float32. */
+export function checkAttentionDTypes(op: string, [query, key, value]: readonly TensorType[]): void {
+  checkFloat(op, query);
+  if ([key, value].some(({ dtype }) => dtype !== query.dtype && widened(dtype) !== query.dtype))
+    throw new TypeError(`${op}: query, key and value are ${query.dtype}, ${key.dtype} and ${value.dtype}`);
 }
 
 /** The batch and head dimensions, with each head counted once for every query head that uses it. */
@@ -41,9 +45,7 @@ function headsOf(shape: Shape, group: number): Shape {
 
 function attentionType([query, key, value, , mask]: readonly TensorType[], attrs: AttentionAttrs): TensorType {
   const op = 'scaledDotProductAttention';
-  if (key.dtype !== query.dtype || value.dtype !== query.dtype) {
-    throw new TypeError(`${op}: query, key and value are ${query.dtype}, ${key.dtype} and ${value.dtype}`);
-  }
+  checkAttentionDTypes(op, [query, key, value]);
   const [q, k, v] = [query.shape, key.shape, value.shape];
   const paired = tryBroadcast(q.slice(0, -2), headsOf(k, attrs.keyGroup));
   const batch = paired && tryBroadcast(paired, headsOf(v, attrs.valueGroup));
@@ -102,40 +104,43 @@ function spelledOut(
   return build.matmul(build.div(weights, build.where(build.ne(total, 0), total, 1)), values);
 }
 
-/** Attention as the tuned kernel takes it: float32, with every operand [batch, heads, positions, features]. */
-export const tiledAttention = composite<AttentionAttrs>('tiledAttention', attentionType, spelledOut);
-
-/** The same with a bias after a mask that fills. It is an op of its own, so that a backend may lack a kernel for it. */
-export const tiledBiasedAttention = composite<AttentionAttrs>('tiledBiasedAttention', attentionType, spelledOut);
-
-/** Operands: query, key, value, scale, an optional mask. */
-export const attention = floatComposite<AttentionAttrs>('scaledDotProductAttention', attentionType, (inputs, node) => {
-  const [query, key, value, scale, mask, fill, bias] = inputs;
-  const features = [query, value].map(({ shape }) => shape[shape.length - 1]);
-  const empty = [query, key, value].some(({ shape }) => hintOf(product(shape)) === 0);
-  if (query.dtype !== 'float32' || empty || features.some((size) => assumeLess(maxAttentionFeatures, size))) {
-    return spelledOut(inputs, node);
-  }
+function tiled([query, key, value, scale, mask, fill, bias]: readonly Node[], node: NodeWith<AttentionAttrs>): Node {
   const batch = node.shape.slice(0, -3);
-  const asHeads = (operand: Node): Node => {
-    const tail = [1, 1, 1, ...operand.shape].slice(-3);
+  const asHeads = (operand: Node, heads = operand.shape.at(-3) ?? 1): Node => {
+    const tail = [heads, ...[1, 1, ...operand.shape].slice(-2)];
     return build.reshape(build.expand(operand, [...batch, ...tail]), [product(batch), ...tail]);
   };
-  const operands = [
-    asHeads(query),
-    asHeads(key),
-    asHeads(value),
+  const result = tile({
+    // The kernel itself shares keys and values between heads.
+    query: asHeads(query, node.shape.at(-3)),
+    key: asHeads(key),
+    value: asHeads(value),
     scale,
-    mask && asHeads(mask),
+    mask: mask && asHeads(mask),
     fill,
-    bias && asHeads(bias),
-  ].filter((operand) => operand !== undefined);
-  return build.reshape(makeNode(bias ? tiledBiasedAttention : tiledAttention, operands, node.attrs), node.shape);
+    bias: bias && asHeads(bias),
+    causal: node.attrs.causal,
+    window: [unbounded, unbounded],
+    written: node.attrs.written,
+  });
+  return build.reshape(result, node.shape);
+}
+
+/** Operands: query, key, value, scale, an optional mask. It computes 16-bit floats in float32. */
+export const attention = composite<AttentionAttrs>('scaledDotProductAttention', attentionType, (inputs, node) => {
+  const [query, key, value] = inputs;
+  const dtype = widened(query.dtype);
+  const features = [query, value].map(({ shape }) => shape[shape.length - 1]);
+  const empty = [query, key, value].some(({ shape }) => hintOf(product(shape)) === 0);
+  const fits = dtype === 'float32' && !empty && !features.some((size) => assumeLess(maxAttentionFeatures, size));
+  const staysNarrow = (at: number): boolean => fits && (at === 1 || at === 2);
+  const wide = inputs.map((input, at) => (isFloat(input.dtype) && !staysNarrow(at) ? build.cast(input, dtype) : input));
+  return build.cast((fits ? tiled : spelledOut)(wide, node), node.dtype);
 });
 
 storable(attention, {
   operands: 'tttnt?',
-  attrs: { causal: is.oneOf(['none', 'upperLeft', 'lowerRight']), keyGroup: is.positive, valueGroup: is.positive },
+  attrs: { causal: is.oneOf(causalKinds), keyGroup: is.positive, valueGroup: is.positive },
   check([query, key, value], { keyGroup, valueGroup }, _, op) {
     const fits = ({ shape }: TensorType<number>, group: number): boolean =>
       group === 1 || (shape.length > 2 && shape[shape.length - 3] * group === query.shape.at(-3));

@@ -1,12 +1,12 @@
 // All that TypeScript and C++ have to agree on. `npm run abi` writes the C++ side of it.
 import { pointwise, pointwiseRow } from '../ir/pointwise.js';
 import type { PointwiseName, PointwiseRow } from '../ir/pointwise.js';
-import { maxAttentionFeatures } from '../ops/attention.js';
 import { combinations } from '../ops/combinations.js';
 import { bagModes } from '../ops/embedding-bag.js';
 import { maxFftLength } from '../ops/fourier.js';
 import { poolKinds } from '../ops/pooling.js';
 import { maxShrink } from '../ops/resize.js';
+import { maxAttentionFeatures } from '../ops/tiled-attention.js';
 import { maxTaps, maxWindowSize } from '../ops/window.js';
 import { dtypes } from '../support/dtype.js';
 import { faultKinds, wrappingOps } from '../support/fault.js';
@@ -23,8 +23,12 @@ export const enums = {
   Written: ['no', 'add', 'fillWhereTrue', 'fillWhereFalse'],
   /** What the mask of a GPU's attention does. */
   Masking: ['none', 'add', 'hideWhereFalse', 'fillWhereTrue', 'fillWhereFalse'],
+  /** Whether attention has a function that hides keys, and whether that can differ between heads. */
+  MaskFunction: ['none', 'forAllHeads', 'byHead'],
+  /** What a step of such a function does where it is interpreted. The first five give its arguments. */
+  ScoreStep: ['score', 'batch', 'head', 'query', 'key', 'number', 'size', 'cast', 'pointwise', 'checkedIndex', 'load'],
   /** The loops that hand blocks of products to an epilogue. */
-  Core: ['matmul', 'integerMatmul', 'convolution'],
+  Core: ['matmul', 'integerMatmul', 'convolution', 'attention'],
   /** A GPU's launches that need no module. They take a plan's first kernel numbers. */
   BuiltIn: ['cublasLt', 'memcpy', 'memset'],
 } as const;
@@ -46,6 +50,9 @@ export const constants = {
   maxFftRadix: 31,
   /** For each point of a transform on the CPU, in numbers. That convolution's tables and arrays take up to 30. */
   fftWorkspace: 30,
+  /** Of a function of attention's scores, and the sizes that spell one step. */
+  maxScoreSteps: 1024,
+  scoreStepSizes: 6,
   /** Past this, a depthwise convolution is taken one group at a time. */
   maxDepthwiseTaps: 576,
   /** Of any instruction set. A program is the same for all, and its panels get their width when it is bound. */
@@ -79,6 +86,27 @@ export const cores = {
     columns: 'size',
     ...window,
     transposed: 'flag',
+  },
+  attention: {
+    query: 'operand',
+    key: 'operand',
+    value: 'operand',
+    mask: 'operand?',
+    bias: 'operand?',
+    queryEnds: 'operand?',
+    keyEnds: 'operand?',
+    keyLengths: 'operand?',
+    blockTable: 'operand?',
+    captured: 'operand[]',
+    output: 'operand',
+    lowerRight: 'flag',
+    before: 'size',
+    after: 'size',
+    written: 'Written',
+    maskFunction: 'MaskFunction',
+    scoreFunction: 'flag',
+    scale: 'scalar',
+    fill: 'scalar',
   },
 } as const satisfies Record<Choice<'Core'>, Signature>;
 
@@ -127,20 +155,7 @@ export const tunedKernels = {
   matmul: { ...cores.matmul, bias: 'operand?', output: 'operand' },
   integerMatmul: { ...cores.integerMatmul, output: 'operand' },
   convolution: { ...cores.convolution, output: 'operand' },
-  attention: {
-    query: 'operand',
-    key: 'operand',
-    value: 'operand',
-    mask: 'operand?',
-    bias: 'operand?',
-    output: 'operand',
-    causal: 'flag',
-    lead: 'size',
-    written: 'Written',
-    scale: 'scalar',
-    fill: 'scalar',
-  },
-  packedAttention: { query: 'operand', key: 'operand', value: 'operand', ends: 'operand', output: 'operand' },
+  attention: { ...cores.attention, maskSteps: 'size[]', scoreSteps: 'size[]', numbers: 'scalar[]' },
   pool: { ...inputAndOutput, kind: 'Pooling', ...window },
   resize: { ...inputAndOutput, cubic: 'flag', alignCorners: 'flag', antialias: 'flag', factor: 'scalar' },
 } as const satisfies Record<string, Signature>;

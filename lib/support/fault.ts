@@ -33,6 +33,10 @@ export const faultKinds = [
   'bagOffsets',
   'badProbability',
   'fewProbabilities',
+  'queryEnds',
+  'keyEnds',
+  'keyLengths',
+  'blockTable',
 ] as const;
 
 export type FaultKind = (typeof faultKinds)[number];
@@ -103,6 +107,13 @@ export function errorOf({ kind, value, limit, message, site = unknownSite }: Fau
       return dataError(`multinomial: row ${value} has a probability that is negative, infinite or NaN`);
     case 'fewProbabilities':
       return dataError(`multinomial: a row has ${value} probabilities above zero, and needs at least ${limit}`);
+    case 'queryEnds':
+    case 'keyEnds':
+      return dataError(`attention: ${kind} has ${value} out of order: ends rise from 0, and the last is ${limit}`);
+    case 'keyLengths':
+      return dataError(`attention: keyLengths has ${value}, and a row of blockTable holds from 0 to ${limit} keys`);
+    case 'blockTable':
+      return dataError(`attention: blockTable has block ${value}, which is out of range for ${limit} blocks`);
     case 'divisionByZero':
       return dataError(`integer division by zero: ${value} / 0`);
     case 'outOfMemory':

@@ -6,6 +6,7 @@ export type { DType } from '../support/dtype.js';
 export { tensor } from './from-data.js';
 export type { CreateOptions, TensorOptions, TensorSource } from './from-data.js';
 export type { ReadOptions } from './reading.js';
+export * from './functions/attention.js';
 export * from './functions/create.js';
 export * from './functions/einsum.js';
 export * from './functions/integer-matmul.js';

@@ -37,7 +37,7 @@ const conversions: Conversions = {
   },
 };
 
-const notMethods = ['where', 'scaledDotProductAttention'] as const;
+const notMethods = ['where'] as const;
 
 type Functions = Omit<typeof functions & Conversions, (typeof notMethods)[number]>;
 

@@ -34,6 +34,20 @@ struct ProductBlock {
   i64 firstColumn, endColumn;
 };
 
+// What attention hands to its epilogue: `values` holds a row of scores for each query, to be replaced. If `masks` is
+// set, it is to be filled with an int32 for each instead, which is 0 where the key is hidden. Columns come in whole
+// vectors.
+struct ScoreBlock : ProductBlock {
+  bool masks;
+  i32 batch;
+  // Of each row.
+  const i32 *heads, *queries;
+  // Of each score. The rows are `keyStride` apart.
+  const i32* keys;
+  i64 keyStride;
+  char* scratch;
+};
+
 struct Call;
 struct Run;
 using Kernel = void (*)(const Call&);

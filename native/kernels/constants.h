@@ -41,6 +41,10 @@ enum class Fault {
   bagOffsets,
   badProbability,
   fewProbabilities,
+  queryEnds,
+  keyEnds,
+  keyLengths,
+  blockTable,
   count,
 };
 
@@ -86,10 +90,33 @@ enum class Masking {
   count,
 };
 
+enum class MaskFunction {
+  none,
+  forAllHeads,
+  byHead,
+  count,
+};
+
+enum class ScoreStep {
+  score,
+  batch,
+  head,
+  query,
+  key,
+  number,
+  size,
+  cast,
+  pointwise,
+  checkedIndex,
+  load,
+  count,
+};
+
 enum class Core {
   matmul,
   integerMatmul,
   convolution,
+  attention,
   count,
 };
 
@@ -109,6 +136,8 @@ constexpr int maxAttentionFeatures = 1024;
 constexpr int maxFftLength = 16777216;
 constexpr int maxFftRadix = 31;
 constexpr int fftWorkspace = 30;
+constexpr int maxScoreSteps = 1024;
+constexpr int scoreStepSizes = 6;
 constexpr int maxDepthwiseTaps = 576;
 constexpr int widestPanel = 48;
 constexpr int gpuTileSide = 32;

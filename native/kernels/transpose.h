@@ -19,18 +19,47 @@ TF_INLINE V interleave(V a, V b) {
 #endif
 }
 
+// Lane i takes lane `sourceOf(i)` of `a` and `b` side by side.
+template <class V, class SourceOf>
+TF_INLINE V shuffle(V a, V b, SourceOf sourceOf) {
+#if defined(__clang__)
+  const I32 sources = sourceOf(laneNumbers());
+  return fromLanes<V>(lanes,
+                      [&](int lane) TF_LAMBDA { return (sources[lane] < lanes ? a : b)[sources[lane] % lanes]; });
+#else
+  return __builtin_shuffle(a, b, __builtin_convertvector(sourceOf(laneNumbers()), decltype(a < a)));
+#endif
+}
+
+// First within each run of four lanes, where a shuffle is one cheap instruction, and then between those runs.
 template <class V>
 TF_INLINE void transposeSquare(V (&rows)[lanes]) {
 #pragma GCC unroll 4
-  for (int round = 1; round < lanes; round *= 2) {
-    V next[lanes];
-#pragma GCC unroll 8
-    for (int row = 0; row < lanes / 2; row++) {
-      next[2 * row] = interleave<0>(rows[row], rows[row + lanes / 2]);
-      next[2 * row + 1] = interleave<1>(rows[row], rows[row + lanes / 2]);
+  for (int first = 0; first < lanes; first += 4) {
+    V* const four = rows + first;
+#pragma GCC unroll 2
+    for (int round = 0; round < 2; round++) {
+      V next[4];
+#pragma GCC unroll 4
+      for (int row = 0; row < 4; row++) {
+        next[row] = shuffle(four[row / 2], four[row / 2 + 2], [&](I32 lane) TF_LAMBDA {
+          return (lane & ~3) + row % 2 * 2 + (lane >> 1 & 1) + (lane & 1) * lanes;
+        });
+      }
+#pragma GCC unroll 4
+      for (int row = 0; row < 4; row++) four[row] = next[row];
     }
+  }
+#pragma GCC unroll 2
+  for (int span = 4; span < lanes; span *= 2) {
 #pragma GCC unroll 16
-    for (int row = 0; row < lanes; row++) rows[row] = next[row];
+    for (int row = 0; row < lanes; row++) {
+      if (row & span) continue;
+      const V a = rows[row], b = rows[row + span];
+      const auto low = [&](I32 lane) TF_LAMBDA { return lane + (lane & span) / span * (lanes - span); };
+      rows[row] = shuffle(a, b, low);
+      rows[row + span] = shuffle(a, b, [&](I32 lane) TF_LAMBDA { return low(lane) + span; });
+    }
   }
 }
 

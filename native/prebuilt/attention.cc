@@ -1,257 +1,417 @@
-// Scaled dot-product attention in float32, with an online softmax over blocks of keys.
+// Attention in float32, which never holds more than a tile of scores. attention.h describes the launch.
 //
-// Everything is computed transposed, with one query in each lane. Keys and values are then the tile's left operand and
-// are read in place, and the softmax needs no step across lanes. few_queries.h takes over where most lanes would idle.
-//
-// Every operand is [batch, heads, positions, features]. A causal query sees `lead` keys past its own position. Where
-// attention was written out by hand, a mask may put `fill` in place of scores, and a bias may be added afterwards.
-#include "attention.h"
-
-#include "few_queries.h"
-#include "kernels.h"
+// A row's softmax is taken over each block of keys alone, and these parts are merged in the order of the blocks. Blocks
+// start at fixed positions, and a hidden key adds an exact zero. So a row's bits depend on nothing but its own query,
+// keys and values: not on the other rows, on the threads, or on where the keys lie.
+#include "blocks.h"
+#include "key_block.h"
+#include "score_tile.h"
 
 namespace tf::TF_ISA {
 namespace {
 
-constexpr i64 width = panelWidth<float>;
+// Of a unit: enough to repay staging its keys, and few enough that their sums stay in the second-level cache.
+constexpr i64 mostRows = 44 * scoreRows, fewestRows = 8 * scoreRows, mostSumsBytes = 192 << 10;
 
-static_assert((2 * maxAttentionFeatures + 2 * keysPerBlock) * width * sizeof(float) <= scratchBytes);
+// For how many blocks a unit's tiles remember what the mask function said.
+constexpr i64 rememberedBlocks = 512;
 
-template <class T>
-Matrix<T> transposed(Matrix<T> matrix) {
-  return {matrix.data, matrix.columnStride, matrix.rowStride};
-}
-
-// The keys and values that one head of queries reads.
-struct KeysAndValues {
-  Matrix<const float> keys, values;
-};
-
-KeysAndValues keysAndValuesOf(const AttentionArguments& args, i64 batch, i64 head) {
-  const auto sharedHead = [&](const Operand& operand) {
-    return headOf<const float>(operand, batch, head / (args.query.shape[1] / operand.shape[1]), 0);
-  };
-  return {sharedHead(args.key), sharedHead(args.value)};
-}
-
-i64 queryBlockFloats(const AttentionArguments& args) {
-  return (args.query.shape[3] + args.value.shape[3] + 2 * keysPerBlock) * width;
-}
-
-// A head's rows are often slices of a wide projection, and then crowd into a few of the cache's sets. Where enough
-// blocks of queries will read them, they are copied together, behind those blocks' part of the scratch memory.
-KeysAndValues gathered(const AttentionArguments& args, KeysAndValues head, i64 readers, char* scratch) {
-  const i64 length = args.key.shape[2], features = args.key.shape[3];
-  const i64 valueFeatures = args.value.shape[3], used = queryBlockFloats(args);
-  if (readers < 3 || (used + length * (features + valueFeatures)) * i64(sizeof(float)) > scratchBytes) return head;
-  const auto gather = [&](Matrix<const float> from, i64 columns, float* to) -> Matrix<const float> {
-    if (from.rowStride <= columns) return from;
-    copyMatrix<float>(from, {to, columns, 1}, length, columns);
-    return {to, columns, 1};
-  };
-  float* const room = reinterpret_cast<float*>(scratch) + used;
-  return {gather(head.keys, features, room), gather(head.values, valueFeatures, room + length * features)};
-}
-
-Matrix<const float> rowsFrom(Matrix<const float> matrix, i64 row) {
-  return {&matrix.at(row, 0), matrix.rowStride, matrix.columnStride};
-}
-
-// Up to one panel's width of the queries of one head.
-template <int Vectors>
-class QueryBlock {
+// The work is cut into units: a chunk of one sequence's queries, in a group of heads that share their keys and values.
+class Units {
  public:
-  QueryBlock(const AttentionArguments& args, i64 batch, i64 head, i64 first, i64 count, char* scratch)
-      : args_(args),
-        written_(args.written),
-        batch_(batch),
-        head_(head),
-        first_(first),
-        count_(count),
-        scores_(reinterpret_cast<float*>(scratch)),
-        queries_(scores_ + keysPerBlock * width),
-        mixed_(queries_ + args.query.shape[3] * width),
-        maskPanel_(mixed_ + args.value.shape[3] * width) {
-    for (int v = 0; v < Vectors; v++) peak_[v] = splat<F32>(-infinity), total_[v] = F32{};
+  // A part is a row's weighted values, and then its highest score and its total weight.
+  const i64 summaryAt, partStride;
+  i64 group, queriesEach, count;
+
+  Units(const AttentionCoreArguments& args, i64 threads)
+      : summaryAt(inVectors(args.value.shape[3])), partStride(summaryAt + lanes), args_(args) {
+    const i64 heads = args.query.shape[1], queries = args.query.shape[2];
+    const i64 rows = smaller(mostRows, mostSumsBytes / (partStride * i64(sizeof(float))));
+    const i64 keyGroup = heads / args.key.shape[1], valueGroup = heads / args.value.shape[1];
+    for (group = smaller(keyGroup, rows); keyGroup % group != 0 || valueGroup % group != 0;) group--;
+    groups_ = heads / group;
+    const i64 share = threads == 1 ? rows : ceilDiv(countOf(args.query, 3), 4 * threads);
+    queriesEach = smaller(queries, larger(1, smaller(rows, larger(fewestRows, share)) / group));
+    const i64 sequences = countSequences(args);
+    count = groups_ * (args.queryEnds ? firstChunkOf(sequences) : sequences * ceilDiv(queries, queriesEach));
   }
 
-  void run(const KeysAndValues& read) {
-    const Operand &query = args_.query, &key = args_.key, &value = args_.value;
-    const i64 features = query.shape[3], valueFeatures = value.shape[3];
-    const i64 seen = args_.causal ? smaller(key.shape[2], first_ + count_ + args_.lead) : key.shape[2];
-    packPanel(transposed(headOf<const float>(query, batch_, head_, first_)), features, count_, queries_, width);
-    if (seen <= 0) __builtin_memset(mixed_, 0, valueFeatures * width * sizeof(float));
+  struct Unit {
+    Sequence sequence;
+    i64 chunk, firstHead;
+    Range queries;
+  };
 
-    for (i64 from = 0; from < seen; from += keysPerBlock) {
-      const i64 keys = smaller(keysPerBlock, seen - from);
-      multiply(rowsFrom(read.keys, from), keys, queries_, features, scores_, false);
-      F32 correction[Vectors];
-      toWeights(from, keys, correction);
-      if (from > 0) scaleMixed(correction, valueFeatures);
-      multiply(transposed(rowsFrom(read.values, from)), valueFeatures, scores_, keys, mixed_, from > 0);
+  // Its queries may be none.
+  Unit at(i64 index) const {
+    const i64 chunk = index / groups_;
+    i64 number = 0;
+    for (i64 after = countSequences(args_); after - number > 1;) {
+      const i64 middle = (number + after) / 2;
+      (firstChunkOf(middle) <= chunk ? number : after) = middle;
     }
-
-    // A query that may see no key gets zeros, as in PyTorch, but a softmax that was written out gives it NaN.
-    F32 inverse[Vectors];
-    for (int v = 0; v < Vectors; v++) {
-      inverse[v] = 1.0f / total_[v];
-      if (written_ == Written::no) inverse[v] = total_[v] == 0 ? F32{} : inverse[v];
-    }
-    scaleMixed(inverse, valueFeatures);
-    const Operand& output = args_.output;
-    unpackPanel<float>(mixed_, width, valueFeatures, count_, transposed(headOf<float>(output, batch_, head_, first_)));
+    const Sequence sequence(args_, number);
+    const i64 chunks = ceilDiv(sequence.queries, queriesEach), own = chunk - firstChunkOf(number);
+    return {sequence, chunk, index % groups_ * group,
+            own < chunks ? evenShare(sequence.queries, chunks, own) : Range{}};
   }
 
  private:
-  static void multiply(Matrix<const float> left, i64 rows, const float* panel, i64 depth, float* out, bool accumulate) {
-    const Strip<float> strip = {left.data, left.rowStride, left.columnStride, panel, depth, out, width, accumulate};
-    multiplyStrip<float, Vectors>(strip, rows, Vectors);
+  // Ragged sequences get room for one chunk more than their share, so that this needs no running total.
+  i64 firstChunkOf(i64 sequence) const {
+    if (!args_.queryEnds) return sequence * ceilDiv(args_.query.shape[2], queriesEach);
+    return sequence == 0 ? 0 : larger(0, itemAt(*args_.queryEnds, sequence - 1) - 1) / queriesEach + sequence;
   }
 
-  void scaleMixed(const F32* factors, i64 features) {
-    for (float *row = mixed_, *end = row + features * width; row < end; row += width) {
-      for (int v = 0; v < Vectors; v++) storeVector(row + v * lanes, loadVector<F32>(row + v * lanes) * factors[v]);
-    }
-  }
-
-  // Scales the scores, replaces each with masked(score, key, vector), and raises `peak` to the highest.
-  template <class Masked>
-  TF_INLINE void maskScores(i64 from, i64 keys, F32 scale, F32* peak, Masked masked) {
-    const i64 diagonal = args_.causal ? first_ + args_.lead - from : keys;
-    float* const scores = scores_;
-    for (i64 key = 0; key < keys; key++) {
-#pragma GCC unroll 4
-      for (int v = 0; v < Vectors; v++) {
-        float* at = scores + key * width + v * lanes;
-        F32 score = masked(loadVector<F32>(at) * scale, key, v);
-        if (key > diagonal) score = laneNumbers() + v * lanes < i32(key - diagonal) ? splat<F32>(-infinity) : score;
-        storeVector(at, score);
-        peak[v] = atLeast(peak[v], score);
-      }
-    }
-  }
-
-  TF_INLINE void applyMasks(i64 from, i64 keys, F32* peak) {
-    const F32 scale = splat<F32>(args_.scale);
-    if (!args_.mask) return maskScores(from, keys, scale, peak, [](F32 score, i64, int) { return score; });
-    // A loop, so that `applyMask` is inlined once.
-    for (int at = 0; at < (args_.bias ? 2 : 1); at++) {
-      const bool isMask = at == 0;
-      for (int v = 0; v < Vectors; v++) peak[v] = peak_[v];
-      applyMask(isMask ? *args_.mask : *args_.bias, isMask && fills(written_), from, keys,
-                isMask ? scale : splat<F32>(1), peak);
-    }
-  }
-
-  TF_INLINE void applyMask(const Operand& mask, bool filling, i64 from, i64 keys, F32 scale, F32* peak) {
-    float* const panel = maskPanel_;
-    // A padding mask is the same for every query, and takes one value for each key.
-    const bool shared = mask.strides[2] == 0;
-    const i64 queries = shared ? 1 : count_, stride = shared ? 1 : width;
-    if (mask.dtype == DType::boolean) {
-      const bool shows = written_ != Written::fillWhereTrue;
-      const Matrix<const u8> allowed = headOf<const u8>(mask, batch_, head_, first_);
-      for (i64 key = 0; key < keys; key++) {
-        for (i64 query = 0; query < stride; query++) {
-          panel[key * stride + query] =
-              query >= queries || bool(allowed.at(query, from + key)) == shows ? 0.0f : -infinity;
-        }
-      }
-    } else {
-      const Matrix<const float> bias = headOf<const float>(mask, batch_, head_, first_);
-      packPanel<float>({&bias.at(0, from), bias.columnStride, bias.rowStride}, keys, queries, panel, stride);
-    }
-    const auto biasAt = [=](i64 key, int v) TF_LAMBDA {
-      return shared ? splat<F32>(panel[key]) : loadVector<F32>(panel + key * width + v * lanes);
-    };
-    if (filling) {
-      const F32 fill = splat<F32>(args_.fill);
-      return maskScores(from, keys, scale, peak,
-                        [=](F32 score, i64 key, int v) { return biasAt(key, v) == 0 ? score : fill; });
-    }
-    if (shared) return maskScores(from, keys, scale, peak, [=](F32 score, i64 key, int) { return score + panel[key]; });
-    maskScores(from, keys, scale, peak, [=](F32 score, i64 key, int v) { return score + biasAt(key, v); });
-  }
-
-  // Turns scores into weights relative to the highest score so far. Earlier blocks' sums need `correction` for that.
-  void toWeights(i64 from, i64 keys, F32* correction) {
-    F32 peak[Vectors];
-    for (int v = 0; v < Vectors; v++) peak[v] = peak_[v];
-    applyMasks(from, keys, peak);
-    for (int v = 0; v < Vectors; v++) {
-      const F32 shift = peak[v] == -infinity ? F32{} : peak[v];
-      F32 total = {};
-      for (float *at = scores_ + v * lanes, *end = at + keys * width; at < end; at += width) {
-        const F32 weight = expOfNonPositive(loadVector<F32>(at) - shift);
-        storeVector(at, weight);
-        total += weight;
-      }
-      correction[v] = expOfNonPositive(peak_[v] - shift);
-      total_[v] = total_[v] * correction[v] + total;
-      peak_[v] = peak[v];
-    }
-  }
-
-  const AttentionArguments& args_;
-  const Written written_;
-  const i64 batch_, head_, first_, count_;
-  float *const scores_, *const queries_, *const mixed_, *const maskPanel_;
-  F32 peak_[Vectors], total_[Vectors];
+  const AttentionCoreArguments& args_;
+  i64 groups_;
 };
 
-template <int Vectors = tileVectors>
-void runQueries(const AttentionArguments& args, const KeysAndValues& read, i64 batch, i64 head, i64 first, i64 count,
-                char* scratch) {
-  if constexpr (Vectors > 1) {
-    if (count <= (Vectors - 1) * lanes) return runQueries<Vectors - 1>(args, read, batch, head, first, count, scratch);
+// One thread's way through units.
+class Worker {
+ public:
+  Worker(const Call& call, const AttentionCoreArguments& args, Epilogue epilogue, const Units& units, Carver& memory)
+      : args_(args),
+        units_(units),
+        blockSize_(keysPerBlock(args)),
+        mostRows_(units.queriesEach * units.group),
+        mostTiles_(ceilDiv(mostRows_, scoreRows)),
+        block_(args, memory),
+        tile_(call, args, epilogue, memory),
+        queries_(memory.take<float>(scoreRows * queryStride)),
+        parts_(memory.take<float>(scoreRows * units.partStride)),
+        sums_(memory.take<float>(mostRows_ * units.partStride)),
+        heads_(memory.take<i32>(mostRows_)),
+        positions_(memory.take<i32>(mostRows_)),
+        offsets_(memory.take<Offsets>(mostRows_)),
+        sights_(
+            memory.take<Sight>(args.maskFunction == MaskFunction::forAllHeads ? mostTiles_ * rememberedBlocks : 0)) {}
+
+  void run(const Units::Unit& unit) {
+    const Range blocks = start(unit);
+    bool isStarted[mostRows / scoreRows] = {};
+    const auto finishTile = [&](i64 tile, Range rows) {
+      if (!isStarted[tile]) clear(sums_ + rows.begin * units_.partStride, rows);
+      finish(rows);
+    };
+    if (blocks.begin == blocks.end) return forTiles(finishTile);
+    for (i64 block = blocks.begin; block < blocks.end; block++) {
+      moveTo(block);
+      isLastBlock_ = block == blocks.end - 1;
+      forTiles([&](i64 tile, Range rows) TF_LAMBDA {
+        float* const sums = sums_ + rows.begin * units_.partStride;
+        if (attend(block - blocks.begin, tile, rows, isStarted[tile] ? parts_ : sums)) {
+          if (isStarted[tile]) merge(sums, parts_, rows);
+          isStarted[tile] = true;
+        }
+        if (isLastBlock_) finishTile(tile, rows);
+      });
+    }
   }
-  QueryBlock<Vectors>(args, batch, head, first, count, scratch).run(read);
-}
 
-}  // namespace
+  // Where threads share a unit, each leaves the parts of `some` of its blocks in `parts`, and one then joins them.
+  void runBlocks(const Units::Unit& unit, Range some, float* parts) {
+    const Range blocks = start(unit);
+    for (i64 at = some.begin; at < smaller(some.end, blocks.end - blocks.begin); at++) {
+      moveTo(blocks.begin + at);
+      forTiles([&](i64 tile, Range rows) {
+        float* const own = parts + (at * mostRows_ + rows.begin) * units_.partStride;
+        if (!attend(at, tile, rows, own)) clear(own, rows);
+      });
+    }
+  }
 
-void kernel::attention(const Call& call, const AttentionArguments& args) {
+  void joinBlocks(const Units::Unit& unit, const float* parts) {
+    const Range blocks = start(unit), rows = {0, rows_};
+    clear(sums_, rows);
+    for (i64 at = 0; at < blocks.end - blocks.begin; at++)
+      merge(sums_, parts + at * mostRows_ * units_.partStride, rows);
+    finish(rows);
+  }
+
+ private:
+  // Of a row, from its group's first head.
+  struct Offsets {
+    i64 query, output;
+  };
+
+  // Returns the blocks that the unit may see.
+  Range start(const Units::Unit& unit) {
+    unit_ = &unit;
+    const Sequence& sequence = unit.sequence;
+    const auto cornerOf = [&](const Operand& operand) {
+      const i64* strides = operand.strides;
+      return reinterpret_cast<float*>(operand.data) + sequence.batch * strides[0] + unit.firstHead * strides[1] +
+             sequence.firstQuery * strides[2];
+    };
+    query_ = cornerOf(args_.query), output_ = cornerOf(args_.output);
+    if (unit.chunk != chunk_) listRows(unit);
+    for (i64 row = 0, rows = rows_, step = unit.firstHead - heads_[0]; row < rows; row++) heads_[row] += i32(step);
+    const Range seen = unit.sequence.keysSeenBy(args_, unit.queries);
+    if (rows_ == 0 || seen.begin >= seen.end) return {};
+    const i64 nextHead = unit.firstHead + units_.group;
+    block_.startHead(unit.sequence, unit.firstHead, nextHead < args_.query.shape[1] ? nextHead : -1, seen,
+                     rows_ <= scoreRows);
+    const Range blocks = {seen.begin / blockSize_, ceilDiv(seen.end, blockSize_)};
+    if (args_.maskFunction == MaskFunction::forAllHeads && sightsOf_ != unit.chunk) {
+      __builtin_memset(sights_, 0, smaller(blocks.end - blocks.begin, rememberedBlocks) * mostTiles_);
+      sightsOf_ = unit.chunk;
+    }
+    return blocks;
+  }
+
+  // Their heads are counted from the group's first.
+  void listRows(const Units::Unit& unit) {
+    const i64 *const from = args_.query.strides, *const to = args_.output.strides;
+    chunk_ = unit.chunk, rows_ = 0, heads_[0] = 0;
+    for (i64 query = unit.queries.begin; query < unit.queries.end; query++) {
+      for (i64 head = 0; head < units_.group; head++, rows_++) {
+        heads_[rows_] = i32(head), positions_[rows_] = i32(query + unit.sequence.lead);
+        offsets_[rows_] = {head * from[1] + query * from[2], head * to[1] + query * to[2]};
+      }
+    }
+    prefetchShare_ = ceilDiv(blockSize_, larger(1, ceilDiv(rows_, scoreRows)));
+  }
+
+  void moveTo(i64 block) {
+    const i64 from = block * blockSize_;
+    block_.moveTo(from);
+    tile_.moveTo(unit_->sequence, from, smaller(blockSize_, unit_->sequence.keys - from));
+  }
+
+  // A thin tile has too few sums to hide the adder's latency, so they share the rows evenly.
+  template <class Body>
+  TF_INLINE void forTiles(Body body) {
+    const i64 tiles = ceilDiv(rows_, scoreRows), each = rows_ / larger(1, tiles), longer = rows_ - each * tiles;
+    for (i64 tile = 0, row = 0; tile < tiles; tile++) {
+      const Range rows = {row, row + each + (tile < longer)};
+      body(tile, rows);
+      row = rows.end;
+    }
+  }
+
+  // Writes the rows' parts for the block at hand, unless they see none of it.
+  bool attend(i64 block, i64 tile, Range rows, float* parts) {
+    const int count = int(rows.end - rows.begin);
+    Sight forgotten = Sight::unknown;
+    const bool remembers = args_.maskFunction == MaskFunction::forAllHeads && block < rememberedBlocks;
+    if (!tile_.look(heads_ + rows.begin, positions_ + rows.begin, count,
+                    remembers ? sights_[block * mostTiles_ + tile] : forgotten))
+      return false;
+    stageQueries(rows);
+    prefetchQueriesAfter(rows);
+    block_.score(queries_, count, tile_.columns, tile_.scores);
+    block_.prefetchShare(tile, prefetchShare_);
+    tile_.modify();
+    tile_.weigh(parts + units_.summaryAt, units_.partStride);
+    for (i64 row = rows.begin; isLastBlock_ && row < rows.end; row++)
+      prefetchRow(reinterpret_cast<const char*>(output_ + offsets_[row].output), args_.output.shape[3] * sizeof(float));
+    block_.mix(tile_.scores, count, tile_.seen, parts, units_.partStride);
+    return true;
+  }
+
+  TF_INLINE void stageQueries(Range rows) {
+    const i64 features = args_.query.shape[3], stride = args_.query.strides[3];
+    const F32 scale = splat<F32>(args_.scale);
+    float* to = queries_;
+    for (i64 row = rows.begin; row < rows.end; row++, to += queryStride) {
+      forFeatures<DType::float32>(reinterpret_cast<const char*>(query_ + offsets_[row].query), features, stride,
+                                  [&](i64 at, F32 some) TF_LAMBDA { storeVector(to + at, some * scale); });
+    }
+  }
+
+  // The last tile fetches the first of the next heads.
+  TF_INLINE void prefetchQueriesAfter(Range rows) const {
+    const bool wraps = rows.end == rows_;
+    const i64 first = wraps ? 0 : rows.end, bytes = args_.query.shape[3] * sizeof(float);
+    const i64 further = wraps ? units_.group * args_.query.strides[1] * sizeof(float) : 0;
+    for (i64 row = first, end = smaller(rows_, first + scoreRows); row < end; row++) {
+      for (i64 at = 0; at < bytes; at += cacheLineBytes) prefetchPast<2>(query_ + offsets_[row].query, further + at);
+    }
+  }
+
+  void clear(float* parts, Range rows) const {
+    __builtin_memset(parts, 0, (rows.end - rows.begin) * units_.partStride * sizeof(float));
+    for (i64 row = 0; row < rows.end - rows.begin; row++) parts[row * units_.partStride + units_.summaryAt] = -infinity;
+  }
+
+  void merge(float* sums, const float* parts, Range rows) const {
+    const i64 summary = units_.summaryAt, stride = units_.partStride;
+    for (i64 row = rows.begin; row < rows.end; row++, sums += stride, parts += stride) {
+      const F32 before = splat<F32>(sums[summary]), added = splat<F32>(parts[summary]), peak = atLeast(before, added);
+      F32 both[] = {(laneNumbers() == 0 ? before : added) - shiftFor(peak)};
+      toWeights(both);
+      const F32 kept = splat<F32>(both[0][0]), taken = splat<F32>(both[0][1]);
+      for (i64 at = 0; at < summary; at += lanes)
+        storeVector(sums + at, multiplyAdd(loadVector<F32>(sums + at), kept, loadVector<F32>(parts + at) * taken));
+      sums[summary] = peak[0];
+      sums[summary + 1] = sums[summary + 1] * kept[0] + parts[summary + 1] * taken[0];
+    }
+  }
+
+  void finish(Range rows) const {
+    const i64 features = args_.output.shape[3];
+    for (i64 row = rows.begin; row < rows.end; row++) {
+      const float *const sums = sums_ + row * units_.partStride, total = sums[units_.summaryAt + 1];
+      // A query that sees no key gets zeros, as in PyTorch, but a softmax that was written out gives it NaN.
+      const F32 inverse = splat<F32>(total == 0 && args_.written == Written::no ? 0 : 1 / total);
+      float* const to = output_ + offsets_[row].output;
+      forVectors(0, features, [&](i64 at, int count) TF_LAMBDA {
+        storeVector(to + at, loadVector<F32>(sums + at) * inverse, count);
+      });
+    }
+  }
+
+  const AttentionCoreArguments& args_;
+  const Units& units_;
+  const i64 blockSize_, mostRows_, mostTiles_;
+  KeyBlock block_;
+  ScoreTile tile_;
+  float *const queries_, *const parts_, *const sums_;
+  i32 *const heads_, *const positions_;
+  Offsets* const offsets_;
+  Sight* const sights_;
+  const Units::Unit* unit_ = nullptr;
+  const float* query_ = nullptr;
+  float* output_ = nullptr;
+  i64 chunk_ = -1, rows_ = 0, prefetchShare_ = 0, sightsOf_ = -1;
+  bool isLastBlock_ = false;
+};
+
+bool operandsFit(const AttentionCoreArguments& args) {
   const Operand &query = args.query, &key = args.key, &value = args.value, &output = args.output;
-  const auto isHeads = [&](const Operand& operand) {
-    return operand.rank == 4 && operand.shape[0] == query.shape[0] && operand.dtype == DType::float32;
+  const auto isHeads = [](const Operand& operand, DType dtype) {
+    return operand.rank == 4 && dtype == DType::float32 && operand.shape[3] > 0 &&
+           operand.shape[3] <= maxAttentionFeatures;
+  };
+  const auto sharesHeads = [&](const Operand& operand) {
+    return isHeads(operand, computeDType(operand.dtype)) && operand.shape[1] > 0 &&
+           query.shape[1] % operand.shape[1] == 0;
   };
   const auto fitsScores = [&](const Operand* mask) {
     return !mask || (mask->rank == 4 && sameLeadingDims(*mask, query, 3) && mask->shape[3] == key.shape[2] &&
                      (mask->dtype == DType::float32 || mask->dtype == DType::boolean));
   };
-  TF_REQUIRE(isHeads(query) && isHeads(key) && isHeads(value) && isHeads(output));
-  TF_REQUIRE(fitsScores(args.mask) && fitsScores(args.bias) && (args.mask || !args.bias));
-  TF_REQUIRE(sameLeadingDims(output, query, 3) && output.shape[3] == value.shape[3]);
-  if (countOf(output, 4) == 0) return;
-  const i64 heads = query.shape[1], queries = query.shape[2];
-  TF_REQUIRE(key.shape[1] > 0 && heads % key.shape[1] == 0 && value.shape[1] > 0 && heads % value.shape[1] == 0);
-  TF_REQUIRE(key.shape[2] == value.shape[2] && key.shape[3] == query.shape[3]);
-  TF_REQUIRE(query.shape[3] <= maxAttentionFeatures && value.shape[3] <= maxAttentionFeatures);
+  const auto listsSequences = [&](const Operand* list, int rank) {
+    return list && list->rank == rank && isIndex(*list) && list->shape[0] == args.queryEnds->shape[0];
+  };
+  if (!isHeads(query, query.dtype) || !isHeads(output, output.dtype) || !sharesHeads(key) || !sharesHeads(value))
+    return false;
+  if (!sameLeadingDims(output, query, 3) || output.shape[3] != value.shape[3] || !isDenseAlong(output, 3)) return false;
+  if (key.shape[0] != value.shape[0] || key.shape[2] != value.shape[2] || key.shape[3] != query.shape[3]) return false;
+  if (args.before < 0 || args.after < 0 || query.shape[1] > __INT32_MAX__) return false;
+  if (query.shape[2] > __INT32_MAX__ || key.shape[2] > __INT32_MAX__) return false;
+  if (!args.queryEnds) {
+    return key.shape[0] == query.shape[0] && fitsScores(args.mask) && fitsScores(args.bias) && !args.keyEnds &&
+           !args.keyLengths && !args.blockTable;
+  }
+  if (query.shape[0] != 1 || args.mask || args.bias || !listsSequences(args.queryEnds, 1)) return false;
+  if (args.blockTable) return !args.keyEnds && listsSequences(args.keyLengths, 1) && listsSequences(args.blockTable, 2);
+  return key.shape[0] == 1 && !args.keyLengths && listsSequences(args.keyEnds, 1);
+}
 
-  const bool few = hasFewQueries(args);
-  const i64 perBlock = few ? 1 : width, perHead = ceilDiv(queries, perBlock), blocks = query.shape[0] * heads * perHead;
-  // Few queries wait for their keys and values to come from memory.
-  const i64 workPerKey = (few ? query.shape[3] * 4 : query.shape[3] / 8) + 8;
-  const double work = double(countOf(query, 3)) * double(key.shape[2]) * double(workPerKey);
-  const i64 wanted = taskCount(call, work);
-  i64 perTask = wanted == 1 ? blocks : ceilDiv(blocks, wanted * 4);
-  // Whole heads, where there are enough of them to share out evenly.
-  if (query.shape[0] * heads >= 6 * call.threads) perTask = ceilDiv(perTask, perHead) * perHead;
-  parallelFor(call, ceilDiv(blocks, perTask), [&](i64 task, char* scratch) {
-    const i64 begin = task * perTask, end = smaller(blocks, begin + perTask);
-    KeysAndValues read = {};
-    for (i64 block = begin; block < end; block++) {
-      const i64 first = block % perHead * perBlock, head = block / perHead;
-      if (few) {
-        SingleQuery(args, head / heads, head % heads, first, scratch).run();
-      } else {
-        if (block == begin || first == 0) {
-          const i64 readers = smaller(end, (head + 1) * perHead) - block;
-          read = gathered(args, keysAndValuesOf(args, head / heads, head % heads), readers, scratch);
-        }
-        runQueries(args, read, head / heads, head % heads, first, smaller(width, queries - first), scratch);
-      }
+// Reports the first end, length or page that is out of range. Nothing checks them again.
+bool sequencesAreSound(const Call& call, const AttentionCoreArguments& args) {
+  const auto report = [&](Fault fault, i64 value, i64 limit) { return call.fail(call, fault, value, limit), false; };
+  const auto riseTo = [&](const Operand* ends, i64 total, Fault fault) {
+    if (!ends) return true;
+    i64 last = 0;
+    for (i64 at = 0; at < ends->shape[0]; last = itemAt(*ends, at++)) {
+      if (itemAt(*ends, at) < last || itemAt(*ends, at) > total) return report(fault, itemAt(*ends, at), total);
     }
+    return last == total || report(fault, last, total);
+  };
+  if (!riseTo(args.queryEnds, args.query.shape[2], Fault::queryEnds)) return false;
+  if (!args.blockTable) return riseTo(args.keyEnds, args.key.shape[2], Fault::keyEnds);
+  const i64 pages = args.key.shape[0], pageSize = args.key.shape[2];
+  const i64 room = smaller(smaller(args.blockTable->shape[1], __INT32_MAX__) * pageSize, __INT32_MAX__);
+  for (i64 at = 0; at < countSequences(args); at++) {
+    const Sequence sequence(args, at);
+    if (sequence.keys < 0 || sequence.keys > room) return report(Fault::keyLengths, sequence.keys, room);
+    const Range seen = sequence.keysSeenBy(args, {0, sequence.queries});
+    if (sequence.queries == 0 || seen.begin >= seen.end) continue;
+    for (i64 entry = seen.begin / pageSize; entry * pageSize < seen.end; entry++) {
+      const i64 page = sequence.pageAt(*args.blockTable, entry);
+      if (page < 0 || page >= pages) return report(Fault::blockTable, page, pages);
+    }
+  }
+  return true;
+}
+
+// So that what follows a fault reads no stale memory.
+void clearOutput(const Operand& output) {
+  for (i64 row = 0; row < countOf(output, 3); row++)
+    __builtin_memset(output.data + offsetOf(output, 3, row) * sizeof(float), 0, output.shape[3] * sizeof(float));
+}
+
+struct Load {
+  double work = 0;
+  // That one sequence sees.
+  i64 mostBlocks = 0;
+};
+
+Load loadOf(const AttentionCoreArguments& args, const Units& units) {
+  Load load;
+  const i64 size = keysPerBlock(args), features = args.key.shape[3] + args.value.shape[3];
+  for (i64 at = 0; at < countSequences(args); at++) {
+    const Sequence sequence(args, at);
+    const Range seen = sequence.keysSeenBy(args, {0, sequence.queries});
+    if (sequence.queries == 0 || seen.begin >= seen.end) continue;
+    // Few queries wait for their keys and values to come from memory.
+    const double workPerKey = double(sequence.queries) * double(features / 16 + 4) + double(features / units.group);
+    load.work += double(args.query.shape[1]) * double(seen.end - seen.begin) * workPerKey;
+    load.mostBlocks = larger(load.mostBlocks, ceilDiv(seen.end, size) - seen.begin / size);
+  }
+  return load;
+}
+
+}  // namespace
+
+void core::attention(const Call& call, const AttentionCoreArguments& args, Epilogue epilogue) {
+  TF_REQUIRE(operandsFit(args));
+  if (countOf(args.output, 4) == 0) return;
+  if (!sequencesAreSound(call, args)) return clearOutput(args.output);
+  const Units units(args, call.threads);
+  const auto [work, blocks] = loadOf(args, units);
+  const bool isShared = taskCount(call, work) > 1;
+  Carver counted(nullptr);
+  const Worker sample(call, args, epilogue, units, counted);
+  TF_REQUIRE(counted.used() <= scratchBytes);
+  const auto withWorker = [&](char* scratch, auto body) {
+    Carver memory(scratch);
+    Worker worker(call, args, epilogue, units, memory);
+    body(worker);
+  };
+
+  // A decoder's step has too few units to share out evenly. Its parts go behind this thread's own scratch memory.
+  const i64 unitFloats = blocks * units.queriesEach * units.group * units.partStride;
+  if (isShared && blocks > 1 && units.count < 4 * call.threads && units.count % call.threads != 0 &&
+      counted.used() + units.count * unitFloats * i64(sizeof(float)) <= scratchBytes) {
+    const i64 each = blocks, tasks = smaller(units.count * each, 2 * call.threads);
+    return parallelFor(call, 1, [&](i64, char* own) {
+      float* const parts = reinterpret_cast<float*>(own + counted.used());
+      parallelFor(call, tasks, [&](i64 task, char* scratch) {
+        const Range share = evenShare(units.count * each, tasks, task);
+        withWorker(scratch, [&](Worker& worker) {
+          for (i64 at = share.begin / each; at * each < share.end; at++)
+            worker.runBlocks(units.at(at), {larger(0, share.begin - at * each), share.end - at * each},
+                             parts + at * unitFloats);
+        });
+      });
+      withWorker(own, [&](Worker& worker) {
+        for (i64 at = 0; at < units.count; at++) worker.joinBlocks(units.at(at), parts + at * unitFloats);
+      });
+    });
+  }
+
+  // The heads of one task share what the mask function said.
+  const i64 tasksEach = args.maskFunction == MaskFunction::forAllHeads ? tasksPerThread : 4 * tasksPerThread;
+  const i64 tasks = isShared ? smaller(units.count, call.threads * tasksEach) : 1;
+  parallelFor(call, tasks, [&](i64 task, char* scratch) {
+    const Range share = evenShare(units.count, tasks, task);
+    withWorker(scratch, [&](Worker& worker) {
+      for (i64 at = share.begin; at < share.end; at++) worker.run(units.at(at));
+    });
   });
 }
 

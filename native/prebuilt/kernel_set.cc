@@ -22,6 +22,10 @@ ConvolutionCoreArguments readConvolutionCore(ArgumentReader& in) {
   return {in.operand(), in.operand(), in.flag(), in.flag(), in.size(), in.size(), in.size(), in.size(), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2), in.flag()};
 }
 
+AttentionCoreArguments readAttentionCore(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.optionalOperand(), in.optionalOperand(), in.optionalOperand(), in.optionalOperand(), in.optionalOperand(), in.optionalOperand(), in.operands(), in.operand(), in.flag(), in.size(), in.size(), in.choice<Written>(), in.choice<MaskFunction>(), in.flag(), in.scalar(), in.scalar()};
+}
+
 CastArguments readCast(ArgumentReader& in) {
   return {in.operand(), in.operand()};
 }
@@ -131,11 +135,7 @@ ConvolutionArguments readConvolution(ArgumentReader& in) {
 }
 
 AttentionArguments readAttention(ArgumentReader& in) {
-  return {in.operand(), in.operand(), in.operand(), in.optionalOperand(), in.optionalOperand(), in.operand(), in.flag(), in.size(), in.choice<Written>(), in.scalar(), in.scalar()};
-}
-
-PackedAttentionArguments readPackedAttention(ArgumentReader& in) {
-  return {in.operand(), in.operand(), in.operand(), in.operand(), in.operand()};
+  return {readAttentionCore(in), in.sizes(), in.sizes(), in.scalars()};
 }
 
 PoolArguments readPool(ArgumentReader& in) {
@@ -150,6 +150,7 @@ void runCore(const Call& call, Core which, Epilogue epilogue) {
   if (which == Core::matmul) return enterCore<readMatmulCore, core::matmul>(call, epilogue);
   if (which == Core::integerMatmul) return enterCore<readIntegerMatmulCore, core::integerMatmul>(call, epilogue);
   if (which == Core::convolution) return enterCore<readConvolutionCore, core::convolution>(call, epilogue);
+  if (which == Core::attention) return enterCore<readAttentionCore, core::attention>(call, epilogue);
 }
 
 constexpr NamedKernel namedKernels[] = {
@@ -229,7 +230,6 @@ constexpr NamedKernel namedKernels[] = {
   {"integerMatmul", enterKernel<readIntegerMatmul, kernel::integerMatmul>},
   {"convolution", enterKernel<readConvolution, kernel::convolution>},
   {"attention", enterKernel<readAttention, kernel::attention>},
-  {"packedAttention", enterKernel<readPackedAttention, kernel::packedAttention>},
   {"pool", enterKernel<readPool, kernel::pool>},
   {"resize", enterKernel<readResize, kernel::resize>},
 };
@@ -237,6 +237,6 @@ constexpr NamedKernel namedKernels[] = {
 }  // namespace
 
 // Constant data, so that no code of this instruction set runs before the CPU is known to have it.
-extern constexpr KernelSet kernelSet = {namedKernels, 79, runCore, panelWidth<float>};
+extern constexpr KernelSet kernelSet = {namedKernels, 78, runCore, panelWidth<float>};
 
 }  // namespace tf::TF_ISA

@@ -94,6 +94,28 @@ struct ConvolutionCoreArguments {
   bool transposed;
 };
 
+struct AttentionCoreArguments {
+  const Operand& query;
+  const Operand& key;
+  const Operand& value;
+  const Operand* mask;
+  const Operand* bias;
+  const Operand* queryEnds;
+  const Operand* keyEnds;
+  const Operand* keyLengths;
+  const Operand* blockTable;
+  List<Operand> captured;
+  const Operand& output;
+  bool lowerRight;
+  i64 before;
+  i64 after;
+  Written written;
+  MaskFunction maskFunction;
+  bool scoreFunction;
+  double scale;
+  double fill;
+};
+
 struct CastArguments {
   const Operand& input;
   const Operand& output;
@@ -255,26 +277,10 @@ struct ConvolutionArguments : ConvolutionCoreArguments {
   const Operand& output;
 };
 
-struct AttentionArguments {
-  const Operand& query;
-  const Operand& key;
-  const Operand& value;
-  const Operand* mask;
-  const Operand* bias;
-  const Operand& output;
-  bool causal;
-  i64 lead;
-  Written written;
-  double scale;
-  double fill;
-};
-
-struct PackedAttentionArguments {
-  const Operand& query;
-  const Operand& key;
-  const Operand& value;
-  const Operand& ends;
-  const Operand& output;
+struct AttentionArguments : AttentionCoreArguments {
+  List<i64> maskSteps;
+  List<i64> scoreSteps;
+  List<double> numbers;
 };
 
 struct PoolArguments {
@@ -300,6 +306,7 @@ namespace core {
 void matmul(const Call&, const MatmulCoreArguments&, Epilogue);
 void integerMatmul(const Call&, const IntegerMatmulCoreArguments&, Epilogue);
 void convolution(const Call&, const ConvolutionCoreArguments&, Epilogue);
+void attention(const Call&, const AttentionCoreArguments&, Epilogue);
 }  // namespace core
 
 namespace kernel {
@@ -379,7 +386,6 @@ void matmul(const Call&, const MatmulArguments&);
 void integerMatmul(const Call&, const IntegerMatmulArguments&);
 void convolution(const Call&, const ConvolutionArguments&);
 void attention(const Call&, const AttentionArguments&);
-void packedAttention(const Call&, const PackedAttentionArguments&);
 void pool(const Call&, const PoolArguments&);
 void resize(const Call&, const ResizeArguments&);
 }  // namespace kernel

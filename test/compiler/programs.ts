@@ -44,6 +44,59 @@ const indices = (limit: number, device: Device) =>
     .add(2)
     .remainder(Math.max(limit, 1));
 
+type Position = (head: Tensor, query: Tensor, key: Tensor) => Tensor;
+
+/** A random whole-number expression in a score's position, which may look itself up in `table`. */
+function positionCode(below: Choices['below'], table: Tensor, depth = 2): Position {
+  const choice = below(depth === 0 ? 3 : 9);
+  if (choice < 3) return (...position) => position[choice];
+  const [left, right, size] = [
+    positionCode(below, table, depth - 1),
+    positionCode(below, table, depth - 1),
+    2 + below(5),
+  ];
+  const combine: (a: Tensor, b: Tensor) => Tensor = [
+    (a: Tensor, b: Tensor) => a.sub(b),
+    (a: Tensor, b: Tensor) => a.add(b).abs(),
+    (a: Tensor, b: Tensor) => a.remainder(size).maximum(b),
+    (a: Tensor, b: Tensor) => a.div(size, { roundingMode: 'floor' }).sub(b),
+    (a: Tensor, b: Tensor) => tf.where(a.lt(b), a, b.neg()),
+    (a: Tensor, b: Tensor) =>
+      table
+        .indexSelect(0, a.sub(b).remainder(table.size(0)))
+        .reshape([])
+        .to('int32'),
+  ][choice - 3];
+  return (...position) => combine(left(...position), right(...position));
+}
+
+function flexAttention({ x, below, weight }: Choices): Tensor {
+  const heads = x
+    .float()
+    .tanh()
+    .reshape([1, -1, ...[1, ...x.shape].slice(-2)]);
+  const table = weight(3, 7).select(1, 2);
+  const [bias, hidden, cap] = [positionCode(below, table), positionCode(below, table), 1 + below(4)];
+  const options: tf.FlexAttentionOptions = {
+    scoreMod:
+      below(4) > 0
+        ? (score, _, ...position) =>
+            score
+              .add(bias(...position))
+              .div(cap)
+              .tanh()
+              .mul(cap)
+        : undefined,
+    maskMod: below(3) > 0 ? (_, ...position) => hidden(...position).lt(cap) : undefined,
+    isCausal: ([false, true, 'lowerRight'] as const)[below(3)],
+    window: below(2) === 0 ? [below(9), below(3)] : undefined,
+  };
+  if (below(2) === 0) return tf.flexAttention(heads.slice(2, below(2)), heads.neg(), heads, options);
+  const tokens = heads.squeeze(0).transpose(0, 1);
+  const queryEnds = tf.arange(1, 4, 1, { device: x.device }).mul(tokens.size(0)).div(3, { roundingMode: 'floor' });
+  return tf.flexAttention(tokens, tokens.neg(), tokens, { ...options, queryEnds });
+}
+
 const instructions: Instructions = {
   ...patterns,
   add: ['keeps', ({ x, y }) => x.add(fitted(x, y))],
@@ -147,6 +200,7 @@ const instructions: Instructions = {
         .clamp({ min: -3, max: 3 })
         .matmul(x.float().transpose(-1, -2).clamp({ min: -3, max: 3 })),
   ],
+  flexAttention: ['rounds', flexAttention],
   attention: [
     'rounds',
     ({ x, below }) =>

@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import * as tf from '../../lib/index.js';
 import type { DType, Tensor } from '../../lib/index.js';
-import { packedAttention } from '../../lib/tensor/packed-attention.js';
 import { assertAllClose, compileNow, random } from '../support/compare.js';
 import { agreesAtAllSizes, agreesCompiled, agreesWithCpu, planOf } from './agreement.js';
 
@@ -169,17 +168,5 @@ describe('attention on a GPU', () => {
     const fn = (q: Tensor, k: Tensor, hidden: Tensor) =>
       q.matmul(k.transpose(-1, -2)).div(4).maskedFill(hidden, -1e4).softmax(-1).matmul(k);
     assert.equal(agreesCompiled(fn, [[2, 2, 19, 16], [2, 2, 35, 16], random(19, 35).gt(0)]), 1);
-  });
-
-  it('stays within each of several packed sequences, whatever their ends hold', () => {
-    const fn = (joined: Tensor, ends: Tensor) => {
-      const [query, key, value] = joined.unbind(1);
-      return packedAttention(query, key, value, ends);
-    };
-    const endsOf = (...ends: number[]) => tf.tensor(ends, { dtype: 'int32' });
-    agreesWithCpu(fn, [[140, 3, 2, 20], endsOf(70, 70, 71, 135, 140)]);
-    agreesWithCpu(fn, [[9, 3, 1, 130], endsOf(4, 9)]);
-    const garbled = fn(random(140, 3, 2, 20).to('cuda'), endsOf(90, -5, 2 ** 30, 3).to('cuda'));
-    assert.equal(garbled.dataSync().length, 140 * 2 * 20);
   });
 });

@@ -1,7 +1,8 @@
 // Functions of a matrix whose two sizes are symbolic. Between them they use every op that can be stored.
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
-import { packedAttention } from '../../lib/tensor/packed-attention.js';
+import { packedAttention } from '../../lib/ops/packed-attention.js';
+import { apply } from '../../lib/tensor/apply.js';
 import { random } from '../support/compare.js';
 
 const [table, kernel, rowKernel, spread, vector, square] = [
@@ -236,15 +237,13 @@ export const programs: Record<string, (x: Tensor) => Tensor[]> = {
   ],
   attention: (x) => [
     tf.scaledDotProductAttention(features(x), features(x), features(x), { isCausal: true }),
-    packedAttention(
-      ...(features(x)
-        .slice(0, 0, 1)
-        .slice(1, 0, 1)
-        .tile([3, 2, 1])
-        .unbind(0)
-        .map((each) => each.unsqueeze(0)) as [Tensor, Tensor, Tensor]),
-      tf.tensor([1], { dtype: 'int32' }),
-    ),
+    apply(packedAttention, [features(x), features(x), features(x), tf.tensor([1, 1], { dtype: 'int32' })], undefined),
+    tf.flexAttention(image(x), image(x), image(x), {
+      scale: 0.5,
+      window: [2, 1],
+      scoreMod: (score, _, head, query, key) => score.add(vector.indexSelect(0, head).mul(key.sub(query))),
+      maskMod: (_, __, query, key) => query.add(key).ne(3),
+    }),
   ],
   norms: (x) => [
     features(x).layerNorm(3, { weight: vector, bias: vector }),

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import type { Engine } from '../../lib/runtime/addon.js';
 import { contiguousLayout } from '../../lib/ir/layout.js';
 import { constants, enums, pointwiseKernels } from '../../lib/program/abi.js';
-import type { PointwiseKernel } from '../../lib/program/abi.js';
+import type { Choice, PointwiseKernel } from '../../lib/program/abi.js';
 import { prebuilt } from '../../lib/program/arguments.js';
 import type { ArgumentsOf, KernelName } from '../../lib/program/arguments.js';
 import { PlanWriter } from '../../lib/runtime/plan.js';
@@ -28,7 +28,7 @@ export const smallSizes = [0, 1, 1, 2, 2, 3, 4, 5, 17, 49];
 
 /** The byte that makes good data for a kernel. Zeros are good indices, and ones are good divisors. */
 export function soundFilling(kernel: string): number {
-  return Number(!['gather', 'scatter', 'embeddingBags'].includes(kernel));
+  return Number(!['gather', 'scatter', 'embeddingBags', 'attention'].includes(kernel));
 }
 
 export function dense(dtype: DType, ...shape: number[]): Operand {
@@ -48,6 +48,58 @@ function pointwiseLaunch(kernel: PointwiseKernel, shape: number[], pick: Pick): 
   const dtype = pick(dtypes.filter((each) => takes !== (isFloat(each) ? 'integer' : 'float')));
   const inputs = ([dtype, dtype, 'bool'] as const).slice(0, operands).map((each) => dense(each, ...shape));
   return launchOf(kernel, { inputs, output: dense(gives ?? dtype, ...shape) });
+}
+
+/** Its lists are sound when they hold zeros, so a ragged launch has no tokens until it is damaged. */
+function attentionArguments(
+  [queries, keys, size]: number[],
+  pick: Pick,
+): Record<keyof ArgumentsOf<'attention'>, unknown> {
+  const [layout, features] = [pick(['dense', 'dense', 'dense', 'ragged', 'paged']), size + 1];
+  const [isDense, isPaged, hasFunctions] = [layout === 'dense', layout === 'paged', pick([false, true])];
+  const [rows, columns, pool] = [isDense ? queries : 0, layout === 'ragged' ? 0 : keys, isPaged ? 2 : 1];
+  const list = (...shape: number[]): Operand => dense(pick(['int64', 'int32'] as const), ...shape);
+  const shared = (heads: number, width: number): Operand =>
+    dense(pick(['float32', 'float16', 'bfloat16'] as const), pool, heads, columns, width);
+  const mask =
+    isDense && pick([false, true]) ? dense(pick(['bool', 'float32'] as const), 1, 2, rows, columns) : undefined;
+  const step = (kind: Choice<'ScoreStep'>, dtype: DType, detail = 0, a = 0, b = 0): number[] =>
+    hasFunctions ? [enums.ScoreStep.indexOf(kind), dtypes.indexOf(dtype), detail, a, b, 0] : [];
+  const pointwise = (name: string): number => Object.keys(pointwiseKernels).indexOf(name);
+  const valueFeatures = pick([3, 16]);
+  return {
+    query: dense('float32', 1, 2, rows, features),
+    key: shared(1, features),
+    value: shared(pick([1, 2]), valueFeatures),
+    mask,
+    bias: mask && pick([false, true]) ? dense('float32', 1, 2, rows, columns) : undefined,
+    queryEnds: isDense ? undefined : list(2),
+    keyEnds: layout === 'ragged' ? list(2) : undefined,
+    keyLengths: isPaged ? list(2) : undefined,
+    blockTable: isPaged ? list(2, 3) : undefined,
+    captured: hasFunctions ? [dense('float32', 2)] : [],
+    output: dense('float32', 1, 2, rows, valueFeatures),
+    lowerRight: pick([false, true]),
+    before: pick([0, 3, 2 ** 31 - 1]),
+    after: pick([0, 3, 2 ** 31 - 1]),
+    written: pick(enums.Written),
+    maskFunction: hasFunctions ? pick(['forAllHeads', 'byHead']) : 'none',
+    scoreFunction: hasFunctions,
+    scale: 0.5,
+    fill: -1,
+    maskSteps: [step('key', 'int32'), step('query', 'int32'), step('pointwise', 'bool', pointwise('le'), 0, 1)].flat(),
+    scoreSteps: [
+      step('head', 'int32'),
+      step('cast', 'int64', 0, 0),
+      step('size', 'int64', 2),
+      step('checkedIndex', 'int64', enums.Fault.indexOf('gather'), 1, 2),
+      step('load', 'float32', 0, 3),
+      step('number', 'float64', 0),
+      step('score', 'float32'),
+      step('pointwise', 'float32', pointwise('add'), 4, 6),
+    ].flat(),
+    numbers: hasFunctions ? [1] : [],
+  };
 }
 
 export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: Pick): Launch {
@@ -132,10 +184,6 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
       const [make, power] = [first ? floats : doubles, pick([0, 1, 2, 3, Infinity])];
       return launchOf(kernel, { left: make(2, a, b), right: make(2, c, b), output: make(2, a, c), power });
     }
-    case 'packedAttention': {
-      const [query, key, value, output] = Array.from({ length: 4 }, () => floats(a, 2, c));
-      return launchOf(kernel, { query, key, value, ends: dense('int32', b), output });
-    }
     case 'sum':
     case 'prod':
     case 'max':
@@ -165,19 +213,7 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
       return launchOf(kernel, { ...factors, columns: [c], bias: second ? floats(c) : undefined, output: floats(a, c) });
     }
     case 'attention':
-      return launchOf(kernel, {
-        query: floats(1, 2, a, c),
-        key: floats(1, 1, b, c),
-        value: floats(1, 2, b, 3),
-        mask: first ? dense(pick(['bool', 'float32'] as const), 1, 2, a, b) : undefined,
-        bias: first && pick([false, true]) ? floats(1, 2, a, b) : undefined,
-        output: floats(1, 2, a, 3),
-        causal: second,
-        lead: b - a,
-        written: pick(enums.Written),
-        scale: 0.5,
-        fill: -1,
-      });
+      return launchOf(kernel, attentionArguments([a, b, c], pick));
     default:
       assert.ok(kernel in pointwiseKernels, `${kernel} needs a well-formed launch here`);
       return pointwiseLaunch(kernel as PointwiseKernel, [a, b], pick);

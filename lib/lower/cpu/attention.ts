@@ -1,29 +1,44 @@
-import { product, times } from '../../ir/size.js';
-import { tiledAttention, tiledBiasedAttention } from '../../ops/attention.js';
-import type { AttentionAttrs } from '../../ops/attention.js';
-import { packedAttention } from '../../ops/packed-attention.js';
-import { attentionArguments, attentionEffort, attentionPlace } from '../attention.js';
+import { printScoreKernel, printScoreLoops } from '../../codegen/cpp-scores.js';
+import { Parameters } from '../../codegen/parameters.js';
+import { tiledAttention } from '../../ops/tiled-attention.js';
+import type { TiledAttrs } from '../../ops/tiled-attention.js';
+import { coreArguments } from '../../program/arguments.js';
+import { attentionPlace, planAttention } from '../attention.js';
+import type { PlannedAttention } from '../attention.js';
 import { cpuRule } from './planner.js';
-import type { CpuRule } from './planner.js';
+import type { CpuPlanner, CpuRule } from './planner.js';
+import { stepsOf } from './score-steps.js';
+import type { StepTables } from './score-steps.js';
 
-/** The lengths are data, so the cost of a run is estimated as if each sequence had this many tokens. */
-const typicalLength = 64;
+function addGenerated(planner: CpuPlanner, { args, functions, effort }: PlannedAttention): void {
+  const parameters = new Parameters();
+  // The core takes the launch's first scalars.
+  parameters.scalars.push(args.scale, args.fill);
+  const loops = printScoreLoops(functions, parameters);
+  const core = coreArguments({ core: 'attention', args: { ...args, captured: parameters.places } });
+  planner.add({
+    kernel: planner.addKernel({ body: printScoreKernel(loops, parameters, core), parameters, work: effort.work }),
+    core: 'attention',
+    operands: core.operands,
+    sizes: [...core.sizes, ...parameters.sizes],
+    scalars: parameters.scalars,
+    ...effort,
+  });
+}
+
+function addPrebuilt(planner: CpuPlanner, { args, functions, effort }: PlannedAttention): void {
+  const tables: StepTables = { captured: [], numbers: [] };
+  const [maskSteps, scoreSteps] = [stepsOf(functions.maskMod, tables), stepsOf(functions.scoreMod, tables)];
+  planner.launch('attention', { ...args, ...tables, maskSteps, scoreSteps }, effort.work, effort.multiplyAdds);
+}
 
 export const attentionRules: readonly CpuRule[] = [
-  ...[tiledAttention, tiledBiasedAttention].map((op) =>
-    cpuRule<AttentionAttrs>(
-      op,
-      (planner, node, output) => {
-        const args = attentionArguments(node, (input) => planner.placeOf(input), output);
-        const { work, multiplyAdds } = attentionEffort(node);
-        planner.launch('attention', args, work, multiplyAdds);
-      },
-      { place: attentionPlace },
-    ),
+  cpuRule<TiledAttrs>(
+    tiledAttention,
+    (planner, node, output) => {
+      const add = planner.generates && node.attrs.functions.length > 0 ? addGenerated : addPrebuilt;
+      add(planner, planAttention(planner, node, output));
+    },
+    { place: attentionPlace },
   ),
-  cpuRule(packedAttention, (planner, { inputs, shape }, output) => {
-    const [query, key, value, ends] = inputs.map((input) => planner.placeOf(input));
-    const work = times(product(shape), typicalLength / 2);
-    planner.launch('packedAttention', { query, key, value, ends, output }, work);
-  }),
 ];

@@ -1,4 +1,5 @@
 import { printKernel } from '../../codegen/cpp-kernel.js';
+import type { PrintedKernel } from '../../codegen/cpp-kernel.js';
 import { CppLibrary } from '../../codegen/cpp-library.js';
 import { costlyConstantsOf } from '../../codegen/kernel-set.js';
 import type { NodeWith, Op, Scalar } from '../../ir/node.js';
@@ -22,8 +23,11 @@ export class CpuPlanner extends Planner {
   readonly results = new Set<NodeWith<unknown>>();
   private library: CppLibrary | undefined;
 
-  /** `isWeight` says whether a product's right operand is worth packing for good. */
-  constructor(readonly isWeight: (right: Place) => boolean) {
+  /** `isWeight` says whether a product's right operand is worth packing for good. An eager program `generates` no code. */
+  constructor(
+    readonly isWeight: (right: Place) => boolean,
+    readonly generates = false,
+  ) {
     super();
   }
 
@@ -42,7 +46,7 @@ export class CpuPlanner extends Planner {
     );
     const { parameters, work } = printed;
     this.launches.push({
-      kernel: (this.library ??= new CppLibrary()).add(printed, costlyConstantsOf(kernel)),
+      kernel: this.addKernel(printed, costlyConstantsOf(kernel)),
       core: core?.core,
       operands: [...operands, ...parameters.places],
       sizes: [...sizes, ...parameters.sizes],
@@ -51,6 +55,11 @@ export class CpuPlanner extends Planner {
       multiplyAdds: core?.multiplyAdds,
       points: product(Object.values(kernel.domain)),
     });
+  }
+
+  /** Returns the number that launches call a generated kernel by. */
+  addKernel(printed: PrintedKernel, costlyConstants = ''): number {
+    return (this.library ??= new CppLibrary()).add(printed, costlyConstants);
   }
 
   finish(places: readonly Place[]): Program {

@@ -39,7 +39,7 @@ function packedPlace({ allocation: { dtype, input }, ...layout }: Place): Place 
   return placeIn({ dtype, length: product(layout.shape), input, packedFrom: layout }, contiguousLayout(layout.shape));
 }
 
-type Product = CoreCall & Effort;
+type Product = Exclude<CoreCall, { core: 'attention' }> & Effort;
 type Matmul = Extract<Product, { core: 'matmul' }>;
 
 export function matmulCore(left: Place, rights: readonly Place[], isWeight: (right: Place) => boolean): Matmul {

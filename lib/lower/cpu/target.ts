@@ -11,7 +11,10 @@ export const cpuTarget: Target<CpuPlanner> = {
   latePasses: [],
   plannerFor({ inputs, nodes }) {
     const tables = tablesAmong(inputs, nodes);
-    return new CpuPlanner(({ allocation: { constant, input = -1 } }) => constant === true && !tables.includes(input));
+    return new CpuPlanner(
+      ({ allocation: { constant, input = -1 } }) => constant === true && !tables.includes(input),
+      true,
+    );
   },
   lowerEager,
 };

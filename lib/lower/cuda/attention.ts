@@ -1,20 +1,19 @@
 // The launches of attention. Queries come in tiles, unless they are few or their heads too wide.
+import { dtypeName } from '../../codegen/cpp-names.js';
+import { CudaParameters } from '../../codegen/cuda-parameters.js';
+import { printScoreLambda } from '../../codegen/cuda-scores.js';
 import { ceilDiv, exceeds, floorDiv } from '../../ir/derived.js';
-import { permuteLayout } from '../../ir/layout.js';
-import type { NodeWith } from '../../ir/node.js';
 import { minus, plus, product, times } from '../../ir/size.js';
 import type { Size } from '../../ir/size.js';
 import { assumeLess, hintOf } from '../../ir/symbols.js';
-import { tiledAttention } from '../../ops/attention.js';
-import type { AttentionAttrs } from '../../ops/attention.js';
-import { packedAttention } from '../../ops/packed-attention.js';
+import { tiledAttention } from '../../ops/tiled-attention.js';
 import type { Choice } from '../../program/abi.js';
-import { expandPlace, placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
-import { attentionArguments, attentionEffort, attentionPlace } from '../attention.js';
+import { attentionPlace, planAttention } from '../attention.js';
+import type { AttentionArguments, PlannedAttention } from '../attention.js';
 import { KernelArguments } from './arguments.js';
 import { cudaRule } from './planner.js';
-import type { CudaRule } from './planner.js';
+import type { CudaPlanner, CudaRule } from './planner.js';
 
 /** A class of native/cuda/device, with its block's threads and queries. */
 interface Method {
@@ -29,12 +28,10 @@ const fewQueries = 4;
 
 /** The most that a block's registers and shared memory hold. */
 const widestTile = 128;
-const widestHead = 2048;
 
 /** The power of two that holds the features. It is guarded. */
 function widthFor(features: readonly Size[]): number {
   const width = 2 ** Math.ceil(Math.log2(Math.max(32, ...features.map(hintOf))));
-  if (width > widestHead) throw new RangeError(`attention: on a GPU, a head has at most ${widestHead} features`);
   for (const size of features) assumeLess(size, width + 1);
   return width;
 }
@@ -59,79 +56,96 @@ function singly(width: number): Method {
   };
 }
 
-function headsOf(place: Place, args: KernelArguments): string {
-  return `{${args.pointer(place)}, ${args.list(...place.strides)}}`;
-}
-
-/** The fields of `Attention` in native/cuda/device/attention.h, up to `lead`. */
-function problemFields(places: readonly Place[], lead: Size, args: KernelArguments): string {
-  const [query, key, value] = places.map(({ shape }) => shape);
-  const sizes = args.list(query[1], key[1], value[1], query[2], key[2], query[3], value[3], lead);
-  return [...places.map((place) => headsOf(place, args)), sizes].join(', ');
-}
-
-function maskingOf({ inputs, attrs: { written } }: NodeWith<AttentionAttrs>): Choice<'Masking'> {
-  const mask = inputs.at(4);
+function maskingOf({ mask, written }: AttentionArguments): Choice<'Masking'> {
   if (mask === undefined) return 'none';
-  if (mask.dtype !== 'bool') return 'add';
-  return written === undefined || written === 'add' ? 'hideWhereFalse' : written;
+  if (mask.allocation.dtype !== 'bool') return 'add';
+  return written === 'no' || written === 'add' ? 'hideWhereFalse' : written;
 }
 
-const whole = cudaRule(tiledAttention, (planner, node, output) => {
-  const { query, key, value, mask, lead, scale, fill } = attentionArguments(
-    node,
-    (input) => planner.placeOf(input),
-    output,
-  );
-  const [batch, heads, queries, valueFeatures] = node.shape;
-  const factors = [query, key, value].map((place) => expandPlace(place, place.shape.with(0, batch)));
-  const width = widthFor([factors[0].shape[3], valueFeatures]);
-  const { causal, written } = node.attrs;
-  const scalars = written ? [scale, fill] : [scale];
-  const type = `Attention<Masking::${maskingOf(node)}, ${causal !== 'none'}, ${written !== undefined}>`;
+/** The fields of `Attention` in native/cuda/device/attention.h, up to its functions. `scalars` names the first two. */
+function problemFields(given: AttentionArguments, scalars: string, args: KernelArguments): string {
+  const { query, key, value, output, mask, bias, blockTable } = given;
+  const headsOf = (place: Place | undefined): string =>
+    place ? `{${args.pointer(place)}, ${args.list(...place.strides)}}` : '{}';
+  const [q, k, v] = [query.shape, key.shape, value.shape];
+  return [
+    scalars,
+    ...[query, key, value, output, mask, bias].map(headsOf),
+    args.list(q[1], k[1], v[1], q[2], k[2], q[3], v[3], given.before, given.after),
+    given.lowerRight,
+    blockTable ? `{faults, ${listOf(blockTable, args)}, ${args.list(k[0], k[2], blockTable.shape[1])}}` : '{}',
+  ].join(', ');
+}
 
-  const launch = ({ header, threads, ...method }: Method, serves: Size): void => {
-    if (serves === 0) return;
-    const args = new KernelArguments(!planner.general);
-    const fields = [
-      problemFields([...factors, output], lead, args),
-      `float(c0), ${written ? 'float(c1)' : 0}`,
-      mask ? headsOf(mask, args) : '{}',
-    ];
+function listOf(place: Place, args: KernelArguments): string {
+  const [stride, columnStride = 0] = place.strides;
+  return `{${args.pointer(place)}, ${place.allocation.dtype === 'int64'}, ${args.list(stride, columnStride)}}`;
+}
+
+/** `call` spells the function that takes `problem`. */
+function launch(
+  planner: CudaPlanner,
+  { args: given, functions, effort }: PlannedAttention,
+  { header, threads }: Method,
+  blocks: Size,
+  call: (args: KernelArguments) => string,
+): void {
+  if (blocks === 0) return;
+  const parameters = new CudaParameters(planner.general);
+  parameters.scalars.push(given.scale, given.fill);
+  const names = ['maskMod', 'scoreMod'] as const;
+  const lambdas = names.flatMap((name) => {
+    const values = functions[name];
+    return values ? printScoreLambda(name, values, parameters) : `const NoFunction ${name} = {};`;
+  });
+  const args = new KernelArguments(!planner.general);
+  args.operands.push(...parameters.places);
+  args.sizes.push(...parameters.sizes);
+  const traits = [
+    ...[given.key, given.value].map(({ allocation }) => dtypeName(allocation.dtype)),
+    `Masking::${maskingOf(given)}`,
+    given.written !== 'no',
+    ...names.map((name) => `decltype(${name})`),
+  ];
+  const problem = `Attention<${traits.join(', ')}> problem = {${problemFields(given, 'float(c0), float(c1)', args)}, ${names.join(', ')}};`;
+  const body = [...lambdas, problem, call(args)].join('\n');
+  const { operands, sizes } = args;
+  planner.call({ header, body, operands, sizes, scalars: parameters.scalars, grid: { threads, blocks }, ...effort });
+}
+
+function planDense(planner: CudaPlanner, planned: PlannedAttention, width: number): void {
+  const [batch, heads, queries] = planned.args.query.shape;
+  const add = (method: Method, serves: Size): void => {
     const blocks = product([serves, batch, heads, ceilDiv(queries, method.queries)]);
-    const body = `attend<${method.type}>(${type}{${fields.join(', ')}});`;
-    const grid = { threads, blocks };
-    planner.call({ header, body, operands: args.operands, sizes: args.sizes, scalars, grid, ...attentionEffort(node) });
+    launch(planner, planned, method, blocks, () => `attend<${method.type}>(problem);`);
   };
   // Where the number of queries changes, as a decoder's does, both are there and one gets no blocks.
   const tiled = width <= widestTile ? exceeds(queries, fewQueries) : 0;
-  launch(tiles(width), tiled);
-  launch(singly(width), minus(1, tiled));
-});
-
-/** From [tokens, heads, features]. */
-function asHeads(place: Place): Place {
-  const { shape, strides, offset } = permuteLayout(place, [1, 0, 2]);
-  return placeIn(place.allocation, { shape: [1, ...shape], strides: [0, ...strides], offset });
+  add(tiles(width), tiled);
+  add(singly(width), minus(1, tiled));
 }
 
-const packed = cudaRule(packedAttention, (planner, { inputs, shape }, output) => {
-  const [query, key, value, ends] = inputs.map((input) => planner.placeOf(input));
-  const [[tokens, heads, features], [sequences]] = [shape, ends.shape];
-  const width = widthFor([features]);
-  const { header, type, threads, queries } = width <= widestTile ? tiles(width) : singly(width);
-  const args = new KernelArguments(!planner.general);
-  const problem = `Attention<Masking::none, false, false>{${problemFields([query, key, value, output].map(asHeads), 0, args)}}`;
-  const body = `attendPacked<${type}>(${problem}, ${args.pointer(planner.dense(ends, ends.shape))}, ${args.list(sequences)});`;
-  const blocks = times(heads, plus(floorDiv(tokens, queries), sequences));
-  planner.call({
-    header,
-    body,
-    operands: args.operands,
-    sizes: args.sizes,
-    grid: { threads, blocks },
-    work: product(shape),
-  });
+function planRagged(planner: CudaPlanner, planned: PlannedAttention, width: number, queryEnds: Place): void {
+  const { query, keyEnds, keyLengths, lowerRight } = planned.args;
+  const [[, heads, tokens], [count]] = [query.shape, queryEnds.shape];
+  const add = (method: Method, driver: string, perHead: Size): void =>
+    launch(planner, planned, method, times(heads, perHead), (args) => {
+      const lists = [queryEnds, keyEnds ?? keyLengths].map((list) => listOf(list as Place, args));
+      return `${driver}(problem, {faults, ${lists.join(', ')}, ${args.list(count)}});`;
+    });
+  const method = width <= widestTile ? tiles(width) : singly(width);
+  // A decoder's batch has single tokens beside parts of prompts, and each kind gets the kernel that suits it.
+  const few = lowerRight && method.queries > 1 ? fewQueries : 0;
+  add(method, `attendRagged<${method.type}, ${few}>`, plus(floorDiv(tokens, method.queries), plus(count, 1)));
+  add(singly(width), `attendFew<${singly(width).type}, ${few}>`, times(count, few));
+}
+
+const rule = cudaRule(tiledAttention, (planner, node, output) => {
+  const planned = planAttention(planner, node, output);
+  const { query, value, queryEnds } = planned.args;
+  const width = widthFor([query.shape[3], value.shape[3]]);
+  if (queryEnds) planRagged(planner, planned, width, queryEnds);
+  else planDense(planner, planned, width);
 });
 
-export const attentionRules: readonly CudaRule[] = [{ ...whole, place: attentionPlace }, packed];
+export const attentionRules: readonly CudaRule[] = [{ ...rule, place: attentionPlace }];

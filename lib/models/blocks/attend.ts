@@ -1,9 +1,8 @@
 // The ways in which a batch's tokens can be laid out for attention. No other file of the models calls an attention op.
 import type { KVCache } from '../../nn/index.js';
 import { checkArity } from '../../tensor/arguments.js';
-import { arange, scaledDotProductAttention, where } from '../../tensor/index.js';
+import { arange, flexAttention, scaledDotProductAttention, where } from '../../tensor/index.js';
 import type { Tensor } from '../../tensor/index.js';
-import { packedAttention } from '../../tensor/packed-attention.js';
 import { toPacked, toPadded } from '../text/packed-tokens.js';
 import type { PackedTokens } from '../text/packed-tokens.js';
 
@@ -68,7 +67,7 @@ export function attendPacked(tokens: PackedTokens): Attend {
   return (query, key, value, scoring) => {
     const { scale, causal = false, window, scoreBias } = scoring;
     const isPlain = !causal && (scale ?? window ?? scoreBias) === undefined && query.size(1) === key.size(1);
-    if (isPlain) return packedAttention(query, key, value, tokens.ends);
+    if (isPlain) return flexAttention(query, key, value, { queryEnds: tokens.ends });
     const [queries, keys, values] = [query, key, value].map((operand) => toPadded(tokens, operand));
     return toPacked(tokens, attendPadded(tokens.isToken)(queries, keys, values, scoring));
   };

@@ -1,15 +1,12 @@
 import type { Op } from '../../ir/node.js';
 import { formatShape } from '../../ir/shape.js';
-import { attention } from '../../ops/attention.js';
 import * as products from '../../ops/linear.js';
 import * as norms from '../../ops/norms.js';
 import { sameItems } from '../../support/collections.js';
 import { apply, checkTensor } from '../apply.js';
 import {
   checkArity,
-  checkChoice,
   checkDim,
-  checkFlag,
   checkIntegers,
   checkNumber,
   checkOptions,
@@ -124,49 +121,4 @@ export function rmsNorm(
   const epsilon = checkTensor('rmsNorm', input).dtype === 'float64' ? 2 ** -52 : 2 ** -23;
   const { weight, eps = epsilon } = checkOptions('rmsNorm', options, ['weight', 'eps']);
   return norm(norms.rmsNorm, input, normalizedShape, eps, weight);
-}
-
-export interface AttentionOptions {
-  /** A bool mask is true where a query may look. A float one is added to the scores. */
-  attnMask?: Tensor;
-  /** `true` lines the first query up with the first key, and `'lowerRight'` the last with the last. */
-  isCausal?: boolean | 'lowerRight';
-  /** By default, one over the square root of the number of features. */
-  scale?: number;
-  /** Lets groups of query heads share a head of the keys and values. */
-  enableGqa?: boolean;
-}
-
-/** `softmax(query · keyᵀ * scale + mask) · value`. Operands are [...batch, heads, positions, features]. */
-export function scaledDotProductAttention(
-  query: Tensor,
-  key: Tensor,
-  value: Tensor,
-  options?: AttentionOptions,
-): Tensor {
-  checkArity('scaledDotProductAttention', arguments, 4);
-  const op = 'scaledDotProductAttention';
-  const {
-    attnMask,
-    isCausal = false,
-    scale,
-    enableGqa = false,
-  } = checkOptions(op, options, ['attnMask', 'isCausal', 'scale', 'enableGqa']);
-  const shape = shapeOf(op, query);
-  const groupOf = (shared: Tensor): number => {
-    const [heads = 1, sharedHeads = 1] = [shape.at(-3), shapeOf(op, shared).at(-3)];
-    if (!checkFlag(op, 'enableGqa', enableGqa) || sharedHeads === 1 || heads === sharedHeads) return 1;
-    if (heads % sharedHeads === 0) return heads / sharedHeads;
-    throw new RangeError(`${op}: ${heads} query heads do not form groups for ${sharedHeads} heads`);
-  };
-  const alignment =
-    checkChoice(op, 'isCausal', isCausal, [false, true, 'lowerRight']) === true ? 'upperLeft' : 'lowerRight';
-  const attrs = {
-    causal: isCausal === false ? 'none' : alignment,
-    keyGroup: groupOf(key),
-    valueGroup: groupOf(value),
-  } as const;
-  const operands = [query, key, value, checkNumber(op, 'scale', scale ?? 1 / Math.sqrt(shape.at(-1) || 1))];
-  if (attnMask !== undefined) operands.push(checkTensor(op, attnMask));
-  return apply(attention, operands, attrs);
 }

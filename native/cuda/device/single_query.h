@@ -11,33 +11,34 @@ template <int Own, int Warps, int Keys>
 struct SingleQuery {
   static constexpr int queries = 1, threads = Warps * warpThreads;
 
-  static TF_DEVICE void loadRow(float (&to)[Own], const Heads<const float>& matrix, i64 row, i64 width) {
+  template <class Row>
+  static TF_DEVICE void loadRow(float (&to)[Own], const Row& row) {
 #pragma unroll
-    for (int own = 0; own < Own; own++) {
-      const int feature = own * warpThreads + threadIdx.x % warpThreads;
-      to[own] = feature < width ? matrix.at(row, feature) : 0.0f;
-    }
+    for (int own = 0; own < Own; own++) to[own] = row.at(own * warpThreads + threadIdx.x % warpThreads);
   }
 
   template <class Problem>
   static TF_DEVICE void attend(const Problem& problem, i64 row) {
     const int warp = threadIdx.x / warpThreads, lane = threadIdx.x % warpThreads;
-    const i64 seen = problem.keysSeenBy(row);
+    const Span seen = problem.keysSeenBy(row, row);
     float query[Own], mixed[Own] = {}, peak = -infinity(), total = 0;
-    loadRow(query, problem.query, row, problem.features);
-    for (i64 first = warp * Keys; first < seen; first += Warps * Keys) {
+    loadRow(query, problem.queryAt(row));
+    for (i64 first = seen.begin + warp * Keys; first < seen.end; first += Warps * Keys) {
       float keys[Keys][Own], values[Keys][Own], scores[Keys], highest = peak;
+      bool sees[Keys];
 #pragma unroll
       for (int key = 0; key < Keys; key++) {
-        loadRow(keys[key], problem.key, first + key, first + key < seen ? problem.features : 0);
-        loadRow(values[key], problem.value, first + key, first + key < seen ? problem.valueFeatures : 0);
+        sees[key] = problem.sees(row, first + key);
+        loadRow(keys[key], problem.keyAt(first + key, sees[key]));
+        loadRow(values[key], problem.valueAt(first + key, sees[key]));
       }
 #pragma unroll
       for (int key = 0; key < Keys; key++) {
         float product = 0;
 #pragma unroll
         for (int own = 0; own < Own; own++) addProduct(product, query[own], keys[key][own]);
-        scores[key] = problem.scoreOf(acrossThreads<Sum, warpThreads, threads>(product), row, first + key);
+        product = acrossThreads<Sum, warpThreads, threads>(product);
+        scores[key] = sees[key] ? problem.scoreOf(product, row, first + key) : -infinity();
         highest = ::fmaxf(highest, scores[key]);
       }
       const float correction = weightOf(peak, highest);

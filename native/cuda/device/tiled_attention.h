@@ -29,17 +29,25 @@ struct AttentionTile {
   static TF_DEVICE int firstOfWarp() { return threadIdx.x / warpThreads * teamsInWarp * Rows; }
   static TF_DEVICE int rowAt(int i) { return firstOfWarp() + i * teamsInWarp + threadIdx.x % warpThreads / team; }
 
-  // Zeros stand for what lies past the matrix's edges.
-  template <int Count, int Stride>
-  static TF_DEVICE void stage(Run (&to)[Count][Stride], Heads<const float> from, i64 first, i64 end, i64 width) {
+  template <int Count, int Stride, class RowOf>
+  static TF_DEVICE void stage(Run (&to)[Count][Stride], RowOf rowOf) {
     constexpr int rowsAtOnce = tiledAttentionThreads / Width;
     const int column = threadIdx.x % Width, top = threadIdx.x / Width;
-    const int rows = column < width ? int(smaller(end - first, Count)) : 0;
-    from.data += (first + top) * from.rowStride + column * from.columnStride;
 #pragma unroll 8
-    for (int down = 0; down < Count; down += rowsAtOnce) {
-      to[top + down][column / run].at[column % run] = top + down < rows ? from.at(down, 0) : 0.0f;
+    for (int down = 0; down < Count; down += rowsAtOnce)
+      to[top + down][column / run].at[column % run] = rowOf(top + down).at(column);
+  }
+
+  // A bit for each of this thread's scores, which is set if its query sees its key.
+  template <class Problem>
+  static TF_DEVICE i32 sightOf(const Problem& problem, i64 first, i64 firstKey) {
+    i32 sight = 0;
+#pragma unroll
+    for (int k = 0; k < Rows * Columns; k++) {
+      const i64 row = first + rowAt(k / Columns);
+      sight |= i32(row < problem.queries && problem.sees(row, firstKey + k % Columns * team + member())) << k;
     }
+    return sight;
   }
 
   static TF_DEVICE void multiply(const Shared& shared, float (&scores)[Rows][Columns]) {
@@ -61,11 +69,13 @@ struct AttentionTile {
 
   // Turns one query's products into weights, and rescales what it has summed so far.
   template <class Problem>
-  TF_DEVICE void weigh(const Problem& problem, Shared& shared, int i, float (&scores)[Columns], i64 row, i64 firstKey) {
+  TF_DEVICE void weigh(const Problem& problem, Shared& shared, int i, float (&scores)[Columns], i64 row, i64 firstKey,
+                       i32 sight) {
     float highest = peak[i];
 #pragma unroll
     for (int j = 0; j < Columns; j++) {
-      scores[j] = problem.scoreOf(scores[j], row, firstKey + j * team + member());
+      const bool sees = sight >> (i * Columns + j) & 1;
+      scores[j] = sees ? problem.scoreOf(scores[j], row, firstKey + j * team + member()) : -infinity();
       highest = ::fmaxf(highest, scores[j]);
     }
 #pragma unroll
@@ -111,18 +121,22 @@ struct AttentionTile {
     AttentionTile tile = {};
 #pragma unroll
     for (int i = 0; i < Rows; i++) tile.peak[i] = -infinity();
-    const i64 last = smaller(first + queries, problem.queries) - 1, seen = problem.keysSeenBy(last);
-    stage(shared.query, problem.query, first, problem.queries, problem.features);
-    for (i64 firstKey = 0; firstKey < seen; firstKey += keys) {
-      stage(shared.key, problem.key, firstKey, seen, problem.features);
-      stage(shared.value, problem.value, firstKey, seen, problem.valueFeatures);
+    const i64 last = smaller(first + queries, problem.queries) - 1;
+    const Span seen = problem.keysSeenBy(first, last);
+    stage(shared.query, [&](int at) { return problem.queryAt(first + at); });
+    for (i64 firstKey = seen.begin; firstKey < seen.end; firstKey += keys) {
+      const i32 sight = sightOf(problem, first, firstKey);
+      if constexpr (Problem::hasMaskMod) {
+        if (acrossThreads<Max, tiledAttentionThreads, tiledAttentionThreads>(sight) == 0) continue;
+      }
+      stage(shared.key, [&](int at) { return problem.keyAt(firstKey + at, firstKey + at < seen.end); });
+      stage(shared.value, [&](int at) { return problem.valueAt(firstKey + at, firstKey + at < seen.end); });
       __syncthreads();
       if (first + firstOfWarp() <= last) {
         float scores[Rows][Columns] = {};
         multiply(shared, scores);
 #pragma unroll
-        for (int i = 0; i < Rows; i++)
-          tile.weigh(problem, shared, i, scores[i], smaller(first + rowAt(i), last), firstKey);
+        for (int i = 0; i < Rows; i++) tile.weigh(problem, shared, i, scores[i], first + rowAt(i), firstKey, sight);
         __syncwarp();
         tile.mix(shared);
       }
