@@ -32,7 +32,7 @@ interface ModelCommand<Own extends Options> {
 }
 
 const sharedOptions = {
-  quantize: { type: 'string', value: 'kind', help: 'Keep the weights in fewer bits, such as int8' },
+  quantize: { type: 'string', value: 'kind', help: 'Compute in fewer bits: w8a8, w4a8 or int8' },
   device: { type: 'string', value: 'name', help: 'cpu, cuda or cuda:1 (cpu)' },
   revision: { type: 'string', value: 'name', help: 'A branch, tag or commit of the model (main)' },
   offline: { type: 'boolean', help: 'Use only what is cached' },

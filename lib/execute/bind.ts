@@ -179,7 +179,7 @@ export function bind(program: Body, numbers: readonly number[], linking = prebui
     for (const operand of operands) {
       const { allocation } = operand;
       const { packedFrom } = allocation;
-      const { shape, strides, offset } = packedFrom ? contiguousLayout(packedShape(packedFrom.shape)) : operand;
+      const { shape, strides, offset } = packedFrom ? contiguousLayout(packedShape(packedFrom)) : operand;
       const buffer = buffers.get(allocation) ?? arenaBuffer;
       const base = buffer === arenaBuffer ? getKnown(inArena, allocation).offset : 0;
       const { dtype } = allocation;

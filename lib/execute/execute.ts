@@ -1,4 +1,4 @@
-import type { Layout } from '../ir/layout.js';
+import type { PackedMatrix } from '../program/place.js';
 import { noteAllocated } from '../runtime/heap.js';
 import type { Job } from '../runtime/queue.js';
 import { Storage } from '../runtime/storage.js';
@@ -15,7 +15,7 @@ export interface RunOptions {
   /** By default, the CPU. */
   readonly processor?: Processor;
   /** Gives the packed form of a matrix in a view, which is among a plan's inputs. */
-  readonly pack?: (view: View, matrix: Layout<number>, plan: Plan, inputs: readonly View[]) => View;
+  readonly pack?: (view: View, matrix: PackedMatrix, plan: Plan, inputs: readonly View[]) => View;
   /** It works on weights, and its results stay for good, so waiting for it would free nothing. */
   readonly kept?: boolean;
 }

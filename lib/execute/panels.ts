@@ -1,7 +1,8 @@
+import type { PackedMatrix } from '../program/place.js';
+import { packedShapeOf } from '../program/weight-formats.js';
 import { native } from '../runtime/addon.js';
 
-/** Of a packed `[depth, columns]` matrix. A panel's width goes with the running instruction set. */
-export function packedShape([depth, columns]: readonly number[]): number[] {
-  const { panelWidth } = native().engine;
-  return [Math.ceil(columns / panelWidth), depth, panelWidth];
+/** A panel's width goes with the running instruction set. */
+export function packedShape({ format, shape }: PackedMatrix): number[] {
+  return packedShapeOf(format, shape, native().engine.panelWidth);
 }

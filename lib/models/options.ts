@@ -23,7 +23,7 @@ export interface ModelOptions extends HubOptions {
    * true for a model from the hub, whose files never change, and false for a folder.
    */
   mmap?: boolean;
-  /** Keeps the weights of the linear layers in 8 bits. */
+  /** Converts the layers as they load, as `nn.quantize` does. */
   quantize?: Quantization;
 }
 

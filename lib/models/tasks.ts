@@ -111,7 +111,7 @@ export async function chooseArchitecture<Name extends TaskName>(
     throw config.error(`auto_map is not supported: the model has Python code of its own. Instead, ${exportAdvice}`);
   }
   if (config.has('quantization_config')) {
-    throw config.error("quantization_config is not supported: load the unquantised model, with quantize: 'int8'");
+    throw config.error("quantization_config is not supported: load the unquantised model, with quantize: 'w8a8'");
   }
   config.checkSettings(commonRules);
   if (!hasHead(config, task)) {

@@ -3,14 +3,15 @@ import type { Config } from '../io/json.js';
 import type { ModelFiles } from '../io/model-files.js';
 import type { Entry } from '../io/safetensors/header.js';
 import { readSafetensors } from '../io/safetensors/load.js';
+import type { Consumer } from '../io/safetensors/load.js';
 import type { Module } from '../nn/index.js';
+import { modulesIn } from '../nn/module.js';
 import { getOrAdd, sameItems } from '../support/collections.js';
 import { describeValue, messageOf } from '../support/describe.js';
 import type { Tensor } from '../tensor/index.js';
 import type { WeightMap } from './architecture.js';
 import type { Checkpoint } from './load.js';
-import { quantizeWeights } from './quantize.js';
-import { fieldsIn } from './submodules.js';
+import { earlyQuantizer, quantizeWeights } from './quantize.js';
 
 type Source = Pick<Checkpoint, 'files' | 'config' | 'settings'>;
 
@@ -22,6 +23,10 @@ export interface WeightLoading extends WeightMap {
 /** A module that puts its weights into another form once it has them, before they are quantised. */
 export interface Finishing {
   afterLoading(): Promise<void>;
+}
+
+function finishingParts(module: Module): Finishing[] {
+  return [...modulesIn(module).keys()].filter((part): part is Module & Finishing => 'afterLoading' in part);
 }
 
 /** For a module that keeps a backbone in a field. `heads` gives the checkpoint's key for each of its other fields. */
@@ -72,19 +77,31 @@ async function dropTiedCopies(module: Module, weights: Map<string, Tensor>): Pro
 async function fill(module: Module, path: string, { files, settings }: Source, loading: WeightLoading): Promise<void> {
   const { rename, convert, unmappedShape } = loading;
   const mayMap = ({ shape }: Entry): boolean => !(unmappedShape && sameItems(shape, unmappedShape));
+  const { quantize, signal } = settings;
+  const quantizeNow =
+    quantize && finishingParts(module).length === 0 ? earlyQuantizer(module, quantize, signal) : undefined;
+  const quantized = new Set<string>();
+  const consume: Consumer = async (key, weight) => {
+    const own = rename(key);
+    if (own !== undefined && (await quantizeNow?.(own, convert?.(key, weight) ?? weight))) quantized.add(key);
+    return quantized.has(key);
+  };
+  const unquantized = module.stateDict();
   const stored = await readSafetensors(
     path,
     settings.device,
-    settings.signal,
+    signal,
     settings.mmap ?? (files.cannotChange && mayMap),
+    quantizeNow && consume,
   );
   try {
-    const weights = new Map<string, Tensor>();
+    const state = module.stateDict();
+    const weights = new Map(Object.entries(state).filter(([key]) => !(key in unquantized)));
     for (const [key, weight] of Object.entries(stored)) {
       const own = rename(key);
       if (own === undefined) continue;
       if (weights.has(own)) throw new Error(`it has "${own}" twice, the second time as "${key}"`);
-      weights.set(own, convert?.(key, weight) ?? weight);
+      weights.set(own, quantized.has(key) ? state[own] : (convert?.(key, weight) ?? weight));
     }
     await dropTiedCopies(module, weights);
     module.loadStateDict(Object.fromEntries(weights));
@@ -103,6 +120,6 @@ export async function loadWeights(module: Module, source: Source, loading: Weigh
   }
   await fill(module, await fetchWeights(files, config), source, loading);
   module.to(settings.device);
-  for (const { child } of fieldsIn(module)) await (child as Partial<Finishing>).afterLoading?.();
-  if (settings.quantize !== undefined) await quantizeWeights(module, settings.signal);
+  for (const part of finishingParts(module)) await part.afterLoading();
+  if (settings.quantize !== undefined) await quantizeWeights(module, settings.quantize, settings.signal);
 }

@@ -1,10 +1,12 @@
 import { checkArity, checkChoice, checkFlag, checkInteger, checkOptions } from '../tensor/arguments.js';
+import { blockConvolution } from '../tensor/block-layers.js';
 import { checkPerAxis } from '../tensor/functions/spatial/axes.js';
 import { conv2d, pad } from '../tensor/index.js';
 import type { ConvOptions, PerAxis, Tensor } from '../tensor/index.js';
 import { noteModule } from '../tensor/weights.js';
 import { uniform } from './initial.js';
 import { biasFor, Module } from './module.js';
+import { blockWeightOf, roundings } from './quantized-weight.js';
 
 const paddingModes = ['zeros', 'reflect', 'replicate', 'circular'] as const;
 
@@ -62,13 +64,18 @@ export class Conv2d extends Module {
     noteModule(this);
     const { weight, stride, padding, dilation, groups, paddingMode } = this;
     const bias = biasFor(input, this.bias);
-    if (paddingMode === 'zeros' || padding === 'valid')
-      return conv2d(input, weight, bias, { stride, padding, dilation, groups });
+    const rounding = roundings.get(this);
+    const taps = rounding?.taps ?? weight.shape.slice(2);
+    const convolve = (image: Tensor, zeros: ConvOptions['padding']): Tensor =>
+      rounding
+        ? blockConvolution(image, blockWeightOf(this), bias, rounding, { stride, padding: zeros, dilation })
+        : conv2d(image, weight, bias, { stride, padding: zeros, dilation, groups });
+    if (paddingMode === 'zeros' || padding === 'valid') return convolve(input, padding);
     const amounts = [1, 0].flatMap((axis) => {
-      const each = padding === 'same' ? ((weight.size(2 + axis) - 1) * dilation[axis]) / 2 : padding[axis];
+      const each = padding === 'same' ? ((taps[axis] - 1) * dilation[axis]) / 2 : padding[axis];
       return [Math.floor(each), Math.ceil(each)];
     });
-    return conv2d(pad(input, amounts, { mode: paddingMode }), weight, bias, { stride, dilation, groups });
+    return convolve(pad(input, amounts, { mode: paddingMode }), 0);
   }
 
   /** @internal */

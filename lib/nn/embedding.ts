@@ -5,7 +5,8 @@ import type { Tensor } from '../tensor/index.js';
 import { castTo } from '../tensor/promotion.js';
 import { noteModule } from '../tensor/weights.js';
 import { normal } from './initial.js';
-import { isNarrowed, Module } from './module.js';
+import { Module, narrowedTo } from './module.js';
+import { lookUpQuantized, roundings } from './quantized-weight.js';
 
 export class Embedding extends Module {
   /** [numEmbeddings, embeddingDim] */
@@ -24,8 +25,9 @@ export class Embedding extends Module {
   forward(indices: Tensor): Tensor {
     checkArity('Embedding', arguments, 1);
     noteModule(this);
-    const rows = embedding(indices, this.weight);
-    return isNarrowed(this) ? rows : castTo(rows, widened(rows.dtype));
+    const rounding = roundings.get(this);
+    const rows = rounding ? lookUpQuantized(this, rounding, indices) : embedding(indices, this.weight);
+    return castTo(rows, narrowedTo(this) ?? widened(rows.dtype));
   }
 
   /** @internal */

@@ -11,4 +11,6 @@ export type { KVCacheOptions } from './kv-cache.js';
 export { Linear } from './linear.js';
 export { Module } from './module.js';
 export { LayerNorm, RMSNorm } from './norms.js';
+export { quantize } from './quantize.js';
+export type { Quantization } from './quantize.js';
 export type { LoadStateOptions, LoadStateResult } from './state.js';

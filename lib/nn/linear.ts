@@ -4,6 +4,7 @@ import type { Tensor } from '../tensor/index.js';
 import { noteModule } from '../tensor/weights.js';
 import { uniform } from './initial.js';
 import { biasFor, Module } from './module.js';
+import { multiplyQuantized, roundings } from './quantized-weight.js';
 
 export class Linear extends Module {
   /** [outFeatures, inFeatures] */
@@ -23,7 +24,8 @@ export class Linear extends Module {
   forward(input: Tensor): Tensor {
     checkArity('Linear', arguments, 1);
     noteModule(this);
-    return linear(input, this.weight, biasFor(input, this.bias));
+    const [rounding, bias] = [roundings.get(this), biasFor(input, this.bias)];
+    return rounding ? multiplyQuantized(this, rounding, input, bias) : linear(input, this.weight, bias);
   }
 
   /** @internal */

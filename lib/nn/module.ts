@@ -4,12 +4,17 @@ import { checkArity, checkDevice } from '../tensor/arguments.js';
 import { Tensor } from '../tensor/index.js';
 import type { Device } from '../tensor/index.js';
 import { registerModule, weightsChanged } from '../tensor/weights.js';
+import { roundings } from './quantized-weight.js';
 import { loadState, moveState } from './state.js';
 import type { LoadStateOptions, LoadStateResult, Slot } from './state.js';
 
 const maxDepth = 64;
 
-const narrowed = new WeakSet<Module>();
+const narrowed = new WeakMap<Module, DType>();
+
+export function narrowedTo(module: Module): DType | undefined {
+  return narrowed.get(module);
+}
 
 /** Whether `to` has made it a 16-bit module. One that has only loaded 16-bit weights is still a float32 one. */
 export function isNarrowed(module: Module): boolean {
@@ -38,6 +43,17 @@ function collectSlots(owner: Module, path: readonly string[], slots: Slot[]): Sl
     }
   }
   return slots;
+}
+
+/** The module and those in it, at any depth, each once and with what its keys start with. */
+export function modulesIn(root: Module): Map<Module, string> {
+  const found = new Map([[root, '']]);
+  for (const [owner, path] of found) {
+    for (const [field, child] of Object.entries(owner) as [string, unknown][]) {
+      if (child instanceof Module && !found.has(child)) found.set(child, `${path}${field}.`);
+    }
+  }
+  return found;
 }
 
 /**
@@ -71,8 +87,10 @@ export class Module {
       moveState(collectSlots(this, [], []), checkDevice(target));
     } else {
       if (!isFloat(target)) throw new TypeError(`to: a module takes a floating-point dtype, not ${target}`);
-      moveState(collectSlots(this, [], []), target);
-      if (isHalf(target)) narrowed.add(this);
+      // A quantised weight's scales are too small for float16.
+      const converts = ({ owner, field }: Slot): boolean => field !== 'scales' || !roundings.has(owner);
+      moveState(collectSlots(this, [], []).filter(converts), target);
+      if (isHalf(target)) narrowed.set(this, target);
       else narrowed.delete(this);
     }
     weightsChanged();

@@ -68,8 +68,20 @@ export function finishConvolution(sums: Node, bias: Node | undefined, { dtype }:
   return toChannelsFirst(build.cast(bias ? build.add(sums, build.cast(bias, sums.dtype)) : sums, dtype));
 }
 
-export interface Conv2dAttrs extends ConvolutionAttrs {
+export interface PaddedWindow extends Window {
   readonly paddingAfter: readonly number[];
+}
+
+export type Conv2dAttrs = ConvolutionAttrs & PaddedWindow;
+
+/** The height and width of a convolution's result. Errors show an image with a single row as the user gave it. */
+export function slidSizes(op: string, shape: Shape, window: PaddedWindow, isRow = false): Shape {
+  const sizes = window.stride.map((step, axis) => {
+    const room = plus(shape[2 + axis], window.padding[axis] + window.paddingAfter[axis] - reachOf(window, axis));
+    return plus(floorDiv(room, step), 1);
+  });
+  checkLengths(op, hintsOf(isRow ? shape.toSpliced(2, 1) : shape), hintsOf(isRow ? sizes.slice(1) : sizes));
+  return sizes;
 }
 
 /** Operands: the input, the weight, an optional bias. Sizes: the result's height and width. */
@@ -154,11 +166,6 @@ export const convolutionRule = sizeRule<Conv2dAttrs>(
     const isRow = weight.length === 3;
     const given = hintsOf(isRow ? shape.toSpliced(2, 1) : shape);
     checkOperands(op, given, inputs, weight[1] * attrs.groups, weight[0]);
-    const sizes = attrs.stride.map((step, axis) => {
-      const room = plus(shape[2 + axis], attrs.padding[axis] + attrs.paddingAfter[axis] - reachOf(attrs, axis));
-      return plus(floorDiv(room, step), 1);
-    });
-    checkLengths(op, given, hintsOf(isRow ? sizes.slice(1) : sizes));
-    return { op: conv2d, operands, attrs, sizes };
+    return { op: conv2d, operands, attrs, sizes: slidSizes(op, shape, attrs, isRow) };
   },
 );

@@ -5,21 +5,63 @@ import { defineOp } from '../ir/registry.js';
 import { expandsTo, formatShape } from '../ir/shape.js';
 import type { Shape, TensorType } from '../ir/shape.js';
 import { is, storable } from '../ir/signature.js';
+import { product } from '../ir/size.js';
+import { convolveBlocks, paddedToBlocks, productShape } from './block-product.js';
 import { composite } from './composite.js';
 import { asMatrices, matmulShape } from './linear.js';
+import type { Window } from './window.js';
 
-/** uint8 [...batch, rows, depth] times int8 [...batch, depth, columns]. Sums that int32 cannot hold wrap round. */
-export const byteMatmul = defineOp<undefined>({
-  name: 'byteMatmul',
+export interface ByteProductAttrs {
+  /** Without it, the last operand is the zero point, as one uint8. */
+  readonly zeroPoint?: number;
+  /** Makes it a convolution, with operands and sizes as for `blockProduct`. The image is padded with its zero point. */
+  readonly window?: Window;
+}
+
+export function byteOperands<T>(
+  [left, ...rest]: readonly T[],
+  attrs: ByteProductAttrs,
+): { left: T; rights: T[]; zeroPoint?: T } {
+  return attrs.zeroPoint === undefined
+    ? { left, rights: rest.slice(0, -1), zeroPoint: rest.at(-1) }
+    : { left, rights: rest };
+}
+
+/**
+ * uint8 `[...batch, rows, depth]` less its zero point, times int8 right operands `[...batch, depth, columns]` that stand
+ * side by side. Sums that int32 cannot hold wrap round.
+ */
+export const byteProduct = defineOp<ByteProductAttrs>({
+  name: 'byteProduct',
   kind: 'matmul',
   isView: false,
-  infer: ([left, right]) => ({ shape: left.shape.with(-1, right.shape[right.shape.length - 1]), dtype: 'int32' }),
+  infer: (inputs, attrs, sizes) => ({
+    shape: productShape(inputs[0], byteOperands(inputs, attrs).rights, sizes),
+    dtype: 'int32',
+  }),
   // float64 holds every such sum exactly.
-  decompose({ inputs: [left, right] }) {
-    const sums = build.matmul(build.cast(left, 'float64'), build.cast(right, 'float64'));
+  decompose({ inputs, attrs, sizes }) {
+    const { left, rights, zeroPoint } = byteOperands(
+      inputs.map((input) => build.cast(input, 'float64')),
+      attrs,
+    );
+    const centred = build.sub(left, zeroPoint ?? attrs.zeroPoint ?? 0);
+    const sums = attrs.window
+      ? convolveBlocks(paddedToBlocks(centred), build.cat(rights, 1), attrs.window, sizes)
+      : build.matmul(centred, ...rights);
     return build.cast(build.cast(sums, 'int64'), 'int32');
   },
 });
+
+/** The zero point of a left operand as `byteProduct` takes it, if it can. A number that may change would cost a launch. */
+function singleZeroPoint({ dtype }: Node, given: Node | undefined): Node | number | undefined {
+  const shift = dtype === 'int8' ? 128 : 0;
+  if (given === undefined) return shift;
+  if (given.kind === 'scalar') return typeof given.attrs.value === 'number' ? given.attrs.value + shift : undefined;
+  if (product(given.shape) !== 1) return undefined;
+  const single = build.reshape(given, []);
+  return shift === 0 ? single : build.cast(build.add(build.cast(single, 'int32'), shift), 'uint8');
+}
 
 interface IntegerMatmulAttrs {
   readonly aHasZeroPoint: boolean;
@@ -55,7 +97,7 @@ function checkOperand([operand, zeroPoint]: [TensorType, TensorType | undefined]
   }
 }
 
-/** The operand in the dtype that `byteMatmul` takes on its side, and the int32 zero point that goes with that. */
+/** The operand in the dtype that `byteProduct` takes on its side, and the int32 zero point that goes with that. */
 function prepared([operand, zeroPoint]: [Node, Node | undefined], side: number): [Node, Node | undefined] {
   const zero = zeroPoint && build.reshape(build.cast(zeroPoint, 'int32'), zeroPointShape(zeroPoint, operand, side));
   const [dtype, shift] = side === 0 ? (['uint8', 128] as const) : (['int8', -128] as const);
@@ -65,7 +107,7 @@ function prepared([operand, zeroPoint]: [Node, Node | undefined], side: number):
 }
 
 /**
- * Operands: a, b, then the zero points that there are. Those stay out of the product itself, since
+ * Operands: a, b, then the zero points that there are. Only a single one of `a` goes into the product itself, since
  * (a - x)(b - y) = ab - x sum(b) - y sum(a - x), which holds in wrapping arithmetic too. A weight is summed only once.
  */
 export const matmulInteger = composite<IntegerMatmulAttrs>(
@@ -79,10 +121,15 @@ export const matmulInteger = composite<IntegerMatmulAttrs>(
     const [[a, x], [b, y]] = operandsOf(inputs, attrs).map(prepared);
     const left = a.shape.length === 1 ? build.asMatrix(a) : a;
     const right = b.shape.length === 1 ? build.reshape(b, [...b.shape, 1]) : b;
-    const products = makeNode(byteMatmul, asMatrices(left, right), undefined);
+    const single = singleZeroPoint(...operandsOf(inputs, attrs)[0]);
+    const products =
+      typeof single === 'object'
+        ? makeNode(byteProduct, [...asMatrices(left, right), single], {})
+        : makeNode(byteProduct, asMatrices(left, right), { zeroPoint: single ?? 128 });
     let sums = build.reshape(products, matmulShape('matmulInteger', left.shape, right.shape));
-    if (x !== undefined) {
-      sums = build.sub(sums, build.mul(x, build.reduce('sum', build.cast(right, 'int32'), [depthDim(right, 1)])));
+    if (x !== undefined && single === undefined) {
+      const columnSums = build.reduce('sum', build.cast(right, 'int32'), [depthDim(right, 1)]);
+      sums = build.sub(sums, build.mul(build.sub(x, 128), columnSums));
     }
     if (y !== undefined) {
       const wide = build.cast(left, 'int32');

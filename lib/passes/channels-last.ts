@@ -7,7 +7,6 @@ import type { Node, NodeOf, NodeWith } from '../ir/node.js';
 import { groupDims } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import { knownEqual } from '../ir/symbols.js';
-import { convolution } from '../ops/convolution.js';
 import { pool } from '../ops/pooling.js';
 import { resize } from '../ops/resize.js';
 import { range } from '../support/collections.js';
@@ -101,6 +100,11 @@ function decidesOrder(operand: Node, { kind, shape }: Node): boolean {
   return operand.shape.length === shape.length && knownEqual(product(operand.shape), product(shape));
 }
 
+/** In floats or in integers. No other product has sizes. */
+function isConvolution({ kind, sizes }: Node): boolean {
+  return kind === 'matmul' && sizes.length > 0;
+}
+
 function passesImagesOn({ kind, op }: Node): boolean {
   return (kind !== 'matmul' && kind !== 'composite') || op === pool || op === resize;
 }
@@ -113,7 +117,7 @@ export const keepChannelsLast: Pass = {
     /** A node moves once, or two operands in different orders would take turns for ever. */
     const settled = new Set<Node>();
     return (node, original) => {
-      if (node.op === convolution || (passesImagesOn(node) && node.inputs.some((input) => images.has(input))))
+      if (isConvolution(node) || (passesImagesOn(node) && node.inputs.some((input) => images.has(input))))
         images.add(node);
       if (!images.has(node) || settled.has(original) || node.shape.includes(0)) return undefined;
       if (node.kind === 'permute')

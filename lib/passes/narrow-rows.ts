@@ -7,6 +7,7 @@ import type { Node, NodeWith } from '../ir/node.js';
 import { product } from '../ir/size.js';
 import { hintOf, knownEqual } from '../ir/symbols.js';
 import { attention } from '../ops/attention.js';
+import { blockLinear } from '../ops/block-layers.js';
 import { linear } from '../ops/linear.js';
 import { layerNorm, rmsNorm } from '../ops/norms.js';
 import type { Pass } from './pass.js';
@@ -48,6 +49,7 @@ function compositeDims(node: NodeWith<unknown>, dim: number): OperandDims | unde
   if (isOp(node, layerNorm) || isOp(node, rmsNorm)) return fromEnd > node.attrs.rank ? only(0) : undefined;
   // The query, the mask and the bias. A causal query's position counts.
   if (isOp(node, attention)) return fromEnd === 2 && node.attrs.causal === 'none' ? only(0, 4, 6) : undefined;
+  if (isOp(node, blockLinear)) return fromEnd > 1 ? only(0) : undefined;
   return node.op === linear && fromEnd > 1 && node.inputs[1].shape.length === 2 ? only(0, 2) : undefined;
 }
 

@@ -1,6 +1,7 @@
 // All that TypeScript and C++ have to agree on. `npm run abi` writes the C++ side of it.
 import { pointwise, pointwiseRow } from '../ir/pointwise.js';
 import type { PointwiseName, PointwiseRow } from '../ir/pointwise.js';
+import { blockLength, maxIntegerTaps, maxRoundedLength } from '../ops/block-product.js';
 import { combinations } from '../ops/combinations.js';
 import { bagModes } from '../ops/embedding-bag.js';
 import { maxFftLength } from '../ops/fourier.js';
@@ -11,6 +12,7 @@ import { maxTaps, maxWindowSize } from '../ops/window.js';
 import { dtypes } from '../support/dtype.js';
 import { faultKinds, wrappingOps } from '../support/fault.js';
 import { maxRank } from '../support/limits.js';
+import { weightFormatNames } from './weight-formats.js';
 
 /** By their names in C++. */
 export const enums = {
@@ -28,7 +30,8 @@ export const enums = {
   /** What a step of such a function does where it is interpreted. The first five give its arguments. */
   ScoreStep: ['score', 'batch', 'head', 'query', 'key', 'number', 'size', 'cast', 'pointwise', 'checkedIndex', 'load'],
   /** The loops that hand blocks of products to an epilogue. */
-  Core: ['matmul', 'integerMatmul', 'convolution', 'attention'],
+  Core: ['matmul', 'convolution', 'attention', 'byteProduct', 'blockProduct'],
+  WeightFormat: weightFormatNames,
   /** A GPU's launches that need no module. They take a plan's first kernel numbers. */
   BuiltIn: ['cublasLt', 'memcpy', 'memset'],
 } as const;
@@ -44,6 +47,9 @@ export const constants = {
   maxWindowSize,
   maxTaps,
   maxShrink,
+  blockLength,
+  maxRoundedLength,
+  maxIntegerTaps,
   maxAttentionFeatures,
   maxFftLength,
   /** A length with a larger prime factor is transformed as a convolution. */
@@ -70,11 +76,11 @@ export type Signature = Readonly<Record<string, ParameterKind>>;
 
 const inputAndOutput = { input: 'operand', output: 'operand' } as const;
 const window = { taps: 'size[2]', stride: 'size[2]', padding: 'size[2]', dilation: 'size[2]' } as const;
+const integerShape = { packed: 'flag', columns: 'size[]', image: 'flag', lengths: 'size[2]', ...window } as const;
 
 /** A launch starts with its core's parameters. The epilogue's follow, whether that is prebuilt or generated. */
 export const cores = {
   matmul: { left: 'operand', rights: 'operand[]', scales: 'operand?', packed: 'flag', columns: 'size[]' },
-  integerMatmul: { left: 'operand', right: 'operand', packed: 'flag', columns: 'size' },
   convolution: {
     image: 'operand',
     weight: 'operand',
@@ -108,6 +114,8 @@ export const cores = {
     scale: 'scalar',
     fill: 'scalar',
   },
+  byteProduct: { left: 'operand', zeroPoint: 'operand?', fixedZeroPoint: 'size', rights: 'operand[]', ...integerShape },
+  blockProduct: { left: 'operand', rights: 'operand[]', scales: 'operand[]', format: 'WeightFormat', ...integerShape },
 } as const satisfies Record<Choice<'Core'>, Signature>;
 
 /** Each is a function of native/prebuilt. */
@@ -149,11 +157,13 @@ export const tunedKernels = {
   min: inputAndOutput,
   softmax: inputAndOutput,
   norm: { input: 'operand', weight: 'operand?', bias: 'operand?', output: 'operand', centred: 'flag', eps: 'scalar' },
-  pack: inputAndOutput,
-  unpack: inputAndOutput,
+  pack: { ...inputAndOutput, format: 'WeightFormat' },
+  unpack: { ...inputAndOutput, format: 'WeightFormat' },
+  quantize: { weight: 'operand', scales: 'operand', multipliers: 'operand', levels: 'operand', format: 'WeightFormat' },
   releasePages: { bytes: 'operand' },
   matmul: { ...cores.matmul, bias: 'operand?', output: 'operand' },
-  integerMatmul: { ...cores.integerMatmul, output: 'operand' },
+  byteProduct: { ...cores.byteProduct, output: 'operand' },
+  blockProduct: { ...cores.blockProduct, output: 'operand' },
   convolution: { ...cores.convolution, output: 'operand' },
   attention: { ...cores.attention, maskSteps: 'size[]', scoreSteps: 'size[]', numbers: 'scalar[]' },
   pool: { ...inputAndOutput, kind: 'Pooling', ...window },

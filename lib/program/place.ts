@@ -5,6 +5,7 @@ import type { Shape, TensorType } from '../ir/shape.js';
 import { minus, plus, product, times } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import type { DType } from '../support/dtype.js';
+import type { WeightFormat } from './weight-formats.js';
 
 /** A buffer of a run. One that is neither an input nor an output lives in the arena. */
 export interface Allocation {
@@ -16,7 +17,11 @@ export interface Allocation {
   /** The input is expected to be the same in later runs. */
   readonly constant?: boolean;
   /** It is not the input itself, but the packed form of this matrix in it. Its place has the matrix's shape. */
-  readonly packedFrom?: Layout<number>;
+  readonly packedFrom?: PackedMatrix;
+}
+
+export interface PackedMatrix extends Layout<number> {
+  readonly format: WeightFormat;
 }
 
 /** Where a node's elements are. */

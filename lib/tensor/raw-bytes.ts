@@ -1,6 +1,7 @@
 // A tensor's elements as files hold them: row by row, in its own dtype.
 import { backendOf } from '../backend/devices.js';
 import type { Device } from '../backend/devices.js';
+import { releasePages } from '../execute/release.js';
 import { wholeView } from '../execute/view.js';
 import type { TensorType } from '../ir/shape.js';
 import { contiguousForm } from './host.js';
@@ -10,6 +11,12 @@ import { Tensor } from './tensor.js';
 export function tensorOver(bytes: Uint8Array, type: TensorType<number>, device: Device): Tensor {
   const backend = backendOf(device);
   return new Tensor(type, backend.device, backend.adopt(bytes, type));
+}
+
+/** Gives the memory back with no wait for a collection. Nothing else may be left that shares the tensor's storage. */
+export function discard(tensor: Tensor): void {
+  if (tensor.device === 'cpu') releasePages(tensor.materialise('eagerUse').storage.acquire() as Uint8Array);
+  tensor.dispose();
 }
 
 /** Holds on to the value now, and makes a copy of it when asked. */

@@ -114,9 +114,17 @@ enum class ScoreStep {
 
 enum class Core {
   matmul,
-  integerMatmul,
   convolution,
   attention,
+  byteProduct,
+  blockProduct,
+  count,
+};
+
+enum class WeightFormat {
+  panels,
+  int8,
+  int4,
   count,
 };
 
@@ -132,6 +140,9 @@ constexpr int wrappingFaults = 245760;
 constexpr int maxWindowSize = 1073741824;
 constexpr int maxTaps = 65536;
 constexpr int maxShrink = 16000;
+constexpr int blockLength = 32;
+constexpr int maxRoundedLength = 179;
+constexpr int maxIntegerTaps = 4096;
 constexpr int maxAttentionFeatures = 1024;
 constexpr int maxFftLength = 16777216;
 constexpr int maxFftRadix = 31;

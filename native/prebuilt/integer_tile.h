@@ -1,152 +1,273 @@
-// The register tile of the integer matmul. Both operands are staged as the words that `Dots` takes, so the right one
-// needs no packed form of its own.
+// The register tiles of the integer products. Row `r` has its block `b` at `origins[r] + offsets[b]` in a patch.
 #pragma once
 
-#include "integer_dots.h"
-#include "panel.h"
+#include "level_blocks.h"
 
 namespace tf::TF_ISA {
 
-constexpr i64 integerWidth = panelWidth<i32>;
-
-// A staged panel of this many words of depth stays in the first-level cache.
-constexpr i64 maxStagedWords = lanes == 16 ? 128 : 256;
-
-// Fixed, so that one register addresses a tile's rows, and no power of two, so that they fall on different cache sets.
-constexpr i64 stagedRowWords = maxStagedWords + 16;
-
-// A vector of words, from as many unsigned bytes as they have levels.
-template <class Dots>
-TF_INLINE I32 loadLevels(const u8* from) {
-  if constexpr (Dots::levels == 4) {
-    return (I32)(loadVector<Vector<u8, 4 * lanes>>(from) ^ u8(Dots::leftOffset));
-  } else {
-    const auto bytes = loadVector<Vector<u8, 2 * lanes>>(from);
-#if defined(TF_AVX512) || defined(TF_AVX2)
-    I32 words;
-    asm("vpmovzxbw %1, %0" : "=v"(words) : "v"(bytes));
-    return words;
-#else
-    return (I32) __builtin_convertvector(bytes, Vector<u16, 2 * lanes>);
-#endif
-  }
-}
-
-template <class Dots>
-void stageLeft(Matrix<const u8> from, i64 rows, i64 depth, i32* staged) {
-  constexpr i64 step = lanes * Dots::levels;
-  const i64 whole = from.columnStride == 1 ? depth / step * step : 0;
-  for (i64 row = 0; row < rows; row++) {
-    i32* to = staged + row * stagedRowWords;
-    i64 level = 0;
-    for (; level < whole; level += step, to += lanes) storeVector(to, loadLevels<Dots>(&from.at(row, level)));
-    for (; level < depth; level += step, to += lanes) {
-      u8 bytes[step] = {};
-      for (i64 at = 0; at < smaller(step, depth - level); at++) bytes[at] = from.at(row, level + at);
-      storeVector(to, loadLevels<Dots>(bytes));
-    }
-  }
-}
-
-TF_INLINE I32 loadSignedBytes(const i8* from) {
-  [[maybe_unused]] I32 wide;
-#if (defined(TF_AVX512) || defined(TF_AVX2)) && !defined(TF_SANITIZE)
-  asm("vpmovsxbd %1, %0" : "=v"(wide) : "m"(*reinterpret_cast<const Unaligned<Vector<i8>>*>(from)));
-  return wide;
-#else
-  return __builtin_convertvector(loadWeights<DType::int8>(from), I32);
-#endif
-}
-
-#if defined(TF_AVX512)
-// Two loads hold the four rows. Each quarter of the result gets four bytes of every row, and then transposes them.
-TF_INLINE I32 interleaveQuads(const i8* from) {
-  static_assert(integerWidth == 48);
-  constexpr I32 rows = {0, 12, 16, 28, 1, 13, 17, 29, 2, 14, 18, 30, 3, 15, 19, 31};
-  const I32 bytes = 0x0c080400 + (laneNumbers() & 3) * 0x01010101;
-  I32 words = loadVector<I32>(from);
-  asm("vpermt2d %2, %1, %0\n\tvpshufb %3, %0, %0"
-      : "+&v"(words)
-      : "v"(rows), "v"(loadVector<I32>(from + 2 * integerWidth)), "v"(bytes));
-  return words;
-}
-#endif
-
-// One word for each of a vector of columns, from the next `count` rows of a panel. The other levels are zero.
-template <class Dots>
-TF_INLINE I32 interleaveLevels(const i8* from, int count) {
-#if defined(TF_AVX512)
-  if (count == 4) return interleaveQuads(from);
-#endif
-  constexpr int bits = 32 / Dots::levels;
-  U32 words = {};
-#pragma GCC unroll 4
-  for (int level = 0; level < count; level++) {
-    const U32 wide = (U32)loadSignedBytes(from + level * integerWidth);
-    words |= (level == Dots::levels - 1 ? wide : wide & ((1u << bits) - 1)) << level * bits;
-  }
-  return (I32)words;
-}
-
-// The first row of `staged` is what the sums start from: it makes up for the left operand's offset.
-template <class Dots>
-void stageRight(const i8* panel, i64 depth, i32* staged) {
-  I32 totals[tileVectors] = {};
-  i32* to = staged + integerWidth;
-  const auto stageWord = [&](i64 level, int count) TF_LAMBDA {
-#pragma GCC unroll 4
-    for (int v = 0; v < tileVectors; v++, to += lanes) {
-      const I32 words = interleaveLevels<Dots>(panel + level * integerWidth + v * lanes, count);
-      if constexpr (Dots::leftOffset != 0) Dots::add(totals[v], splat<I32>(0x01010101), words);
-      storeVector(to, words);
-    }
-  };
-  const i64 whole = depth / Dots::levels * Dots::levels;
-  for (i64 level = 0; level < whole; level += Dots::levels) stageWord(level, Dots::levels);
-  if (whole < depth) stageWord(whole, int(depth - whole));
-  for (int v = 0; v < tileVectors; v++) storeVector(staged + v * lanes, totals[v] * Dots::leftOffset);
-}
+// Fixed, so that one register addresses all of a tile's results, and no power of two, for the sets of the cache.
+constexpr i64 widestProducts = 384, productStride = widestProducts + 16;
 
 struct IntegerStrip {
-  const i32 *left, *right;
-  i64 words;
-  i32* out;
-  i64 outStride;
-  bool accumulate;
-  // What is needed next. For each word, a tile fetches `fetchStep` bytes of it.
-  const i8* upcoming;
-  i64 fetchStep;
+  const char* patch;
+  const i32* origins;
+  const i32* offsets;
+  i64 blocks;
+  // A panel, from its first block on.
+  const char* weights = nullptr;
+  char* out = nullptr;
+  bool accumulate = false;
+  // So many cache lines for each block, from here on.
+  u64 prefetchAt = 0;
+  i64 prefetchLines = 0;
+  // For rounded floats: a row of `integerWidth` for each block, in int8 or else in float32.
+  const char* scales = nullptr;
+  bool hasByteScales = false;
+  // For bytes: that of the longest half of a block which may meet this panel whole.
+  i32 maxSquaredLength = 0;
 };
 
-template <class Dots, int Rows>
-__attribute__((noinline)) void multiplyIntegerTile(const IntegerStrip& strip, i64 firstRow, int rows) {
-  if constexpr (Rows > 1) {
-    if (rows < Rows) return multiplyIntegerTile<Dots, Rows - 1>(strip, firstRow, rows);
-  }
-  I32 sums[Rows * tileVectors];
-#pragma GCC unroll 24
-  for (int i = 0; i < Rows * tileVectors; i++) sums[i] = loadVector<I32>(strip.right + i % tileVectors * lanes);
-  const i32* right = strip.right;
-  const i32* left = strip.left + firstRow * stagedRowWords;
-  const i64 fetchStep = strip.fetchStep;
-  i64 fetched = firstRow / tileRows * strip.words * fetchStep;
-#pragma GCC unroll 1
-  for (const i32* const end = left + strip.words; left < end; left++, fetched += fetchStep) {
-    prefetchPast(strip.upcoming, fetched);
-    if constexpr (Dots::levels * integerWidth > cacheLineBytes) prefetchPast(strip.upcoming, fetched + fetchStep / 2);
-    right += integerWidth;
-    I32 columns[tileVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < tileVectors; v++) columns[v] = loadVector<I32>(right + v * lanes);
+template <class Dots, int Bits, int Rows>
+struct IntegerTile {
+  static constexpr int count = Rows * tileVectors;
+  static constexpr int pairedRows = Dots::takesPairsOfRows ? Rows / 2 * 2 : 0;
+  static constexpr i64 blockBytes = PanelLayout<Bits>::blockBytes;
+
+  const char* rows[Rows];
+  I32 sums[count];
+
+  TF_INLINE explicit IntegerTile(const IntegerStrip& strip) {
 #pragma GCC unroll 8
     for (int row = 0; row < Rows; row++) {
-      const I32 word = splat<I32>(left[row * stagedRowWords]);
-#pragma GCC unroll 4
-      for (int v = 0; v < tileVectors; v++) Dots::add(sums[row * tileVectors + v], word, columns[v]);
-      keepRowsInOrder();
+      rows[row] = strip.patch + strip.origins[row];
+      // Or GCC adds the origin to each offset, inside the loop.
+      asm("" : "+r"(rows[row]));
     }
   }
-  storeSums<i32, Rows, tileVectors>(sums, strip.out + firstRow * strip.outStride, strip.outStride, strip.accumulate);
+
+  TF_INLINE const LevelBlock& blockOf(int row, i64 offset) const {
+    return *reinterpret_cast<const LevelBlock*>(rows[row] + offset);
+  }
+
+  static TF_INLINE char* placeOf(char* out, int at) {
+    return out + 4 * (at / tileVectors * productStride + at % tileVectors * lanes);
+  }
+
+  static TF_INLINE void prefetch(u64& at, i64 lines) {
+    for (const u64 end = at + lines * cacheLineBytes; at < end; at += cacheLineBytes)
+      __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);
+  }
+
+  TF_INLINE void startFrom(i64 offset) {
+#pragma GCC unroll 24
+    for (int at = 0; at < count; at++)
+      sums[at] =
+          splat<I32>(Dots::seesOffset && PanelLayout<Bits>::offset != 0 ? blockOf(at / tileVectors, offset).start : 0);
+  }
+
+  // To and from the order in which pairs of rows are summed.
+  TF_INLINE void swapOrder() {
+#pragma GCC unroll 12
+    for (int pair = 0; pair < pairedRows / 2 * tileVectors; pair++) {
+      const int at = pair / tileVectors * tileVectors + pair;
+      const I32 upper = sums[at], lower = sums[at + tileVectors];
+      sums[at] = interleaveWithinQuads<0, 2>(upper, lower);
+      sums[at + tileVectors] = interleaveWithinQuads<1, 2>(upper, lower);
+    }
+  }
+
+  static TF_INLINE I32 weightsAt(const char* block, int word, int vector) {
+    const U32 packed = loadVector<U32>(block + 4 * (word * Bits / 8 * integerWidth + vector * lanes));
+    return (I32)(Bits == 4 ? packed >> word % 2 * 4 & 0x0f0f0f0f : packed);
+  }
+
+  TF_INLINE void add(i64 offset, const char* weights) {
+    if constexpr (pairedRows > 0) addPairedRows(offset, weights);
+    if constexpr (pairedRows == Rows) return;
+#pragma GCC unroll 8
+    for (int word = 0; word < blockWords; word++) {
+      I32 columns[tileVectors];
+#pragma GCC unroll 4
+      for (int v = 0; v < tileVectors; v++) columns[v] = weightsAt(weights, word, v);
+#pragma GCC unroll 8
+      for (int row = pairedRows; row < Rows; row++) {
+        const I32 levels = splat<I32>(blockOf(row, offset).words[word]);
+#pragma GCC unroll 4
+        for (int v = 0; v < tileVectors; v++) Dots::add(sums[row * tileVectors + v], columns[v], levels);
+      }
+      // Or GCC keeps what it has loaded for the next word, and spills sums to make room.
+      asm volatile("" ::: "memory");
+    }
+  }
+
+  TF_INLINE void addPairedRows(i64 offset, const char* weights) {
+#pragma GCC unroll 4
+    for (int word = 0; word < blockWords; word += 2) {
+      I32 levels[pairedRows / 2];
+#pragma GCC unroll 4
+      for (int row = 0; row < pairedRows; row += 2) {
+        const auto wordsOf = [&](int at) TF_LAMBDA {
+          return reinterpret_cast<const Unaligned<i64>*>(blockOf(at, offset).words + word)->value;
+        };
+        levels[row / 2] = (I32)Vector<i64, lanes / 2>{wordsOf(row), wordsOf(row + 1)};
+      }
+#pragma GCC unroll 4
+      for (int v = 0; v < tileVectors; v++) {
+        const I32 first = weightsAt(weights, word, v), second = weightsAt(weights, word + 1, v);
+        const I32 left = interleaveWithinQuads<0, 1>(first, second), right = interleaveWithinQuads<1, 1>(first, second);
+#pragma GCC unroll 4
+        for (int row = 0; row < pairedRows; row += 2) {
+          Dots::addPairOfRows(sums[row * tileVectors + v], left, levels[row / 2]);
+          Dots::addPairOfRows(sums[(row + 1) * tileVectors + v], right, levels[row / 2]);
+        }
+      }
+    }
+  }
+
+  TF_INLINE void sumBlock(i64 offset, const char* weights) {
+    startFrom(offset);
+    swapOrder();
+    add(offset, weights);
+    swapOrder();
+  }
+};
+
+// What a first block's results are added to. They stay in memory, since the sums fill the registers.
+inline char noProducts[4 * tileRows * productStride];
+
+// Each block's exact sum, times the scale of its weights, times that of its levels. Blocks are added in their order.
+template <class Dots, int Bits>
+struct ScaledTiles {
+  template <int Rows>
+  static TF_INLINE void multiply(IntegerStrip& strip) {
+    using Tile = IntegerTile<Dots, Bits, Rows>;
+    Tile tile(strip);
+    const char *weights = strip.weights, *scales = strip.scales;
+    char *const out = strip.out, *before = strip.accumulate ? out : noProducts;
+#pragma GCC unroll 1
+    for (const i32 *next = strip.offsets, *const end = next + strip.blocks; next < end; next++) {
+      const i64 offset = *next;
+      Tile::prefetch(strip.prefetchAt, strip.prefetchLines);
+      prefetchPast(scales, 8 * cacheLineBytes);
+      tile.sumBlock(offset, weights);
+      const auto addEach = [&](auto productOf) TF_LAMBDA {
+#pragma GCC unroll 24
+        for (int at = 0; at < Tile::count; at++) {
+          const F32 scale = splat<F32>(tile.blockOf(at / tileVectors, offset).scale);
+          const F32 product = productOf(tile.sums[at], at % tileVectors);
+          storeVector(Tile::placeOf(out, at), multiplyAdd(product, scale, loadVector<F32>(Tile::placeOf(before, at))));
+        }
+      };
+      if (Dots::isBounded && strip.hasByteScales) {
+        I32 multipliers[tileVectors];
+#pragma GCC unroll 4
+        for (int v = 0; v < tileVectors; v++) multipliers[v] = loadMultipliers(scales + v * lanes);
+        addEach([&](I32 sums, int v) TF_LAMBDA { return widened(sums, multipliers[v]); });
+      } else {
+        F32 factors[tileVectors];
+#pragma GCC unroll 4
+        for (int v = 0; v < tileVectors; v++) {
+          factors[v] = strip.hasByteScales ? loadWeights<DType::int8>(reinterpret_cast<const i8*>(scales) + v * lanes)
+                                           : loadVector<F32>(scales + 4 * v * lanes);
+        }
+        addEach([&](I32 sums, int v) TF_LAMBDA { return widened(sums, splat<I32>(0x10001)) * factors[v]; });
+      }
+      weights += Tile::blockBytes;
+      scales += strip.hasByteScales ? integerWidth : 4 * integerWidth;
+      before = out;
+    }
+  }
+
+ private:
+  static TF_INLINE I32 loadMultipliers(const char* from) {
+    const U32 bytes = loadUnsignedBytes(from);
+    return (I32)evenBytes((I32)(bytes | bytes << 16));
+  }
+
+  // Rounding the product of a sum and a multiplier gives what multiplying them as floats does.
+  static TF_INLINE F32 widened(I32 sums, [[maybe_unused]] I32 multipliers) {
+    if constexpr (Dots::isBounded) sums = Dots::widen(sums, multipliers);
+    return __builtin_convertvector(sums, F32);
+  }
+};
+
+// Sums in int32.
+template <class Dots>
+struct ExactTiles {
+  template <int Rows>
+  static TF_INLINE void multiply(IntegerStrip& strip) {
+    IntegerTile<Dots, 8, Rows> tile(strip);
+    if constexpr (Dots::isBounded)
+      widenEachBlock(tile, strip);
+    else
+      keepInRegisters(tile, strip);
+  }
+
+ private:
+  template <int Rows>
+  static TF_INLINE void widenEachBlock(IntegerTile<Dots, 8, Rows>& tile, IntegerStrip& strip) {
+    const char* weights = strip.weights;
+    char *const out = strip.out, *before = strip.accumulate ? out : noProducts;
+#pragma GCC unroll 1
+    for (const i32 *next = strip.offsets, *const end = next + strip.blocks; next < end; next++) {
+      tile.prefetch(strip.prefetchAt, strip.prefetchLines);
+      i32 room = 0;
+#pragma GCC unroll 8
+      for (int row = 0; row < Rows; row++) room |= strip.maxSquaredLength - tile.blockOf(row, *next).squaredLength;
+      // The block whole, or else its high bits and then its low ones.
+      i64 form = room < 0 ? 2 : 0;
+      do {
+        tile.sumBlock(*next + form * sizeof(LevelBlock), weights);
+        const I32 multipliers = splat<I32>(form == 2 ? 0x100010 : 0x10001);
+#pragma GCC unroll 24
+        for (int at = 0; at < tile.count; at++)
+          storeVector(tile.placeOf(out, at),
+                      Dots::widen(tile.sums[at], multipliers) + loadVector<I32>(tile.placeOf(before, at)));
+        before = out;
+      } while (--form > 0);
+      weights += tile.blockBytes;
+    }
+  }
+
+  template <int Rows>
+  static TF_INLINE void keepInRegisters(IntegerTile<Dots, 8, Rows>& tile, IntegerStrip& strip) {
+    const char* weights = strip.weights;
+    char *const out = strip.out, *const before = strip.accumulate ? out : noProducts;
+    i32 starts[Rows] = {};
+#pragma GCC unroll 24
+    for (int at = 0; at < tile.count; at++) tile.sums[at] = I32{};
+#pragma GCC unroll 1
+    for (const i32 *next = strip.offsets, *const end = next + strip.blocks; next < end; next++) {
+      tile.prefetch(strip.prefetchAt, strip.prefetchLines);
+#pragma GCC unroll 8
+      for (int row = 0; row < Rows; row++) starts[row] += packedByteOffset != 0 ? tile.blockOf(row, *next).start : 0;
+      tile.add(*next, weights);
+      weights += tile.blockBytes;
+    }
+    tile.swapOrder();
+#pragma GCC unroll 24
+    for (int at = 0; at < tile.count; at++)
+      storeVector(tile.placeOf(out, at),
+                  tile.sums[at] + starts[at / tileVectors] + loadVector<I32>(tile.placeOf(before, at)));
+  }
+};
+
+template <class Tiles, int Rows>
+__attribute__((noinline)) void multiplyIntegerTiles(IntegerStrip& strip, i64 rows, i64 tiles) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return multiplyIntegerTiles<Tiles, Rows - 1>(strip, rows, tiles);
+  }
+  for (; tiles > 0; tiles--, strip.origins += Rows, strip.out += 4 * Rows * productStride)
+    Tiles::template multiply<Rows>(strip);
+}
+
+// out[rows, integerWidth] (+)= patch[rows, blocks] x panel, in tiles whose heights differ by at most one.
+template <class Tiles, int Tallest = tileRows>
+TF_INLINE void multiplyIntegerStrip(IntegerStrip strip, i64 rows) {
+  if (rows <= Tallest) return multiplyIntegerTiles<Tiles, Tallest>(strip, rows, 1);
+  const i64 tiles = ceilDiv(rows, Tallest), height = rows / tiles, taller = rows - height * tiles;
+  if (taller > 0) multiplyIntegerTiles<Tiles, Tallest>(strip, height + 1, taller);
+  multiplyIntegerTiles<Tiles, Tallest>(strip, height, tiles - taller);
 }
 
 }  // namespace tf::TF_ISA

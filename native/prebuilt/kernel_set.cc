@@ -14,16 +14,20 @@ MatmulCoreArguments readMatmulCore(ArgumentReader& in) {
   return {in.operand(), in.operands(), in.optionalOperand(), in.flag(), in.sizes()};
 }
 
-IntegerMatmulCoreArguments readIntegerMatmulCore(ArgumentReader& in) {
-  return {in.operand(), in.operand(), in.flag(), in.size()};
-}
-
 ConvolutionCoreArguments readConvolutionCore(ArgumentReader& in) {
   return {in.operand(), in.operand(), in.flag(), in.flag(), in.size(), in.size(), in.size(), in.size(), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2), in.flag()};
 }
 
 AttentionCoreArguments readAttentionCore(ArgumentReader& in) {
   return {in.operand(), in.operand(), in.operand(), in.optionalOperand(), in.optionalOperand(), in.optionalOperand(), in.optionalOperand(), in.optionalOperand(), in.optionalOperand(), in.operands(), in.operand(), in.flag(), in.size(), in.size(), in.choice<Written>(), in.choice<MaskFunction>(), in.flag(), in.scalar(), in.scalar()};
+}
+
+ByteProductCoreArguments readByteProductCore(ArgumentReader& in) {
+  return {in.operand(), in.optionalOperand(), in.size(), in.operands(), in.flag(), in.sizes(), in.flag(), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2)};
+}
+
+BlockProductCoreArguments readBlockProductCore(ArgumentReader& in) {
+  return {in.operand(), in.operands(), in.operands(), in.choice<WeightFormat>(), in.flag(), in.sizes(), in.flag(), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2)};
 }
 
 CastArguments readCast(ArgumentReader& in) {
@@ -111,11 +115,15 @@ NormArguments readNorm(ArgumentReader& in) {
 }
 
 PackArguments readPack(ArgumentReader& in) {
-  return {in.operand(), in.operand()};
+  return {in.operand(), in.operand(), in.choice<WeightFormat>()};
 }
 
 UnpackArguments readUnpack(ArgumentReader& in) {
-  return {in.operand(), in.operand()};
+  return {in.operand(), in.operand(), in.choice<WeightFormat>()};
+}
+
+QuantizeArguments readQuantize(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.operand(), in.choice<WeightFormat>()};
 }
 
 ReleasePagesArguments readReleasePages(ArgumentReader& in) {
@@ -126,8 +134,12 @@ MatmulArguments readMatmul(ArgumentReader& in) {
   return {readMatmulCore(in), in.optionalOperand(), in.operand()};
 }
 
-IntegerMatmulArguments readIntegerMatmul(ArgumentReader& in) {
-  return {readIntegerMatmulCore(in), in.operand()};
+ByteProductArguments readByteProduct(ArgumentReader& in) {
+  return {readByteProductCore(in), in.operand()};
+}
+
+BlockProductArguments readBlockProduct(ArgumentReader& in) {
+  return {readBlockProductCore(in), in.operand()};
 }
 
 ConvolutionArguments readConvolution(ArgumentReader& in) {
@@ -148,9 +160,10 @@ ResizeArguments readResize(ArgumentReader& in) {
 
 void runCore(const Call& call, Core which, Epilogue epilogue) {
   if (which == Core::matmul) return enterCore<readMatmulCore, core::matmul>(call, epilogue);
-  if (which == Core::integerMatmul) return enterCore<readIntegerMatmulCore, core::integerMatmul>(call, epilogue);
   if (which == Core::convolution) return enterCore<readConvolutionCore, core::convolution>(call, epilogue);
   if (which == Core::attention) return enterCore<readAttentionCore, core::attention>(call, epilogue);
+  if (which == Core::byteProduct) return enterCore<readByteProductCore, core::byteProduct>(call, epilogue);
+  if (which == Core::blockProduct) return enterCore<readBlockProductCore, core::blockProduct>(call, epilogue);
 }
 
 constexpr NamedKernel namedKernels[] = {
@@ -225,9 +238,11 @@ constexpr NamedKernel namedKernels[] = {
   {"norm", enterKernel<readNorm, kernel::norm>},
   {"pack", enterKernel<readPack, kernel::pack>},
   {"unpack", enterKernel<readUnpack, kernel::unpack>},
+  {"quantize", enterKernel<readQuantize, kernel::quantize>},
   {"releasePages", enterKernel<readReleasePages, kernel::releasePages>},
   {"matmul", enterKernel<readMatmul, kernel::matmul>},
-  {"integerMatmul", enterKernel<readIntegerMatmul, kernel::integerMatmul>},
+  {"byteProduct", enterKernel<readByteProduct, kernel::byteProduct>},
+  {"blockProduct", enterKernel<readBlockProduct, kernel::blockProduct>},
   {"convolution", enterKernel<readConvolution, kernel::convolution>},
   {"attention", enterKernel<readAttention, kernel::attention>},
   {"pool", enterKernel<readPool, kernel::pool>},
@@ -237,6 +252,6 @@ constexpr NamedKernel namedKernels[] = {
 }  // namespace
 
 // Constant data, so that no code of this instruction set runs before the CPU is known to have it.
-extern constexpr KernelSet kernelSet = {namedKernels, 78, runCore, panelWidth<float>};
+extern constexpr KernelSet kernelSet = {namedKernels, 80, runCore, panelWidth<float>};
 
 }  // namespace tf::TF_ISA

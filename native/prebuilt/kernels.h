@@ -71,13 +71,6 @@ struct MatmulCoreArguments {
   List<i64> columns;
 };
 
-struct IntegerMatmulCoreArguments {
-  const Operand& left;
-  const Operand& right;
-  bool packed;
-  i64 columns;
-};
-
 struct ConvolutionCoreArguments {
   const Operand& image;
   const Operand& weight;
@@ -114,6 +107,36 @@ struct AttentionCoreArguments {
   bool scoreFunction;
   double scale;
   double fill;
+};
+
+struct ByteProductCoreArguments {
+  const Operand& left;
+  const Operand* zeroPoint;
+  i64 fixedZeroPoint;
+  List<Operand> rights;
+  bool packed;
+  List<i64> columns;
+  bool image;
+  List<i64> lengths;
+  List<i64> taps;
+  List<i64> stride;
+  List<i64> padding;
+  List<i64> dilation;
+};
+
+struct BlockProductCoreArguments {
+  const Operand& left;
+  List<Operand> rights;
+  List<Operand> scales;
+  WeightFormat format;
+  bool packed;
+  List<i64> columns;
+  bool image;
+  List<i64> lengths;
+  List<i64> taps;
+  List<i64> stride;
+  List<i64> padding;
+  List<i64> dilation;
 };
 
 struct CastArguments {
@@ -253,11 +276,21 @@ struct NormArguments {
 struct PackArguments {
   const Operand& input;
   const Operand& output;
+  WeightFormat format;
 };
 
 struct UnpackArguments {
   const Operand& input;
   const Operand& output;
+  WeightFormat format;
+};
+
+struct QuantizeArguments {
+  const Operand& weight;
+  const Operand& scales;
+  const Operand& multipliers;
+  const Operand& levels;
+  WeightFormat format;
 };
 
 struct ReleasePagesArguments {
@@ -269,7 +302,11 @@ struct MatmulArguments : MatmulCoreArguments {
   const Operand& output;
 };
 
-struct IntegerMatmulArguments : IntegerMatmulCoreArguments {
+struct ByteProductArguments : ByteProductCoreArguments {
+  const Operand& output;
+};
+
+struct BlockProductArguments : BlockProductCoreArguments {
   const Operand& output;
 };
 
@@ -304,9 +341,10 @@ struct ResizeArguments {
 
 namespace core {
 void matmul(const Call&, const MatmulCoreArguments&, Epilogue);
-void integerMatmul(const Call&, const IntegerMatmulCoreArguments&, Epilogue);
 void convolution(const Call&, const ConvolutionCoreArguments&, Epilogue);
 void attention(const Call&, const AttentionCoreArguments&, Epilogue);
+void byteProduct(const Call&, const ByteProductCoreArguments&, Epilogue);
+void blockProduct(const Call&, const BlockProductCoreArguments&, Epilogue);
 }  // namespace core
 
 namespace kernel {
@@ -381,9 +419,11 @@ void softmax(const Call&, const SoftmaxArguments&);
 void norm(const Call&, const NormArguments&);
 void pack(const Call&, const PackArguments&);
 void unpack(const Call&, const UnpackArguments&);
+void quantize(const Call&, const QuantizeArguments&);
 void releasePages(const Call&, const ReleasePagesArguments&);
 void matmul(const Call&, const MatmulArguments&);
-void integerMatmul(const Call&, const IntegerMatmulArguments&);
+void byteProduct(const Call&, const ByteProductArguments&);
+void blockProduct(const Call&, const BlockProductArguments&);
 void convolution(const Call&, const ConvolutionArguments&);
 void attention(const Call&, const AttentionArguments&);
 void pool(const Call&, const PoolArguments&);

@@ -25,30 +25,20 @@ struct PatchAxis {
   i64 runs, runLength, sourceStep, outputStep, tapStep;
 };
 
-template <class T>
-class Patch {
+// Where the slots of a box's pixels are, in whatever unit `slotStep` has.
+class PatchLayout {
  public:
-  static i64 slotsFor(const Convolution& convolution, Box size) {
-    return size.images * PatchAxis(convolution.down, size.rows).slots() *
-           PatchAxis(convolution.across, size.columns).slots();
-  }
-
-  // Pixels that are a large power of two apart would fall into the same few sets of the cache.
-  static i64 slotLength(i64 channels) { return channels % 128 == 0 ? channels + 16 : channels; }
-
-  // A planar patch has a plane for each channel, so that an NCHW image needs no transposing.
-  Patch(const Convolution& convolution, Box size, i64 channels, bool planar, T* data)
-      : convolution_(convolution),
+  PatchLayout(const Window& down, const Window& across, Box size, i64 slotStep)
+      : windowDown_(down),
+        windowAcross_(across),
         size_(size),
-        down_(convolution.down, size.rows),
-        across_(convolution.across, size.columns),
-        planar_(planar),
-        slotStep_(planar ? 1 : slotLength(channels)),
-        lineStep_(across_.slots() * slotStep_),
-        channelStep_(planar ? size.images * down_.slots() * lineStep_ : 1),
-        data_(data) {}
+        down_(down, size.rows),
+        across_(across, size.columns),
+        slotStep_(slotStep),
+        lineStep_(across_.slots() * slotStep) {}
 
-  const T* data() const { return data_; }
+  i64 slotStep() const { return slotStep_; }
+  i64 length() const { return size_.images * down_.slots() * lineStep_; }
 
   void listOrigins(i32* origins) const {
     for (i64 image = 0; image < size_.images; image++) {
@@ -60,12 +50,12 @@ class Patch {
     }
   }
 
-  // For `count` levels of the weight's depth, from `first` on.
-  void listOffsets(i64 first, i64 count, i32* offsets) const {
-    const i64 height = convolution_.down.taps, width = convolution_.across.taps;
+  // For `count` levels of a depth of [channels, taps], from `first` on.
+  void listOffsets(i64 first, i64 count, i64 channelStep, i32* offsets) const {
+    const i64 height = windowDown_.taps, width = windowAcross_.taps;
     i64 channel = first / (height * width), y = first / width % height, x = first % width;
     for (i64 at = 0; at < count; at++) {
-      offsets[at] = i32(channel * channelStep_ + y * down_.tapStep * lineStep_ + x * across_.tapStep * slotStep_);
+      offsets[at] = i32(channel * channelStep + y * down_.tapStep * lineStep_ + x * across_.tapStep * slotStep_);
       if (++x < width) continue;
       x = 0;
       if (++y < height) continue;
@@ -74,58 +64,86 @@ class Patch {
     }
   }
 
-  void fill(Box corner, i64 firstChannel, i64 channels) const {
-    const Operand& image = convolution_.image;
-    T* line = data_;
-    for (i64 index = corner.images; index < corner.images + size_.images; index++) {
-      const T* plane =
-          reinterpret_cast<const T*>(image.data) + index * image.strides[0] + firstChannel * image.strides[3];
+  // Covers the patch of the box at `corner` with calls of pad(at, slots), for what lies outside of the image, and of
+  // copy(at, slots, firstPixel, step), for pixels of one line that are `step` apart.
+  template <class Pad, class Copy>
+  TF_INLINE void forEachRun(Box corner, i64 height, i64 width, Pad pad, Copy copy) const {
+    const auto coverLine = [&](i64 at, i64 image, i64 y) {
+      if (y < 0 || y >= height) return pad(at, across_.slots());
+      for (i64 run = 0; run < across_.runs; run++, at += across_.runLength * slotStep_) {
+        const i64 start = windowAcross_.start(corner.columns) + run * windowAcross_.dilation, step = across_.sourceStep;
+        const auto [begin, end] = stepsInside(start, step, across_.runLength, width);
+        if (begin > 0) pad(at, begin);
+        if (end < across_.runLength) pad(at + end * slotStep_, across_.runLength - end);
+        if (begin < end) copy(at + begin * slotStep_, end - begin, Box{image, y, start + begin * step}, step);
+      }
+    };
+    i64 line = 0;
+    for (i64 image = corner.images; image < corner.images + size_.images; image++) {
       for (i64 run = 0; run < down_.runs; run++) {
-        i64 y = convolution_.down.start(corner.rows) + run * convolution_.down.dilation;
-        for (i64 at = 0; at < down_.runLength; at++, y += down_.sourceStep, line += lineStep_) {
-          if (y < 0 || y >= image.shape[1])
-            clear(line, across_.slots(), channels);
-          else
-            fillLine(plane + y * image.strides[1], corner.columns, channels, line);
-        }
+        i64 y = windowDown_.start(corner.rows) + run * windowDown_.dilation;
+        for (i64 at = 0; at < down_.runLength; at++, y += down_.sourceStep, line += lineStep_)
+          coverLine(line, image, y);
       }
     }
   }
 
  private:
-  void clear(T* to, i64 slots, i64 channels) const {
-    if (slots == 0) return;
-    for (i64 plane = 0; plane < (planar_ ? channels : 1); plane++)
-      __builtin_memset(to + plane * channelStep_, 0, slots * slotStep_ * sizeof(T));
-  }
-
-  void fillLine(const T* source, i64 firstColumn, i64 channels, T* to) const {
-    const Operand& image = convolution_.image;
-    const i64 pixelStride = image.strides[2], channelStride = image.strides[3];
-    for (i64 run = 0; run < across_.runs; run++, to += across_.runLength * slotStep_) {
-      const i64 start = convolution_.across.start(firstColumn) + run * convolution_.across.dilation;
-      const auto [begin, end] = stepsInside(start, across_.sourceStep, across_.runLength, image.shape[2]);
-      clear(to, begin, channels);
-      clear(to + end * slotStep_, across_.runLength - end, channels);
-      if (begin == end) continue;
-      const T* from = source + (start + begin * across_.sourceStep) * pixelStride;
-      const i64 step = across_.sourceStep * pixelStride, count = end - begin;
-      T* const first = to + begin * slotStep_;
-      if (planar_) {
-        copyMatrix<T>({from, channelStride, step}, {first, channelStep_, 1}, channels, count);
-      } else if (channelStride == 1 && step == channels && slotStep_ == channels) {
-        __builtin_memcpy(first, from, count * channels * sizeof(T));
-      } else {
-        copyMatrix<T>({from, step, channelStride}, {first, slotStep_, 1}, count, channels);
-      }
-    }
-  }
-
-  const Convolution& convolution_;
+  const Window windowDown_, windowAcross_;
   const Box size_;
   const PatchAxis down_, across_;
+  const i64 slotStep_, lineStep_;
+};
+
+template <class T>
+class Patch {
+ public:
+  static i64 slotsFor(const Convolution& convolution, Box size) {
+    return PatchLayout(convolution.down, convolution.across, size, 1).length();
+  }
+
+  // Pixels that are a large power of two apart would fall into the same few sets of the cache.
+  static i64 slotLength(i64 channels) { return channels % 128 == 0 ? channels + 16 : channels; }
+
+  // A planar patch has a plane for each channel, so that an NCHW image needs no transposing.
+  Patch(const Convolution& convolution, Box size, i64 channels, bool planar, T* data)
+      : image_(convolution.image),
+        layout_(convolution.down, convolution.across, size, planar ? 1 : slotLength(channels)),
+        planar_(planar),
+        channelStep_(planar ? layout_.length() : 1),
+        data_(data) {}
+
+  const T* data() const { return data_; }
+  void listOrigins(i32* origins) const { layout_.listOrigins(origins); }
+  void listOffsets(i64 first, i64 count, i32* offsets) const {
+    layout_.listOffsets(first, count, channelStep_, offsets);
+  }
+
+  void fill(Box corner, i64 firstChannel, i64 channels) const {
+    const i64 *strides = image_.strides, slotStep = layout_.slotStep();
+    const auto clear = [&](i64 at, i64 slots) {
+      for (i64 plane = 0; plane < (planar_ ? channels : 1); plane++)
+        __builtin_memset(data_ + at + plane * channelStep_, 0, slots * slotStep * sizeof(T));
+    };
+    layout_.forEachRun(corner, image_.shape[1], image_.shape[2], clear, [&](i64 at, i64 count, Box first, i64 apart) {
+      const T* from = reinterpret_cast<const T*>(image_.data) + first.images * strides[0] + first.rows * strides[1] +
+                      first.columns * strides[2] + firstChannel * strides[3];
+      const i64 step = apart * strides[2];
+      if (planar_) {
+        copyMatrix<T>({from, strides[3], step}, {data_ + at, channelStep_, 1}, channels, count);
+      } else if (strides[3] == 1 && step == channels && slotStep == channels) {
+        __builtin_memcpy(data_ + at, from, count * channels * sizeof(T));
+      } else {
+        copyMatrix<T>({from, step, strides[3]}, {data_ + at, slotStep, 1}, count, channels);
+      }
+    });
+  }
+
+ private:
+  const Operand& image_;
+  const PatchLayout layout_;
   const bool planar_;
-  const i64 slotStep_, lineStep_, channelStep_;
+  const i64 channelStep_;
   T* const data_;
 };
 

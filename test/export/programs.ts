@@ -14,6 +14,10 @@ const [table, kernel, rowKernel, spread, vector, square] = [
   [3, 3],
 ].map((shape) => random(...shape));
 const levels = square.mul(20).to('int8');
+const roundedLayers = (['w8a8', 'w4a8'] as const).map((kind) =>
+  tf.nn.quantize(new tf.nn.Linear(square.size(1), 5), kind),
+);
+const roundedConvolution = tf.nn.quantize(new tf.nn.Conv2d(32, 3, 3, { stride: 2, padding: 1 }), 'w8a8');
 const image = (x: Tensor) => tf.stack([x, x.neg(), x.abs()]).unsqueeze(0);
 const features = (x: Tensor) => tf.stack([x, x.sin(), x.cos()], -1);
 const indices = (x: Tensor) => x.abs().mul(9).to('int64').clamp({ max: 63 });
@@ -229,6 +233,14 @@ export const programs: Record<string, (x: Tensor) => Tensor[]> = {
     x.matmul(x.transpose(0, 1)),
     features(x).linear(square, vector),
     features(x).quantizedLinear(levels, vector),
+    ...roundedLayers.map((layer) => layer.forward(features(x))),
+    roundedConvolution.forward(
+      features(x)
+        .unsqueeze(0)
+        .mean(3)
+        .unsqueeze(1)
+        .expand([1, 32, x.size(0), x.size(1)]),
+    ),
     tf.matmulInteger(features(x).sign().to('int8'), levels, { aZeroPoint: 1 }),
     tf.einsum('ij,kj->ik', [x, x]),
     tf.einsum('ii->i', [x.matmul(x.transpose(0, 1))]),

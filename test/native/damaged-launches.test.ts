@@ -15,7 +15,7 @@ const oddNumbers = [-(2 ** 53), -(2 ** 31), -1, 0, 1, 2, 3, 7, 50, 2 ** 31, 2 **
 const guardByte = 0xa5;
 
 const intricateKernels = new Set([
-  ...'matmul integerMatmul attention norm convolution pool resize'.split(' '),
+  ...'matmul byteProduct blockProduct attention norm convolution pool resize'.split(' '),
   ...'gather scatter embeddingBags sortedPositions fourier'.split(' '),
 ]);
 

@@ -6,6 +6,8 @@ import { constants, enums, pointwiseKernels } from '../../lib/program/abi.js';
 import type { Choice, PointwiseKernel } from '../../lib/program/abi.js';
 import { prebuilt } from '../../lib/program/arguments.js';
 import type { ArgumentsOf, KernelName } from '../../lib/program/arguments.js';
+import { packedShapeOf } from '../../lib/program/weight-formats.js';
+import type { WeightFormat } from '../../lib/program/weight-formats.js';
 import { PlanWriter } from '../../lib/runtime/plan.js';
 import { bytesPerElement, dtypes, isFloat } from '../../lib/support/dtype.js';
 import type { DType } from '../../lib/support/dtype.js';
@@ -197,14 +199,57 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
       return launchOf(kernel, { input: floats(a, b), weight, bias, output: floats(a, b), centred, eps: 1e-5 });
     }
     case 'pack':
-      return launchOf(kernel, { input: plain, output: packed });
+    case 'unpack': {
+      const format = pick(enums.WeightFormat);
+      const type = { panels: rightDType, int8: 'int8', int4: 'uint8' }[format] as DType;
+      const forms = [dense(type, b, c), dense(type, ...packedShapeOf(format, [b, c], panelWidth))];
+      const [input, output] = kernel === 'pack' ? forms : forms.toReversed();
+      return launchOf(kernel, { input, output, format });
+    }
     case 'releasePages':
       return launchOf(kernel, { bytes: dense('uint8', first ? 9000 : a) });
-    case 'unpack':
-      return launchOf(kernel, { input: packed, output: plain });
-    case 'integerMatmul': {
-      const [left, right] = [dense('uint8', a, b), dense('int8', ...(first ? packed : plain).shape)];
-      return launchOf(kernel, { left, right, packed: first, columns: c, output: dense('int32', a, c) });
+    case 'quantize': {
+      const blocks = 2 * Math.ceil(b / 32);
+      const levels = first ? dense('uint8', a, 16 * blocks) : dense('int8', a, 32 * blocks);
+      const parts = { scales: floats(a), multipliers: dense('int8', a, blocks), levels };
+      return launchOf(kernel, { weight: dense(weightDType, a, 2, b), ...parts, format: first ? 'int4' : 'int8' });
+    }
+    case 'byteProduct':
+    case 'blockProduct': {
+      const image = pick([false, true]);
+      const [taps, blocks] = [image ? [2, 3] : [1, 1], Math.ceil(b / 32) * (image ? 6 : 1)];
+      const shape = {
+        packed: first,
+        columns: [c, 3],
+        image,
+        lengths: [2, a],
+        taps,
+        stride: [1, 2],
+        padding: [1, 0],
+        dilation: [2, 1],
+      };
+      const rightsOf = (format: WeightFormat, type: DType, depth: number): Operand[] =>
+        shape.columns.map((columns) =>
+          dense(type, ...(first ? packedShapeOf(format, [depth, columns], panelWidth) : [depth, columns])),
+        );
+      const [input, output] = image
+        ? [
+            [2, 3, 4, b],
+            [2, 2, a, c + 3],
+          ]
+        : [
+            [a, b],
+            [a, c + 3],
+          ];
+      if (kernel === 'byteProduct') {
+        const zeroPoints = { zeroPoint: second ? dense('uint8') : undefined, fixedZeroPoint: 3 };
+        const operands = { left: dense('uint8', ...input), rights: rightsOf('int8', 'int8', image ? 32 * blocks : b) };
+        return launchOf(kernel, { ...shape, ...zeroPoints, ...operands, output: dense('int32', ...output) });
+      }
+      const rights = second ? rightsOf('int4', 'uint8', 16 * blocks) : rightsOf('int8', 'int8', 32 * blocks);
+      const scales = rightsOf('panels', pick(['int8', 'float32'] as const), blocks);
+      const format = second ? 'int4' : 'int8';
+      return launchOf(kernel, { ...shape, left: floats(...input), rights, scales, format, output: floats(...output) });
     }
     case 'matmul': {
       const factors = pick([false, false, true])

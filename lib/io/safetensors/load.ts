@@ -6,7 +6,7 @@ import { bytesPerElement } from '../../support/dtype.js';
 import { checkArity, checkDevice, checkFlag, checkOptions } from '../../tensor/arguments.js';
 import { tensorFromReader } from '../../tensor/from-data.js';
 import type { Device, Tensor } from '../../tensor/index.js';
-import { normaliseBools, tensorOver, whenComputed } from '../../tensor/raw-bytes.js';
+import { discard, normaliseBools, tensorOver, whenComputed } from '../../tensor/raw-bytes.js';
 import { readFully, withFile } from '../files.js';
 import { readHeader } from './header.js';
 import type { Entry } from './header.js';
@@ -22,7 +22,11 @@ interface Reading {
   readonly device: Device;
   readonly signal: AbortSignal | undefined;
   readonly mmap: Mapping;
+  readonly consume?: Consumer;
 }
+
+/** Sees each tensor before the next is read. If it returns true, it is done with the tensor, whose memory is then let go. */
+export type Consumer = (key: string, tensor: Tensor) => Promise<boolean>;
 
 /** What the user asked for, or a default: the tensors to map if a lease can guard them against changes of the file. */
 type Mapping = boolean | ((entry: Entry) => boolean);
@@ -47,12 +51,13 @@ function tryToMap(file: FileHandle, position: number, byteLength: number, needsL
   }
 }
 
-function readFile(path: string, { device, signal, mmap }: Reading): Promise<Map<string, Tensor>> {
+function readFile(path: string, { device, signal, mmap, consume }: Reading): Promise<Map<string, Tensor>> {
   return withFile(path, async (file, size) => {
     const { entries, dataStart } = await readHeader(path, file, size);
     const tensors = new Map<string, Tensor>();
     const add = async (key: string, tensor: Tensor): Promise<void> => {
       tensors.set(key, tensor);
+      if (await consume?.(key, tensor)) return discard(tensor);
       if (device === 'cpu') return;
       // Uploads that nobody awaits would fill the queue, and then block.
       await whenComputed(tensor);
@@ -85,9 +90,12 @@ function readFile(path: string, { device, signal, mmap }: Reading): Promise<Map<
 
 async function readShards(path: string, reading: Reading): Promise<Map<string, Tensor>> {
   const tensors = new Map<string, Tensor>();
+  const { consume } = reading;
   for (const [shard, keys] of await readShardIndex(path)) {
     const shardPath = join(dirname(path), shard);
-    const found = await readFile(shardPath, reading);
+    // A shard may also hold a tensor that the index takes from another.
+    const listed: Consumer = async (key, tensor) => keys.includes(key) && (await consume?.(key, tensor)) === true;
+    const found = await readFile(shardPath, { ...reading, consume: consume && listed });
     for (const key of keys) {
       const tensor = found.get(key);
       if (tensor === undefined) throw new Error(`${shardPath}: has no tensor "${key}", though ${path} says so`);
@@ -102,9 +110,12 @@ export async function readSafetensors(
   device: Device,
   signal?: AbortSignal,
   mmap: Mapping = false,
+  consume?: Consumer,
 ): Promise<Record<string, Tensor>> {
   // Unlike assignment, `fromEntries` makes `__proto__` a key like any other.
-  return Object.fromEntries(await (path.endsWith('.json') ? readShards : readFile)(path, { device, signal, mmap }));
+  return Object.fromEntries(
+    await (path.endsWith('.json') ? readShards : readFile)(path, { device, signal, mmap, consume }),
+  );
 }
 
 /** The tensors of a safetensors file, or of the shards that a `.json` index lists. */

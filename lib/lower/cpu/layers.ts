@@ -6,9 +6,10 @@ import { matmul } from '../../ir/primitives.js';
 import { matrixShape } from '../../ir/shape.js';
 import { plus, product, times } from '../../ir/size.js';
 import { knownEqual } from '../../ir/symbols.js';
+import { blockProduct } from '../../ops/block-product.js';
 import { convolution } from '../../ops/convolution.js';
 import { poweredDistances } from '../../ops/distances.js';
-import { byteMatmul } from '../../ops/integer-matmul.js';
+import { byteProduct } from '../../ops/integer-matmul.js';
 import { linear } from '../../ops/linear.js';
 import { layerNorm, rmsNorm, softmax } from '../../ops/norms.js';
 import type { NormAttrs } from '../../ops/norms.js';
@@ -88,7 +89,7 @@ export const layerRules: readonly CpuRule[] = [
     whenEager: (node) => allFloat32(node) && node.attrs.dims[0] === node.shape.length - 1,
   }),
   cpuRule(linear, planLinear, { whenEager: hasPlainBias }),
-  ...[matmul, convolution, scaledMatmul, byteMatmul].map((op) =>
+  ...[matmul, convolution, scaledMatmul, byteProduct, blockProduct].map((op) =>
     cpuRule<unknown>(op, planProduct, { whenEager: always, takesEmpty: op === matmul }),
   ),
 ];

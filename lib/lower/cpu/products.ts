@@ -1,57 +1,37 @@
 // The arguments of the cores that take an epilogue: matmuls and convolutions.
-import { contiguousLayout, reshapeLayout } from '../../ir/layout.js';
-import type { Layout } from '../../ir/layout.js';
+import { reshapeLayout } from '../../ir/layout.js';
 import { isOp } from '../../ir/node.js';
 import type { Node, NodeWith } from '../../ir/node.js';
-import { byteLengthOf, matrixShape } from '../../ir/shape.js';
+import { matrixShape } from '../../ir/shape.js';
 import { plus, product, times } from '../../ir/size.js';
 import type { Size } from '../../ir/size.js';
 import { hintOf, knownEqual } from '../../ir/symbols.js';
 import { fillsVectors } from '../../loops/access.js';
+import { blockProduct, weightsOf } from '../../ops/block-product.js';
+import type { BlockProductAttrs } from '../../ops/block-product.js';
 import { convolution } from '../../ops/convolution.js';
 import type { ConvolutionAttrs } from '../../ops/convolution.js';
-import { byteMatmul } from '../../ops/integer-matmul.js';
+import { byteOperands, byteProduct } from '../../ops/integer-matmul.js';
+import type { ByteProductAttrs } from '../../ops/integer-matmul.js';
 import { scaledMatmul } from '../../ops/quantized.js';
+import type { Window } from '../../ops/window.js';
 import { constants } from '../../program/abi.js';
-import type { CoreCall } from '../../program/arguments.js';
+import type { ArgumentsOf, CoreCall } from '../../program/arguments.js';
 import { placeIn } from '../../program/place.js';
 import type { Place } from '../../program/place.js';
 import type { Effort } from '../../program/program.js';
-import { isFloat, widened } from '../../support/dtype.js';
-import { maxTensorBytes } from '../../support/limits.js';
-
-function isConcrete(layout: Layout): layout is Layout<number> {
-  return [...layout.shape, ...layout.strides, layout.offset].every((size) => typeof size === 'number');
-}
-
-/** In elements. A few columns are padded to a whole panel, which for a long vector is many times its size. */
-const maxFreePadding = 1 << 18;
-
-/** The packed form of a right operand, if it is a fixed matrix in an input. */
-function packedPlace({ allocation: { dtype, input }, ...layout }: Place): Place | undefined {
-  const packs = widened(dtype) === 'float32' || dtype === 'int8';
-  if (input === undefined || !packs || layout.shape.length !== 2 || !isConcrete(layout)) return undefined;
-  const [depth, columns] = layout.shape;
-  const shape = [depth, Math.ceil(columns / constants.widestPanel) * constants.widestPanel];
-  const padding = product(shape) - product(layout.shape);
-  const wasteful = padding > Math.max(product(layout.shape), maxFreePadding);
-  if (wasteful || byteLengthOf({ shape, dtype }) > maxTensorBytes) return undefined;
-  return placeIn({ dtype, length: product(layout.shape), input, packedFrom: layout }, contiguousLayout(layout.shape));
-}
+import { bytesPerElement, isFloat } from '../../support/dtype.js';
+import { packedPlaces } from './packing.js';
 
 type Product = Exclude<CoreCall, { core: 'attention' }> & Effort;
 type Matmul = Extract<Product, { core: 'matmul' }>;
 
 export function matmulCore(left: Place, rights: readonly Place[], isWeight: (right: Place) => boolean): Matmul {
-  const packed = rights.flatMap((right) => {
-    const place = packedPlace(right);
-    return place !== undefined && isWeight(right) ? [place] : [];
-  });
-  const allPacked = packed.length === rights.length;
+  const packed = packedPlaces(rights, 'panels', isWeight);
   const columns = rights.map(({ shape }) => shape[shape.length - 1]);
   return {
     core: 'matmul',
-    args: { left, rights: allPacked ? packed : rights, scales: undefined, packed: allPacked, columns },
+    args: { left, rights: packed ?? rights, scales: undefined, packed: packed !== undefined, columns },
     // With few rows, reading the right operands is what takes the time.
     work: rights.reduce<Size>((total, { shape }) => plus(total, product(shape)), 0),
     multiplyAdds: times(product(left.shape), columns.reduce(plus)),
@@ -63,13 +43,55 @@ function scaledCore([left, right, scales]: readonly Place[]): Product {
   return { ...core, args: { ...core.args, scales } };
 }
 
-function integerCore([left, right]: readonly Place[], isWeight: (right: Place) => boolean): Product {
-  const {
-    args: { rights, packed, columns },
-    work,
-    multiplyAdds,
-  } = matmulCore(left, [right], isWeight);
-  return { core: 'integerMatmul', args: { left, right: rights[0], packed, columns: columns[0] }, work, multiplyAdds };
+/** A matrix is an image with a single line, under a window of one pixel. */
+const noWindow = { taps: [1, 1], stride: [1, 1], padding: [0, 0], dilation: [1, 1] };
+
+/** What the two integer cores have in common. `plain` are the right operands as they are stored. */
+function integerProduct(
+  { attrs, shape, sizes }: NodeWith<{ readonly window?: Window }>,
+  left: Place,
+  plain: readonly Place[],
+): Effort & {
+  args: Omit<ArgumentsOf<'byteProduct'>, 'zeroPoint' | 'fixedZeroPoint' | 'rights' | 'packed' | 'output'>;
+} {
+  const { taps, stride, padding, dilation } = attrs.window ?? noWindow;
+  const image = attrs.window !== undefined;
+  const columns = plain.map((right) => right.shape[right.shape.length - 1]);
+  return {
+    args: { left, columns, image, lengths: image ? sizes : [0, 0], taps, stride, padding, dilation },
+    work: plain.reduce<Size>((total, right) => plus(total, product(right.shape)), 0),
+    multiplyAdds: product([...shape, ...taps, left.shape[left.shape.length - 1]]),
+  };
+}
+
+function byteCore(
+  node: NodeWith<ByteProductAttrs>,
+  places: readonly Place[],
+  isWeight: (right: Place) => boolean,
+): Product {
+  const { left, rights, zeroPoint } = byteOperands(places, node.attrs);
+  const { args, work, multiplyAdds } = integerProduct(node, left, rights);
+  const packed = packedPlaces(rights, 'int8', isWeight);
+  const operands = {
+    zeroPoint,
+    fixedZeroPoint: node.attrs.zeroPoint ?? 0,
+    rights: packed ?? rights,
+    packed: packed !== undefined,
+  };
+  return { core: 'byteProduct', args: Object.assign(args, operands), work, multiplyAdds };
+}
+
+/** Only weights come in blocks, and a tied table is worth its second copy, so they are packed wherever they can be. */
+function blockCore(node: NodeWith<BlockProductAttrs>, places: readonly Place[]): Product {
+  const [{ format }, { levels, scales }] = [node.attrs, weightsOf(places)];
+  const { args, work, multiplyAdds } = integerProduct(node, places[0], levels);
+  const packedLevels = packedPlaces(levels, format, () => true);
+  const packedScales = packedPlaces(scales, 'panels', () => true);
+  const operands =
+    packedLevels && packedScales
+      ? { rights: packedLevels, scales: packedScales, packed: true, format }
+      : { rights: levels, scales, packed: false, format };
+  return { core: 'blockProduct', args: Object.assign(args, operands), work, multiplyAdds };
 }
 
 /** A pointwise convolution of an image whose pixels are the rows of a matrix is a plain matmul. */
@@ -91,8 +113,7 @@ function convolutionCore(
 ): Product {
   const matrix = asPixelMatrix(node, image);
   if (matrix !== undefined) return matmulCore(matrix, [weight], isWeight);
-  const form = packedPlace(weight);
-  const packed = form !== undefined && isWeight(weight) ? form : undefined;
+  const packed = packedPlaces([weight], 'panels', isWeight)?.[0];
   const [, rows, columns, outputs] = node.shape;
   const { taps, stride, padding, dilation, groups, winograd = false, transposed = false } = node.attrs;
   return {
@@ -125,15 +146,16 @@ export function productCore(
 ): Product {
   if (isOp(node, convolution)) return convolutionCore(node, node.inputs.map(placeOf), isWeight);
   if (node.op === scaledMatmul) return scaledCore(node.inputs.map(placeOf));
-  if (node.op === byteMatmul) return integerCore(node.inputs.map(placeOf), isWeight);
+  if (isOp(node, byteProduct)) return byteCore(node, node.inputs.map(placeOf), isWeight);
+  if (isOp(node, blockProduct)) return blockCore(node, node.inputs.map(placeOf));
   const [left, ...rights] = node.inputs.map(placeOf);
   return matmulCore(left, rights, isWeight);
 }
 
 /** The core cuts its columns at the start of each operand or group, and 64-bit ones in the middle of a vector. */
 export function hasAlignedBlocks(node: NodeWith<unknown>): boolean {
-  const widths = node.inputs.slice(1).map(({ shape }) => shape[shape.length - 1]);
-  if (node.dtype !== 'float32' || !widths.every(fillsVectors)) return false;
+  const widths = node.inputs.slice(1).flatMap(({ shape }) => shape.slice(-1));
+  if (bytesPerElement[node.dtype] !== 4 || !widths.every(fillsVectors)) return false;
   if (!isOp(node, convolution)) return true;
   const { groups, taps } = node.attrs;
   const depthwise =

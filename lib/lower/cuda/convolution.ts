@@ -56,13 +56,16 @@ function sumsOf(node: NodeWith<ConvolutionAttrs>, image: Node, weight: Node): No
   return build.reshape(build.matmul(build.asMatrix(rows), weight), shape);
 }
 
-export const lowerConvolutions = rule('lower-convolutions', (node: NodeWith<unknown>) => {
-  if (!isOp(node, convolution)) return undefined;
+export function lowerConvolution(node: NodeWith<ConvolutionAttrs>): Node {
   const { inputs, attrs, dtype } = node;
   const [image, weight] = [inputs[0], tapsFirst(build.cast(inputs[1], dtype), product(attrs.taps))];
   const sums = sumsOf(node, image, weight);
   return attrs.transposed ? makeNode(redoNaNs, [image, weight, sums], attrs) : sums;
-});
+}
+
+export const lowerConvolutions = rule('lower-convolutions', (node: NodeWith<unknown>) =>
+  isOp(node, convolution) ? lowerConvolution(node) : undefined,
+);
 
 /** `SlidImage` in native/cuda/device/convolution.h. */
 function slidImage({ attrs, shape, dtype }: NodeWith<ConvolutionAttrs>, image: Place, args: KernelArguments): string {

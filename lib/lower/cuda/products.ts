@@ -7,6 +7,8 @@ import { matmul } from '../../ir/primitives.js';
 import { byteLengthOf } from '../../ir/shape.js';
 import { product } from '../../ir/size.js';
 import { assumeLess, hintOf, knownEqual } from '../../ir/symbols.js';
+import { blockProduct, roundedBlocks, widenedWeights } from '../../ops/block-product.js';
+import { convolution } from '../../ops/convolution.js';
 import { scaledMatmul } from '../../ops/quantized.js';
 import { constantNodes } from '../../passes/constants.js';
 import { rule } from '../../passes/pass.js';
@@ -15,6 +17,7 @@ import { isHalf } from '../../support/dtype.js';
 import type { DType } from '../../support/dtype.js';
 import { blasOperands, blasProduct } from './blas.js';
 import type { BlasAttrs } from './blas.js';
+import { lowerConvolution } from './convolution.js';
 
 /** Small products are bound by their launches, which is worth a joined copy of their weights. */
 const maxJoinedBytes = 8 << 20;
@@ -130,6 +133,9 @@ function dequantised(levels: Node, scales: Node): Node {
 export const widenWeights = rule('widen-weights', (node: NodeWith<unknown>) => {
   if (node.op === scaledMatmul) return multiplyWidened(node.inputs[0], [dequantised(node.inputs[1], node.inputs[2])]);
   if (node.op === matmul) return blas(node.inputs[0], node.inputs.slice(1));
+  if (isOp(node, blockProduct) && node.attrs.window === undefined)
+    return multiplyWidened(roundedBlocks(node.inputs[0]), widenedWeights(node));
+  if (isOp(node, convolution)) return lowerConvolution(node);
   if (node.kind === 'matmul') return node.op.decompose?.(node);
   if (!isOp(node, blasProduct)) return undefined;
   const { left, rights, bias } = blasOperands(node.inputs, node.attrs);

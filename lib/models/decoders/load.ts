@@ -20,7 +20,7 @@ export interface GeneratorOptions extends HubOptions {
   maxBatchTokens?: number;
   /** The most calls that run at once, each with a cache. Further ones fail with a `QueueFullError`. The default is 64. */
   maxQueue?: number;
-  /** Keeps the weights of the linear layers in 8 bits. */
+  /** Converts the layers as they load, as `nn.quantize` does. */
   quantize?: Quantization;
   /** As for `loadEmbedder`: by default, the weights of a model from the hub are mapped, and those in a folder read. */
   mmap?: boolean;

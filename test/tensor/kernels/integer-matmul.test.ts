@@ -4,7 +4,7 @@ import type { MatmulIntegerOptions, Tensor } from '../../../lib/index.js';
 import { inputFor, runEager } from '../../../lib/backend/eager.js';
 import { makeGraph, rewrite } from '../../../lib/ir/graph.js';
 import { makeNode } from '../../../lib/ir/node.js';
-import { byteMatmul } from '../../../lib/ops/integer-matmul.js';
+import { byteProduct } from '../../../lib/ops/integer-matmul.js';
 import { decomposer } from '../../../lib/passes/decompose.js';
 import { range } from '../../../lib/support/collections.js';
 import { Tensor as TensorClass } from '../../../lib/tensor/tensor.js';
@@ -83,6 +83,32 @@ describe('matmulInteger', () => {
     });
   }
 
+  it('is exact where most values lie near the zero point, and some far from it', () => {
+    for (const [aZeroPoint, spread, weightSpread] of [
+      [0, 20, 127],
+      [131, 45, 60],
+      [255, 64, 20],
+      [100, 70, 128],
+    ]) {
+      const steps = noise([37, 200], 1)
+        .mul(spread)
+        .add(
+          noise([37, 200], 2)
+            .gt(0.99)
+            .mul(noise([37, 200], 3))
+            .mul(255),
+        );
+      const a = steps.add(aZeroPoint).clamp({ min: 0, max: 255 }).to('uint8');
+      check(a, noise([200, 50], 4).mul(weightSpread).to('int8'), { aZeroPoint });
+    }
+  });
+
+  it('is exact on either side of what 16 bits can sum', () => {
+    const levels = tensor(range(256), { dtype: 'uint8' }).unsqueeze(1).expand([256, 64]);
+    for (const weight of [-128, -33, -32, 16, 17, 31, 32, 45, 127])
+      for (const aZeroPoint of [0, 128, 255]) check(levels, full([64, 2], weight, { dtype: 'int8' }), { aZeroPoint });
+  });
+
   it('wraps sums that int32 cannot hold', () => {
     const [a, b] = [full([1, 70_000], 255, { dtype: 'uint8' }), full([70_000, 1], -128, { dtype: 'int8' })];
     assert.equal(matmulInteger(a, b).item(), (70_000 * 255 * -128) | 0);
@@ -100,16 +126,19 @@ describe('matmulInteger', () => {
   });
 
   it('has a definition for a backend with no kernel', () => {
-    const operands = [bytes([2, 5, 37], 'uint8'), bytes([2, 37, 21], 'int8', 2)];
+    const operands = [bytes([2, 5, 37], 'uint8'), bytes([2, 37, 21], 'int8', 2), bytes([], 'uint8', 3)];
     const views = operands.map((operand) => operand.materialise('eagerUse'));
     const inputs = views.map(inputFor);
     const graph = rewrite(
-      makeGraph(inputs, [makeNode(byteMatmul, inputs, undefined)]),
+      makeGraph(inputs, [makeNode(byteProduct, inputs, {})]),
       decomposer(() => false),
     );
-    assert.ok(graph.nodes.every(({ op }) => op !== byteMatmul));
+    assert.ok(graph.nodes.every(({ op }) => op !== byteProduct));
     const [result] = runEager(graph, views).outputs;
-    assertClose(new TensorClass(result, 'cpu', result), reference(operands[0], operands[1], {}));
+    assertClose(
+      new TensorClass(result, 'cpu', result),
+      reference(operands[0], operands[1], { aZeroPoint: operands[2] }),
+    );
   });
 
   it('names what does not fit', () => {

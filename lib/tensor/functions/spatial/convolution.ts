@@ -2,11 +2,12 @@ import * as plain from '../../../ops/convolution.js';
 import * as transposed from '../../../ops/transposed-convolution.js';
 import { checkLengths, reachOf } from '../../../ops/window.js';
 import { apply, applyRule, calledAs, checkTensor } from '../../apply.js';
-import { checkArity, checkChoice, checkInteger, checkOptions } from '../../arguments.js';
+import { checkArity, checkInteger, checkOptions } from '../../arguments.js';
 import { shapeOf } from '../../dimensions.js';
 import type { Tensor } from '../../tensor.js';
 import { checkPerAxis, unflattenLike, withBatch } from './axes.js';
 import type { PerAxis } from './axes.js';
+import { asPair, imageWindowOf, windowOf } from './window.js';
 
 export interface ConvOptions {
   stride?: PerAxis;
@@ -35,47 +36,13 @@ function operandsOf(op: string, input: Tensor, weight: Tensor, bias: Tensor | un
 
 /** With a number for each of the op's own axes. */
 function attrsOf(op: string, axes: number, weight: Tensor, options: ConvOptions | undefined): plain.Conv2dAttrs {
-  const {
-    stride = 1,
-    padding = 0,
-    dilation = 1,
-    groups = 1,
-  } = checkOptions(op, options, ['stride', 'padding', 'dilation', 'groups']);
-  const taps = shapeOfWeight(op, weight, axes, groups).slice(2);
-  const named = typeof padding === 'string' ? checkChoice(op, 'padding', padding, ['same', 'valid']) : undefined;
-  const before = checkPerAxis(op, 'padding', typeof padding === 'string' ? 0 : padding, axes, 0);
-  const attrs = {
-    taps,
-    stride: checkPerAxis(op, 'stride', stride, axes, 1),
-    padding: before,
-    paddingAfter: [...before],
-    dilation: checkPerAxis(op, 'dilation', dilation, axes, 1),
-    groups,
-  };
-  for (let axis = 0; named === 'same' && axis < axes; axis++) {
-    if (attrs.stride[axis] !== 1) throw new RangeError(`${op}: padding "same" takes no stride`);
-    const half = (reachOf(attrs, axis) - 1) / 2;
-    checkPerAxis(op, 'padding', Math.ceil(half), 1, 0);
-    [attrs.padding[axis], attrs.paddingAfter[axis]] = [Math.floor(half), Math.ceil(half)];
-  }
-  return attrs;
-}
-
-/** The numbers of the last two axes. A single axis is an image with one row, which has `forRow`. */
-function asPair(sizes: readonly number[], forRow: number): readonly number[] {
-  return sizes.length === 2 ? sizes : [forRow, ...sizes].slice(-2);
+  const checked = checkOptions(op, options, ['stride', 'padding', 'dilation', 'groups']);
+  const { groups = 1 } = checked;
+  return Object.assign(windowOf(op, shapeOfWeight(op, weight, axes, groups).slice(2), checked), { groups });
 }
 
 function convolveImages(op: string, operands: readonly Tensor[], asked: plain.Conv2dAttrs): Tensor {
-  const attrs = {
-    taps: asPair(asked.taps, 1),
-    stride: asPair(asked.stride, 1),
-    padding: asPair(asked.padding, 0),
-    paddingAfter: asPair(asked.paddingAfter, 0),
-    dilation: asPair(asked.dilation, 1),
-    groups: asked.groups,
-  };
-  plain.checkTaps(op, attrs.taps);
+  const attrs = Object.assign(imageWindowOf(op, asked), { groups: asked.groups });
   return applyRule(plain.convolutionRule, operands, attrs, [], op);
 }
 

@@ -1,0 +1,162 @@
+// Rounds a weight of [outputs, taps, channels] for the block product. Each row becomes `levels`, in the order [blocks
+// of channels, taps, a block's channels], a whole multiplier for each block, and one scale.
+//
+// It works on four lanes on every CPU, so that a model is the same wherever it was quantised.
+#include "kernels.h"
+#include "level_blocks.h"
+
+namespace tf::TF_ISA {
+namespace {
+
+using Four = Vector<float, 4>;
+constexpr int fours = blockLength / 4;
+constexpr float maxMultiplier = 127, leastStep = 0x1p-110f;
+
+TF_INLINE Four nearest(Four values) { return values + 0x1.8p23f - 0x1.8p23f; }
+TF_INLINE Four clamped(Four values, float low, float high) {
+  values = values > low ? values : splat<Four>(low);
+  return values < high ? values : splat<Four>(high);
+}
+
+struct Block {
+  Four values[fours];
+
+  // The value that is farthest from zero. NaN if any is not finite.
+  float extreme() const {
+    Four high = {}, low = {}, zeros = {};
+    for (const Four four : values) high = four > high ? four : high, low = four < low ? four : low, zeros += four * 0;
+    float found = 0;
+    for (int lane = 0; lane < 4; lane++) {
+      const float each = high[lane] > -low[lane] ? high[lane] : low[lane];
+      found = (__builtin_fabsf(each) > __builtin_fabsf(found) ? each : found) + zeros[lane];
+    }
+    return found;
+  }
+};
+
+template <int Bits>
+struct Rounding;
+
+// Within the bounds of `ShortDots`.
+template <>
+struct Rounding<8> {
+  static float idealStep(const Block& block) {
+    const float step = __builtin_fabsf(block.extreme()) / maxLevel + leastStep, inverse = 1 / step;
+    Four squares = {};
+    for (const Four four : block.values) squares += (four * inverse) * (four * inverse);
+    const float first = squares[0] + squares[1], second = squares[2] + squares[3];
+    const float growth = __builtin_sqrtf(first > second ? first : second) / maxHalfLength;
+    return growth > 1 ? step * growth : step;
+  }
+
+  static i8 round(const Block& block, float ideal, float scale, u8* levels) {
+    const i64 multiplier = smaller(i64(maxMultiplier), i64(ideal / scale) + 1);
+    const float inverse = 1 / (float(multiplier) * scale);
+    for (int at = 0; at < fours; at++) {
+      const auto whole = __builtin_convertvector(nearest(block.values[at] * inverse), Vector<i32, 4>);
+      for (int lane = 0; lane < 4; lane++) levels[4 * at + lane] = u8(whole[lane]);
+    }
+    return i8(multiplier);
+  }
+};
+
+// The levels run from -8 to 7, so the step takes the sign that gives the extreme value the longer side. Of several
+// steps near that, the one with the least squared error is kept, though it may clip.
+template <>
+struct Rounding<4> {
+  static float idealStep(const Block& block) { return block.extreme() / -8; }
+
+  static i8 round(const Block& block, float ideal, float scale, u8* levels) {
+    const Four tries[] = {{1, 0.88f, 0.91f, 0.94f}, {0.97f, 1.035f, 1.07f, 1.12f}};
+    float best = 1, leastError = __builtin_inff();
+    for (const Four factors : tries) {
+      const Four multipliers = nearest(clamped(factors * (ideal / scale), -maxMultiplier, maxMultiplier));
+      for (int lane = 0; lane < 4; lane++) {
+        const float multiplier = multipliers[lane] != 0 ? multipliers[lane] : ideal < 0 ? -1 : 1;
+        const float inverse = 1 / (multiplier * scale);
+        Four squares = {};
+        for (const Four four : block.values) {
+          const Four off = levelsOf(four * inverse) - four * inverse;
+          squares += off * off;
+        }
+        const float error = (squares[0] + squares[1] + squares[2] + squares[3]) * multiplier * multiplier;
+        if (error < leastError) best = multiplier, leastError = error;
+      }
+    }
+    for (int at = 0; at < fours; at++) {
+      const auto whole = __builtin_convertvector(levelsOf(block.values[at] * (1 / (best * scale))), Vector<i32, 4>) + 8;
+      levels[2 * at] = u8(whole[0] | whole[1] << 4), levels[2 * at + 1] = u8(whole[2] | whole[3] << 4);
+    }
+    return i8(best);
+  }
+
+ private:
+  static TF_INLINE Four levelsOf(Four steps) { return nearest(clamped(steps, -8, 7)); }
+};
+
+template <DType D>
+TF_INLINE Block loadBlock(const Operand& weight, i64 row, i64 index) {
+  const i64 taps = weight.shape[1], channel = index / taps * blockLength, stride = weight.strides[2];
+  const i64 count = smaller(blockLength, weight.shape[2] - channel);
+  const Stored<D>* from = reinterpret_cast<const Stored<D>*>(weight.data) + row * weight.strides[0] +
+                          index % taps * weight.strides[1] + channel * stride;
+  Stored<D> copy[blockLength];
+  if (stride != 1 || count < blockLength) {
+    for (i64 at = 0; at < blockLength; at++) copy[at] = at < count ? from[at * stride] : 0;
+    from = copy;
+  }
+  Block block;
+  for (int at = 0; at < blockLength; at += lanes) storeVector(block.values + at / 4, loadWeights<D>(from + at));
+  return block;
+}
+
+template <DType D, int Bits>
+void quantizeRow(const QuantizeArguments& args, i64 row) {
+  const i64 blocks = args.multipliers.shape[1];
+  u8* levels = reinterpret_cast<u8*>(args.levels.data) + row * args.levels.shape[1];
+  i8* multipliers = reinterpret_cast<i8*>(args.multipliers.data) + row * blocks;
+  float largest = leastStep;
+  for (i64 at = 0; at < blocks && largest == largest; at++) {
+    const float step = __builtin_fabsf(Rounding<Bits>::idealStep(loadBlock<D>(args.weight, row, at)));
+    largest = step <= largest ? largest : step;
+  }
+  // With 4 bits, a larger step than the ideal one may be the best.
+  const float scale = largest / (Bits == 4 ? maxMultiplier / 1.12f : maxMultiplier);
+  reinterpret_cast<float*>(args.scales.data)[row] = scale;
+  for (i64 at = 0; at < blocks; at++, levels += PanelLayout<Bits>::plainBytes) {
+    const Block block = scale == scale ? loadBlock<D>(args.weight, row, at) : Block{};
+    multipliers[at] =
+        Rounding<Bits>::round(block, Rounding<Bits>::idealStep(block), scale == scale ? scale : 1, levels);
+  }
+}
+
+template <int Bits>
+void quantizeRows(const Call& call, const QuantizeArguments& args) {
+  const Operand& weight = args.weight;
+  TF_REQUIRE(weight.rank == 3 && computeDType(weight.dtype) == DType::float32);
+  const i64 rows = weight.shape[0], blocks = ceilDiv(weight.shape[2], blockLength) * weight.shape[1];
+  const auto isRows = [&](const Operand& operand, DType dtype, i64 length) {
+    return operand.rank == 2 && operand.dtype == dtype && operand.shape[0] == rows && operand.shape[1] == length &&
+           isContiguous(operand);
+  };
+  TF_REQUIRE(isRows(args.multipliers, DType::int8, blocks));
+  const Operand& scales = args.scales;
+  TF_REQUIRE(scales.rank == 1 && scales.dtype == DType::float32 && scales.shape[0] == rows && isContiguous(scales));
+  TF_REQUIRE(isRows(args.levels, plainDType<Bits>, blocks * PanelLayout<Bits>::plainBytes));
+  withWeightDType(weight.dtype, [&](auto tag) {
+    if constexpr (decltype(tag)::dtype != DType::int8) {
+      parallelGrid(call, rows, 1, 16 * blockLength * blocks, [&](i64 first, i64 end, i64, i64) {
+        for (i64 row = first; row < end; row++) quantizeRow<decltype(tag)::dtype, Bits>(args, row);
+      });
+    }
+  });
+}
+
+}  // namespace
+
+void kernel::quantize(const Call& call, const QuantizeArguments& args) {
+  TF_REQUIRE(args.format == WeightFormat::int8 || args.format == WeightFormat::int4);
+  args.format == WeightFormat::int4 ? quantizeRows<4>(call, args) : quantizeRows<8>(call, args);
+}
+
+}  // namespace tf::TF_ISA
