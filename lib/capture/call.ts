@@ -72,6 +72,10 @@ export class Call implements Recorder, Owner {
     this.segment?.rename(origin);
   }
 
+  onSignal(signal: AbortSignal): void {
+    this.segment?.abortOn(signal);
+  }
+
   enlist(holder: TensorHolder): void {
     if (this.changed?.has(holder) !== true) (this.changed ??= new Map()).set(holder, holder.savepoint());
   }

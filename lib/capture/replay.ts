@@ -44,7 +44,7 @@ export function replayOp(step: Step, firstSlot: number, nodes: readonly Node[], 
   );
   const sizes = range(step.sizeCount, slot).map((sizeSlot) => substitution.size(sizeSlot));
   const node = outlined(makeNode(step.op, inputs, step.attrs, sizes));
-  node.origin = step.origin;
+  node.origin = step.origin ?? node.origin;
   return node;
 }
 

@@ -5,7 +5,7 @@ import type { Device } from '../backend/devices.js';
 import type { View } from '../execute/view.js';
 import type { Op, Origin } from '../ir/node.js';
 import type { TensorType } from '../ir/shape.js';
-import { attendToFailures } from '../runtime/queue.js';
+import { abortOn, attendToFailures, latestJob } from '../runtime/queue.js';
 import type { Demand, Operand, Recipe } from '../tensor/recorder.js';
 import { Tensor } from '../tensor/tensor.js';
 import type { TracedRun } from './diagnosis.js';
@@ -62,6 +62,7 @@ export class Segment implements Recipe {
   /** One for each step. Closing lets go of these and of the owner, so that an escape holds neither. */
   private tensors: Tensor[] = [];
   private graph: TracedGraph | undefined;
+  private signals: Set<AbortSignal> | undefined;
   private traced: TracedRun | undefined;
   /** The inputs, and what has been computed for escapes. */
   private values: (View | undefined)[] | undefined;
@@ -106,6 +107,17 @@ export class Segment implements Recipe {
 
   /** Ends the segment, and runs it as one graph. With `onlyCompile`, its tensors are left as `close` leaves them. */
   run(needed: readonly Tensor[], onlyCompile: boolean): void {
+    const earlier = latestJob();
+    this.runGraph(needed, onlyCompile);
+    this.signals?.forEach((signal) => abortOn(signal, earlier));
+  }
+
+  /** The signal stops its loops, whenever they run. */
+  abortOn(signal: AbortSignal): void {
+    (this.signals ??= new Set()).add(signal);
+  }
+
+  private runGraph(needed: readonly Tensor[], onlyCompile: boolean): void {
     const { tensors, store } = this;
     const owner = this.owner as Owner;
     this.close();
@@ -151,7 +163,9 @@ export class Segment implements Recipe {
     const values = (this.values ??= valuesOf(run.steps, run.inputs));
     this.graph?.noteEscape(position);
     if (values[position] === undefined) {
+      const earlier = latestJob();
       const { positions, outputs } = evaluate(run, values, [position], bytesForSiblings);
+      this.signals?.forEach((signal) => abortOn(signal, earlier));
       positions.forEach((computed, at) => (values[computed] = outputs[at]));
       // Other escapes may be computed from them after their tensors are disposed.
       for (const { storage } of outputs) storage.holders++;

@@ -81,7 +81,11 @@ export function vectorsOf(kernel: FusedKernel): Vectors {
     const packed = contiguous.filter(({ position }) => packMultiples(position, axis, lanes) !== undefined);
     if (ofLength === undefined || packed.length === 0) continue;
     const multiples = [...ofLength, ...packed.flatMap(({ position }) => packMultiples(position, axis, lanes) ?? [])];
-    return { lanes, multiples, inputs: packed.filter(({ allocation }) => allocation.input !== undefined) };
+    return {
+      lanes,
+      multiples,
+      inputs: packed.filter(({ allocation }) => allocation.input !== undefined || allocation.isWindow),
+    };
   }
   return noVectors;
 }

@@ -4,9 +4,11 @@ import type { Layout } from '../ir/layout.js';
 import { product } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
 import { evaluate } from '../ir/symbols.js';
+import { enums } from '../program/abi.js';
+import { blocksOf, isOpenEnded } from '../program/control.js';
 import type { Allocation } from '../program/place.js';
 import type { Body, Launch } from '../program/program.js';
-import { arenaBuffer, PlanWriter, prebuiltKernel } from '../runtime/plan.js';
+import { arenaBuffer, PlanWriter, prebuiltKernel, windowBuffer } from '../runtime/plan.js';
 import { getKnown } from '../support/collections.js';
 import { bytesPerElement } from '../support/dtype.js';
 import type { DType } from '../support/dtype.js';
@@ -56,6 +58,8 @@ export interface Plan {
   /** Where the slices of all updates start, in order. */
   readonly sliceStarts: readonly number[];
   readonly small: boolean;
+  /** It has a loop that may never end. */
+  readonly openEnded: boolean;
 }
 
 /** A word of the table that is `base + scale * size`. */
@@ -106,14 +110,30 @@ function lastWords({ length }: PlanWriter, sizes: readonly Size[]): SymbolicWord
 
 export function isSmall(launches: readonly Launch[], numbers: readonly number[]): boolean {
   let total = 0;
-  for (const { work, multiplyAdds = 0, points } of launches) {
+  let rounds = 1;
+  const outerRounds: number[] = [];
+  for (const { control, sizes, work, multiplyAdds = 0, points } of launches) {
+    if (control === 'loop') return false;
+    if (control === 'repeat') rounds = outerRounds.pop() ?? 1;
+    if (control === 'scan') {
+      outerRounds.push(rounds);
+      rounds *= evaluate(sizes[0], numbers);
+    }
     const operations = evaluate(work, numbers);
-    total +=
+    const simple =
       points === undefined ? operations : Math.max(evaluate(points, numbers), operations * workPerFusedOperation);
-    total += workPerLaunch + evaluate(multiplyAdds, numbers) * workPerMultiplyAdd;
+    total += rounds * (simple + workPerLaunch + evaluate(multiplyAdds, numbers) * workPerMultiplyAdd);
     if (total > smallWork) return false;
   }
   return true;
+}
+
+/** What a loop reads from before it is read again in the next round, so it lives to the loop's end. */
+function keepThroughLoops(launches: readonly Launch[], temporaries: readonly Temporary[]): void {
+  for (const { first, last } of blocksOf(launches)) {
+    if (launches[first].control === 'branch') continue;
+    for (const each of temporaries) if (each.first < first && each.last > first) each.last = Math.max(each.last, last);
+  }
 }
 
 /** If `words` is given, those that come from the program's sizes are added to it. */
@@ -157,8 +177,18 @@ export function bind(program: Body, numbers: readonly number[], linking = prebui
 
   const sources: Allocation[] = [];
   const inArena = new Map<Allocation, Temporary>();
-  launches.forEach(({ operands }, step) => {
-    for (const { allocation } of operands) {
+  let windows: Map<Allocation, Allocation> | undefined;
+  let steers = false;
+  launches.forEach(({ control, operands }, step) => {
+    steers ||= control !== undefined;
+    if (control === 'window') {
+      const [rows, window] = operands.map(({ allocation }) => allocation);
+      buffers.set(window, windowBuffer((windows ??= new Map()).size));
+      windows.set(window, windows.get(rows) ?? rows);
+    }
+    for (const operand of operands) {
+      // To use a window is to use the buffer under it.
+      const allocation = windows?.get(operand.allocation) ?? operand.allocation;
       if (buffers.has(allocation)) continue;
       const known = inArena.get(allocation);
       if (known !== undefined) known.last = step;
@@ -168,14 +198,16 @@ export function bind(program: Body, numbers: readonly number[], linking = prebui
     }
   });
   const temporaries = [...inArena.values()];
+  if (steers) keepThroughLoops(launches, temporaries);
   const arena = planArena(temporaries, linking.arenaAlignment);
   temporaries.forEach((temporary, index) => (temporary.offset = arena.offsets[index]));
 
   const writer = new PlanWriter(arena.bytes);
   const scalarPositions: { position: number; slot: number }[] = [];
-  for (const { kernel, operands, sizes: own, scalars, grid } of launches) {
+  for (const { kernel, control, operands, sizes: own, scalars, grid } of launches) {
     const sizes = grid ? [grid.blocks, grid.threads, ...own] : own;
-    writer.launch(linking.kernelId(kernel), operands.length, sizes.length, scalars.length);
+    const number = control === undefined ? linking.kernelId(kernel) : ~enums.Control.indexOf(control);
+    writer.launch(number, operands.length, sizes.length, scalars.length);
     for (const operand of operands) {
       const { allocation } = operand;
       const { packedFrom } = allocation;
@@ -210,5 +242,6 @@ export function bind(program: Body, numbers: readonly number[], linking = prebui
     updates,
     sliceStarts,
     small,
+    openEnded: steers && isOpenEnded(launches),
   };
 }

@@ -26,7 +26,7 @@ function noteSource({ job }: Storage, sources: Job[]): void {
 
 /** Queues one run. Its results can be used at once: whatever reads them is queued behind it, or waits. */
 export function execute(plan: Plan, inputs: readonly View[], numbers: readonly number[], options: RunOptions): View[] {
-  const { table, resultBytes, small, updates } = plan;
+  const { table, resultBytes, small, openEnded, updates } = plan;
   const { processor = host, pack, kept = false } = options;
   const { gpu } = processor;
   // oxlint-disable-next-line unicorn/no-new-array -- the argument is the length
@@ -62,7 +62,7 @@ export function execute(plan: Plan, inputs: readonly View[], numbers: readonly n
   if (gpu === undefined) noteAllocated(bytes);
   const job =
     resultBytes.length > 0
-      ? dispatcher.submit({ table, gpu, buffers, sources, small, bytes, olderBytes }, plan, numbers)
+      ? dispatcher.submit({ table, gpu, buffers, sources, small, openEnded, bytes, olderBytes }, plan, numbers)
       : undefined;
   const results = resultBytes.map((_, result) => new Storage(buffers[result], job));
   finishUpdates?.(results);

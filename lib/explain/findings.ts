@@ -2,6 +2,8 @@
 import type { Lowering } from '../backend/backend.js';
 import type { Graph } from '../ir/graph.js';
 import { originOf } from '../ir/node.js';
+import type { Node } from '../ir/node.js';
+import { regionsOf } from '../ir/region.js';
 import { getOrAdd } from '../support/collections.js';
 import type { GraphBreak } from '../capture/reasons.js';
 import { formatSite } from '../support/site.js';
@@ -29,8 +31,14 @@ export interface Findings {
   readonly fallbacks: readonly string[];
 }
 
-export function opsOf({ nodes }: Graph): string[] {
-  const origins = nodes.filter(({ kind }) => kind !== 'input' && kind !== 'scalar').map(originOf);
+function allNodesOf({ nodes }: Graph): Node[] {
+  return nodes.flatMap((node) => [node, ...regionsOf(node).flatMap(({ graph }) => allNodesOf(graph))]);
+}
+
+export function opsOf(graph: Graph): string[] {
+  const origins = allNodesOf(graph)
+    .filter(({ kind }) => kind !== 'input' && kind !== 'scalar')
+    .map(originOf);
   return [...new Set(origins)].map(({ label }) => label);
 }
 

@@ -107,6 +107,10 @@ export class Tracer implements Recorder, Recipe, SizeListener {
     if (generator === defaultGenerator && !this.isSeeded) this.draws.add(key);
   }
 
+  onSignal(): never {
+    this.refuse(`the loop at ${formatSite(callerSite())} takes a signal. Give that to data() of a result instead`);
+  }
+
   run(work: (args: Tensor[]) => unknown): Trace {
     const { device } = this.request;
     const args = this.request.types.map((type, at) => new Tensor(type, device, undefined, this, at));

@@ -8,7 +8,7 @@ import { Snapshot } from './hub/snapshot.js';
 import type { HubOptions } from './hub/snapshot.js';
 import { Config } from './json.js';
 import { readShardIndex } from './safetensors/shards.js';
-import { checkSignal } from './signal.js';
+import { checkSignal } from '../support/signal.js';
 
 export const hubOptionNames = ['revision', 'cacheDir', 'offline', 'onProgress', 'signal'] as const;
 

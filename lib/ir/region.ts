@@ -111,8 +111,6 @@ export function copyNodes(nodes: readonly Node[], copies: Map<Node, Node>): void
 
 export interface Outlined {
   readonly region: Region;
-  /** As they were traced. The second input of one is its source. */
-  readonly placeholders: readonly Node[];
   /** The nodes outside the region that its inputs after the parameters stand for. */
   readonly captured: readonly Node[];
 }
@@ -140,7 +138,7 @@ function outline(name: string, { parameters, results }: RegionEnds<Node>): Outli
     copies,
   );
   const outputs = results.map((result) => getKnown(copies, result));
-  return { region: new Region(makeGraph(inputs, outputs)), placeholders: parameters, captured };
+  return { region: new Region(makeGraph(inputs, outputs)), captured };
 }
 
 export interface OwnerDefinition<Attrs> {

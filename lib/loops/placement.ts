@@ -104,10 +104,12 @@ export class Placement {
   private readonly own = new Map<Node, Place>();
   private readonly addressed = new Map<Node, Place>();
 
-  /** `externalPlace` lets a tuned kernel choose its result's layout. */
-  *place(graph: Graph, externalPlace: (node: Node) => Place): Steps<void> {
+  /** `externalPlace` lets a tuned kernel choose its result's layout. A body's `inputs` have places already. */
+  *place(graph: Graph, externalPlace: (node: Node) => Place, inputs?: readonly Place[]): Steps<void> {
     const externals = graph.nodes.filter(isExternal);
-    graph.inputs.forEach((node, position) => this.own.set(node, inputPlace(node as NodeOf<'input'>, position)));
+    graph.inputs.forEach((node, position) =>
+      this.own.set(node, inputs?.[position] ?? inputPlace(node as NodeOf<'input'>, position)),
+    );
     for (const node of externals) this.own.set(node, externalPlace(node));
     for (const node of graph.nodes) if (node.kind === 'reduce' || node.kind === 'cat') this.store(node);
     yield;

@@ -164,9 +164,13 @@ function* kernelsOf(steps: readonly (Group | Node)[], needed: Set<Allocation>): 
   return kernels.reverse();
 }
 
-export function* schedule(graph: Graph, externalPlace: (node: Node) => Place): Steps<Schedule> {
+export function* schedule(
+  graph: Graph,
+  externalPlace: (node: Node) => Place,
+  inputs?: readonly Place[],
+): Steps<Schedule> {
   const placement = new Placement();
-  yield* placement.place(graph, externalPlace);
+  yield* placement.place(graph, externalPlace, inputs);
   const scheduler = new Scheduler(placement);
   const readOutsideLoops = [...graph.outputs];
   for (const node of graph.nodes) {

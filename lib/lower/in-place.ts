@@ -12,7 +12,7 @@ type Buffer = Allocation | number;
 
 const bufferOf = ({ allocation }: Place): Buffer => allocation.input ?? allocation;
 
-function isWhole(place: Place): boolean {
+export function isWhole(place: Place): boolean {
   return place.offset === 0 && isContiguous(place) && knownEqual(product(place.shape), place.allocation.length);
 }
 
@@ -29,6 +29,7 @@ function lastUsesIn(launches: readonly Launch[]): Map<Buffer, number> {
 
 /** Moves the update that these launches start with, and what needs it, behind all that reads the old value. */
 function postponed(launches: readonly Launch[]): Launch[] | undefined {
+  if (launches.some(({ control }) => control !== undefined)) return undefined;
   const [old, updated] = launches[0].operands.map(bufferOf);
   const unready = new Set([updated]);
   const first: Launch[] = [];

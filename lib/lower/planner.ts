@@ -18,6 +18,8 @@ export function scalarOf(node: Node): Scalar {
 export abstract class Planner {
   readonly launches: Launch[] = [];
   readonly places = new Map<Node, Place>();
+  /** Whether its kernels can write a result at any address, and not only at that of a new buffer. */
+  abstract readonly writesUnaligned: boolean;
 
   /** Generates the kernel, and adds its launches. */
   abstract addFused(kernel: FusedKernel, placement: Placement): void;

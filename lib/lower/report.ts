@@ -2,6 +2,7 @@
 import { originOf } from '../ir/node.js';
 import { formatShape, formatType } from '../ir/shape.js';
 import type { ExternalKernel, FusedKernel } from '../loops/schedule.js';
+import { isControl, resultTypes } from '../ops/control.js';
 import { log } from '../support/log.js';
 
 export interface KernelReport {
@@ -13,8 +14,11 @@ export interface KernelReport {
 }
 
 export function reportOf(kernel: FusedKernel | ExternalKernel, name: string): KernelReport {
-  if (kernel.kind === 'external')
-    return { name, ops: [originOf(kernel.node).label], description: formatType(kernel.node) };
+  if (kernel.kind === 'external') {
+    const { node } = kernel;
+    const types = isControl(node) ? resultTypes(node) : [node];
+    return { name, ops: [originOf(node).label], description: types.map(formatType).join(', ') };
+  }
   const { domain, tiled, matmul, ops } = kernel;
   const loops = formatShape([domain.outer, domain.reduced, domain.inner].filter((size) => size !== 1));
   const walk = tiled ? 'tiles over' : domain.reduced === 1 ? 'loop over' : 'reduction over';

@@ -1,6 +1,6 @@
 // What stands between a model's callers and its compiled code, for as long as the model lives.
 import type { CompileStats } from '../capture/index.js';
-import { checkSignal, untilAborted } from '../io/signal.js';
+import { checkSignal, untilAborted } from '../support/signal.js';
 import { Scheduler } from '../serving/scheduler.js';
 import type { Batching, CallInputs, QueueStats } from '../serving/scheduler.js';
 import type { Device } from '../tensor/index.js';

@@ -1,5 +1,5 @@
-import { untilAborted } from '../io/signal.js';
-import { onAbort } from '../serving/abort.js';
+import { untilAborted } from '../support/signal.js';
+import { onAbort } from '../support/abort.js';
 import { QueueFullError } from '../serving/scheduler.js';
 import type { QueueStats } from '../serving/scheduler.js';
 import { currentObservers, runDetached } from '../support/observers.js';

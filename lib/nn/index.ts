@@ -14,3 +14,5 @@ export { LayerNorm, RMSNorm } from './norms.js';
 export { quantize } from './quantize.js';
 export type { Quantization } from './quantize.js';
 export type { LoadStateOptions, LoadStateResult } from './state.js';
+export { GRU, LSTM, RNN } from './recurrent.js';
+export type { LSTMOptions, RecurrentOptions, RNNOptions, SequenceOptions } from './recurrent.js';

@@ -8,6 +8,8 @@ export interface TimedLaunch {
   readonly ops: readonly string[];
   /** Which of the call's runs it belongs to. A run is one graph, or one eager op. */
   readonly run: number;
+  /** How often it ran, which is more than once in a loop. The figures below are of all those together. */
+  readonly rounds: number;
   /** From the start of the first run. */
   readonly startMs: number;
   readonly ms: number;
@@ -27,7 +29,7 @@ export interface ProfiledKernel {
 
 const maxOpsWidth = 70;
 
-function sum(launches: readonly TimedLaunch[], field: 'ms' | 'flops' | 'bytes'): number {
+function sum(launches: readonly TimedLaunch[], field: 'rounds' | 'ms' | 'flops' | 'bytes'): number {
   return launches.reduce((total, launch) => total + launch[field], 0);
 }
 
@@ -37,7 +39,7 @@ function summarise(launches: readonly TimedLaunch[]): ProfiledKernel {
   return {
     name,
     ops,
-    launches: launches.length,
+    launches: sum(launches, 'rounds'),
     ms,
     gflopPerSecond: billionsPerSecond(sum(launches, 'flops')),
     gbPerSecond: billionsPerSecond(sum(launches, 'bytes')),

@@ -31,7 +31,7 @@ class Stopwatch implements Wrapper {
 
   submit(submission: Submission, plan: Plan, numbers: readonly number[]): Job | undefined {
     if (!currentObservers().includes(this)) return this.inner.submit(submission, plan, numbers);
-    const times = submission.times ?? new Float64Array(plan.launches.length + 1);
+    const times = submission.times ?? new Float64Array(2 * plan.launches.length + 1);
     const job = this.inner.submit({ ...submission, times }, plan, numbers);
     this.runs.push({ plan, numbers: [...numbers], times, job });
     return job;
@@ -54,9 +54,13 @@ class Stopwatch implements Wrapper {
 }
 
 function launchesOf({ plan, numbers, times }: Run, run: number, origin: number): TimedLaunch[] {
-  return plan.launches.map((launch, step) => {
+  return plan.launches.flatMap((launch, step) => {
+    const rounds = times[plan.launches.length + 1 + step];
+    if (rounds === 0 || launch.control !== undefined) return [];
     const [startMs, ms] = [times[step] - origin, times[step + 1] - times[step]];
-    return { name: kernelNameOf(launch), ops: launch.ops ?? [], run, startMs, ms, ...costOf(launch, numbers) };
+    const { flops, bytes } = costOf(launch, numbers);
+    const name = kernelNameOf(launch);
+    return { name, ops: launch.ops ?? [], run, rounds, startMs, ms, flops: rounds * flops, bytes: rounds * bytes };
   });
 }
 

@@ -1,7 +1,7 @@
 import { compile } from '../capture/index.js';
 import type { CompileStats } from '../capture/index.js';
 import { precompile } from '../capture/precompile.js';
-import { checkSignal, untilAborted } from '../io/signal.js';
+import { checkSignal, untilAborted } from '../support/signal.js';
 import { messageOf } from '../support/describe.js';
 import { isHalf } from '../support/dtype.js';
 import { checkArity, checkOptions } from '../tensor/arguments.js';

@@ -65,3 +65,9 @@ export function* runPassInSteps(before: Graph, pass: Pass, counts: PassCounts): 
     throw new Error(`pass ${pass.name}: ${messageOf(error)}`, { cause: error });
   }
 }
+
+export function* runPasses(before: Graph, passes: readonly Pass[], counts: PassCounts): Steps<Graph> {
+  let graph = before;
+  for (const pass of passes) graph = yield* runPassInSteps(graph, pass, counts);
+  return graph;
+}

@@ -7,11 +7,12 @@ import { batchBags } from './batch/batch-bags.js';
 import { batchSiblings } from './batch/batch-siblings.js';
 import { joinProjections } from './batch/join-projections.js';
 import { isBatchedWhole } from './batch/rules.js';
+import { optimiseBodies } from './bodies.js';
 import { decomposer } from './decompose.js';
 import { dotProducts } from './dot-products.js';
 import { groupHeads } from './group-heads.js';
 import { narrowRows } from './narrow-rows.js';
-import { rule, runPassInSteps } from './pass.js';
+import { rule, runPasses, runPassInSteps } from './pass.js';
 import type { Pass, PassCounts } from './pass.js';
 import { splitPrepare } from './prepare.js';
 import type { Split } from './prepare.js';
@@ -74,22 +75,15 @@ function checkSkipped(skipped: readonly string[], stages: readonly Stage[]): str
   return skipped.filter((name) => names.has(name));
 }
 
-/**
- * From a traced graph to one of primitives and of the composites that `hasKernel` accepts. The passes `ofDevice` come
- * last, but before the work on weights is split off.
- */
-export function* optimise(
-  traced: Graph,
-  hasKernel: (node: Node) => boolean,
-  skippedNames: readonly string[] = [],
-  ofDevice: readonly Pass[] = [],
-): Steps<Split & { counts: PassCounts }> {
-  const stages = stagesFor(hasKernel);
-  const skipped = checkSkipped(skippedNames, stages);
-  const counts: PassCounts = {};
+function* runStages(
+  given: Graph,
+  stages: readonly Stage[],
+  skipped: readonly string[],
+  counts: PassCounts,
+): Steps<Graph> {
   // The passes that have found nothing to do in the graph as it is now.
   const idle = new Set<Pass>();
-  let graph = traced;
+  let graph = given;
   for (const stage of stages) {
     const passes = [stage].flat().filter(({ name }) => !skipped.includes(name));
     for (let rounds = Array.isArray(stage) ? maxRounds : 1; rounds > 0; rounds--) {
@@ -105,8 +99,29 @@ export function* optimise(
       if (graph === before) break;
     }
   }
-  for (const pass of ofDevice) graph = yield* runPassInSteps(graph, pass, counts);
-  if (skipped.includes(prepareName)) return { main: graph, preparations: [], counts };
+  return graph;
+}
+
+/**
+ * From a traced graph to one of primitives and of the composites that `hasKernel` accepts. The passes `ofDevice` come
+ * last, but before the work on weights is split off.
+ */
+export function* optimise(
+  traced: Graph,
+  hasKernel: (node: Node) => boolean,
+  skippedNames: readonly string[] = [],
+  ofDevice: readonly Pass[] = [],
+): Steps<Split & { counts: PassCounts }> {
+  const stages = stagesFor(hasKernel);
+  const skipped = checkSkipped(skippedNames, stages);
+  const counts: PassCounts = {};
+  const prepares = !skipped.includes(prepareName);
+  function* runAll(given: Graph): Steps<Graph> {
+    const graph = yield* runPasses(yield* runStages(given, stages, skipped, counts), ofDevice, counts);
+    return yield* optimiseBodies(graph, runAll, prepares);
+  }
+  const graph = yield* runAll(traced);
+  if (!prepares) return { main: graph, preparations: [], counts };
   const split = yield* splitPrepare(graph);
   yield* verifyInSteps(split.main, traced);
   return { ...split, counts: { ...counts, [prepareName]: split.preparations.length } };

@@ -34,6 +34,8 @@ export const enums = {
   WeightFormat: weightFormatNames,
   /** A GPU's launches that need no module. They take a plan's first kernel numbers. */
   BuiltIn: ['cublasLt', 'memcpy', 'memset'],
+  /** The steps that steer a plan, as lib/program/control.ts describes them. Their kernel numbers go down from -1. */
+  Control: ['branch', 'otherwise', 'endBranch', 'loop', 'exitUnless', 'scan', 'window', 'repeat'],
 } as const;
 
 export type EnumName = keyof typeof enums;

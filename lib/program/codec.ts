@@ -19,7 +19,7 @@ type TermData = readonly [coefficient: number, ...factors: AtomData[]];
 type PlaceData = readonly [buffer: number, offset: SizeData, shape: SizeData[], strides: SizeData[]];
 type BufferData = Omit<Allocation, 'length'> & { readonly length: SizeData };
 
-interface LaunchData extends Pick<Launch, 'kernel' | 'core' | 'ops' | 'updates'> {
+interface LaunchData extends Pick<Launch, 'kernel' | 'core' | 'control' | 'ops' | 'updates'> {
   readonly operands: readonly PlaceData[];
   readonly sizes: readonly SizeData[];
   readonly scalars: readonly (Scalar | string)[];

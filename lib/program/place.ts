@@ -14,6 +14,8 @@ export interface Allocation {
   readonly length: Size;
   /** The position of the graph input that it is. */
   readonly input?: number;
+  /** It has no memory of its own: a `window` step points it at a row of another buffer. */
+  readonly isWindow?: boolean;
   /** The input is expected to be the same in later runs. */
   readonly constant?: boolean;
   /** It is not the input itself, but the packed form of this matrix in it. Its place has the matrix's shape. */

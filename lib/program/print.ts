@@ -6,6 +6,7 @@ import { getOrAdd } from '../support/collections.js';
 import { cores, signatures } from './abi.js';
 import { nameArguments } from './arguments.js';
 import type { KernelName } from './arguments.js';
+import { closesBlock, opensBlock } from './control.js';
 import type { Allocation, Place } from './place.js';
 import type { Launch, Program } from './program.js';
 
@@ -28,6 +29,13 @@ export function printProgram({ guards, preparations, launches, outputs, updates 
     const [from, by] = [offset === 0 ? '' : ` from ${String(offset)}`, isDense ? '' : ` by ${formatShape(strides)}`];
     return `${nameOf(allocation)}: ${allocation.dtype}${formatShape(shape)}${from}${by}`;
   };
+  let depth = 0;
+  const indented = (launch: Launch): string => {
+    if (closesBlock(launch)) depth--;
+    const indent = '  '.repeat(launch.control === 'otherwise' ? depth - 1 : depth);
+    if (opensBlock(launch)) depth++;
+    return indent + formatLaunch(launch);
+  };
   const formatLaunch = (launch: Launch): string => {
     const { kernel, core, operands, sizes, scalars, grid, onlyIf, ops } = launch;
     const printed = {
@@ -35,7 +43,7 @@ export function printProgram({ guards, preparations, launches, outputs, updates 
       sizes: sizes.map(String),
       scalars: scalars.map(formatScalar),
     };
-    const signature = core ? cores[core] : signatures[kernel as KernelName];
+    const signature = core ? cores[core] : launch.control ? undefined : signatures[kernel as KernelName];
     const named = signature ? nameArguments(signature, printed) : [];
     const all = [...(core ? [`${core}(${named.join(', ')})`] : named), ...Object.values(printed).flat()];
     const blocks = grid ? `<<<${String(grid.blocks)}, ${grid.threads}>>>` : '';
@@ -49,7 +57,7 @@ export function printProgram({ guards, preparations, launches, outputs, updates 
       ({ program, inputs }) =>
         `prepare from ${inputs.map((input) => `in${input}`).join(', ')} with ${program.launches.map(kernelNameOf).join(', ')}`,
     ),
-    ...launches.map(formatLaunch),
+    ...launches.map(indented),
     ...updates.map(({ copy }) => `update ${copy.operands.map(({ allocation }) => nameOf(allocation)).join(' as ')}`),
     `return ${outputs.map(formatPlace).join(', ')}`,
   ].join('\n');

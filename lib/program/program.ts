@@ -27,6 +27,8 @@ export interface Launch extends FlatArguments, Effort {
   readonly kernel: string | number;
   /** The prebuilt loop that a generated kernel is the epilogue of. Its arguments come first. */
   readonly core?: Choice<'Core'>;
+  /** It is no kernel's launch, but a step that steers those around it. */
+  readonly control?: Choice<'Control'>;
   readonly grid?: Grid;
   /** How often a generated loop's body runs. */
   readonly points?: Size;

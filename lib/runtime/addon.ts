@@ -33,14 +33,18 @@ export interface Engine {
   readonly threads: number;
   /**
    * Queues a plan as the next job. `buffers` is held until it has finished. A small one may run at once. `times` gets
-   * the clock, in milliseconds, at the run's start and after each launch.
+   * the clock, in milliseconds, at the run's start and after each launch. A launch that runs many times counts as
+   * one that takes their sum. If `times` has room, how often each launch ran follows.
    */
   submit(table: Float64Array, buffers: readonly Uint8Array[], small: boolean, times?: Float64Array): Progress;
   /** Likewise on a GPU. Each of `parts` is three numbers: a block, an offset and a length. The last is the arena. */
   runOnGpu(gpu: NativeGpu, table: Float64Array, parts: Float64Array, times?: Float64Array): Progress;
   transfer(gpu: NativeGpu, toDevice: boolean, part: Float64Array, host: Uint8Array): Progress;
   poll(): Progress;
-  wait(job: number): void;
+  /** Gives false if it has stopped waiting early, behind a loop that may never end, so that a worker can be ended. */
+  wait(job: number): boolean;
+  /** The loops of the jobs from `first` to `last` that have no count stop at their next round, and fail their jobs. */
+  abort(first: number, last: number): void;
   /** Has the listener called once the job has finished. */
   notifyAt(job: number): void;
   /** Whether the process stays alive for the listener. */

@@ -22,6 +22,12 @@ export class Job {
   whole: Job = this;
   /** Neither it nor its sources can meet an error in the data. */
   isSafe = false;
+  /** It has a loop that may never end. */
+  isOpenEnded = false;
+  /** Set once its loops, or those of a job behind its inputs, have been told to stop. */
+  aborted: { readonly reason: unknown } | undefined = undefined;
+  /** Each takes it off a signal. */
+  listeners: (() => void)[] | undefined = undefined;
   waiters: (() => void)[] | undefined = undefined;
 
   constructor(

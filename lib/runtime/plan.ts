@@ -5,6 +5,11 @@ import { native } from './addon.js';
 /** In place of a buffer's number: the queue's working memory. */
 export const arenaBuffer = -1;
 
+/** Likewise: a scan's window, by its position among those of the plan. */
+export function windowBuffer(position: number): number {
+  return arenaBuffer - 1 - position;
+}
+
 let prebuiltIds: ReadonlyMap<string, number> | undefined;
 
 export function prebuiltKernel(name: string): number {

@@ -1,4 +1,5 @@
 // The JavaScript side of the in-order queue: which jobs are pending, and who waits for them.
+import { onAbort } from '../support/abort.js';
 import { errorOf, faultKinds } from '../support/fault.js';
 import { native, watch } from './addon.js';
 import type { Progress } from './addon.js';
@@ -40,7 +41,15 @@ function settle(progress: Progress): void {
   if (typeof progress !== 'number') {
     for (const { job, fault, value, limit, message } of progress.failures) {
       const failed = pending.get(job);
-      if (failed) failed.ownFault = { kind: faultKinds[fault], value, limit, message, site: failed.site };
+      if (failed === undefined) continue;
+      failed.ownFault = {
+        kind: faultKinds[fault],
+        value,
+        limit,
+        message,
+        reason: failed.aborted?.reason,
+        site: failed.site,
+      };
     }
   }
   const finished = typeof progress === 'number' ? progress : progress.finished;
@@ -48,6 +57,7 @@ function settle(progress: Progress): void {
     const job = pending.get(++settled);
     if (job === undefined) continue;
     pending.delete(settled);
+    if (job.listeners !== undefined) for (const stopListening of job.listeners.splice(0)) stopListening();
     queuedBytes -= job.bytes + job.olderBytes;
     if (job.id > lastAwaited) unawaitedBytes -= job.bytes;
     if (job.waiters !== undefined) awaitedJobs--;
@@ -122,7 +132,7 @@ export function attachDiagnosis(job: Job, diagnosis: Diagnosis, parts: readonly 
 
 function waitUntil(id: number): void {
   const { engine } = native();
-  engine.wait(id);
+  while (!engine.wait(id));
   settle(engine.poll());
 }
 
@@ -134,6 +144,7 @@ export interface Charge {
   readonly bytes: number;
   /** Other inputs that no job has read before. They are likely to be weights, which are held anyway. */
   readonly olderBytes: number;
+  readonly openEnded?: boolean;
 }
 
 export interface Submission extends Charge {
@@ -166,14 +177,53 @@ export function makeRoom(): void {
   while (settled < submitted && isFull()) waitUntil(settled + 1);
 }
 
+/** What an aborted job leaves is garbage, on which another loop might never end. */
+function followAborts(job: Job): void {
+  for (const { whole } of job.sources) job.aborted ??= whole.aborted;
+  if (job.aborted !== undefined && job.isOpenEnded) native().engine.abort(job.id, job.id);
+}
+
+/** Stops the loops that may never end, in these jobs and in those that take their results. */
+function abort(jobs: Iterable<Job>, reason: unknown): void {
+  settle(native().engine.poll());
+  for (const job of jobs) if (job.isOpenEnded && pending.has(job.id)) job.aborted ??= { reason };
+  for (const job of pending.values()) followAborts(job);
+}
+
+/** The same for every loop that the job waits for, and its own. */
+export function abortLoopsBehind(job: Job | undefined, reason: unknown): void {
+  const reached = new Set(job && [job.whole]);
+  for (const { sources } of reached) for (const { whole } of sources) reached.add(whole);
+  abort(reached, reason);
+}
+
+/** The signal stops the loops of the jobs that have been queued since `earlier` was the latest. */
+export function abortOn(signal: AbortSignal, earlier: number): void {
+  for (let id = earlier + 1; id <= submitted; id++) {
+    const job = pending.get(id);
+    if (job?.isOpenEnded !== true) continue;
+    const stop = (): void => abort([job], signal.reason);
+    if (signal.aborted) stop();
+    else (job.listeners ??= []).push(onAbort(signal, stop));
+  }
+}
+
+/** For a process that is exiting. */
+export function endAll(): void {
+  native().engine.abort(settled + 1, submitted);
+  waitForAll();
+}
+
 /** Comes after, with the addon's answer. */
-export function noteSubmitted(progress: Progress, { sources, bytes, olderBytes }: Charge): Job | undefined {
+export function noteSubmitted(progress: Progress, { sources, bytes, olderBytes, openEnded }: Charge): Job | undefined {
   const id = ++submitted;
   let job: Job | undefined;
   if (progress !== id || sources.length > 0) {
     pending.set(id, (job = new Job(id, bytes, olderBytes, sources)));
     queuedBytes += bytes + olderBytes;
     unawaitedBytes += bytes;
+    job.isOpenEnded = openEnded === true;
+    followAborts(job);
   }
   settle(progress);
   return job;

@@ -4,7 +4,7 @@ import { currentObservers, runDetached } from '../support/observers.js';
 import type { Observers } from '../support/observers.js';
 import type { Steps } from '../support/steps.js';
 import { checkInteger } from '../tensor/arguments.js';
-import { onAbort } from './abort.js';
+import { onAbort } from '../support/abort.js';
 
 /** A call was refused, because `maxQueue` others had not finished. Nothing of it ran, so it can be tried again. */
 export class QueueFullError extends Error {

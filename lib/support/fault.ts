@@ -37,6 +37,7 @@ export const faultKinds = [
   'keyEnds',
   'keyLengths',
   'blockTable',
+  'aborted',
 ] as const;
 
 export type FaultKind = (typeof faultKinds)[number];
@@ -51,13 +52,15 @@ export interface Fault {
   readonly limit: number;
   /** What a GPU's libraries said, if the fault is no kernel's. */
   readonly message?: string;
+  /** Of the signal that has stopped a loop. */
+  readonly reason?: unknown;
   /** Of the op that met it. */
   site?: Site;
 }
 
 /** A run carries on after one. Any other fault leaves all its results unwritten. */
 export function isDataError({ kind, message }: Fault): boolean {
-  return message === undefined && kind !== 'badLaunch' && kind !== 'outOfMemory';
+  return message === undefined && kind !== 'badLaunch' && kind !== 'outOfMemory' && kind !== 'aborted';
 }
 
 function adviceOn(message: string): string {
@@ -79,7 +82,7 @@ function gpuError(message: string): Error {
   return new Error(`a run on the GPU failed: ${message.trim()}\n${adviceOn(message)}`);
 }
 
-export function errorOf({ kind, value, limit, message, site = unknownSite }: Fault): Error {
+export function errorOf({ kind, value, limit, message, reason, site = unknownSite }: Fault): Error {
   if (message !== undefined) return gpuError(message);
   const dataError = (text: string): Error =>
     new RangeError(site === unknownSite ? text : `${text}, at ${formatSite(site)}`);
@@ -116,6 +119,10 @@ export function errorOf({ kind, value, limit, message, site = unknownSite }: Fau
       return dataError(`attention: blockTable has block ${value}, which is out of range for ${limit} blocks`);
     case 'divisionByZero':
       return dataError(`integer division by zero: ${value} / 0`);
+    case 'aborted':
+      return reason instanceof Error
+        ? reason
+        : Object.assign(new Error('whileLoop: the loop was aborted', { cause: reason }), { name: 'AbortError' });
     case 'outOfMemory':
       return new RangeError(`out of memory: a run needs ${value} bytes for its intermediate results`);
     case 'badLaunch':

@@ -7,6 +7,8 @@ export { tensor } from './from-data.js';
 export type { CreateOptions, TensorOptions, TensorSource } from './from-data.js';
 export type { ReadOptions } from './reading.js';
 export * from './functions/attention.js';
+export type { Tensors } from './nested.js';
+export * from './functions/control.js';
 export * from './functions/create.js';
 export * from './functions/einsum.js';
 export * from './functions/integer-matmul.js';

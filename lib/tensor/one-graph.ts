@@ -10,7 +10,7 @@ import { makeNode } from '../ir/node.js';
 import type { Node, Op } from '../ir/node.js';
 import { outlined } from '../ir/region.js';
 import type { TensorType } from '../ir/shape.js';
-import { attendToFailures, latestJob } from '../runtime/queue.js';
+import { abortOn, attendToFailures, latestJob } from '../runtime/queue.js';
 import { getOrAdd } from '../support/collections.js';
 import { userSite } from '../support/site.js';
 import { scalarDType } from './apply.js';
@@ -21,6 +21,7 @@ import { Tensor } from './tensor.js';
 class EagerGraph implements Recorder, Recipe {
   active = true;
   private readonly nodes: Node[] = [];
+  private readonly signals: AbortSignal[] = [];
   private readonly inputs = new Map<View, Node>();
 
   record(
@@ -34,6 +35,10 @@ class EagerGraph implements Recorder, Recipe {
     const dtype = scalarDType(op, operands.find((operand) => typeof operand !== 'number')?.dtype);
     const inputs = operands.map((each) => (typeof each === 'number' ? build.scalar(each, dtype) : this.nodeOf(each)));
     return new Tensor(type, device, undefined, this, this.nodes.push(outlined(makeNode(op, inputs, attrs, sizes))) - 1);
+  }
+
+  onSignal(signal: AbortSignal): void {
+    this.signals.push(signal);
   }
 
   resolve(): never {
@@ -50,6 +55,7 @@ class EagerGraph implements Recorder, Recipe {
     );
     const earlier = latestJob();
     const { outputs } = backendOf(own[0].device).runEager(graph, [...this.inputs.keys()]);
+    for (const signal of this.signals) abortOn(signal, earlier);
     own.forEach((result, at) => result.fulfil(outputs[at]));
     const job = outputs.map(({ storage }) => storage.job).find((each) => each !== undefined && each.id > earlier);
     if (job !== undefined && graph.nodes.some(mayMeetDataError)) job.blame(userSite());

@@ -8,10 +8,12 @@ import type { View } from '../execute/view.js';
 import { byteLengthOf, formatType } from '../ir/shape.js';
 import type { TensorType } from '../ir/shape.js';
 import { product } from '../ir/size.js';
-import { hasUndecidedJobs, throwFaultOf, waitForAll, whenAllFinished } from '../runtime/queue.js';
+import { abortLoopsBehind, hasUndecidedJobs, throwFaultOf, waitForAll, whenAllFinished } from '../runtime/queue.js';
 import { handOver, isUnclaimed } from '../runtime/transfer.js';
+import { onAbort } from '../support/abort.js';
 import { describeValue } from '../support/describe.js';
 import type { DType } from '../support/dtype.js';
+import { checkSignal } from '../support/signal.js';
 import { checkDType, checkFlag, checkOptions } from './arguments.js';
 import { arrayNameOf, copyOut, elementsIn, isTypedArray } from './host.js';
 import type { TensorData } from './host.js';
@@ -23,6 +25,8 @@ export interface ReadOptions<D extends DType = DType> {
   into?: NodeJS.TypedArray;
   /** Disposes the tensor. If no other tensor shares its memory, the array that is returned takes that over. */
   transfer?: boolean;
+  /** For `data()` alone. It ends the wait with its reason, and stops each `whileLoop` that the tensor depends on. */
+  signal?: AbortSignal;
 }
 
 /** @internal */
@@ -30,6 +34,7 @@ export interface Read {
   readonly dtype: DType;
   readonly into?: TensorData;
   readonly transfer?: boolean;
+  readonly signal?: AbortSignal | undefined;
 }
 
 /** Copying this much holds the event loop for a millisecond or two. */
@@ -47,7 +52,14 @@ function checkLength(op: string, into: NodeJS.TypedArray, type: TensorType<numbe
 export function checkRead(op: string, type: TensorType<number>, asked: DType | ReadOptions | undefined): Read {
   if (typeof asked !== 'object') return { dtype: asked === undefined ? type.dtype : checkDType(op, asked) };
   if (isTypedArray(asked)) throw new TypeError(`${op}: to read into an array, pass { into: array }`);
-  const { dtype = type.dtype, into, transfer = false } = checkOptions(op, asked, ['dtype', 'into', 'transfer']);
+  const {
+    dtype = type.dtype,
+    into,
+    transfer = false,
+    signal,
+  } = checkOptions(op, asked, op === 'data' ? ['dtype', 'into', 'transfer', 'signal'] : ['dtype', 'into', 'transfer']);
+  // One that has aborted already still has loops to stop.
+  if (!(signal instanceof AbortSignal)) checkSignal(op, signal);
   checkDType(op, dtype);
   checkFlag(op, 'transfer', transfer);
   if (into !== undefined) {
@@ -57,7 +69,7 @@ export function checkRead(op: string, type: TensorType<number>, asked: DType | R
     }
     checkLength(op, into, type);
   }
-  return { dtype, into: into as TensorData | undefined, transfer };
+  return { dtype, into: into as TensorData | undefined, transfer, signal };
 }
 
 function bytesIn({ buffer, byteOffset }: TensorData, start: number, byteLength: number): Uint8Array {
@@ -87,7 +99,7 @@ export function readSync(device: Device, view: View, { into, transfer }: Read): 
 }
 
 /** JavaScript's own thread makes the copy, because a job could not stop the caller from detaching the array. */
-async function readInto(view: View, into: TensorData): Promise<TensorData> {
+async function readInto(view: View, into: TensorData, signal: AbortSignal | undefined): Promise<TensorData> {
   const { storage, dtype } = view;
   const bytes = bytesOf(view) as Uint8Array;
   storage.readers++;
@@ -95,6 +107,7 @@ async function readInto(view: View, into: TensorData): Promise<TensorData> {
     await cpu.read(wholeView(storage, { shape: [0], dtype }));
     for (let start = 0; start < bytes.byteLength; start += bytesPerTurn) {
       if (start > 0) await setImmediate();
+      signal?.throwIfAborted();
       checkLength('data', into, view);
       const part = bytes.subarray(start, start + bytesPerTurn);
       copyBytes(part, bytesIn(into, start, part.byteLength), 'copy for data()');
@@ -118,9 +131,23 @@ async function readByTransfer(view: View): Promise<TensorData> {
 }
 
 /** @internal As for `readSync`. */
-export async function read(device: Device, view: View, { into, transfer }: Read): Promise<TensorData> {
+export function read(device: Device, view: View, request: Read): Promise<TensorData> {
+  const { signal } = request;
+  if (signal === undefined) return readElements(device, view, request);
+  const { job } = view.storage;
+  return new Promise((resolve, reject) => {
+    const abort = (): void => {
+      abortLoopsBehind(job, signal.reason);
+      reject(signal.reason);
+    };
+    if (signal.aborted) abort();
+    else readElements(device, view, request).finally(onAbort(signal, abort)).then(resolve, reject);
+  });
+}
+
+async function readElements(device: Device, view: View, { into, transfer, signal }: Read): Promise<TensorData> {
   const backend = backendOf(device);
-  if (into !== undefined) return await readInto(backend.toHost(view), into);
+  if (into !== undefined) return await readInto(backend.toHost(view), into, signal);
   if (transfer === true && mayHandOver(view)) return await readByTransfer(view);
   return elementsIn(await backend.read(view), view.dtype);
 }

@@ -42,6 +42,8 @@ export interface Recorder {
   restate?(rule: SizeRule, operands: readonly Operand[], attrs: unknown, args: readonly number[]): void;
   /** The op that was just recorded goes by another name. */
   rename?(origin: Origin): void;
+  /** The signal is to stop the loop that was just recorded. */
+  onSignal?(signal: AbortSignal): void;
   /** The holder is about to change. */
   enlist?(holder: TensorHolder): void;
   // The rest is what a call does beside its ops, which a pure call has to do again, or cannot.

@@ -163,6 +163,10 @@ class RegionRecorder implements Recorder, Recipe, Placeholders {
     this.outer.rename?.(origin);
   }
 
+  onSignal(signal: AbortSignal): void {
+    this.outer.onSignal?.(signal);
+  }
+
   onModule(module: object): void {
     this.outer.onModule?.(module);
   }

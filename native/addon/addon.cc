@@ -44,6 +44,7 @@ class Engine : public Napi::ObjectWrap<Engine> {
                            InstanceMethod<&Engine::transfer>("transfer"),
                            InstanceMethod<&Engine::poll>("poll"),
                            InstanceMethod<&Engine::wait>("wait"),
+                           InstanceMethod<&Engine::abort>("abort"),
                            InstanceMethod<&Engine::notifyAt>("notifyAt"),
                            InstanceMethod<&Engine::startProcess>("startProcess"),
                            InstanceMethod<&Engine::processResult>("processResult"),
@@ -173,7 +174,9 @@ class Engine : public Napi::ObjectWrap<Engine> {
     return progress;
   }
 
-  void wait(Info info) { queue().wait(toCount(info[0], "the job")); }
+  Napi::Value wait(Info info) { return Napi::Boolean::New(info.Env(), queue().wait(toCount(info[0], "the job"))); }
+
+  void abort(Info info) { queue().abort(toCount(info[0], "the first job"), toCount(info[1], "the last job")); }
 
   void notifyAt(Info info) { queue().notifyAt(toCount(info[0], "the job")); }
 

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <climits>
+#include <deque>
 #include <stdexcept>
-
-#include "../runtime/totals.h"
 
 namespace tf::cuda {
 namespace {
@@ -37,12 +36,12 @@ class StreamJob : public DeviceJob {
   StreamJob(std::shared_ptr<Device> device, std::vector<BufferPart> buffers)
       : device_(std::move(device)), buffers_(std::move(buffers)) {}
 
-  void start() noexcept override {
+  void start(const std::atomic<bool>& aborted) noexcept override {
     attempt([&] {
       device_->enter();
       slot_ = device_->nextSlot();
       // What was launched before a failure still runs, and may write to the slot.
-      attempt([&] { enqueue(); });
+      attempt([&] { enqueue(aborted); });
       TF_DRIVER(cuEventRecord, slot_.ended, device_->stream());
       isRecorded_ = true;
     });
@@ -64,20 +63,30 @@ class StreamJob : public DeviceJob {
       if (isRecorded_) TF_DRIVER(cuEventSynchronize, slot_.ended);
       if (outcome_.fault != Fault::none) return;
       conclude();
-      const i32 kind = slot_.fault->kind;
-      if (kind < 0 || kind >= i32(Fault::count)) throw std::runtime_error("a kernel reported an unknown fault");
-      outcome_ = {Fault(kind), slot_.fault->value, slot_.fault->limit};
+      takeFault();
+      outcome_ = std::move(reported_);
     });
     return std::move(outcome_);
   }
 
  protected:
-  virtual void enqueue() = 0;
+  virtual void enqueue(const std::atomic<bool>& aborted) = 0;
   virtual void conclude() {}
+
+  // For a stream that has caught up. Empties the slot, and says whether it had a fault. The first is kept.
+  bool takeFault() {
+    const i32 kind = slot_.fault->kind;
+    if (kind < 0 || kind >= i32(Fault::count)) throw std::runtime_error("a kernel reported an unknown fault");
+    if (Fault(kind) == Fault::none) return false;
+    if (reported_.fault == Fault::none) reported_ = {Fault(kind), slot_.fault->value, slot_.fault->limit};
+    slot_.fault->kind = 0;
+    return true;
+  }
 
   const std::shared_ptr<Device> device_;
   std::vector<BufferPart> buffers_;
   Slot slot_{};
+  Outcome reported_;
 
  private:
   template <class Work>
@@ -107,7 +116,7 @@ class Transfer final : public StreamJob {
   }
 
  private:
-  void enqueue() override {
+  void enqueue(const std::atomic<bool>&) override {
     if (toDevice_) return device_->staging().upload(buffers_[0].address(), host_.data, host_.bytes);
     device_->staging().download(host_.data, buffers_[0].address(), host_.bytes);
   }
@@ -116,7 +125,8 @@ class Transfer final : public StreamJob {
   const bool toDevice_;
 };
 
-class PlanRun final : public StreamJob {
+// The host steers: it waits for the stream at each flag. A scan has none, so all its rounds are launched at once.
+class PlanRun final : public StreamJob, Stepper {
  public:
   PlanRun(std::shared_ptr<Device> device, const std::vector<LazyKernel>& kernels, RunRequest request)
       : StreamJob(std::move(device), std::move(request.buffers)), times_(request.times) {
@@ -131,9 +141,11 @@ class PlanRun final : public StreamJob {
     for (size_t step = 0; step < plan_.steps(); step++) {
       const size_t kernel = plan_.kernelAt(step), first = size_t(BuiltIn::count);
       kernels_.push_back(kernel < first ? LazyKernel{} : kernels[kernel - first]);
-      validate(BuiltIn(std::min(kernel, first)), plan_.argumentsAt(step));
+      if (plan_.isLaunch(step)) validate(BuiltIn(std::min(kernel, first)), plan_.argumentsAt(step));
     }
   }
+
+  bool isOpenEnded() const noexcept override { return plan_.isOpenEnded(); }
 
  private:
   static void validate(BuiltIn kind, const Call& call) {
@@ -177,38 +189,61 @@ class PlanRun final : public StreamJob {
     TF_DRIVER(cuMemcpyDtoDAsync, addressOf(output), addressOf(call.operands[0]), bytes, device_->stream());
   }
 
-  void markTime() {
-    if (times_ == nullptr) return;
-    marks_.push_back(makeEvent(true));
-    TF_DRIVER(cuEventRecord, marks_.back().get(), device_->stream());
+  bool mayGoOn() override { return true; }
+
+  void launch(size_t step) override {
+    const Call call = plan_.argumentsAt(step);
+    functions_[step] ? launch(functions_[step], call) : launch(BuiltIn(plan_.kernelAt(step)), call);
   }
 
-  void enqueue() override {
+  void noteEnd(size_t step) override {
+    if (times_ == nullptr) return;
+    marks_.emplace_back(step, makeEvent(true));
+    TF_DRIVER(cuEventRecord, marks_.back().second.get(), device_->stream());
+  }
+
+  bool holds(const Operand& flag) override {
+    char value;
+    device_->staging().download(&value, addressOf(flag), 1);
+    return value != 0;
+  }
+
+  u64 faults() override {
+    TF_DRIVER(cuStreamSynchronize, device_->stream());
+    addTimes();
+    return faults_ += takeFault();
+  }
+
+  void enqueue(const std::atomic<bool>& aborted) override {
     // First, so that a module that does not load leaves all buffers as they were.
-    std::vector<Function> functions;
-    for (const auto [module, index] : kernels_) functions.push_back(module ? module->function(index) : nullptr);
-    if (times_ != nullptr) times_[0] = double(nanosecondsNow()) / 1e6;
-    markTime();
-    for (size_t step = 0; step < plan_.steps(); step++) {
-      const Call call = plan_.argumentsAt(step);
-      functions[step] ? launch(functions[step], call) : launch(BuiltIn(plan_.kernelAt(step)), call);
-      markTime();
+    for (const auto [module, index] : kernels_) functions_.push_back(module ? module->function(index) : nullptr);
+    plan_.startTimes();
+    noteEnd(0);
+    if (!plan_.walk(*this, aborted)) reported_ = {Fault::aborted};
+  }
+
+  // For a stream that has caught up. Only the last mark is needed after this.
+  void addTimes() {
+    for (; marks_.size() > 1; marks_.pop_front()) {
+      float milliseconds;
+      TF_DRIVER(cuEventElapsedTime, &milliseconds, marks_[0].second.get(), marks_[1].second.get());
+      plan_.addTime(marks_[1].first, milliseconds);
     }
   }
 
   void conclude() override {
-    for (size_t mark = 1; mark < marks_.size(); mark++) {
-      float milliseconds;
-      TF_DRIVER(cuEventElapsedTime, &milliseconds, marks_[mark - 1].get(), marks_[mark].get());
-      times_[mark] = times_[mark - 1] + milliseconds;
-    }
+    addTimes();
+    plan_.finishTimes();
   }
 
   Plan plan_;
-  // For each launch, with no module where it is built in.
+  // For each step, with no module where it is built in.
   std::vector<LazyKernel> kernels_;
+  std::vector<Function> functions_;
   double* const times_;
-  std::vector<Owned<Event>> marks_;
+  // Each with the step that it comes after.
+  std::deque<std::pair<size_t, Owned<Event>>> marks_;
+  u64 faults_ = 0;
 };
 
 }  // namespace

@@ -45,6 +45,7 @@ enum class Fault {
   keyEnds,
   keyLengths,
   blockTable,
+  aborted,
   count,
 };
 
@@ -132,6 +133,18 @@ enum class BuiltIn {
   cublasLt,
   memcpy,
   memset,
+  count,
+};
+
+enum class Control {
+  branch,
+  otherwise,
+  endBranch,
+  loop,
+  exitUnless,
+  scan,
+  window,
+  repeat,
   count,
 };
 

@@ -12,8 +12,10 @@ class DeviceJob {
 
   virtual ~DeviceJob() = default;
 
-  // Whatever it reads or writes of the host's tensors, it has done when this returns.
-  virtual void start() noexcept = 0;
+  // Whatever it reads or writes of the host's tensors, it has done when this returns. So has it steered its
+  // loops, which stop once `aborted` is set.
+  virtual void start(const std::atomic<bool>& aborted) noexcept = 0;
+  virtual bool isOpenEnded() const noexcept { return false; }
   virtual bool hasEnded() noexcept = 0;
   // Blocks until it has ended.
   virtual Outcome finish() noexcept = 0;

@@ -15,6 +15,8 @@ constexpr i64 trimPeriodNanoseconds = std::chrono::nanoseconds(trimPeriod).count
 constexpr i64 heapTrimSpacing = 500;
 constexpr i64 maxHeapTrimSpacing = std::chrono::nanoseconds(std::chrono::seconds(20)).count();
 
+constexpr std::chrono::milliseconds longestOpenWait{50};
+
 }  // namespace
 
 Queue::Queue(Pool& pool, CoreRunner runCore, std::function<void()> notify)
@@ -25,7 +27,7 @@ Queue::~Queue() {
     std::lock_guard lock(mutex_);
     closing_ = true;
   }
-  workspace_.cancelled = true;
+  workspace_.cancelled = workspace_.aborted = true;
   workArrived_.notify_all();
   if (runner_.joinable()) runner_.join();
   for (Waiting& job : started_) job.onDevice->finish();
@@ -40,7 +42,8 @@ void Queue::makeRoomForFailure() {
 
 u64 Queue::submit(Plan& plan, bool small) {
   std::unique_lock lock(mutex_);
-  if (!small || finished_ != submitted_) return enqueue({std::move(plan), nullptr, nanosecondsNow()}, lock);
+  if (!small || plan.isOpenEnded() || finished_ != submitted_)
+    return enqueue({std::move(plan), nullptr, nanosecondsNow()}, lock);
   makeRoomForFailure();
   const u64 job = ++submitted_;
   run(plan, lock);
@@ -55,24 +58,42 @@ u64 Queue::submit(std::unique_ptr<DeviceJob> job) {
 u64 Queue::enqueue(Waiting waiting, std::unique_lock<std::mutex>& lock) {
   if (!runner_.joinable()) runner_ = std::thread([this] { serve(); });
   makeRoomForFailure();
+  const bool isOpenEnded = waiting.onDevice ? waiting.onDevice->isOpenEnded() : waiting.plan.isOpenEnded();
   waiting_.push_back(std::move(waiting));
   totals.queuedJobs++;
-  const u64 job = ++submitted_;
+  const u64 job = waiting_.back().number = ++submitted_;
+  if (isOpenEnded) lastOpenEnded_ = job;
   lock.unlock();
   workArrived_.notify_one();
   return job;
 }
 
-void Queue::wait(u64 job) {
+bool Queue::wait(u64 job) {
   std::unique_lock lock(mutex_);
   while (finished_ < std::min(job, submitted_)) {
-    if (running_) {
+    if (finished_ < lastOpenEnded_) {
+      workArrived_.notify_one();
+      const u64 awaited = std::min(job, lastOpenEnded_);
+      if (!jobFinished_.wait_for(lock, longestOpenWait, [&] { return finished_ >= awaited; })) return false;
+    } else if (running_) {
       jobFinished_.wait(lock);
     } else {
       runNext(lock);
     }
   }
   if (hasWork()) workArrived_.notify_one();
+  return true;
+}
+
+void Queue::abort(u64 first, u64 last) {
+  std::lock_guard lock(mutex_);
+  if (first <= current_ && current_ <= last) workspace_.aborted = true;
+  for (Waiting& job : waiting_) job.isAborted |= first <= job.number && job.number <= last;
+}
+
+void Queue::makeCurrent(const Waiting& job) {
+  current_ = job.number;
+  workspace_.aborted = job.isAborted;
 }
 
 void Queue::notifyAt(u64 job) {
@@ -103,12 +124,13 @@ void Queue::advanceDevice(std::unique_lock<std::mutex>& lock) {
   const bool mayStart = !waiting_.empty() && waiting_.front().onDevice && started_.size() < DeviceJob::maxStarted;
   Waiting* const next = mayStart ? &waiting_.front() : nullptr;
   Waiting* const oldest = started_.empty() ? nullptr : &started_.front();
+  if (next != nullptr) makeCurrent(*next);
   running_ = true;
   lock.unlock();
   if (next != nullptr && (oldest == nullptr || !oldest->onDevice->hasEnded())) {
     const i64 now = nanosecondsNow();
     totals.waitNanoseconds += now - std::exchange(next->since, now);
-    next->onDevice->start();
+    next->onDevice->start(workspace_.aborted);
     lock.lock();
     running_ = false;
     started_.splice(started_.end(), waiting_, waiting_.begin());
@@ -129,6 +151,7 @@ void Queue::runNext(std::unique_lock<std::mutex>& lock) {
   if (!started_.empty() || waiting_.front().onDevice) return advanceDevice(lock);
   Waiting next = std::move(waiting_.front());
   waiting_.pop_front();
+  makeCurrent(next);
   totals.waitNanoseconds += run(next.plan, lock) - next.since;
   totals.queuedJobs--;
 }

@@ -34,8 +34,12 @@ class Queue {
   // A plan after it runs only when it has ended.
   u64 submit(std::unique_ptr<DeviceJob> job);
 
-  // Blocks until the job has finished. The caller runs jobs itself when no other thread does.
-  void wait(u64 job);
+  // Blocks until the job has finished. The caller runs jobs itself when no other thread does. Behind a loop that may
+  // never end, it does not, and gives false after a short while, so that its thread can still be terminated.
+  bool wait(u64 job);
+
+  // The loops of these jobs that have no count stop at their next round, and fail their jobs.
+  void abort(u64 first, u64 last);
 
   // Asks for one notification, once the job has finished.
   void notifyAt(u64 job);
@@ -54,11 +58,14 @@ class Queue {
     Plan plan;
     std::unique_ptr<DeviceJob> onDevice;
     i64 since;
+    u64 number = 0;
+    bool isAborted = false;
   };
 
   void makeRoomForFailure();
   u64 enqueue(Waiting job, std::unique_lock<std::mutex>& lock);
   void serve();
+  void makeCurrent(const Waiting& job);
   bool hasWork() const { return !waiting_.empty() || !started_.empty(); }
   void noteFinished(Outcome outcome);
   void advanceDevice(std::unique_lock<std::mutex>& lock);
@@ -79,6 +86,8 @@ class Queue {
   std::list<std::pair<u64, std::shared_ptr<void>>> retained_;
   i64 nextArenaTrim_ = 0, nextHeapTrim_ = 0;
   u64 submitted_ = 0, finished_ = 0, awaited_ = 0;
+  // The latest job to have begun, and the latest that may never end.
+  u64 current_ = 0, lastOpenEnded_ = 0;
   bool running_ = false, closing_ = false;
   std::thread runner_;
 };

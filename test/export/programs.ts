@@ -284,6 +284,20 @@ export const programs: Record<string, (x: Tensor) => Tensor[]> = {
     x.stft(4, { window: tf.hannWindow(4), padMode: 'replicate' }),
   ],
   draws: (x) => [tf.rand(x.shape).add(x), tf.randn([3]), tf.randint(-2, 9, x.shape).add(x), x.abs().multinomial(1)],
+  'branches and loops': (x) => [
+    tf.cond(
+      x.sum().gt(0),
+      (y) => y.neg(),
+      (y) => y.add(vector.sum()),
+      [x],
+    ),
+    ...tf.whileLoop(
+      (y) => y.amax().lt(9),
+      (y) => [y.abs().add(tf.rand([1]))],
+      [x],
+    ),
+    ...tf.scan((sum, row) => [sum.add(row), sum], x.sum(0), x, { reverse: true }),
+  ],
   'sizes that the function reads': (x) => {
     const [rows, columns] = x.shape;
     const convolved = image(x).conv2d(kernel, undefined, { stride: 2, padding: 1 });

@@ -179,10 +179,57 @@ export function runWithoutPauses(execution: Execution) {
   while (!execution.next().done);
 }
 
-function* runCompound(frame: Frame, { kind, from, body, other }: Compound): Execution {
+/** The register `from` is carried with its shape, and the next one as a vector. Both are replaced by the results. */
+function runControl(frame: Frame, { kind, from, body, other }: Compound) {
+  const { world, call, registers, results } = frame;
+  const next = (from + 1) % registers.length;
+  const first = [registers[from], small(lastOnly(registers[next]))];
+  const run = (block: readonly Statement[], [whole, vector]: Tensor[]) => {
+    const inner: Frame = { ...frame, registers: registers.with(from, whole).with(next, vector), results: [] };
+    runWithoutPauses(runBlock(inner, block));
+    const [left, right] = [inner.registers[from], inner.registers[next]];
+    // Registers that no statement has changed pass through as they are.
+    const carried = [
+      left === whole ? whole : small(whole.add(lastOnly(left))),
+      right.shape.length === 1 ? right : small(lastOnly(right)),
+    ];
+    return { carried, results: [left, ...inner.results] as Tensor[] };
+  };
+  const isOdd = ([whole, vector]: Tensor[]) => whole.sum().add(vector.sum()).remainder(2).eq(1);
+
+  let last: Tensor[];
+  if (kind === 'cond') {
+    const [whenTrue, whenFalse] = [body, other].map((block) => () => run(block, first).carried);
+    last = world.control.cond(isOdd(first), whenTrue, whenFalse);
+  } else if (kind === 'whileLoop') {
+    [, last] = world.control.whileLoop(
+      (round, carried) => round.add(isOdd(run(other, carried).carried)).lt(call.position % 5),
+      (round, carried) => [round.add(1), run(body, carried).carried],
+      [tf.zeros([]), first],
+    );
+  } else {
+    const source = registers[(from + 2) % registers.length];
+    const combine = ([whole, vector]: Tensor[], x: Tensor): [Tensor[], Tensor[]] => {
+      const round = run(body, [whole, small(vector.add(lastOnly(x)))]);
+      return [round.carried, round.results];
+    };
+    const xs = source.shape.length > 1 ? source : source.expand([3, source.size(0)]);
+    const [carried, ys] = world.control.scan(combine, first, xs, { reverse: other.length % 2 === 1 });
+    results.push(...ys);
+    last = carried;
+  }
+  [registers[from], registers[next]] = last;
+}
+
+function* runCompound(frame: Frame, statement: Compound): Execution {
+  const { kind, from, body, other } = statement;
   const { world, call, registers } = frame;
   const isOdd = () => registers[from].sum().remainder(2).item() === 1;
   switch (kind) {
+    case 'cond':
+    case 'whileLoop':
+    case 'scan':
+      return runControl(frame, statement);
     case 'ifData':
       return yield* runBlock(frame, isOdd() ? body : other);
     case 'ifArgument':

@@ -11,9 +11,16 @@ function printBlock(block: readonly Statement[], indent: string): string[] {
       return [`${indent}${statement.kind}(to r${statement.to}, from r${statement.from}, form ${statement.n})`];
     }
     const { kind, from, body, other } = statement;
-    const second = { ifData: 'else', ifArgument: 'else', try: 'catch', finally: 'finally' }[kind as string];
+    const second = {
+      cond: 'else',
+      whileLoop: 'with the condition',
+      ifData: 'else',
+      ifArgument: 'else',
+      try: 'catch',
+      finally: 'finally',
+    }[kind as string];
     return [
-      `${indent}${kind === 'finally' ? 'try' : kind}${kind.endsWith('Data') ? ` (r${from})` : ''} {`,
+      `${indent}${kind === 'finally' ? 'try' : kind}${/Data|cond|Loop|scan/.test(kind) ? ` (r${from})` : ''} {`,
       ...printBlock(body, inner),
       ...(second ? [`${indent}} ${second} {`, ...printBlock(other, inner)] : []),
       `${indent}}`,

@@ -20,6 +20,7 @@ export type Simple =
 
 export type Compound =
   | { kind: 'ifData' | 'ifArgument' | 'try'; from: number; body: Block; other: Block }
+  | { kind: 'cond' | 'whileLoop' | 'scan'; from: number; body: Block; other: Block }
   | { kind: 'repeat' | 'whileData' | 'finally' | 'nested' | 'disable'; from: number; body: Block; other: Block };
 
 export type Statement = Simple | Compound;
@@ -61,6 +62,19 @@ const simple = (kinds: readonly Exclude<Simple['kind'], 'ops'>[], weight: number
 
 const instructions = programArbitrary.map((all) => all.slice(0, 6));
 
+/** A branch or loop that stays in the graph. Its statements have no effects, and read no value. */
+function controlOf(depth: number, weight: number): fc.WeightedArbitrary<Statement> {
+  const choices = [
+    simple(['scale', 'combine', 'view', 'weigh'], 12),
+    simple(relations, 3),
+    simple(['readCache', 'throw'], 1),
+    ...(depth > 0 ? [controlOf(depth - 1, 4)] : []),
+  ];
+  const inner = fc.array(fc.oneof<fc.WeightedArbitrary<Statement>[]>(...choices), { maxLength: 3 });
+  const kind = fc.constantFrom('cond', 'whileLoop', 'scan');
+  return { weight, arbitrary: fc.record({ kind, from: register, body: inner, other: inner }) };
+}
+
 function blockOf(depth: number, maxLength: number, breakWeight: number): fc.Arbitrary<Block> {
   const choices: fc.WeightedArbitrary<Statement>[] = [
     simple(arithmetic, 12),
@@ -76,6 +90,7 @@ function blockOf(depth: number, maxLength: number, breakWeight: number): fc.Arbi
     choices.push({ weight, arbitrary });
   };
   if (depth > 0) {
+    choices.push(controlOf(depth, 6));
     compound(['ifArgument', 'repeat', 'try', 'finally', 'nested'], 2 + breakWeight);
     compound(['ifData', 'whileData', 'disable'], breakWeight);
   }

@@ -14,6 +14,7 @@ import type { Graph } from '../../lib/ir/graph.js';
 import { makeNode } from '../../lib/ir/node.js';
 import type { Node } from '../../lib/ir/node.js';
 import { printGraph } from '../../lib/ir/print.js';
+import { Region, regionsOf } from '../../lib/ir/region.js';
 import type { Shape } from '../../lib/ir/shape.js';
 import { evaluate, mayBeZero } from '../../lib/ir/symbols.js';
 import { cpuTarget } from '../../lib/lower/cpu/target.js';
@@ -38,13 +39,27 @@ function withNumbers(graph: Graph, views: readonly View[], numbers: readonly num
     if (node.kind === 'input' && node.attrs.strides) assert.deepEqual(view.strides, valuesOf(node.attrs.strides));
     made.set(node, inputFor(view));
   });
+  return withInputs(graph, made, numbers);
+}
+
+/** `made` has a node for each of the graph's inputs. */
+function withInputs(graph: Graph, made: Map<Node, Node>, numbers: readonly number[]): Graph {
+  const valuesOf = (sizes: Shape) => sizes.map((size) => evaluate(size, numbers));
   const madeFor = (node: Node) => getKnown(made, node);
+  const regionFor = ({ graph: body }: Region) => {
+    const inputs = body.inputs.map(
+      (node) => [node, build.input({ dtype: node.dtype, shape: valuesOf(node.shape) })] as const,
+    );
+    return new Region(withInputs(body, new Map(inputs), numbers));
+  };
   for (const node of graph.nodes) {
     if (node.kind === 'scalar') {
       const { value, dtype } = node.attrs;
       made.set(node, build.scalar(typeof value === 'number' ? value : numbers[value.slot], dtype));
     } else if (node.kind !== 'input') {
-      made.set(node, makeNode(node.op, node.inputs.map(madeFor), node.attrs, valuesOf(node.sizes)));
+      const regions = regionsOf(node).map(regionFor);
+      const attrs = regions.length > 0 ? { ...(node.attrs as object), regions } : node.attrs;
+      made.set(node, makeNode(node.op, node.inputs.map(madeFor), attrs, valuesOf(node.sizes)));
       assert.deepEqual(
         madeFor(node).shape,
         valuesOf(node.shape),

@@ -3,6 +3,8 @@ import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { getOrAdd } from '../../lib/support/collections.js';
 import { patterned } from '../compiler/programs.js';
+import { plain } from '../control/plain.js';
+import type { Control } from '../control/plain.js';
 import { cacheCount } from './program.js';
 
 export type Observation = [label: string, value: Tensor | string | number];
@@ -28,6 +30,19 @@ const scatterByCat: Scatter = (cache, rows, { dim, start, step }) => {
   return tf.cat(pieces, dim);
 };
 
+/** Each callback is called once beforehand, as tracing does, so that it throws even where it would not run. */
+const tracingPlain: Control = {
+  ...plain,
+  cond(predicate, whenTrue, whenFalse, operands) {
+    for (const branch of [whenTrue, whenFalse]) Reflect.apply(branch, undefined, operands ?? []);
+    return plain.cond(predicate, whenTrue, whenFalse, operands);
+  },
+  whileLoop(condition, body, carried) {
+    for (const callback of [condition, body]) Reflect.apply(callback, undefined, carried);
+    return plain.whileLoop(condition, body, carried);
+  },
+};
+
 export class World {
   readonly observations: Observation[] = [];
   readonly generator = new tf.Generator(5);
@@ -36,6 +51,7 @@ export class World {
   readonly escaped: Tensor[] = [];
   readonly row = patterned([1, cacheShape[1]], 9);
   readonly scatter: Scatter;
+  readonly control: Control;
   readonly compile: <F extends () => unknown>(fn: F) => F;
   readonly disable: <F extends () => unknown>(fn: F) => F;
   /** Of the program's function. */
@@ -46,6 +62,7 @@ export class World {
   constructor(isReference: boolean, sharedCaches: boolean) {
     if (sharedCaches) this.caches[1] = this.caches[0].reshape(cacheShape);
     this.scatter = isReference ? scatterByCat : tf.sliceScatter;
+    this.control = isReference ? tracingPlain : tf;
     this.compile = isReference ? (fn) => fn : (fn) => tf.compile(fn, { backend: 'eager' });
     this.disable = isReference ? (fn) => fn : tf.disable;
   }

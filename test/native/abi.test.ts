@@ -61,8 +61,10 @@ describe('the ABI table', () => {
 });
 
 describe('every op', () => {
+  // Only traces have the ops that mark and own regions. The driver plans branches and loops itself, on every target.
+  const isSteering = (op: Op) => op.label === 'region' || op.outline !== undefined || op.isTuple === true;
   const needKernels = allOps().filter(
-    (op) => !op.decompose && !op.isView && op.kind !== 'input' && op.kind !== 'scalar',
+    (op) => !op.decompose && !isSteering(op) && !op.isView && op.kind !== 'input' && op.kind !== 'scalar',
   );
   const without = (kernels: ReadonlyMap<Op, unknown>, kinds: Kind[] = []): string[] =>
     needKernels

@@ -50,6 +50,7 @@ describe('the addon, called with wrong arguments', () => {
 
   it('waits for nothing', () => {
     assertRefuses(engine.wait.bind(engine), [0], [notCounts]);
+    assertRefuses(engine.abort.bind(engine), [0, 0], [notCounts, notCounts]);
     assertRefuses(engine.notifyAt.bind(engine), [0], [notCounts]);
     assertRefuses(engine.keepAlive.bind(engine), [false], [notFlags]);
   });

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { enums } from '../../lib/program/abi.js';
 import type { Engine } from '../../lib/runtime/addon.js';
 import { arenaBuffer } from '../../lib/runtime/plan.js';
 import { faultOf, newEngine } from './engine.js';
@@ -66,7 +67,7 @@ describe('plan tables', () => {
   it('are refused with a number that names nothing', () => {
     for (const changes of [
       { arenaBytes: -1 },
-      { kernel: -1 },
+      { kernel: -1 - enums.Control.length },
       { kernel: engine.kernelNames.length },
       { operands: -1 },
       { sizes: 2 ** 31 },

@@ -18,7 +18,7 @@ function blocksIn(work: () => void) {
   const stalled = {
     submit: (...args: Parameters<typeof submit>): Progress => (submit(...args), known),
     poll: () => known,
-    wait: (job: number) => void (blocks++, wait(job), (known = job)),
+    wait: (job: number) => (blocks++, (known = job), wait(job)),
   };
   for (const [name, value] of Object.entries(stalled))
     Object.defineProperty(engine, name, { value, configurable: true });

@@ -44,6 +44,11 @@ export class RecordingCall extends Call {
     super.interrupt(reason, needed);
   }
 
+  override onSignal(signal: AbortSignal): void {
+    this.forbidReplay('one of its loops takes a signal');
+    super.onSignal(signal);
+  }
+
   onRun(run: SegmentRun): void {
     if (this.isReplayable) this.runs.push(run);
   }

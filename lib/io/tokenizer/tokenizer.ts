@@ -6,7 +6,7 @@ import type { Device } from '../../tensor/index.js';
 import { readMessages } from '../chat/messages.js';
 import type { ChatMessage } from '../chat/messages.js';
 import type { ChatTemplate } from '../chat/template.js';
-import { checkSignal, untilAborted } from '../signal.js';
+import { checkSignal, untilAborted } from '../../support/signal.js';
 import type { TokenizerClass } from './classes.js';
 import { cleanUpSpaces, Decoding } from './decoding.js';
 import { pad } from './padding.js';

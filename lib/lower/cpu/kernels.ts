@@ -1,3 +1,4 @@
+import { resultRule } from '../control.js';
 import { kernelTable } from '../target.js';
 import { updateRule } from '../update-ops.js';
 import { attentionRules } from './attention.js';
@@ -18,5 +19,6 @@ export const cpuKernels = kernelTable<CpuPlanner>([
   ...dataRules,
   ...spatialRules,
   ...transformRules,
+  resultRule,
   updateRule,
 ]);

@@ -21,6 +21,7 @@ export const cpuFacts: TargetFacts = { kind: 'cpu' };
 export class CpuPlanner extends Planner {
   /** Pointwise results that the graph's caller takes, and counts on to be contiguous. */
   readonly results = new Set<NodeWith<unknown>>();
+  readonly writesUnaligned = true;
   private library: CppLibrary | undefined;
 
   /** `isWeight` says whether a product's right operand is worth packing for good. An eager program `generates` no code. */

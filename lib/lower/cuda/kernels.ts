@@ -1,3 +1,4 @@
+import { resultRule } from '../control.js';
 import { kernelTable } from '../target.js';
 import { updateRule } from '../update-ops.js';
 import { attentionRules } from './attention.js';
@@ -16,5 +17,6 @@ export const cudaKernels = kernelTable<CudaPlanner>([
   ...dataRules,
   ...spatialRules,
   ...transformRules,
+  resultRule,
   updateRule,
 ]);

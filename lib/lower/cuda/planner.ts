@@ -37,6 +37,7 @@ export function gridFor(items: Size, threads = 256): Grid {
 
 /** Collects a CUDA program's launches and kernels. Equal kernels, such as those of a model's layers, are there once. */
 export class CudaPlanner extends Planner {
+  readonly writesUnaligned = false;
   private readonly kernels = new KernelSet<CudaKernel>();
 
   /** `general` kernels are to serve other sizes too, as those of eager ops are. */

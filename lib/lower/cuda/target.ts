@@ -1,6 +1,7 @@
 import type { Graph } from '../../ir/graph.js';
+import { everywhere } from '../../passes/bodies.js';
 import { decomposer } from '../../passes/decompose.js';
-import { rule, runPass } from '../../passes/pass.js';
+import { rule, runPasses } from '../../passes/pass.js';
 import { mergeViews, removeEmpty } from '../../passes/simplify.js';
 import { useWinograd } from '../../passes/winograd.js';
 import type { GpuFacts, Launch, Program } from '../../program/program.js';
@@ -29,7 +30,7 @@ export function cudaTarget(facts: GpuFacts): Target<CudaPlanner> {
     latePasses: [widenWeights],
     plannerFor: () => new CudaPlanner(facts, false),
     lowerEager(traced: Graph): Program {
-      const graph = eagerPasses.reduce((before, pass) => runPass(before, pass, {}), traced);
+      const graph = runToEnd(everywhere(traced, (each) => runPasses(each, eagerPasses, {})));
       return runToEnd(planKernels(graph, cudaKernels, new CudaPlanner(facts, true))).program;
     },
   };

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { Config } from '../../io/json.js';
-import { checkSignal } from '../../io/signal.js';
+import { checkSignal } from '../../support/signal.js';
 import { checkLimit } from '../../serving/scheduler.js';
 import { describeValue } from '../../support/describe.js';
 import { checkFlag, checkInteger, checkIntegers, checkNumber, checkOptions } from '../../tensor/arguments.js';

@@ -1,6 +1,6 @@
 // This thread's share of one GPU. Its jobs go through the same queue as those of the CPU, and on to one stream.
 import { native } from '../addon.js';
-import { makeRoom, noteSubmitted, waitForAll } from '../queue.js';
+import { endAll, makeRoom, noteSubmitted } from '../queue.js';
 import type { Charge, Job, Submission } from '../queue.js';
 import { parseFlag } from '../settings.js';
 import type { NativeGpu } from './addon.js';
@@ -43,7 +43,7 @@ export class Gpu {
     this.memory = new DeviceMemory(this.facts);
     this.modules = new GpuModules(this.facts);
     // NVIDIA's libraries take themselves apart as the process exits, and the queue's thread must have left them by then.
-    if (!process.listeners('exit').includes(waitForAll)) process.on('exit', waitForAll);
+    if (!process.listeners('exit').includes(endAll)) process.on('exit', endAll);
   }
 
   /** Comes before a plan that needs these is run. */

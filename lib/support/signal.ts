@@ -1,4 +1,4 @@
-import { describeValue } from '../support/describe.js';
+import { describeValue } from './describe.js';
 
 /** Throws the signal's reason if it has aborted already. */
 export function checkSignal(op: string, signal: AbortSignal | undefined): void {

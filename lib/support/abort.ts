@@ -1,4 +1,4 @@
-import { getOrAdd } from '../support/collections.js';
+import { getOrAdd } from './collections.js';
 
 /** Node warns of a leak at 11 listeners, and a server may give one signal to all its calls. So they share a listener. */
 const callbacksBySignal = new WeakMap<AbortSignal, Set<() => void>>();

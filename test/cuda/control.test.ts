@@ -1,0 +1,37 @@
+import assert from 'node:assert/strict';
+import * as tf from '../../lib/index.js';
+import type { Tensor } from '../../lib/index.js';
+import { assertAllCases, casesOn, spin } from '../control/cases.js';
+import { assertClose, compileNow, random } from '../support/compare.js';
+
+const device = 'cuda';
+
+describe('branches and loops on a GPU', () => {
+  it('compile once for all sizes', () => {
+    const f = compileNow(casesOn(device), { fullgraph: true, dynamic: true });
+    for (const steps of [4, 5]) assertAllCases(f, steps, device);
+    assert.deepEqual([f.stats().compiles, f.stats().compiledRuns], [1, 2]);
+  });
+
+  it('run a recurrent layer, and count its rounds in a profile', async () => {
+    const [gru, x] = [new tf.nn.GRU(3, 5), random(4, 2, 3)];
+    const [expected] = gru.forward(x);
+    gru.to(device);
+    const f = compileNow((y: Tensor) => gru.forward(y)[0]);
+    assertClose(f(x.to(device)).to('cpu'), expected);
+    const { launches } = await tf.profile(f, x.to(device));
+    assert.deepEqual(new Set(launches.map(({ rounds }) => rounds)), new Set([1, 4]));
+  });
+
+  it('end an eager loop at an error in its data, or at a signal', async () => {
+    const table = random(4, 2).to(device);
+    const [, row] = tf.whileLoop(
+      () => true,
+      (at) => [at.add(1), tf.embedding(at, table)],
+      [tf.tensor([0n], { device }), table.slice(0, 0, 1)],
+    );
+    assert.throws(() => row.dataSync(), /embedding: index 4 is out of range/);
+    await assert.rejects(spin(table.abs(), { signal: AbortSignal.timeout(5) }).data(), { name: 'TimeoutError' });
+    assert.equal((await table.data()).length, 8);
+  });
+});
