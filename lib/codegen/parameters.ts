@@ -1,6 +1,7 @@
 import type { Scalar } from '../ir/node.js';
-import { formatTerms, fromAtom, minus, termsOf } from '../ir/size.js';
+import { formatTerms, fromAtom, fromTerms, minus, termsOf } from '../ir/size.js';
 import type { Atom, Size } from '../ir/size.js';
+import { Varying } from '../loops/position.js';
 import type { Position } from '../loops/position.js';
 import { flatPlace } from '../program/place.js';
 import type { Allocation, Place } from '../program/place.js';
@@ -13,20 +14,18 @@ export class Parameters {
   readonly sizes: Size[] = [];
   readonly scalars: Scalar[] = [];
   private readonly names = new Map<unknown, string>();
-  private readonly pointers = new Map<Allocation, Map<number, string>>();
+  private readonly pointers = new Map<Allocation, Map<string, string>>();
 
   /**
-   * A pointer, and the position from there. A constant offset goes into the pointer, so that the steps of an unrolled
-   * loop share a kernel.
+   * A pointer, and the position from there. An offset that the loops do not change goes into the pointer, so that the
+   * steps of an unrolled loop share a kernel.
    */
   address(allocation: Allocation, position: Position): [pointer: string, position: Position] {
     const terms = termsOf(position);
-    const constant = terms.every(({ coefficient }) => coefficient > 0)
-      ? terms.find(({ factors }) => factors.length === 0)
-      : undefined;
-    const offset = constant?.coefficient ?? 0;
-    const pointers = getOrAdd(this.pointers, allocation, () => new Map<number, string>());
-    const name = getOrAdd(pointers, offset, () => `p${this.places.push(flatPlace(allocation, offset)) - 1}`);
+    const invariant = terms.filter(({ factors }) => !factors.some((atom) => atom instanceof Varying));
+    const offset = terms.every(({ coefficient }) => coefficient > 0) ? fromTerms(invariant) : 0;
+    const pointers = getOrAdd(this.pointers, allocation, () => new Map<string, string>());
+    const name = getOrAdd(pointers, offset.toString(), () => `p${this.places.push(flatPlace(allocation, offset)) - 1}`);
     return [name, minus(position, offset)];
   }
 

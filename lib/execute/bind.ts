@@ -215,9 +215,7 @@ export function bind(program: Body, numbers: readonly number[], linking = prebui
       const buffer = buffers.get(allocation) ?? arenaBuffer;
       const base = buffer === arenaBuffer ? getKnown(inArena, allocation).offset : 0;
       const { dtype } = allocation;
-      // A loop's pointer may lie past the end of an empty buffer.
-      const extents = shape.map((size) => Math.max(valueOf(size), 0));
-      const position = writer.operand(buffer, base, valueOf(offset), dtype, extents, strides.map(valueOf));
+      const position = writer.operand(buffer, base, valueOf(offset), dtype, shape.map(valueOf), strides.map(valueOf));
       words?.push(
         { position, base, scale: bytesPerElement[dtype], size: offset },
         ...lastWords(writer, [...shape, ...strides]),

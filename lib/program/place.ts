@@ -1,9 +1,11 @@
+import { maxOf } from '../ir/derived.js';
 import { contiguousLayout, expandLayout, sliceLayout } from '../ir/layout.js';
 import type { Layout } from '../ir/layout.js';
 import type { NodeOf } from '../ir/node.js';
 import type { Shape, TensorType } from '../ir/shape.js';
 import { minus, plus, product, times } from '../ir/size.js';
 import type { Size } from '../ir/size.js';
+import { mayBeZero } from '../ir/symbols.js';
 import type { DType } from '../support/dtype.js';
 import type { WeightFormat } from './weight-formats.js';
 
@@ -54,8 +56,10 @@ export function partsOf({ inputs, attrs: { dim } }: NodeOf<'cat'>, whole: Place)
 }
 
 /** The allocation from an offset on, as a vector. */
-export function flatPlace(allocation: Allocation, offset: number): Place {
-  return { allocation, shape: [minus(allocation.length, offset)], strides: [1], offset };
+export function flatPlace(allocation: Allocation, offset: Size): Place {
+  const rest = minus(allocation.length, offset);
+  // In a call where the buffer is empty, the offset lies past its end.
+  return { allocation, shape: [mayBeZero(allocation.length) ? maxOf(rest, 0) : rest], strides: [1], offset };
 }
 
 export function inputPlace({ shape, dtype, attrs: { strides, constant } }: NodeOf<'input'>, input: number): Place {

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { explain, tensor, where } from '../../lib/index.js';
+import { compile, explain, stack, tensor, where } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { assertClose, compileNow, random } from '../support/compare.js';
 
@@ -31,6 +31,20 @@ describe('kernels that differ in a constant', () => {
     const [short, long] = [await sourceOf(loop(10), ...args), await sourceOf(loop(40), ...args)];
     assert.equal(long.kernels, short.kernels);
     assertClose(compileNow(loop(40), { fullgraph: true })(...args), loop(40)(...args));
+  });
+
+  it('are one kernel too where the batch is symbolic, and each step has its own place in a buffer', async () => {
+    const unrolled = compile(
+      (inputs: Tensor) => {
+        const states = [inputs.select(0, 0)];
+        for (let step = 1; step < inputs.size(0); step++)
+          states.push(states[step - 1].linear(weight).add(inputs.select(0, step)).tanh());
+        return stack(states);
+      },
+      { dynamic: true, background: false },
+    );
+    const [short, long] = [await sourceOf(unrolled, random(8, 3, 16)), await sourceOf(unrolled, random(20, 3, 16))];
+    assert.equal(long.kernels, short.kernels);
   });
 
   it('keep in their source the constants that they agree on', async () => {
