@@ -28,6 +28,8 @@ export interface Model {
   readonly callsPerSample?: number;
   /** Whether it is so small that a peer may do better on one thread. */
   readonly tiny?: boolean;
+  /** The contenders that cannot run it. */
+  readonly without?: readonly string[];
 }
 
 interface EncoderSizes {
@@ -105,6 +107,28 @@ const patches = 14 * 14;
 const patchFlops = 2 * patches * 3 * 16 * 16 * base.hidden;
 const rows = floatCase([2048, 1024], ['x', 'r']);
 
+const audio = floatCase([30 * 16_000], ['x']);
+const nodes = floatCase([100_000, 64], ['x']);
+
+/** Each leans on one op. The 384 bits that `hamming-search` looks for are those of 12 floats. */
+const operatorModels: readonly Model[] = [
+  { name: 'log-mel-400', kind: 'log-mel-400', cases: [audio], callsPerSample: 5 },
+  { name: 'log-mel-2048', kind: 'log-mel-2048', cases: [audio], callsPerSample: 5 },
+  {
+    name: 'graph-step',
+    kind: 'graph-step',
+    cases: [nodes, { ...nodes, name: `${nodes.name}-tensors`, held: true, unread: true }],
+  },
+  {
+    name: 'hamming-search',
+    kind: 'hamming-search',
+    cases: [floatCase([12], ['x'])],
+    callsPerSample: 5,
+    without: ['onnxruntime', 'openvino'],
+  },
+  { name: 'float-search', kind: 'float-search', cases: [floatCase([384], ['x'])], callsPerSample: 5 },
+];
+
 export const models: readonly Model[] = [
   {
     name: 'minilm',
@@ -151,4 +175,5 @@ export const models: readonly Model[] = [
     ],
     callsPerSample: 5,
   },
+  ...operatorModels,
 ];

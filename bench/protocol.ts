@@ -3,8 +3,12 @@
 /** Requests arrive on standard input. Replies have a descriptor of their own, because libraries print. */
 export const replyDescriptor = 3;
 
+/** Small programs that each lean on one op. */
+type OperatorKind = 'log-mel-400' | 'log-mel-2048' | 'graph-step' | 'hamming-search' | 'float-search';
+
 /** The model families. Each worker has one loader for each, but decoders have workers of their own. */
-export type ModelKind = 'text-encoder' | 'image-classifier' | 'three-op' | 'towers' | 'norm-gate' | 'decoder';
+export type ModelKind =
+  OperatorKind | 'text-encoder' | 'image-classifier' | 'three-op' | 'towers' | 'norm-gate' | 'decoder';
 
 export interface Input {
   readonly dtype: 'int64' | 'float32';

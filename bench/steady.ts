@@ -59,6 +59,7 @@ export async function* measureSteady(
   const processes: ContenderProcess[] = [];
   try {
     for (const contender of contenders.filter(({ onlyFor }) => onlyFor?.includes(model.name) ?? true)) {
+      if (model.without?.includes(contender.name)) continue;
       for (const count of new Set([threads, model.tiny && contender.role === 'peer' ? 1 : threads])) {
         processes.push(new ContenderProcess(contender, count, join(peersFolder, 'cache', contender.name)));
       }

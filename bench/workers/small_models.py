@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
+import operator_models
 import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
@@ -49,6 +50,7 @@ class NormGate(nn.Module):
 
 
 MODELS: dict[str, type[nn.Module]] = {"three-op": ThreeOp, "towers": Towers, "norm-gate": NormGate}
+MODELS |= operator_models.MODELS
 
 
 def load(kind: str, folder: str) -> Callable[..., torch.Tensor]:
@@ -65,6 +67,8 @@ def save(kind: str, folder: str) -> None:
     for parameter in model.parameters():
         parameter.add_(torch.randn_like(parameter), alpha=0.05)
     save_file(model.state_dict(), Path(folder, "model.safetensors"))
+    if model.input_shape is None:
+        return
 
     names = list(inspect.signature(model.forward).parameters)
     examples = tuple(torch.randn(model.input_shape) for _ in names)

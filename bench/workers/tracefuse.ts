@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { compile, type CompileOptions, loadSafetensors, type nn, type Tensor, tensor } from 'tracefuse';
 import { loadEmbedder, loadImageClassifier, type ModelOptions } from 'tracefuse/models';
 import type { Inputs, LoadRequest, ModelKind, Passing } from '../protocol.js';
+import { operatorLoaders } from './operator-models.js';
 import { type Call, feeder, type Runner, serve, typedValues } from './serve.js';
 import { NormGate, threeOp, Towers } from './small-models.js';
 import { verifier } from './verifier.js';
@@ -33,6 +34,7 @@ async function withWeights(module: nn.Module & { forward: Forward }, folder: str
 }
 
 const loaders: Record<Exclude<ModelKind, 'decoder'>, (folder: string, options: Precision) => Promise<LoadedModel>> = {
+  ...operatorLoaders,
   'text-encoder': async (folder, options) => {
     const embedder = await loadEmbedder(folder, options);
     return {

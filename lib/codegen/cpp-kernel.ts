@@ -5,7 +5,9 @@ import { vectorAxisOf } from '../loops/loops.js';
 import { axes } from '../loops/position.js';
 import type { FusedKernel } from '../loops/schedule.js';
 import { costOf, valuesUnder } from '../loops/value.js';
+import type { Value } from '../loops/value.js';
 import type { Choice } from '../program/abi.js';
+import { range } from '../support/collections.js';
 import { dtypeName } from './cpp-names.js';
 import { ReductionPrinter } from './cpp-reductions.js';
 import { ValuePrinter } from './cpp-values.js';
@@ -68,6 +70,11 @@ class KernelPrinter {
       task.lines.push(...row.lines);
       return `parallelTiles(call, ${outer}, ${reduced}, ${inner}, ${cost}, [&](i64 outer, ${rowRange}, ${columnRange}) {`;
     }
+    const [{ row: index }] = kernel.stores;
+    if (index !== undefined) {
+      this.printScatter(index, task, outer, inner);
+      return `parallelScatter(call, ${outer}, ${inner}, ${cost}, [&](const Ownership owned) {`;
+    }
     const reductions = new ReductionPrinter(kernel, this.printer, this.parameters);
     if (vectorAxisOf(kernel.domain) === 'reduced') {
       reductions.printAlongRow(row);
@@ -91,10 +98,25 @@ class KernelPrinter {
     return `parallelGrid(call, ${outer}, ${inner}, ${cost}, [&](${rowRange}, ${columnRange}) {`;
   }
 
-  private printColumns(row: Scope): void {
+  private printColumns(row: Scope, bounds = 'firstColumn, endColumn'): void {
     const column = new Scope(row, axes.inner);
     for (const store of this.kernel.stores) this.printer.store(store, column);
-    row.addBlock(this.printer.vectorLoop('firstColumn, endColumn'), column.lines, '});');
+    row.addBlock(this.printer.vectorLoop(bounds), column.lines, '});');
+  }
+
+  private printScatter(index: Value, task: Scope, steps: string, length: string): void {
+    const [target, ahead, row] = range(3).map(() => new Scope(task, axes.outer));
+    target.lines.push(`return ${this.printer.print(index, target)}[0];`);
+    const [store] = this.kernel.stores;
+    const loads = valuesUnder([store.value]).filter((value) => value.kind === 'load');
+    const fetches = [...loads, store].flatMap(
+      ({ allocation, position }) => this.printer.prefetchIndexedRow(allocation, position, length, ahead) ?? [],
+    );
+    ahead.lines.push(...new Set(fetches));
+    this.printColumns(row, `0, ${length}`);
+    for (const [name, { lines }] of Object.entries({ target, ahead, row }))
+      task.addBlock(`const auto ${name} = [&](i64 outer) TF_LAMBDA {`, lines, '};');
+    task.lines.push(`owned.forEach(${steps}, target, ahead, row);`);
   }
 
   private printTile(tile: Scope): void {

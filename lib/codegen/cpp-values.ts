@@ -1,5 +1,6 @@
 // Prints values as C++ vectors, each once and outside the loops that it does not depend on.
 import { atomsOf, formatTerms, fromAtom, plus, substitute, termsOf } from '../ir/size.js';
+import type { Atom } from '../ir/size.js';
 import { accessOf, fillsVectors, tileOrigin, transposedStride } from '../loops/access.js';
 import type { Store } from '../loops/body.js';
 import type { Domain } from '../loops/domain.js';
@@ -93,6 +94,16 @@ export class ValuePrinter {
       atom instanceof LoopVariable && atom.axis === 'outer' ? plus(fromAtom(atom), 1) : fromAtom(atom),
     );
     return `prefetchToL2(${pointer} + (${this.position(next, scope)}));`;
+  }
+
+  /** The statement that fetches a contiguous row which an index names. */
+  prefetchIndexedRow(allocation: Allocation, at: Position, length: string, scope: Scope): string | undefined {
+    const [pointer, position] = this.parameters.address(allocation, at);
+    const atoms = atomsOf(position);
+    const isPlain = (atom: Atom): boolean => !(atom instanceof Division && this.isAlongLanes(atom));
+    if (!atoms.some((atom) => atom instanceof Indirect) || !atoms.every(isPlain)) return;
+    if (accessOf(position, this.vectorAxis, this.aligned) !== 'contiguous') return;
+    return `prefetchRow(${pointer} + (${this.position(tileOrigin(position), scope)}), ${length});`;
   }
 
   private loadFromTile(dtype: string, pointer: string, position: Position): string | undefined {

@@ -40,6 +40,11 @@ export interface AttrsByKind {
   unfold: { readonly dim: number };
   cat: { readonly dim: number };
   gather: { readonly dim: number; readonly origin: IndexingOp };
+  /**
+   * Only a target's late pass makes one. Its operands are the input, an index that is the same along the dimensions
+   * after `dim`, and values of its shape. `combiner` names the pointwise op that takes them in, unless they replace.
+   */
+  scatter: { readonly dim: number; readonly combiner: string | undefined; readonly origin: IndexingOp };
   matmul: undefined;
   composite: unknown;
 }

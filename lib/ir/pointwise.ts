@@ -51,6 +51,8 @@ const rows = {
   ceil: { takes: 'float', cost: 4 },
   round: { takes: 'float', cost: 4 },
   trunc: { takes: 'float', cost: 6 },
+  /** Of the value as it is computed, so an int8 has 32 bits. */
+  popcount: { takes: 'integer', cost: 7 },
   add: { operands: 2, takes: 'any', cost: 1 },
   sub: { operands: 2, takes: 'number', cost: 1 },
   mul: { operands: 2, takes: 'any', cost: 1 },

@@ -4,13 +4,14 @@ import type { Shape } from '../ir/shape.js';
 import { fromAtom, identical, plus, product, times } from '../ir/size.js';
 import { knownEqual } from '../ir/symbols.js';
 import type { Allocation, Place } from '../program/place.js';
-import { getOrAdd } from '../support/collections.js';
+import { getOrAdd, range } from '../support/collections.js';
 import { domainOf, sectionsOf } from './domain.js';
 import { spreadOver } from './loops.js';
 import type { Loops } from './loops.js';
 import type { Placement } from './placement.js';
 import { offsetIn, reshapePositions } from './position.js';
 import type { Position } from './position.js';
+import { scatterOf } from './stage.js';
 import type { Stage } from './stage.js';
 import { Indirect, ValueTable } from './value.js';
 import type { Value } from './value.js';
@@ -21,6 +22,8 @@ export interface Store {
   readonly value: Value;
   /** It is written once for each whole reduction, not at each step of it. */
   readonly reduced: boolean;
+  /** A scatter's index, which several steps of the outer loop may share. */
+  readonly row?: Value;
 }
 
 function broadcastPositions(positions: readonly Position[], shape: Shape): Position[] {
@@ -46,7 +49,10 @@ export class Body {
   }
 
   /** Refuses a stage that has other loops, or that reads what this kernel writes at another point of them. */
-  add({ node, target, copies }: Stage, mayStoreAt?: (position: Position) => boolean): boolean {
+  add(stage: Stage, mayStoreAt?: (position: Position) => boolean): boolean {
+    const { node, target, copies } = stage;
+    const scatter = scatterOf(stage);
+    if (scatter) return this.addScatter(scatter, target);
     const { extents, point } = this.loops;
     const reduces = node.kind === 'reduce' && !copies;
     const everywhere = !reduces && knownEqual(product(node.shape), product(extents));
@@ -65,6 +71,27 @@ export class Body {
     if (this.conflict) return false;
     for (const op of this.stageOps) this.ops.add(op);
     this.stores.push({ allocation: target.allocation, position, value, reduced: !everywhere });
+    return true;
+  }
+
+  private addScatter(node: NodeOf<'scatter'>, target: Place): true {
+    const [, index, source] = node.inputs;
+    const { dim, combiner, origin } = node.attrs;
+    const sections = [range(dim + 1), [], range(source.shape.length - dim - 1, dim + 1)];
+    const positions = spreadOver(this.loops, sections, source.shape);
+    const limit = node.shape[dim];
+    const row = this.table.make({ kind: 'checkedIndex', limit, origin }, 'int64', [
+      this.valueAt(
+        index,
+        positions.map((position, at) => (at > dim ? 0 : position)),
+      ),
+    ]);
+    const place = positions.with(dim, fromAtom(new Indirect(row, limit)));
+    let value = this.valueAt(source, positions);
+    if (combiner)
+      value = this.table.make({ kind: 'pointwise', name: combiner }, node.dtype, [this.load(target, place), value]);
+    for (const op of [...this.stageOps, node]) this.ops.add(op);
+    this.stores.push({ allocation: target.allocation, position: offsetIn(target, place), value, reduced: false, row });
     return true;
   }
 
@@ -150,6 +177,7 @@ export class Body {
         return table.make({ kind: 'product' }, node.dtype);
       case 'input':
       case 'cat':
+      case 'scatter':
       case 'random':
       case 'composite':
         break;

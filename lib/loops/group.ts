@@ -1,5 +1,6 @@
 // Stages that run as one kernel.
 import type { NodeOf } from '../ir/node.js';
+import { matrixShape } from '../ir/shape.js';
 import { product } from '../ir/size.js';
 import { hintOf } from '../ir/symbols.js';
 import { accessOf } from './access.js';
@@ -11,6 +12,7 @@ import { plainLoops, vectorAxisOf } from './loops.js';
 import type { Loops } from './loops.js';
 import type { Placement } from './placement.js';
 import type { Position } from './position.js';
+import { scatterOf } from './stage.js';
 import type { Stage } from './stage.js';
 
 /** Past these, a kernel runs out of registers and takes long to compile, and one more pass over memory costs little. */
@@ -33,11 +35,15 @@ export class Group {
   ) {
     const { node, copies } = first;
     this.stages = [first];
-    this.flat = copies || (node.kind !== 'reduce' && node.kind !== 'matmul');
+    this.flat = copies || (node.kind !== 'reduce' && node.kind !== 'matmul' && node.kind !== 'scatter');
     let domain: Domain = { outer: 1, reduced: 1, inner: product(node.shape) };
     if (!copies && node.kind === 'reduce') domain = domainOf(node);
     if (!copies && node.kind === 'matmul') {
       domain = { outer: product(node.shape.slice(0, -1)), reduced: 1, inner: node.shape[node.shape.length - 1] };
+    }
+    if (!copies && node.kind === 'scatter') {
+      const [outer, inner] = matrixShape(node.inputs[2].shape, node.shape.length - node.attrs.dim - 1);
+      domain = { outer, reduced: 1, inner };
     }
     const body = this.lower(this.stages, plainLoops(domain));
     if (body === undefined) throw new Error(`${node.op.name} does not fit its own loops`);
@@ -53,13 +59,13 @@ export class Group {
   /** Small groups with the same key can run as one, if neither waits for the other. */
   get loopsKey(): string | undefined {
     const { extents } = this.body.loops;
-    if (this.matmul || hintOf(product(extents)) > maxUnrelatedPoints) return undefined;
+    if (this.matmul || this.scatters || hintOf(product(extents)) > maxUnrelatedPoints) return undefined;
     return this.flat ? `flat ${this.stages[0].node.shape.join()}` : extents.join();
   }
 
   tryAdd(stage: Stage): boolean {
     const { node, copies } = stage;
-    if (this.isFull) return false;
+    if (this.isFull || scatterOf(stage)) return false;
     if (node.kind === 'reduce' && !copies && (this.flat || this.matmul)) {
       const body = this.flat ? this.lower([...this.stages, stage], plainLoops(domainOf(node))) : undefined;
       if (body === undefined) return false;
@@ -95,11 +101,15 @@ export class Group {
   chooseLoops(): void {
     const lower = (loops: Loops): Body | undefined => this.lower(this.stages, loops);
     if (this.flat) this.body = orderPointwise(this.body, this.stages[0].node, lower);
-    else if (!this.matmul) this.body = orderReduction(this.body, lower);
+    else if (!this.matmul && !this.scatters) this.body = orderReduction(this.body, lower);
+  }
+
+  private get scatters(): boolean {
+    return scatterOf(this.stages[0]) !== undefined;
   }
 
   private get isFull(): boolean {
-    return this.stages.length >= maxStages || this.body.valueCount >= maxValues;
+    return this.scatters || this.stages.length >= maxStages || this.body.valueCount >= maxValues;
   }
 
   private lower(stages: readonly Stage[], loops: Loops): Body | undefined {

@@ -4,7 +4,7 @@ import type { Graph } from '../ir/graph.js';
 import { contiguousLayout, isContiguous, viewLayout } from '../ir/layout.js';
 import type { Layout } from '../ir/layout.js';
 import { baseOf, isViewNode } from '../ir/node.js';
-import type { Node, NodeOf, ViewNode } from '../ir/node.js';
+import type { Kind, Node, NodeOf, ViewNode } from '../ir/node.js';
 import { pointwiseRow } from '../ir/pointwise.js';
 import { elementsOf, groupDims } from '../ir/shape.js';
 import { product } from '../ir/size.js';
@@ -26,6 +26,11 @@ const maxInlinedOps = 100;
 
 /** Each reshape that merges dimensions may double the size of the positions under it. */
 const maxInlinedMerges = 3;
+
+/** A gather that reads its source this many times over is like a broadcast of it. */
+const repeatingGather = 4;
+
+const alwaysStored: ReadonlySet<Kind> = new Set(['reduce', 'cat', 'scatter']);
 
 /** A kernel reads such a node's operands from memory, through strides. */
 export function isExternal(node: Node): boolean {
@@ -53,6 +58,7 @@ function* usageOf({ nodes }: Graph): Steps<ReadonlyMap<Node, Usage>> {
       const total = getOrAdd(usage, node, () => ({ ...unused }));
       total.uses += through.uses * (user.kind === 'slice' ? elementsOf(user) / Math.max(elementsOf(node), 1) : 1);
       total.broadcast ||= through.broadcast || (repeats && !knownEqual(product(user.shape), product(node.shape)));
+      total.broadcast ||= user.kind === 'gather' && elementsOf(user) >= repeatingGather * elementsOf(node);
     }
   }
   return usage;
@@ -111,7 +117,7 @@ export class Placement {
       this.own.set(node, inputs?.[position] ?? inputPlace(node as NodeOf<'input'>, position)),
     );
     for (const node of externals) this.own.set(node, externalPlace(node));
-    for (const node of graph.nodes) if (node.kind === 'reduce' || node.kind === 'cat') this.store(node);
+    for (const node of graph.nodes) if (alwaysStored.has(node.kind)) this.store(node);
     yield;
     const returnedWhole = basesReturnedWhole(graph);
     for (const output of graph.outputs) this.storeOutput(output, returnedWhole);

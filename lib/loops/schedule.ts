@@ -10,7 +10,7 @@ import type { Store } from './body.js';
 import type { Domain } from './domain.js';
 import { Group } from './group.js';
 import { addressedInputs, isExternal, Placement } from './placement.js';
-import { inProducerOrder, stagesOf } from './stage.js';
+import { inProducerOrder, scatterOf, stagesOf } from './stage.js';
 import type { Stage } from './stage.js';
 import { valuesUnder } from './value.js';
 
@@ -76,6 +76,8 @@ class Scheduler {
 
   addStage(stage: Stage): void {
     const reads = this.allocationsUnder(stage.copies ? [stage.node] : stage.node.inputs);
+    // It waits for the copy of its input.
+    if (scatterOf(stage)) reads.add(stage.target.allocation);
     const step = this.join(stage, reads) ?? this.open(new Group(stage, this.placement));
     this.write(step, stage.target);
     this.readers.note(reads, step);
@@ -154,7 +156,7 @@ function* kernelsOf(steps: readonly (Group | Node)[], needed: Set<Allocation>): 
     step.chooseLoops();
     const { loops, ops } = step.body;
     const stores = step.body.stores.filter((store) => needed.has(store.allocation));
-    for (const value of valuesUnder(stores.map((store) => store.value))) {
+    for (const value of valuesUnder(stores.flatMap(({ value, row }) => (row ? [value, row] : value)))) {
       if (value.kind === 'load') needed.add(value.allocation);
     }
     const { domain, tiled } = loops;

@@ -1,5 +1,5 @@
 import { permuteLayout, reshapeLayout } from '../ir/layout.js';
-import type { Node } from '../ir/node.js';
+import type { Node, NodeOf } from '../ir/node.js';
 import { partsOf, placeIn } from '../program/place.js';
 import type { Place } from '../program/place.js';
 
@@ -11,10 +11,17 @@ export interface Stage {
   readonly copies: boolean;
 }
 
-/** Each part of a cat is computed straight into its slice. */
+/** Each part of a cat is computed straight into its slice. A scatter changes a copy of its input. */
 export function stagesOf(node: Node, target: Place): Stage[] {
-  if (node.kind !== 'cat') return [{ node, target, copies: false }];
+  const own = { node, target, copies: false };
+  if (node.kind === 'scatter') return [{ node: node.inputs[0], target, copies: true }, own];
+  if (node.kind !== 'cat') return [own];
   return partsOf(node, target).map((place, at) => ({ node: node.inputs[at], target: place, copies: true }));
+}
+
+/** Such a stage writes where the data says, so no other can share its loops. */
+export function scatterOf({ node, copies }: Stage): NodeOf<'scatter'> | undefined {
+  return node.kind === 'scatter' && !copies ? node : undefined;
 }
 
 /** The same stage, with the views that only reorder its node undone on its target. It then has its producer's loops. */

@@ -40,6 +40,7 @@ export function guardNode(node: Node): void {
   for (const size of node.shape) if (mayBeZero(size) && !isPlainlyNatural(size)) requirePositive(plus(size, 1));
   if (regionsOf(node).length > 0) return requireAll(node);
   if (node.kind === 'gather') requireWhere(allOf(node.shape), [node.inputs[0].shape[node.attrs.dim]]);
+  if (node.kind === 'scatter') requireWhere(allOf(node.inputs[1].shape), [node.shape[node.attrs.dim]]);
   if (node.kind !== 'slice') return;
   const [[start, length, step], extent] = [node.sizes, node.inputs[0].shape[node.attrs.dim]];
   if (!mayBeZero(extent)) return;

@@ -12,6 +12,7 @@ import { decomposer } from './decompose.js';
 import { dotProducts } from './dot-products.js';
 import { groupHeads } from './group-heads.js';
 import { narrowRows } from './narrow-rows.js';
+import { narrowSums } from './narrow-sums.js';
 import { rule, runPasses, runPassInSteps } from './pass.js';
 import type { Pass, PassCounts } from './pass.js';
 import { splitPrepare } from './prepare.js';
@@ -59,6 +60,7 @@ function stagesFor(hasKernel: (node: Node) => boolean): Stage[] {
     decomposeAllBut(hasKernel),
     removeEmpty,
     dotProducts,
+    narrowSums,
     sinkIntoCats,
     mergeViews,
     ...spatialPassesAfterDecomposing,

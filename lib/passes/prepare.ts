@@ -2,8 +2,10 @@
 import * as build from '../ir/build.js';
 import { makeGraph, rewriteInSteps, useCounts } from '../ir/graph.js';
 import type { Graph } from '../ir/graph.js';
-import { baseOf } from '../ir/node.js';
-import type { Node } from '../ir/node.js';
+import { contiguousLayout, viewLayout } from '../ir/layout.js';
+import { baseOf, isViewNode } from '../ir/node.js';
+import type { Node, ViewNode } from '../ir/node.js';
+import type { Size } from '../ir/size.js';
 import { getKnown } from '../support/collections.js';
 import type { Steps } from '../support/steps.js';
 import { constantNodes } from './constants.js';
@@ -24,14 +26,46 @@ export interface Split {
 /** Shared work of more nodes than this is kept too. Otherwise each preparation along a chain would repeat all before it. */
 const maxRepeatedNodes = 32;
 
+/**
+ * What a kernel's operand has to be made from, if it is a view whose elements the kernel would have to rearrange on every
+ * run: strides cannot express it, or it is a product's matrix that is dense along neither of its sides.
+ */
+function rearrangedUnder(operand: Node, user: Node): Node | undefined {
+  const views: ViewNode[] = [];
+  for (let view = operand; isViewNode(view); [view] = view.inputs) views.unshift(view);
+  const base = baseOf(operand);
+  let layout = contiguousLayout(base.shape);
+  if (base.kind === 'input' && base.attrs.strides) layout = { ...layout, strides: base.attrs.strides };
+  let moved: Node | undefined;
+  for (const view of views) {
+    const next = viewLayout(view, layout);
+    if (next === undefined) moved = view;
+    layout = next ?? contiguousLayout(view.shape);
+  }
+  // A single matrix is packed once, whatever its strides.
+  const isScattered = user.kind === 'matmul' && layout.shape.length > 2 && !layout.strides.slice(-2).some(isUnit);
+  return isScattered ? (views.findLast((view) => view.kind !== 'expand') ?? moved) : moved;
+}
+
+const isUnit = (stride: Size): boolean => stride === 0 || stride === 1;
+
 /** In the graph's order. */
 function nodesToPrepare(graph: Graph): Node[] {
   const constant = constantNodes(graph);
-  const used = graph.nodes.flatMap((node) => (constant.has(node) ? [] : node.inputs));
-  // Views stay in the main graph, where they are free and a stored expansion would not be.
-  const prepared = new Set(used.filter((node) => constant.has(node)).map(baseOf));
-  // So do outputs. One may be the next call's input, and each would then keep the next alive for good.
-  const excluded = new Set([...graph.inputs, ...graph.outputs].map(baseOf));
+  // Outputs stay in the main graph. One may be the next call's input, and each would then keep the next alive for good.
+  const returned = new Set(graph.outputs.map(baseOf));
+  const excluded = new Set([...graph.inputs, ...returned]);
+  // So do the views that are free, where a stored expansion would not be.
+  const prepared = new Set<Node>();
+  for (const user of graph.nodes) {
+    if (constant.has(user)) continue;
+    for (const operand of user.inputs) {
+      if (!constant.has(operand)) continue;
+      const base = baseOf(operand);
+      const readsMemory = user.kind === 'matmul' || user.kind === 'composite';
+      prepared.add((readsMemory && !returned.has(base) ? rearrangedUnder(operand, user) : undefined) ?? base);
+    }
+  }
 
   const needed = makeGraph([], [...prepared]);
   const uses = useCounts(needed);
@@ -55,8 +89,8 @@ export function* splitPrepare(graph: Graph): Steps<Split> {
   const preparations: PrepareGraph[] = [];
   const main = yield* rewriteInSteps({ ...graph, inputs: allInputs }, (node, original) => {
     if (!standIns.has(original)) return undefined;
-    // The main graph counts on a contiguous result, which a tuned kernel need not give.
-    const { nodes, outputs } = makeGraph([], [node.kind === 'composite' ? build.copy(node) : node]);
+    // The main graph counts on a contiguous result, which a tuned kernel or a view need not give.
+    const { nodes, outputs } = makeGraph([], [node.kind === 'composite' || isViewNode(node) ? build.copy(node) : node]);
     const inputs = nodes.filter(({ kind }) => kind === 'input');
     preparations.push({ graph: { inputs, outputs, nodes }, inputs: inputs.map((input) => getKnown(positions, input)) });
     return standIns.get(original);

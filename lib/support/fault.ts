@@ -12,6 +12,7 @@ export const indexingOps = [
   'scatter',
   'scatterAdd',
   'indexAdd',
+  'groupedLinear',
   'oneHot',
   'embeddingBag',
   'scatterReduce',
@@ -93,6 +94,7 @@ export function errorOf({ kind, value, limit, message, reason, site = unknownSit
     case 'scatter':
     case 'scatterAdd':
     case 'indexAdd':
+    case 'groupedLinear':
     case 'oneHot':
     case 'embeddingBag':
     case 'scatterReduce':

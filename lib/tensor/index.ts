@@ -13,6 +13,7 @@ export * from './functions/create.js';
 export * from './functions/einsum.js';
 export * from './functions/integer-matmul.js';
 export * from './functions/join.js';
+export * from './functions/nms.js';
 export * from './functions/on-input.js';
 export * from './functions/windows.js';
 export { Generator, manualSeed, rand, randint, randn } from './functions/random.js';

@@ -29,6 +29,7 @@ enum class Fault {
   scatter,
   scatterAdd,
   indexAdd,
+  groupedLinear,
   oneHot,
   embeddingBag,
   scatterReduce,
@@ -149,7 +150,7 @@ enum class Control {
 };
 
 constexpr int maxRank = 32;
-constexpr int wrappingFaults = 245760;
+constexpr int wrappingFaults = 491520;
 constexpr int maxWindowSize = 1073741824;
 constexpr int maxTaps = 65536;
 constexpr int maxShrink = 16000;

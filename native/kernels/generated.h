@@ -2,6 +2,7 @@
 #pragma once
 
 #include "columns.h"
+#include "scatter.h"
 #include "transpose.h"
 
 #define TF_KERNEL extern "C" __attribute__((visibility("default"))) void

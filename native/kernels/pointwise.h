@@ -154,6 +154,23 @@ TF_INLINE V where(V ifTrue, V ifFalse, I32 condition) {
   }
 }
 
+// The number of set bits in each byte: neighbouring bits are added, then pairs, then nibbles.
+template <class Word>
+TF_INLINE Vector<Word> popcountBytes(Vector<Word> x) {
+  constexpr Word ones = Word(0x0101010101010101);
+  x -= x >> 1 & 0x55 * ones;
+  x = (x & 0x33 * ones) + (x >> 2 & 0x33 * ones);
+  return (x + (x >> 4)) & 0x0f * ones;
+}
+
+TF_INLINE I32 popcount(I32 x) { return (I32)(popcountBytes<u32>((U32)x) * 0x01010101 >> 24); }
+TF_INLINE I64 popcount(I64 x) {
+  Vector<u64> sums = popcountBytes<u64>((Vector<u64>)x);
+  sums += sums >> 32;
+  sums += sums >> 16;
+  return (I64)((sums + (sums >> 8)) & 0xff);
+}
+
 inline i64 integerPower(i64 base, i64 exponent) {
   if (exponent < 0) return base == 1 || base == -1 ? (exponent & 1 ? base : 1) : 0;
   u64 result = 1;

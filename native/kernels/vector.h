@@ -175,6 +175,18 @@ TF_INLINE I64 counting(i64 first) { return __builtin_convertvector(laneNumbers()
 
 template <DType D>
 TF_INLINE Computed<D> load(const Stored<D>* from, int count = lanes) {
+#if (defined(TF_AVX512) || defined(TF_AVX2)) && !defined(TF_SANITIZE)
+  // GCC widens bytes one lane at a time.
+  if constexpr (sizeof *from == 1) {
+    if (count == lanes) {
+      const auto& bytes = *reinterpret_cast<const Unaligned<Vector<u8>>*>(from);
+      I32 wide;
+      if constexpr (D == DType::int8) asm("vpmovsxbd %1, %0" : "=v"(wide) : "m"(bytes));
+      if constexpr (D != DType::int8) asm("vpmovzxbd %1, %0" : "=v"(wide) : "m"(bytes));
+      return D == DType::boolean ? (wide != 0) & 1 : wide;
+    }
+  }
+#endif
   return widen<D>(loadVector<Vector<Stored<D>>>(from, count));
 }
 

@@ -101,7 +101,7 @@ class Bump {
   char* next_;
 };
 
-// Decimation in frequency, in place, for a length with small factors alone. Bin k ends up at `positionOf(k)`.
+// Decimation in frequency, in place, for a length with small factors alone. Bin k ends up at `positions()[k]`.
 template <class T>
 class MixedRadix {
  public:
@@ -124,7 +124,7 @@ class MixedRadix {
   }
 
   i64 length() const { return length_; }
-  TF_INLINE i64 positionOf(i64 bin) const { return positions_[bin]; }
+  const u32* positions() const { return positions_; }
 
   template <class V>
   void run(Complex<V>* values) const {
@@ -140,7 +140,7 @@ class MixedRadix {
     for (i64 factor = 3; factor <= maxFftRadix; factor += 2) {
       if (span % factor == 0) return factor;
     }
-    return span <= 8 ? span : span == 16 ? 2 : 4;
+    return span <= 8 ? span : 4;
   }
 
   template <class V>
@@ -243,23 +243,24 @@ class Fft {
       spare[at] = spare[(room - at) % room] = chirp_[at].conjugate();
     }
     radix_.run(spare);
-    for (i64 at = 0; at < room; at++) response_[at] = spare[radix_.positionOf(at)].scaled(T(1) / T(room));
+    for (i64 at = 0; at < room; at++) response_[at] = spare[positions()[at]].scaled(T(1) / T(room));
   }
 
-  // Leaves bin k at `values[positionOf(k)]`.
+  // Leaves bin k at `values[positions()[k]]`.
   template <class V>
   void run(Complex<V>* values, Complex<V>* spare) const {
     if (chirp_ == nullptr) return radix_.run(values);
     const i64 room = radix_.length();
+    const u32* const position = positions();
     for (i64 at = 0; at < room; at++) spare[at] = at < length_ ? values[at] * chirp_[at] : Complex<V>{};
     radix_.run(spare);
     // An inverse transform is the conjugate of that of the conjugate.
-    for (i64 at = 0; at < room; at++) values[at] = (spare[positionOf(at)] * response_[at]).conjugate();
+    for (i64 at = 0; at < room; at++) values[at] = (spare[position[at]] * response_[at]).conjugate();
     radix_.run(values);
-    for (i64 at = 0; at < length_; at++) values[positionOf(at)] = values[positionOf(at)].conjugate() * chirp_[at];
+    for (i64 at = 0; at < length_; at++) values[position[at]] = values[position[at]].conjugate() * chirp_[at];
   }
 
-  TF_INLINE i64 positionOf(i64 bin) const { return radix_.positionOf(bin); }
+  const u32* positions() const { return radix_.positions(); }
 
  private:
   const i64 length_;

@@ -162,13 +162,15 @@ class Transform {
   template <class V>
   void write(const Rows<T>& rows, const Complex<V>* values, Complex<V>* results) const {
     const i64 count = args_.output.shape[2], points = points_;
-    const auto bin = [&](i64 at) TF_LAMBDA { return values[fft_.positionOf(at)]; };
+    const u32* const positions = fft_.positions();
+    const Complex<T>* const roots = roots_;
+    const auto bin = [&](i64 at) TF_LAMBDA { return values[positions[at]]; };
     V* const numbers = reinterpret_cast<V*>(results);
     if (halved_ && rows.isComplex) {
       results[0] = {values[0].re + values[0].im, V{}}, results[points] = {values[0].re - values[0].im, V{}};
       for (i64 low = 1, high = points - 1; low <= high; low++, high--) {
         const Complex<V> a = bin(low), b = bin(high).conjugate();
-        const Complex<V> even = (a + b).scaled(T(0.5)), odd = ((a - b) * roots_[low].scaled(T(0.5))).timesMinusI();
+        const Complex<V> even = (a + b).scaled(T(0.5)), odd = ((a - b).scaled(T(0.5)) * roots[low]).timesMinusI();
         results[low] = even + odd, results[high] = (even - odd).conjugate();
       }
     } else if (halved_ || rows.isComplex) {

@@ -78,6 +78,18 @@ FourierArguments readFourier(ArgumentReader& in) {
   return {in.operand(), in.optionalOperand(), in.operand(), in.operand(), in.size(), in.flag()};
 }
 
+NmsArguments readNms(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.operand(), in.scalar()};
+}
+
+CopyBytesArguments readCopyBytes(ArgumentReader& in) {
+  return {in.operand(), in.operand()};
+}
+
+GroupedLinearArguments readGroupedLinear(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.operand(), in.operand(), in.operand()};
+}
+
 ProbabilityTotalsArguments readProbabilityTotals(ArgumentReader& in) {
   return {in.operand(), in.operand(), in.size()};
 }
@@ -190,6 +202,7 @@ constexpr NamedKernel namedKernels[] = {
   {"ceil", enterKernel<readPointwise, kernel::ceil>},
   {"round", enterKernel<readPointwise, kernel::round>},
   {"trunc", enterKernel<readPointwise, kernel::trunc>},
+  {"popcount", enterKernel<readPointwise, kernel::popcount>},
   {"add", enterKernel<readPointwise, kernel::add>},
   {"sub", enterKernel<readPointwise, kernel::sub>},
   {"mul", enterKernel<readPointwise, kernel::mul>},
@@ -227,6 +240,9 @@ constexpr NamedKernel namedKernels[] = {
   {"runningTotals", enterKernel<readRunningTotals, kernel::runningTotals>},
   {"sortedPositions", enterKernel<readSortedPositions, kernel::sortedPositions>},
   {"fourier", enterKernel<readFourier, kernel::fourier>},
+  {"nms", enterKernel<readNms, kernel::nms>},
+  {"copyBytes", enterKernel<readCopyBytes, kernel::copyBytes>},
+  {"groupedLinear", enterKernel<readGroupedLinear, kernel::groupedLinear>},
   {"probabilityTotals", enterKernel<readProbabilityTotals, kernel::probabilityTotals>},
   {"searchRows", enterKernel<readSearchRows, kernel::searchRows>},
   {"rowDistances", enterKernel<readRowDistances, kernel::rowDistances>},
@@ -252,6 +268,6 @@ constexpr NamedKernel namedKernels[] = {
 }  // namespace
 
 // Constant data, so that no code of this instruction set runs before the CPU is known to have it.
-extern constexpr KernelSet kernelSet = {namedKernels, 80, runCore, panelWidth<float>};
+extern constexpr KernelSet kernelSet = {namedKernels, 84, runCore, panelWidth<float>};
 
 }  // namespace tf::TF_ISA

@@ -30,6 +30,7 @@
   X(ceil, 1, Float, plain) \
   X(round, 1, Float, plain) \
   X(trunc, 1, Float, plain) \
+  X(popcount, 1, Integer, plain) \
   X(add, 2, Any, plain) \
   X(sub, 2, Number, plain) \
   X(mul, 2, Any, plain) \
@@ -219,6 +220,28 @@ struct FourierArguments {
   bool inverse;
 };
 
+struct NmsArguments {
+  const Operand& boxes;
+  const Operand& order;
+  const Operand& workspace;
+  const Operand& output;
+  double threshold;
+};
+
+struct CopyBytesArguments {
+  const Operand& input;
+  const Operand& output;
+};
+
+struct GroupedLinearArguments {
+  const Operand& input;
+  const Operand& weight;
+  const Operand& experts;
+  const Operand& sorted;
+  const Operand& tables;
+  const Operand& output;
+};
+
 struct ProbabilityTotalsArguments {
   const Operand& input;
   const Operand& output;
@@ -371,6 +394,7 @@ void floor(const Call&, const PointwiseArguments&);
 void ceil(const Call&, const PointwiseArguments&);
 void round(const Call&, const PointwiseArguments&);
 void trunc(const Call&, const PointwiseArguments&);
+void popcount(const Call&, const PointwiseArguments&);
 void add(const Call&, const PointwiseArguments&);
 void sub(const Call&, const PointwiseArguments&);
 void mul(const Call&, const PointwiseArguments&);
@@ -408,6 +432,9 @@ void nonzero(const Call&, const NonzeroArguments&);
 void runningTotals(const Call&, const RunningTotalsArguments&);
 void sortedPositions(const Call&, const SortedPositionsArguments&);
 void fourier(const Call&, const FourierArguments&);
+void nms(const Call&, const NmsArguments&);
+void copyBytes(const Call&, const CopyBytesArguments&);
+void groupedLinear(const Call&, const GroupedLinearArguments&);
 void probabilityTotals(const Call&, const ProbabilityTotalsArguments&);
 void searchRows(const Call&, const SearchRowsArguments&);
 void rowDistances(const Call&, const RowDistancesArguments&);

@@ -201,3 +201,11 @@ describe('fusion', () => {
       { kernels: 1 },
     ));
 });
+
+describe('a sum of small integers', () => {
+  it('is exact at the ends of their ranges', () => {
+    const bytes = random(3, 700).sign().mul(200).clamp({ min: -128, max: 127 }).to('int8');
+    const sums = (x: Tensor) => [x.sum(1), x.to('uint8').sum(1), x.gt(0).sum(1), x.to('int32').popcount().sum(1)];
+    agreesWithEager(sums, [bytes], { kernels: 1 });
+  });
+});

@@ -283,6 +283,11 @@ export const programs: Record<string, (x: Tensor) => Tensor[]> = {
     x.rfft({ norm: 'ortho' }).fft().ifft({ dim: 0 }).irfft({ n: 5 }),
     x.stft(4, { window: tf.hannWindow(4), padMode: 'replicate' }),
   ],
+  retrieval: (x) => [
+    x.bitcast('uint8').bitcast('int32').popcount(),
+    tf.nms(tf.stack([x, x, x.exp(), x.add(1)], -1).flatten(0, 1), x.flatten(), 0.3, { limit: 3 }),
+    features(x).groupedLinear(table.reshape([64, 1, 3]), indices(x)),
+  ],
   draws: (x) => [tf.rand(x.shape).add(x), tf.randn([3]), tf.randint(-2, 9, x.shape).add(x), x.abs().multinomial(1)],
   'branches and loops': (x) => [
     tf.cond(

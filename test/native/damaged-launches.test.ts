@@ -16,7 +16,7 @@ const guardByte = 0xa5;
 
 const intricateKernels = new Set([
   ...'matmul byteProduct blockProduct attention norm convolution pool resize'.split(' '),
-  ...'gather scatter embeddingBags sortedPositions fourier'.split(' '),
+  ...'gather scatter embeddingBags sortedPositions fourier groupedLinear'.split(' '),
 ]);
 
 function launchFor(engine: Engine, kernel: string, pick: Pick): Launch {

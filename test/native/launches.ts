@@ -30,7 +30,7 @@ export const smallSizes = [0, 1, 1, 2, 2, 3, 4, 5, 17, 49];
 
 /** The byte that makes good data for a kernel. Zeros are good indices, and ones are good divisors. */
 export function soundFilling(kernel: string): number {
-  return Number(!['gather', 'scatter', 'embeddingBags', 'attention'].includes(kernel));
+  return Number(!['gather', 'scatter', 'embeddingBags', 'attention', 'nms', 'groupedLinear'].includes(kernel));
 }
 
 export function dense(dtype: DType, ...shape: number[]): Operand {
@@ -162,6 +162,25 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
       const workspace = dense('int64', Math.min(length, 2 * k + 64) * (bytesPerElement[dtype] === 8 ? 4 : 2));
       const [input, output] = [dense(dtype, a, length), dense('int64', a, k)];
       return launchOf(kernel, { input, workspace, output, descending: first });
+    }
+    case 'nms': {
+      const type = pick(['float32', 'float64'] as const);
+      const [boxes, workspace] = [dense(type, a, 4), dense(type, 5, b)];
+      return launchOf(kernel, { boxes, order: indices(a), workspace, output: dense('int64', b), threshold: 0.5 });
+    }
+    case 'copyBytes':
+      return launchOf(kernel, { input: dense(dtype, a, b), output: dense('uint8', a, b * bytesPerElement[dtype]) });
+    case 'groupedLinear': {
+      const type = first ? 'float64' : 'float32';
+      const weight = dense(first ? type : weightDType, 3, b, c);
+      return launchOf(kernel, {
+        input: dense(type, 2, a, c),
+        weight: second ? weight : { ...weight, strides: [b * c, 1, b] },
+        experts: indices(2, a),
+        sorted: dense(type, 2, a, c),
+        tables: dense('int64', 4 * a + 4),
+        output: dense(type, 2, a, b),
+      });
     }
     case 'fourier': {
       const [type, length] = [pick(['float32', 'float64'] as const), pick([b + 1, 37, 74])];

@@ -9,7 +9,7 @@ import type { Case } from './op-fixture.js';
 
 export const casesPerGraph = 100;
 
-const shapedByData = new Set(['nonzero', 'maskedSelect', 'oneHot', 'unique', 'bincount', 'index', 'indexPut']);
+const shapedByData = new Set(['nms', 'nonzero', 'maskedSelect', 'oneHot', 'unique', 'bincount', 'index', 'indexPut']);
 
 /** Every case costs the C++ compiler a kernel. TRACEFUSE_TEST_ALL_OPS=1 compiles them all, which takes two minutes. */
 export function casesToCompile(cases: readonly Case[]): Case[] {

@@ -5,10 +5,12 @@ import type { Shape } from '../../ir/shape.js';
 import { plus, product, times } from '../../ir/size.js';
 import type { Size } from '../../ir/size.js';
 import { knownEqual } from '../../ir/symbols.js';
+import { bitcast } from '../../ops/bitcast.js';
 import { runningTotals } from '../../ops/cumulative.js';
 import { bagGroups, embeddingBags } from '../../ops/embedding-bag.js';
 import { countNonzero, nonzero } from '../../ops/masks.js';
 import { probabilityTotals } from '../../ops/multinomial.js';
+import { suppressOverlaps } from '../../ops/nms.js';
 import { scatterValues } from '../../ops/scatter.js';
 import { searchRows } from '../../ops/search.js';
 import { sortedPositions } from '../../ops/sorting.js';
@@ -85,10 +87,24 @@ const sorting = cpuRule(sortedPositions, (planner, { inputs: [input], attrs, siz
   planner.launch('sortedPositions', args, plus(product(input.shape), times(product(shape), 64)));
 });
 
+const suppression = cpuRule(suppressOverlaps, (planner, { inputs, shape: [most] }, output) => {
+  const [boxes, order] = inputs.slice(0, 2).map((input) => planner.densePlaceOf(input));
+  const workspace = freshPlace({ shape: [5, most], dtype: boxes.allocation.dtype });
+  planner.launch(
+    'nms',
+    { boxes, order, workspace, output, threshold: scalarOf(inputs[2]) },
+    times(order.shape[0], most),
+  );
+});
+
 export const dataRules: readonly CpuRule[] = [
   { ...bags, takesEmpty: true },
   { ...scatter, takesEmpty: true },
   running,
+  suppression,
+  cpuRule(bitcast, (planner, { inputs: [input], shape }, output) =>
+    planner.launch('copyBytes', { input: planner.densePlaceOf(input), output }, product(shape)),
+  ),
   sorting,
   maskRule(countNonzero, 'countNonzero', 1),
   maskRule(nonzero, 'nonzero', 4),

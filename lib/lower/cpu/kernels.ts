@@ -4,6 +4,7 @@ import { updateRule } from '../update-ops.js';
 import { attentionRules } from './attention.js';
 import { dataRules } from './data-ops.js';
 import { transformRules } from './fourier.js';
+import { groupedRule } from './grouped-linear.js';
 import { layerRules } from './layers.js';
 import type { CpuPlanner } from './planner.js';
 import { pointwiseRules } from './pointwise.js';
@@ -19,6 +20,7 @@ export const cpuKernels = kernelTable<CpuPlanner>([
   ...dataRules,
   ...spatialRules,
   ...transformRules,
+  groupedRule,
   resultRule,
   updateRule,
 ]);

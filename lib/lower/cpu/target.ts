@@ -1,5 +1,6 @@
 import type { Target } from '../target.js';
 import { lowerEager } from './eager.js';
+import { fuseScatters } from './fuse-scatters.js';
 import { cpuKernels } from './kernels.js';
 import { CpuPlanner } from './planner.js';
 import { tablesAmong } from './tables.js';
@@ -8,7 +9,7 @@ export const cpuTarget: Target<CpuPlanner> = {
   kernels: cpuKernels,
   skippedPasses: [],
   passes: [],
-  latePasses: [],
+  latePasses: [fuseScatters],
   plannerFor({ inputs, nodes }) {
     const tables = tablesAmong(inputs, nodes);
     return new CpuPlanner(

@@ -4,9 +4,11 @@ import { contiguousLayout, permuteLayout } from '../../ir/layout.js';
 import { random } from '../../ir/primitives.js';
 import { product, times } from '../../ir/size.js';
 import type { Size } from '../../ir/size.js';
+import { bitcast } from '../../ops/bitcast.js';
 import { runningTotals } from '../../ops/cumulative.js';
 import { countNonzero, nonzero } from '../../ops/masks.js';
 import { probabilityTotals } from '../../ops/multinomial.js';
+import { suppressOverlaps } from '../../ops/nms.js';
 import { scatterValues } from '../../ops/scatter.js';
 import { searchRows } from '../../ops/search.js';
 import { sortedPositions } from '../../ops/sorting.js';
@@ -15,8 +17,9 @@ import type { Place } from '../../program/place.js';
 import { copyLaunch } from '../../program/program.js';
 import type { Grid } from '../../program/program.js';
 import { range } from '../../support/collections.js';
+import { scalarOf } from '../planner.js';
 import { bagsRule } from './embedding-bags.js';
-import { zeroLaunch } from './launches.js';
+import { denseCopyLaunch, zeroLaunch } from './launches.js';
 import { cudaRule, gridFor, maxBlocks } from './planner.js';
 import type { CudaRule, CudaPlanner } from './planner.js';
 import { planSort } from './sorting.js';
@@ -109,7 +112,23 @@ const finding = cudaRule(nonzero, (planner, { inputs: [input] }, output) => {
   });
 });
 
+const suppression = cudaRule(suppressOverlaps, (planner, { inputs, shape: [most] }, output) => {
+  const [boxes, order] = inputs.slice(0, 2).map((input) => planner.densePlaceOf(input));
+  planner.call({
+    header: 'nms.h',
+    callee: 'suppressBoxes',
+    operands: [boxes, order, freshPlace({ shape: order.shape, dtype: 'bool' }), output],
+    sizes: [order.shape[0], most],
+    scalars: [scalarOf(inputs[2])],
+    grid: { threads, blocks: 1 },
+  });
+});
+
 export const dataRules: readonly CudaRule[] = [
+  suppression,
+  cudaRule(bitcast, (planner, { inputs: [input] }, output) => {
+    planner.add(denseCopyLaunch(planner.densePlaceOf(input), output));
+  }),
   cudaRule(random, (planner, { inputs: [key], attrs, shape }, output) => {
     const [callee, count] = [`drawRandom<${attrs.normal}>`, product(shape)];
     planner.call({

@@ -45,6 +45,9 @@ TF_WRAPPING(i32, u32)
 TF_WRAPPING(i64, u64)
 #undef TF_WRAPPING
 
+TF_DEVICE i32 popcount(i32 x) { return __popc(u32(x)); }
+TF_DEVICE i64 popcount(i64 x) { return __popc(u32(x)) + __popc(u32(x >> 32)); }
+
 TF_DEVICE float neg(float x) { return -x; }
 TF_DEVICE double neg(double x) { return -x; }
 TF_DEVICE float atan2(float y, float x) { return ::atan2f(y, x); }
