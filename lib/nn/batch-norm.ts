@@ -7,20 +7,27 @@ import { noteModule } from '../tensor/weights.js';
 import { constant } from './initial.js';
 import { Module } from './module.js';
 
-const layer = 'BatchNorm2d';
+export interface BatchNormOptions {
+  /** By default 1e-5. */
+  eps?: number;
+  /** With `false` it has no weight and no bias. */
+  affine?: boolean;
+}
 
-/** Always uses its running statistics. Its fields are spelt as the keys of PyTorch's checkpoints are. */
-export class BatchNorm2d extends Module {
+/** Its fields are spelt as the keys of PyTorch's checkpoints are. */
+abstract class BatchNorm extends Module {
   weight: Tensor | undefined;
   bias: Tensor | undefined;
   running_mean: Tensor;
   running_var: Tensor;
   num_batches_tracked: Tensor;
   readonly eps: number;
+  readonly #layer: string;
+  readonly #ranks: readonly number[];
 
-  constructor(numFeatures: number, options?: { eps?: number; affine?: boolean }) {
+  protected constructor(layer: string, ranks: readonly number[], numFeatures: number, options?: BatchNormOptions) {
     super();
-    checkArity('BatchNorm2d', arguments, 2);
+    [this.#layer, this.#ranks] = [layer, ranks];
     const { eps = 1e-5, affine = true } = checkOptions(layer, options, ['eps', 'affine']);
     const shape = [checkInteger(layer, 'numFeatures', numFeatures)];
     this.eps = checkNumber(layer, 'eps', eps);
@@ -32,15 +39,32 @@ export class BatchNorm2d extends Module {
   }
 
   forward(input: Tensor): Tensor {
-    checkArity('BatchNorm2d', arguments, 1);
+    const [layer, ranks] = [this.#layer, this.#ranks];
+    checkArity(layer, arguments, 1);
     noteModule(this);
     const shape = shapeOf(layer, input);
-    if (shape.length !== 4)
-      throw new RangeError(`${layer}: the input must have 4 dimensions, not [${shape.join(', ')}]`);
+    if (!ranks.includes(shape.length))
+      throw new RangeError(`${layer}: the input must have ${ranks.join(' or ')} dimensions, not [${shape.join(', ')}]`);
     return batchNorm(input, this.running_mean, this.running_var, {
       weight: this.weight,
       bias: this.bias,
       eps: this.eps,
     });
+  }
+}
+
+/** Takes [batch, channels, length?], and always uses its running statistics. */
+export class BatchNorm1d extends BatchNorm {
+  constructor(numFeatures: number, options?: BatchNormOptions) {
+    checkArity('BatchNorm1d', arguments, 2);
+    super('BatchNorm1d', [2, 3], numFeatures, options);
+  }
+}
+
+/** Takes [batch, channels, height, width], and always uses its running statistics. */
+export class BatchNorm2d extends BatchNorm {
+  constructor(numFeatures: number, options?: BatchNormOptions) {
+    checkArity('BatchNorm2d', arguments, 2);
+    super('BatchNorm2d', [4], numFeatures, options);
   }
 }

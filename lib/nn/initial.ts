@@ -24,7 +24,10 @@ export function uniform(layer: string, shape: readonly number[], bound: number):
   );
 }
 
-export function normal(layer: string, shape: readonly number[]): Tensor {
+export function normal(layer: string, shape: readonly number[], deviation = 1): Tensor {
   const generator = defaultGenerator.fork();
-  return initial(layer, shape, (sizes) => randn(sizes, { generator }));
+  return initial(layer, shape, (sizes) => {
+    const draws = randn(sizes, { generator });
+    return deviation === 1 ? draws : draws.mul(deviation);
+  });
 }

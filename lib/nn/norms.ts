@@ -1,5 +1,5 @@
-import { checkArity, checkFlag, checkNumber, checkOptions, checkShape } from '../tensor/arguments.js';
-import { layerNorm, rmsNorm } from '../tensor/index.js';
+import { checkArity, checkFlag, checkInteger, checkNumber, checkOptions, checkShape } from '../tensor/arguments.js';
+import { groupNorm, layerNorm, rmsNorm } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
 import { noteModule } from '../tensor/weights.js';
 import { constant } from './initial.js';
@@ -64,5 +64,32 @@ export class RMSNorm extends Module {
     checkArity('RMSNorm', arguments, 1);
     noteModule(this);
     return rmsNorm(input, this.normalizedShape, { weight: this.weight, eps: this.eps });
+  }
+}
+
+/** Normalises each group of channels of [batch, channels, ...]. */
+export class GroupNorm extends Module {
+  weight: Tensor | undefined;
+  bias: Tensor | undefined;
+  readonly numGroups: number;
+  readonly eps: number;
+
+  constructor(numGroups: number, numChannels: number, options?: { eps?: number; affine?: boolean; bias?: boolean }) {
+    super();
+    checkArity('GroupNorm', arguments, 3);
+    const layer = 'GroupNorm';
+    const { eps = 1e-5, affine = true, bias = true } = checkOptions(layer, options, ['eps', 'affine', 'bias']);
+    this.numGroups = checkInteger(layer, 'numGroups', numGroups);
+    if (checkInteger(layer, 'numChannels', numChannels) % numGroups !== 0 || numGroups < 1)
+      throw new RangeError(`${layer}: ${numChannels} channels do not form ${numGroups} groups`);
+    this.eps = checkNumber(layer, 'eps', eps);
+    this.weight = checkFlag(layer, 'affine', affine) ? constant(layer, [numChannels], 1) : undefined;
+    this.bias = checkFlag(layer, 'bias', bias) && affine ? constant(layer, [numChannels], 0) : undefined;
+  }
+
+  forward(input: Tensor): Tensor {
+    checkArity('GroupNorm', arguments, 1);
+    noteModule(this);
+    return groupNorm(input, this.numGroups, { weight: this.weight, bias: this.bias, eps: this.eps });
   }
 }
