@@ -80,10 +80,12 @@ abstract class Convolution extends Module {
         ? blockConvolution(image, blockWeightOf(this), bias, rounding, { stride, padding: zeros, dilation })
         : (axes === 1 ? conv1d : conv2d)(image, weight, bias, { stride, padding: zeros, dilation, groups });
     if (paddingMode === 'zeros' || padding === 'valid') return convolve(input, padding);
-    const amounts = range(axes).toReversed().flatMap((axis) => {
-      const each = padding === 'same' ? ((taps[axis] - 1) * dilation[axis]) / 2 : padding[axis];
-      return [Math.floor(each), Math.ceil(each)];
-    });
+    const amounts = range(axes)
+      .toReversed()
+      .flatMap((axis) => {
+        const each = padding === 'same' ? ((taps[axis] - 1) * dilation[axis]) / 2 : padding[axis];
+        return [Math.floor(each), Math.ceil(each)];
+      });
     return convolve(pad(input, amounts, { mode: paddingMode }), 0);
   }
 

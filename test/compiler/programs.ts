@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import * as tf from '../../lib/index.js';
 import type { Device, DType, Tensor } from '../../lib/index.js';
 import type { Choices, Instructions } from './choices.js';
+import { indexing } from './indexing.js';
 import { patterns } from './patterns.js';
 
 /** `exact`: the order of additions cannot have changed it, so an op with a step in it may follow. */
@@ -99,6 +100,7 @@ function flexAttention({ x, below, weight }: Choices): Tensor {
 
 const instructions: Instructions = {
   ...patterns,
+  ...indexing,
   add: ['keeps', ({ x, y }) => x.add(fitted(x, y))],
   sub: ['keeps', ({ x, y }) => x.sub(fitted(x, y))],
   mul: [

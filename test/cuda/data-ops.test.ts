@@ -103,8 +103,37 @@ describe('running sums on CUDA', () => {
     });
   }
 
+  it('multiply, and keep an extreme, across parts', () => {
+    const fn = (x: Tensor) => [
+      x.mul(0.01).add(1).cumprod(0),
+      x.sub(9).cummax(0).indices,
+      x.add(9).cummin(0).values,
+      x.logcumsumexp(0),
+    ];
+    agrees(fn, [random(5000, 2)], 1e-6);
+  });
+
   it('keep an infinity from the elements before it', () =>
     agrees((x) => x.cumsum(0), [tf.cat([tf.ones([3001]), tf.tensor([Infinity]), tf.ones([3000])])]));
+});
+
+describe('indexing on CUDA', () => {
+  it('counts from the end, in reads and in writes that repeat', () =>
+    agrees(
+      (x, i, j) => [x.index([i, j]), x.indexPut([i], x.index([j])), x.indexPut([i, j], 0.1, { accumulate: true })],
+      [random(7, 7), below(14, 300).sub(7), below(14, 300).sub(7)],
+    ));
+
+  it('names an index that is out of range', () => {
+    const [x, i] = [random(4, 3), tf.tensor([4n])].map(onGpu);
+    assert.throws(
+      () => x.index([null, i.neg()]).dataSync(),
+      /index: index -4 is out of range for a dimension of size 3/,
+    );
+  });
+
+  it("draws the CPU's whole numbers", () =>
+    agrees(({ device }) => tf.randint(-5, 2 ** 40, [99], { device, generator: new tf.Generator(1) }), [random(1)]));
 });
 
 describe('masks on CUDA', () => {

@@ -130,3 +130,15 @@ describe('dispose', () => {
     assert.deepEqual(await reading, Float32Array.of(512));
   });
 });
+
+describe('questions about a tensor', () => {
+  it('have plain answers', () => {
+    const x = tensor([[1, NaN, 3]]);
+    assert.deepEqual([x.ndim, x.numel(), x.sum().numel(), x.sum().ndim], [2, 3, 1, 0]);
+    const equalNan = { equalNan: true };
+    assert.deepEqual(
+      [x.allclose(x), x.allclose(x.add(1e-6), equalNan), x.allclose(x.add(1e-3), equalNan)],
+      [false, true, false],
+    );
+  });
+});

@@ -9,6 +9,14 @@ function erf(x: number): number {
   return (2 / Math.sqrt(Math.PI)) * Math.exp(-x * x) * sum;
 }
 
+/** A continued fraction, where `1 - erf(x)` would cancel. */
+function erfc(x: number): number {
+  if (!(x > 2)) return 1 - erf(x);
+  let tail = x;
+  for (let n = x > 30 ? 0 : 40; n > 0; n--) tail = x + n / 2 / tail;
+  return Math.exp(-x * x) / Math.sqrt(Math.PI) / tail;
+}
+
 const functions = [
   { name: 'exp', reference: Math.exp, maxUlps: 2, steep: [-105, 90] },
   { name: 'log', reference: Math.log, maxUlps: 2, steep: [0.5, 2] },
@@ -26,6 +34,10 @@ const functions = [
   { name: 'sinh', reference: Math.sinh, maxUlps: 4, steep: [-3, 3] },
   { name: 'cosh', reference: Math.cosh, maxUlps: 2, steep: [-90, 90] },
   { name: 'erf', reference: erf, maxUlps: 8, steep: [-4.5, 4.5] },
+  { name: 'erfc', reference: erfc, maxUlps: 8, steep: [-4, 10.2] },
+  { name: 'asinh', reference: Math.asinh, maxUlps: 4, steep: [-3, 3] },
+  { name: 'acosh', reference: Math.acosh, maxUlps: 4, steep: [1, 3] },
+  { name: 'atanh', reference: Math.atanh, maxUlps: 4, steep: [-1, 1] },
   { name: 'tanh', reference: Math.tanh, maxUlps: 8, steep: [-10, 10] },
 ] as const;
 
@@ -61,6 +73,25 @@ describe('vector functions in float32', () => {
       }
     });
   }
+
+  it('erfinv is within 4 ulps of its float64 form, which erf undoes', () => {
+    const inputs = tensor(
+      Float32Array.of(...specials, ...Array.from({ length: 999 }, (_, at) => 1 - 2 ** (-at / 41)), 1e-20, -0.7),
+    );
+    const exact = inputs.to('float64').erfinv();
+    const wanted = exact.dataSync('float64');
+    const results = inputs.erfinv().dataSync('float32');
+    assert.equal(
+      results.findIndex((result, at) => ulpsBetween(result, wanted[at]) > 4),
+      -1,
+    );
+    assert.ok(
+      exact
+        .slice(0, specials.length)
+        .erf()
+        .allclose(inputs.slice(0, specials.length).to('float64'), { rtol: 1e-15, atol: 0 }),
+    );
+  });
 
   it('pow and atan2 are within 1 and 3 ulps', () => {
     const pairs = (of: Float32Array): Float32Array[] => [
