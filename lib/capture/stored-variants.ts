@@ -2,13 +2,15 @@
 // passes and the code generator. It may use any of them whose guards pass, whichever call it happens to get first.
 import type { Backend } from '../backend/backend.js';
 import { holds } from '../ir/symbols.js';
-import { decodeProgram, encodeNumber, encodeProgram } from '../program/codec.js';
+import { decodeProgram, encodeNumber, encodeProgramInSteps } from '../program/codec.js';
 import type { ProgramData } from '../program/codec.js';
 import type { Program } from '../program/program.js';
 import { GraphCache } from '../runtime/graph-cache.js';
 import type { IoTask } from '../runtime/io-task.js';
 import { skippedPasses } from '../runtime/settings.js';
 import { buildHash, hasCompiler } from '../runtime/toolchain.js';
+import { runToEnd } from '../support/steps.js';
+import type { Steps } from '../support/steps.js';
 import type { Slot } from './guards.js';
 import type { Settings } from './options.js';
 import type { Specialisation } from './specialise.js';
@@ -98,9 +100,13 @@ export interface EncodedVariant {
 }
 
 export function encodeVariant(variant: StoredVariant): EncodedVariant {
+  return runToEnd(encodeVariantInSteps(variant));
+}
+
+export function* encodeVariantInSteps(variant: StoredVariant): Steps<EncodedVariant> {
   const { numbers, dynamism, outputs, unstable, admitsEmpty, program } = variant;
   const header = { numbers: numbers.map(encodeNumber), dynamism, outputs, unstable: [...unstable], admitsEmpty };
-  return { header, body: encodeProgram(program) };
+  return { header, body: yield* encodeProgramInSteps(program) };
 }
 
 /** Nothing unless it serves the request. */
@@ -108,9 +114,6 @@ export function decodeVariant({ header, body }: EncodedVariant, request: Special
   return serves(header, request) ? ifGuardsPass(header, body, request) : undefined;
 }
 
-export function storeVariant(cache: GraphCache, variant: StoredVariant): IoTask {
-  return cache.add(() => {
-    const { header, body } = encodeVariant(variant);
-    return { header: JSON.stringify(header), body: JSON.stringify(body) };
-  });
+export function storeVariant(cache: GraphCache, { header, body }: EncodedVariant): IoTask {
+  return cache.add(() => ({ header: JSON.stringify(header), body: JSON.stringify(body) }));
 }

@@ -25,7 +25,8 @@ import type { Slot } from './guards.js';
 import { hintsWithoutEmpties } from './hints.js';
 import { specialise } from './specialise.js';
 import type { Dynamism, Specialisation } from './specialise.js';
-import { cacheFor, findVariant, storeVariant } from './stored-variants.js';
+import { cacheFor, encodeVariant, encodeVariantInSteps, findVariant, storeVariant } from './stored-variants.js';
+import type { StoredVariant } from './stored-variants.js';
 
 /** A graph of more ops becomes source in slices. A smaller one takes a few milliseconds. */
 const maxOpsInline = 32;
@@ -36,6 +37,15 @@ const maxWaitingCalls = 32;
 function mayUseCache({ settings, observer }: Context): boolean {
   const isWatched = observer !== undefined || (['graph', 'passes', 'fusion', 'program'] as const).some(isLogged);
   return settings.backend === 'native' && !isWatched;
+}
+
+async function storeInBackground(cache: GraphCache, variant: StoredVariant): Promise<void> {
+  let storing: Promise<void> | undefined;
+  function* encode(): Steps<void> {
+    storing = runAsync(storeVariant(cache, yield* encodeVariantInSteps(variant)));
+  }
+  await new SlicedWork(encode()).done;
+  await storing;
 }
 
 /** How far the work on a variant has come, for the report of a failure. */
@@ -208,9 +218,9 @@ export class Variant {
     const accept = (executable: Executable): void => {
       this.accept(executable);
       if (cache === undefined) return;
-      const storing = storeVariant(cache, { ...request, program });
-      if (background) context.track(runAsync(storing));
-      else runSync(storing);
+      const stored = { ...request, program };
+      if (background) context.track(storeInBackground(cache, stored));
+      else runSync(storeVariant(cache, encodeVariant(stored)));
     };
     const reject = (error: unknown): void => {
       this.fail('building kernels', error);

@@ -89,3 +89,8 @@ export function planAttention(planner: Planner, node: NodeWith<TiledAttrs>, outp
   };
   return { args, functions: { maskMod, scoreMod }, effort: effortOf(parts) };
 }
+
+/** A query that has no keys gets zeros. Ragged and paged keys come with positions that the kernel has to check. */
+export function keyCount({ inputs: [, key], attrs }: NodeWith<TiledAttrs>): Size {
+  return attrs.optional.every((name) => ['mask', 'fill', 'bias'].includes(name)) ? key.shape[2] : 1;
+}

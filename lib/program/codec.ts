@@ -9,6 +9,8 @@ import type { Atom, Size } from '../ir/size.js';
 import { SlotAtom } from '../ir/symbols.js';
 import type { Guard } from '../ir/symbols.js';
 import { getOrAdd } from '../support/collections.js';
+import { isPause, runToEnd } from '../support/steps.js';
+import type { Steps } from '../support/steps.js';
 import type { Allocation, Place } from './place.js';
 import type { Launch, Preparation, Program } from './program.js';
 
@@ -59,6 +61,10 @@ class Table<Key, Item> {
 }
 
 export function encodeProgram(program: Program): ProgramData {
+  return runToEnd(encodeProgramInSteps(program));
+}
+
+export function* encodeProgramInSteps(program: Program): Steps<ProgramData> {
   const polynomials = new Table<string, TermData[]>();
   const buffers = new Table<Allocation, BufferData>();
   const preparing = new Table<string, readonly [string, ProgramData]>();
@@ -99,6 +105,8 @@ export function encodeProgram(program: Program): ProgramData {
   });
 
   const { target, modules, guards, launches, outputs, updates, preparations } = program;
+  const encoded: LaunchData[] = [];
+  for (const each of launches) if (isPause(encoded.push(launch(each)))) yield;
   return {
     target,
     modules,
@@ -106,7 +114,7 @@ export function encodeProgram(program: Program): ProgramData {
     buffers: buffers.items,
     preparingPrograms: preparing.items,
     guards: guards.map((guard) => [guard.test, size(guard.size)]),
-    launches: launches.map(launch),
+    launches: encoded,
     outputs: outputs.map(place),
     updates: updates?.map(({ copy, slices }) => ({ copy: launches.indexOf(copy), slices: slices.map(place) })),
     preparations: preparations.map(({ key, program: inner, inputs }) => [

@@ -56,6 +56,7 @@ export function emptyCases(device: 'cpu' | 'cuda') {
     rows.matmul(other.transpose(0, 1)).relu(),
     rows.transpose(0, 1).matmul(rows),
     rows.matmul(other.transpose(0, 1)).softmax(1).matmul(other).tanh(),
+    tf.scaledDotProductAttention(rows.unsqueeze(0), other.unsqueeze(0), other.unsqueeze(0)),
     tf.cat([rows, other], 0).mul(3),
     base.indexAdd(0, index, base.indexSelect(0, index)),
     base.sliceScatter(other, { end: other.size(0) }),
@@ -94,6 +95,14 @@ export function emptyCases(device: 'cpu' | 'cuda') {
         [ids(5), one],
       ],
       { recompileLimit: 3 },
+    );
+  });
+
+  it('runs a loop over no rows', () => {
+    const fn = (rows: Tensor, first: Tensor) => tf.scan((total, row) => [total.add(row), total], first, rows);
+    variantsFor(
+      fn,
+      [3, 0, 5, 0].map((count) => [random(count, 4), random(4)]),
     );
   });
 

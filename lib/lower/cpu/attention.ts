@@ -3,7 +3,7 @@ import { Parameters } from '../../codegen/parameters.js';
 import { tiledAttention } from '../../ops/tiled-attention.js';
 import type { TiledAttrs } from '../../ops/tiled-attention.js';
 import { coreArguments } from '../../program/arguments.js';
-import { attentionPlace, planAttention } from '../attention.js';
+import { attentionPlace, keyCount, planAttention } from '../attention.js';
 import type { PlannedAttention } from '../attention.js';
 import { cpuRule } from './planner.js';
 import type { CpuPlanner, CpuRule } from './planner.js';
@@ -39,6 +39,6 @@ export const attentionRules: readonly CpuRule[] = [
       const add = planner.generates && node.attrs.functions.length > 0 ? addGenerated : addPrebuilt;
       add(planner, planAttention(planner, node, output));
     },
-    { place: attentionPlace },
+    { place: attentionPlace, termsOf: keyCount },
   ),
 ];

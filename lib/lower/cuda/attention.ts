@@ -9,7 +9,7 @@ import { assumeLess, hintOf } from '../../ir/symbols.js';
 import { tiledAttention } from '../../ops/tiled-attention.js';
 import type { Choice } from '../../program/abi.js';
 import type { Place } from '../../program/place.js';
-import { attentionPlace, planAttention } from '../attention.js';
+import { attentionPlace, keyCount, planAttention } from '../attention.js';
 import type { AttentionArguments, PlannedAttention } from '../attention.js';
 import { KernelArguments } from './arguments.js';
 import { cudaRule } from './planner.js';
@@ -148,4 +148,4 @@ const rule = cudaRule(tiledAttention, (planner, node, output) => {
   else planDense(planner, planned, width);
 });
 
-export const attentionRules: readonly CudaRule[] = [{ ...rule, place: attentionPlace }];
+export const attentionRules: readonly CudaRule[] = [{ ...rule, place: attentionPlace, termsOf: keyCount }];
