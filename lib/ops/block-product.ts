@@ -51,16 +51,13 @@ export function roundedBlocks(input: Node): Node {
   const values = build.reshape(padded, [blocks, blockLength / 4, 2, 2]);
   const largest = (node: Node): Node => build.reduce('max', node, [1, 2, 3]);
   const pairs = build.add(build.slice(values, 3, 0, 1), build.slice(values, 3, 1, 1));
-  const peak = build.maximum(build.maximum(largest(build.abs(values)), largest(build.abs(pairs))), 2 ** -110);
-  const fitting = build.div(127, peak);
-  const steps = build.mul(values, fitting);
-  const longest = build.sqrt(largest(build.reduce('sum', build.mul(steps, steps), [1, 3])));
-  const factor = build.mul(
-    fitting,
-    makeNode(pointwise.minimum, [build.div(maxRoundedLength, longest), build.scalar(1, 'float32')], undefined),
-  );
-  const levels = makeNode(pointwise.round, [build.mul(values, factor)], undefined);
-  return build.reshape(build.div(levels, factor), padded.shape);
+  const peak = build.maximum(build.maximum(largest(build.abs(values)), largest(build.abs(pairs))), 2 ** -113);
+  // Over the peak, no square overflows or vanishes.
+  const shares = build.div(values, peak);
+  const longest = build.sqrt(largest(build.reduce('sum', build.mul(shares, shares), [1, 3])));
+  const scale = build.mul(peak, build.maximum(build.div(longest, maxRoundedLength), 1 / 127));
+  const levels = makeNode(pointwise.round, [build.div(values, scale)], undefined);
+  return build.reshape(build.mul(levels, scale), padded.shape);
 }
 
 /** Operands of `blockProduct`, each `[depth, columns]`. */

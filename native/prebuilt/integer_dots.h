@@ -30,6 +30,7 @@ struct WideSums {
   // Whether it has `addPairOfRows`.
   static constexpr bool takesPairsOfRows = false;
 
+  static TF_INLINE I32 plus(I32 a, I32 b) { return a + b; }
   static TF_INLINE I32 negated(I32 sums) { return -sums; }
 };
 
@@ -69,11 +70,33 @@ struct ShortDots : WideSums {
                  : "v"(weights), "v"(levels));
   }
 
+  // Both products before both sums, which suits the schedulers of a Zen better.
+  static TF_INLINE void addTwo(I32* sums, const I32* weights, I32 levels) {
+    I32 products;
+    asm volatile("vpmaddubsw %3, %4, %2\n\tvpmaddubsw %3, %5, %3\n\tvpaddw %2, %0, %0\n\tvpaddw %3, %1, %1"
+                 : "+v"(sums[0]), "+v"(sums[1]), "=&v"(products), "+&v"(levels)
+                 : "v"(weights[0]), "v"(weights[1]));
+  }
+
+  // From a signed byte for each lane.
+  static TF_INLINE I32 loadMultipliers(const char* from) {
+    I32 bytes;
+    const auto& stored = *reinterpret_cast<const Unaligned<Vector<i8>>*>(from);
+#if defined(TF_AVX512)
+    asm("vbroadcasti32x4 %1, %0" : "=v"(bytes) : "m"(stored));
+#else
+    asm("vpbroadcastq %1, %0" : "=v"(bytes) : "m"(stored));
+#endif
+    asm("vpshufb %1, %0, %0" : "+v"(bytes) : "v"(laneNumbers() * 0x01010101));
+    return (I32)oddBytes(bytes);
+  }
+
   static TF_INLINE I32 addSaturating(I32 a, I32 b) {
     asm("vpaddusw %1, %0, %0" : "+v"(a) : "v"(b));
     return a;
   }
 
+  static TF_INLINE I32 plus(I32 a, I32 b) { return (I32)((UnsignedShorts)a + (UnsignedShorts)b); }
   static TF_INLINE I32 negated(I32 sums) { return (I32)(-(UnsignedShorts)sums); }
 
   // A multiplier comes for free. Both halves of each of its lanes hold it.

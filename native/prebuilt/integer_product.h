@@ -140,8 +140,6 @@ class IntegerProduct {
   // A box is cut for the cache's sake down to this, and for the threads' to a few times this. Below that, reading the
   // weights once more takes longer than staging the pixels once more.
   static constexpr i64 fewPixels = 4 * tileRows;
-  // How far a single tile fetches ahead.
-  static constexpr i64 streamAheadBytes = 4096;
 
   i64 countTasks() const { return shape_.whole.countParts(box_) * columnBlocks_; }
 
@@ -259,7 +257,7 @@ class IntegerProduct {
         strip.weights += part.firstBlock * Layout::blockBytes;
         // Panels lie in the order of their use, so the tiles share out what comes next.
         strip.prefetchAt =
-            reinterpret_cast<u64>(strip.weights) + (tiles == 1 ? streamAheadBytes : step * Layout::blockBytes);
+            reinterpret_cast<u64>(strip.weights) + prefetchSpan + (tiles == 1 ? 0 : step * Layout::blockBytes);
         strip.prefetchLines = ceilDiv(Layout::blockBytes / cacheLineBytes, tiles);
       } else {
         const int dims = right.rank - 2;

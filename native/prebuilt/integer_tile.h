@@ -8,6 +8,14 @@ namespace tf::TF_ISA {
 // Fixed, so that one register addresses all of a tile's results, and no power of two, for the sets of the cache.
 constexpr i64 widestProducts = 384, productStride = widestProducts + 16;
 
+// One stream does not keep the memory busy, so the lines of each four pages are fetched from all four in turn.
+constexpr u64 prefetchSpan = 4 * 4096;
+
+TF_INLINE u64 interleaved(u64 address) {
+  const u64 line = address % prefetchSpan / cacheLineBytes;
+  return address - address % prefetchSpan + line % 4 * (prefetchSpan / 4) + line / 4 * cacheLineBytes;
+}
+
 struct IntegerStrip {
   const char* patch;
   const i32* origins;
@@ -54,8 +62,9 @@ struct IntegerTile {
   }
 
   static TF_INLINE void prefetch(u64& at, i64 lines) {
-    for (const u64 end = at + lines * cacheLineBytes; at < end; at += cacheLineBytes)
-      __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);
+    u64 next = at;
+    for (at += lines * cacheLineBytes; next < at; next += cacheLineBytes)
+      __builtin_prefetch(reinterpret_cast<const void*>(interleaved(next)), 0, 2);
   }
 
   TF_INLINE void startFrom(i64 offset) {
@@ -92,8 +101,10 @@ struct IntegerTile {
 #pragma GCC unroll 8
       for (int row = pairedRows; row < Rows; row++) {
         const I32 levels = splat<I32>(blockOf(row, offset).words[word]);
+        if constexpr (Dots::isBounded) Dots::addTwo(sums + row * tileVectors, columns, levels);
 #pragma GCC unroll 4
-        for (int v = 0; v < tileVectors; v++) Dots::add(sums[row * tileVectors + v], columns[v], levels);
+        for (int v = Dots::isBounded ? 2 : 0; v < tileVectors; v++)
+          Dots::add(sums[row * tileVectors + v], columns[v], levels);
       }
       // Or GCC keeps what it has loaded for the next word, and spills sums to make room.
       asm volatile("" ::: "memory");
@@ -144,6 +155,7 @@ struct ScaledTiles {
     Tile tile(strip);
     const char *weights = strip.weights, *scales = strip.scales;
     char *const out = strip.out, *before = strip.accumulate ? out : noProducts;
+    const i64 scaleBytes = strip.hasByteScales ? integerWidth : 4 * integerWidth;
 #pragma GCC unroll 1
     for (const i32 *next = strip.offsets, *const end = next + strip.blocks; next < end; next++) {
       const i64 offset = *next;
@@ -151,11 +163,14 @@ struct ScaledTiles {
       prefetchPast(scales, 8 * cacheLineBytes);
       tile.sumBlock(offset, weights);
       const auto addEach = [&](auto productOf) TF_LAMBDA {
-#pragma GCC unroll 24
-        for (int at = 0; at < Tile::count; at++) {
-          const F32 scale = splat<F32>(tile.blockOf(at / tileVectors, offset).scale);
-          const F32 product = productOf(tile.sums[at], at % tileVectors);
-          storeVector(Tile::placeOf(out, at), multiplyAdd(product, scale, loadVector<F32>(Tile::placeOf(before, at))));
+#pragma GCC unroll 8
+        for (int row = 0; row < Rows; row++) {
+          const F32 scale = splat<F32>(tile.blockOf(row, offset).scale);
+#pragma GCC unroll 4
+          for (int v = 0, at = row * tileVectors; v < tileVectors; v++, at++) {
+            const F32 total = loadVector<F32>(Tile::placeOf(before, at));
+            storeVector(Tile::placeOf(out, at), multiplyAdd(productOf(tile.sums[at], v), scale, total));
+          }
         }
       };
       if (Dots::isBounded && strip.hasByteScales) {
@@ -173,15 +188,15 @@ struct ScaledTiles {
         addEach([&](I32 sums, int v) TF_LAMBDA { return widened(sums, splat<I32>(0x10001)) * factors[v]; });
       }
       weights += Tile::blockBytes;
-      scales += strip.hasByteScales ? integerWidth : 4 * integerWidth;
+      scales += scaleBytes;
       before = out;
     }
   }
 
  private:
   static TF_INLINE I32 loadMultipliers(const char* from) {
-    const U32 bytes = loadUnsignedBytes(from);
-    return (I32)evenBytes((I32)(bytes | bytes << 16));
+    if constexpr (Dots::isBounded) return Dots::loadMultipliers(from);
+    return I32{};
   }
 
   // Rounding the product of a sum and a multiplier gives what multiplying them as floats does.

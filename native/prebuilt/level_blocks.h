@@ -1,5 +1,5 @@
 // The left operand of an integer product, as its tile reads it: blocks of signed 8-bit levels. They are made `lanes`
-// at a time, with a lane for each, so no sum or maximum has to cross lanes.
+// at a time, so that what each block needs once takes one instruction for all.
 #pragma once
 
 #include "../kernels/pointwise.h"
@@ -30,6 +30,16 @@ struct BlockMoves {
   char* to[lanes];
 };
 
+// The two words that follow the levels.
+TF_INLINE void storeEnds(const BlockMoves& moves, int form, I32 starts, I32 last) {
+  const I32 ends[2] = {interleaveWithinQuads<0, 1>(starts, last), interleaveWithinQuads<1, 1>(starts, last)};
+#pragma GCC unroll 16
+  for (int lane = 0; lane < lanes; lane++) {
+    const char* end = reinterpret_cast<const char*>(ends + lane / 2 % 2) + 16 * (lane / 4) + 8 * (lane % 2);
+    __builtin_memcpy(moves.to[lane] + form * sizeof(LevelBlock) + blockLength, end, 8);
+  }
+}
+
 template <class Dots>
 TF_INLINE void storeBlocks(const BlockMoves& moves, int form, const I32* words, int offset, I32 last) {
   I32 sums = {};
@@ -37,20 +47,13 @@ TF_INLINE void storeBlocks(const BlockMoves& moves, int form, const I32* words, 
 #pragma GCC unroll 8
     for (int word = 0; word < blockWords; word++) Dots::add(sums, repeatByte(offset), words[word]);
   }
-  const auto blockAt = [&](int lane) TF_LAMBDA { return moves.to[lane] + form * sizeof(LevelBlock); };
-  storeAcross<blockWords>(blockAt, words);
-  const I32 starts = Dots::negated(sums);
-  const I32 ends[2] = {interleaveWithinQuads<0, 1>(starts, last), interleaveWithinQuads<1, 1>(starts, last)};
-#pragma GCC unroll 16
-  for (int lane = 0; lane < lanes; lane++) {
-    const char* end = reinterpret_cast<const char*>(ends + lane / 2 % 2) + 16 * (lane / 4) + 8 * (lane % 2);
-    __builtin_memcpy(blockAt(lane) + blockLength, end, 8);
-  }
+  storeAcross<blockWords>([&](int lane) TF_LAMBDA { return moves.to[lane] + form * sizeof(LevelBlock); }, words);
+  storeEnds(moves, form, Dots::negated(sums), last);
 }
 
 TF_INLINE F32 largerOf(F32 a, F32 b) { return a > b ? a : b; }
 
-// Four vectors of values within the levels' range, to the nearest, as the bytes of one.
+// Four vectors of values within the levels' range, to the nearest. Each quad of the result has its own sixteen bytes.
 TF_INLINE I32 roundToBytes(const F32* values, F32 factor) {
 #if defined(TF_AVX512) || defined(TF_AVX2)
   I32 whole[4];
@@ -59,16 +62,18 @@ TF_INLINE I32 roundToBytes(const F32* values, F32 factor) {
   asm("vpackssdw %1, %0, %0" : "+v"(whole[0]) : "v"(whole[1]));
   asm("vpackssdw %1, %0, %0" : "+v"(whole[2]) : "v"(whole[3]));
   asm("vpacksswb %1, %0, %0" : "+v"(whole[0]) : "v"(whole[2]));
-  asm("vpshufb %1, %0, %0" : "+v"(whole[0]) : "v"(0x0c080400 + (laneNumbers() & 3) * 0x01010101));
   return whole[0];
 #else
+  F32 across[4];
+  transposeQuads(values, across);
   // Beside this number a float's last place is 1, so the adder does the rounding.
-  const auto byte = [&](int at) TF_LAMBDA { return ((U32)(values[at] * factor + 0x1.8p23f) & 0xff) << 8 * at; };
+  const auto byte = [&](int at) TF_LAMBDA { return ((U32)(across[at] * factor + 0x1.8p23f) & 0xff) << 8 * at; };
   return (I32)(byte(0) | byte(1) | byte(2) | byte(3));
 #endif
 }
 
-// Rounds floats as `roundedBlocks` in lib/ops/block-product.ts defines it, and to the same bits on every CPU.
+// Rounds floats as `roundedBlocks` in lib/ops/block-product.ts defines it. Each quad of a vector works on a block of
+// its own, so the order of the sums is the same on every CPU.
 template <class Dots>
 struct RoundedFloats {
   using Source = float;
@@ -79,31 +84,55 @@ struct RoundedFloats {
   float padding() const { return 0; }
 
   __attribute__((noinline)) void stage(const BlockMoves& moves) const {
-    // Below this a factor would overflow.
-    constexpr float leastPeak = 0x1p-110f;
-    F32 values[blockLength];
-    F32 peak = splat<F32>(leastPeak);
-#pragma GCC unroll 8
-    for (int at = 0; at < blockLength; at += 4) {
-      loadAcross<4>([&](int lane) TF_LAMBDA { return moves.from[lane] + 4 * at; }, reinterpret_cast<I32*>(values + at));
-      const auto ofPair = [&](F32 a, F32 b)
-                              TF_LAMBDA { return largerOf(largerOf(op::abs(a), op::abs(b)), op::abs(a + b)); };
-      peak = largerOf(peak, largerOf(ofPair(values[at], values[at + 1]), ofPair(values[at + 2], values[at + 3])));
+    F32 values[4][blockWords], peaks[4], squares[4];
+#pragma GCC unroll 4
+    for (int set = 0; set < 4; set++) {
+      F32 *const words = values[set], sums[2];
+#pragma GCC unroll 4
+      for (int word = 0; word < blockWords; word += 2) {
+#pragma GCC unroll 2
+        for (int at = word; at < word + 2; at++) {
+          words[at] = (F32)loadQuads([&](int part) TF_LAMBDA { return moves.from[set + 4 * part] + 16 * at; });
+          sums[at % 2] = word == 0 ? words[at] * words[at] : multiplyAdd(words[at], words[at], sums[at % 2]);
+        }
+        const F32 even = pickWithinQuads<0, 2, 4, 6>(words[word], words[word + 1]);
+        const F32 odd = pickWithinQuads<1, 3, 5, 7>(words[word], words[word + 1]);
+        const F32 peak = largerOf(op::abs(even + odd), largerOf(op::abs(even), op::abs(odd)));
+        peaks[set] = word == 0 ? peak : largerOf(peaks[set], peak);
+      }
+      squares[set] = sums[0] + sums[1];
     }
-    F32 factor = maxLevel / peak, squares[4] = {};
-#pragma GCC unroll 32
-    for (int at = 0; at < blockLength; at++) {
-      const F32 level = values[at] * factor;
-      squares[at % 4] += level * level;
-    }
-    const F32 first = squares[0] + squares[1], second = squares[2] + squares[3];
-    const F32 shrunk = maxHalfLength / squareRoot(largerOf(first, second));
-    factor = shrunk < 1 ? factor * shrunk : factor;
-    I32 words[blockWords];
+    transposeQuads(peaks, peaks);
+    transposeQuads(squares, squares);
+    const F32 peak = largerOf(largerOf(peaks[0], peaks[1]), largerOf(peaks[2], peaks[3]));
+    const F32 scales = scalesFor(peak, squares[0] + squares[1], squares[2] + squares[3]), factors = 1 / scales;
+    const F32 spread[4] = {pickWithinQuads<0, 0, 0, 0>(factors, factors), pickWithinQuads<1, 1, 1, 1>(factors, factors),
+                           pickWithinQuads<2, 2, 2, 2>(factors, factors),
+                           pickWithinQuads<3, 3, 3, 3>(factors, factors)};
+    I32 sums[4] = {};
 #pragma GCC unroll 8
-    for (int word = 0; word < blockWords; word++) words[word] = roundToBytes(values + 4 * word, factor);
-    // The maximums drop a NaN, and the squares keep it.
-    storeBlocks<Dots>(moves, 0, words, weightOffset, (I32)(1 / factor + (first + second) * 0));
+    for (int at = 0; at < 8; at++) {
+      const int set = at / 2, half = at % 2;
+      const I32 levels = roundToBytes(values[set] + 4 * half, spread[set]);
+      storeQuads([&](int part) TF_LAMBDA { return moves.to[set + 4 * part] + 16 * half; }, levels);
+      if (packedByteOffset != 0 || weightOffset != 0) Dots::add(sums[set], repeatByte(weightOffset), levels);
+    }
+    transposeQuads(sums, sums);
+    const I32 total = Dots::plus(Dots::plus(sums[0], sums[1]), Dots::plus(sums[2], sums[3]));
+    storeEnds(moves, 0, Dots::negated(total), (I32)scales);
+  }
+
+ private:
+  static TF_INLINE F32 scalesFor(F32 peak, F32 firstSquares, F32 secondSquares) {
+    // Where squares overflow or vanish, the peak bounds a half's length. Below the least scale, a factor would
+    // overflow.
+    const I32 isOrdinary = (peak > 0x1p-50f) & (peak < 0x1p60f);
+    const F32 byLength = isOrdinary ? squareRoot(largerOf(firstSquares, secondSquares)) * (1 / maxHalfLength)
+                                    : peak * (4 / maxHalfLength);
+    const F32 scales = largerOf(largerOf(peak * (1 / maxLevel), byLength), splat<F32>(0x1p-120f));
+    // The maximums drop a NaN, and the squares keep it. An infinity makes one too.
+    const F32 all = firstSquares + secondSquares;
+    return all != all ? all : scales + peak * 0;
   }
 };
 

@@ -106,7 +106,7 @@ describe('nn.quantize', () => {
 
   it('needs no more kernels than floats do', () => {
     const [query, key, output] = [48, 32, 64].map((width) => nn.quantize(new nn.Linear(64, width), 'w4a8'));
-    agreesWithEager((x) => [query.forward(x), key.forward(x)], [noise([2, 9, 64], 1)], { kernels: 1 });
+    agreesWithEager((x) => cat([query.forward(x), key.forward(x)], 2), [noise([2, 9, 64], 1)], { kernels: 1 });
     const convolution = nn.quantize(new nn.Conv2d(32, 64, 3, { padding: 1 }), 'w8a8');
     const block = (image: Tensor): Tensor =>
       output.forward(convolution.forward(image).relu().permute([0, 2, 3, 1])).gelu();

@@ -17,10 +17,11 @@ import { levelsOf, referenceProducts, roundRow, rowsOf } from './block-reference
 import type { RoundedBlock } from './block-reference.js';
 
 function assertExact(result: Tensor, rows: RoundedBlock[][], weight: BlockWeight, format: LevelFormat): void {
-  const found = result.dataSync('float32').map((value) => value + 0);
-  const [fused, apart] = referenceProducts(rows, weight, format).map((each) => each.map((value) => value + 0));
-  if (!found.every((value, at) => Object.is(value, apart[at]))) assert.deepEqual([...found], [...fused]);
-  assert.equal(found.length, fused.length);
+  const [found, expected] = [[...result.dataSync('float32')], referenceProducts(rows, weight, format)];
+  assert.deepEqual(
+    found.map((value) => value + 0),
+    expected.map((value) => value + 0),
+  );
 }
 
 function check(input: Tensor, weight: BlockWeight, format: LevelFormat): void {
@@ -79,7 +80,8 @@ for (const format of levelFormats) {
       const weight = roundToBlocks(noise([5, 64], 2).div(100), format);
       const rows = [1e30, 1e-30, 1e-38, 0].map((size) => noise([1, 64], 1).mul(size));
       const spoilt = [NaN, Infinity, -Infinity].map((value) => pad(noise([1, 63], 1), [0, 1], { value }));
-      check(cat([...rows, ...spoilt, noise([1, 64], 3)]), weight, format);
+      const opposed = pad(tensor([[Infinity, -Infinity]]), [0, 62]);
+      check(cat([...rows, ...spoilt, opposed, noise([1, 64], 3)]), weight, format);
     });
 
     it('takes strided operands, and weights that a graph computes', () => {

@@ -1,9 +1,14 @@
 // The block product in plain integers, with each float32 rounding where the kernels have it.
 import type { Tensor } from '../../../lib/index.js';
+import { native } from '../../../lib/runtime/addon.js';
 import { range } from '../../../lib/support/collections.js';
 import type { BlockWeight, LevelFormat } from '../../../lib/tensor/block-layers.js';
 
 const f = Math.fround;
+
+function multiplyAdd(a: number, b: number, c: number): number {
+  return f(native().instructionSet === 'baseline' ? f(a * b) + c : a * b + c);
+}
 
 export interface RoundedBlock {
   readonly levels: number[];
@@ -19,12 +24,16 @@ export function roundBlock(given: ArrayLike<number>): RoundedBlock {
   const values = range(32).map((at) => given[at] ?? 0);
   if (!values.every(Number.isFinite)) return { levels: values.map(() => 0), scale: NaN };
   const pairs = range(16).map((at) => f(values[2 * at] + values[2 * at + 1]));
-  let factor = f(127 / Math.max(2 ** -110, ...[...values, ...pairs].map(Math.abs)));
-  const squares = [0, 0, 0, 0];
-  values.forEach((value, at) => (squares[at % 4] = f(squares[at % 4] + f(f(value * factor) ** 2))));
-  const shrunk = f(179 / f(Math.sqrt(Math.max(f(squares[0] + squares[1]), f(squares[2] + squares[3])))));
-  if (shrunk < 1) factor = f(factor * shrunk);
-  return { levels: values.map((value) => nearestEven(f(value * factor))), scale: f(1 / factor) };
+  const peak = Math.max(...[...values, ...pairs].map(Math.abs));
+  const eighths = range(8).map(() => 0);
+  values.forEach((value, at) => (eighths[at % 8] = multiplyAdd(value, value, eighths[at % 8])));
+  const [first, second] = [0, 2].map((at) =>
+    f(f(eighths[at] + eighths[at + 4]) + f(eighths[at + 1] + eighths[at + 5])),
+  );
+  const isOrdinary = peak > 2 ** -50 && peak < 2 ** 60;
+  const byLength = isOrdinary ? f(Math.sqrt(Math.max(first, second))) * f(1 / 179) : peak * f(4 / 179);
+  const scale = f(Math.max(peak * f(1 / 127), byLength, 2 ** -120));
+  return { levels: values.map((value) => nearestEven(f(value * f(1 / scale)))), scale };
 }
 
 export function roundRow(row: Float32Array): RoundedBlock[] {
@@ -38,27 +47,22 @@ export function levelsOf({ levels }: BlockWeight, format: LevelFormat): Int8Arra
   return Int8Array.from({ length: 2 * stored.length }, (_, at) => ((stored[at >> 1] >> (4 * (at & 1))) & 15) - 8);
 }
 
-/** `[rows, outputs]`, with a fused multiply-add and without. */
-export function referenceProducts(rows: RoundedBlock[][], weight: BlockWeight, format: LevelFormat): Float32Array[] {
+/** `[rows, outputs]`. */
+export function referenceProducts(rows: RoundedBlock[][], weight: BlockWeight, format: LevelFormat): number[] {
   const levels = levelsOf(weight, format);
   const [multipliers, scales] = [weight.multipliers, weight.scales].map((each) => each.dataSync('float32'));
-  const [fused, apart] = [0, 1].map(() => new Float32Array(rows.length * scales.length));
-  rows.forEach((blocks, row) => {
-    for (let output = 0; output < scales.length; output++) {
-      const at = row * scales.length + output;
+  return rows.flatMap((blocks) =>
+    Array.from(scales, (scale, output) => {
+      let total = 0;
       blocks.forEach((block, index) => {
         const position = output * blocks.length + index;
         let sum = 0;
         for (let level = 0; level < 32; level++) sum += block.levels[level] * levels[32 * position + level];
-        const product = f(sum * multipliers[position]);
-        fused[at] += product * block.scale;
-        apart[at] += f(product * block.scale);
+        total = multiplyAdd(f(sum * multipliers[position]), block.scale, total);
       });
-      fused[at] *= scales[output];
-      apart[at] *= scales[output];
-    }
-  });
-  return [fused, apart];
+      return f(total * scale);
+    }),
+  );
 }
 
 export function rowsOf(matrix: Tensor): Float32Array[] {
