@@ -105,6 +105,11 @@ const miniLm: EncoderSizes = { layers: 6, hidden: 384, intermediate: 1536, vocab
 const base: EncoderSizes = { layers: 12, hidden: 768, intermediate: 3072, vocabulary: 30522 };
 const patches = 14 * 14;
 const patchFlops = 2 * patches * 3 * 16 * 16 * base.hidden;
+/** Each of 2,048 queries sees 256 keys, but for the first 255. */
+const windowed = {
+  ...floatCase([1, 12, 2048, 64], ['query', 'key', 'value']),
+  flops: 4 * 12 * 64 * (2048 * 256 - (255 * 256) / 2),
+};
 const rows = floatCase([2048, 1024], ['x', 'r']);
 
 const audio = floatCase([30 * 16_000], ['x']);
@@ -163,6 +168,7 @@ export const models: readonly Model[] = [
     hub: { safetensors: 'microsoft/resnet-50' },
     cases: [imageCase(2 * 4.089e9)],
   },
+  { name: 'alibi-window', kind: 'alibi-window', cases: givenAndHeld(windowed) },
   { name: 'three-op', kind: 'three-op', cases: givenAndHeld(floatCase([64], ['x'])), callsPerSample: 200, tiny: true },
   { name: 'towers', kind: 'towers', cases: [floatCase([16, 1024], ['x'])], callsPerSample: 20, tiny: true },
   {

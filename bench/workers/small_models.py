@@ -11,6 +11,7 @@ from pathlib import Path
 
 import operator_models
 import torch
+from attention_model import AlibiWindow
 from safetensors.torch import load_file, save_file
 from torch import nn
 
@@ -51,6 +52,7 @@ class NormGate(nn.Module):
 
 MODELS: dict[str, type[nn.Module]] = {"three-op": ThreeOp, "towers": Towers, "norm-gate": NormGate}
 MODELS |= operator_models.MODELS
+MODELS["alibi-window"] = AlibiWindow
 
 
 def load(kind: str, folder: str) -> Callable[..., torch.Tensor]:

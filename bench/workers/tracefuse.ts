@@ -5,6 +5,7 @@ import { compile, type CompileOptions, loadSafetensors, type nn, type Tensor, te
 import { loadEmbedder, loadImageClassifier, type ModelOptions } from 'tracefuse/models';
 import type { Inputs, LoadRequest, ModelKind, Passing } from '../protocol.js';
 import { operatorLoaders } from './operator-models.js';
+import { alibiWindow } from './attention-model.js';
 import { type Call, feeder, type Runner, serve, typedValues } from './serve.js';
 import { NormGate, threeOp, Towers } from './small-models.js';
 import { verifier } from './verifier.js';
@@ -46,6 +47,7 @@ const loaders: Record<Exclude<ModelKind, 'decoder'>, (folder: string, options: P
     const { module } = await loadImageClassifier(folder, options);
     return { inputNames: ['pixel_values'], forward: (pixels: Tensor) => module.forward(pixels) };
   },
+  'alibi-window': async () => ({ inputNames: ['query', 'key', 'value'], forward: alibiWindow() }),
   'three-op': async () => ({ inputNames: ['x'], forward: threeOp, blocks: true }),
   towers: async (folder) => ({ inputNames: ['x'], forward: await withWeights(new Towers(), folder), blocks: true }),
   'norm-gate': async (folder) => ({ inputNames: ['x', 'r'], forward: await withWeights(new NormGate(), folder) }),

@@ -11,20 +11,20 @@ namespace tf::TF_ISA {
 namespace {
 
 // Of a unit: enough to repay staging its keys, and few enough that their sums stay in the second-level cache.
-constexpr i64 mostRows = 44 * scoreRows, fewestRows = 8 * scoreRows, mostSumsBytes = 192 << 10;
+constexpr i64 mostRows = 528, fewestRows = 8 * scoreRows, mostSumsBytes = 192 << 10;
 
 // For how many blocks a unit's tiles remember what the mask function said.
-constexpr i64 rememberedBlocks = 512;
+constexpr i64 rememberedBlocks = 128;
 
 // The work is cut into units: a chunk of one sequence's queries, in a group of heads that share their keys and values.
 class Units {
  public:
-  // A part is a row's weighted values, and then its highest score and its total weight.
+  // A part is a row's weighted values, and then its `Summary`.
   const i64 summaryAt, partStride;
   i64 group, queriesEach, count;
 
   Units(const AttentionCoreArguments& args, i64 threads)
-      : summaryAt(inVectors(args.value.shape[3])), partStride(summaryAt + lanes), args_(args) {
+      : summaryAt(inVectors(args.value.shape[3])), partStride(summaryAt + 2 * lanes), args_(args) {
     const i64 heads = args.query.shape[1], queries = args.query.shape[2];
     const i64 rows = smaller(mostRows, mostSumsBytes / (partStride * i64(sizeof(float))));
     const i64 keyGroup = heads / args.key.shape[1], valueGroup = heads / args.value.shape[1];
@@ -154,7 +154,7 @@ class Worker {
                      rows_ <= scoreRows);
     const Range blocks = {seen.begin / blockSize_, ceilDiv(seen.end, blockSize_)};
     if (args_.maskFunction == MaskFunction::forAllHeads && sightsOf_ != unit.chunk) {
-      __builtin_memset(sights_, 0, smaller(blocks.end - blocks.begin, rememberedBlocks) * mostTiles_);
+      __builtin_memset(sights_, 0, smaller(blocks.end - blocks.begin, rememberedBlocks) * mostTiles_ * sizeof(Sight));
       sightsOf_ = unit.chunk;
     }
     return blocks;
@@ -170,7 +170,6 @@ class Worker {
         offsets_[rows_] = {head * from[1] + query * from[2], head * to[1] + query * to[2]};
       }
     }
-    prefetchShare_ = ceilDiv(blockSize_, larger(1, ceilDiv(rows_, scoreRows)));
   }
 
   void moveTo(i64 block) {
@@ -193,7 +192,7 @@ class Worker {
   // Writes the rows' parts for the block at hand, unless they see none of it.
   bool attend(i64 block, i64 tile, Range rows, float* parts) {
     const int count = int(rows.end - rows.begin);
-    Sight forgotten = Sight::unknown;
+    Sight forgotten = {};
     const bool remembers = args_.maskFunction == MaskFunction::forAllHeads && block < rememberedBlocks;
     if (!tile_.look(heads_ + rows.begin, positions_ + rows.begin, count,
                     remembers ? sights_[block * mostTiles_ + tile] : forgotten))
@@ -201,7 +200,6 @@ class Worker {
     stageQueries(rows);
     prefetchQueriesAfter(rows);
     block_.score(queries_, count, tile_.columns, tile_.scores);
-    block_.prefetchShare(tile, prefetchShare_);
     tile_.modify();
     tile_.weigh(parts + units_.summaryAt, units_.partStride);
     for (i64 row = rows.begin; isLastBlock_ && row < rows.end; row++)
@@ -226,33 +224,50 @@ class Worker {
     const i64 first = wraps ? 0 : rows.end, bytes = args_.query.shape[3] * sizeof(float);
     const i64 further = wraps ? units_.group * args_.query.strides[1] * sizeof(float) : 0;
     for (i64 row = first, end = smaller(rows_, first + scoreRows); row < end; row++) {
-      for (i64 at = 0; at < bytes; at += cacheLineBytes) prefetchPast<2>(query_ + offsets_[row].query, further + at);
+      for (i64 at = 0; at < bytes; at += cacheLineBytes) prefetchPast(query_ + offsets_[row].query, further + at);
     }
+  }
+
+  Summary& summaryOf(const float* part) const {
+    return *reinterpret_cast<Summary*>(const_cast<float*>(part) + units_.summaryAt);
   }
 
   void clear(float* parts, Range rows) const {
     __builtin_memset(parts, 0, (rows.end - rows.begin) * units_.partStride * sizeof(float));
-    for (i64 row = 0; row < rows.end - rows.begin; row++) parts[row * units_.partStride + units_.summaryAt] = -infinity;
+    for (i64 row = 0; row < rows.end - rows.begin; row++)
+      summaryOf(parts + row * units_.partStride).peak = splat<F32>(-infinity);
   }
 
   void merge(float* sums, const float* parts, Range rows) const {
-    const i64 summary = units_.summaryAt, stride = units_.partStride;
-    for (i64 row = rows.begin; row < rows.end; row++, sums += stride, parts += stride) {
-      const F32 before = splat<F32>(sums[summary]), added = splat<F32>(parts[summary]), peak = atLeast(before, added);
-      F32 both[] = {(laneNumbers() == 0 ? before : added) - shiftFor(peak)};
-      toWeights(both);
-      const F32 kept = splat<F32>(both[0][0]), taken = splat<F32>(both[0][1]);
-      for (i64 at = 0; at < summary; at += lanes)
-        storeVector(sums + at, multiplyAdd(loadVector<F32>(sums + at), kept, loadVector<F32>(parts + at) * taken));
-      sums[summary] = peak[0];
-      sums[summary + 1] = sums[summary + 1] * kept[0] + parts[summary + 1] * taken[0];
+    const i64 features = units_.summaryAt, stride = units_.partStride;
+    for (i64 first = rows.begin; first < rows.end; first += scoreRows) {
+      const i64 count = smaller(scoreRows, rows.end - first);
+      // Whichever has the higher peak keeps its weights, so a row needs one factor.
+      F32 factors[scoreRows];
+#pragma GCC unroll 8
+      for (int row = 0; row < scoreRows; row++) {
+        const i64 at = smaller(row, count - 1) * stride;
+        const F32 before = summaryOf(sums + at).peak, added = summaryOf(parts + at).peak;
+        factors[row] = atMost(before, added) - shiftFor(atLeast(before, added));
+      }
+      toWeights(factors);
+      for (i64 row = 0; row < count; row++, sums += stride, parts += stride) {
+        const Summary before = summaryOf(sums), added = summaryOf(parts);
+        const F32 one = splat<F32>(1), factor = factors[row];
+        const F32 kept = added.peak > before.peak ? factor : one, taken = added.peak > before.peak ? one : factor;
+        const auto joined = [&](F32 a, F32 b) TF_LAMBDA { return multiplyAdd(a, kept, b * taken); };
+        for (i64 at = 0; at < features; at += lanes)
+          storeVector(sums + at, joined(loadVector<F32>(sums + at), loadVector<F32>(parts + at)));
+        summaryOf(sums) = {atLeast(before.peak, added.peak), joined(before.totals, added.totals)};
+      }
     }
   }
 
   void finish(Range rows) const {
     const i64 features = args_.output.shape[3];
     for (i64 row = rows.begin; row < rows.end; row++) {
-      const float *const sums = sums_ + row * units_.partStride, total = sums[units_.summaryAt + 1];
+      const float* const sums = sums_ + row * units_.partStride;
+      const float total = Total<Sum, F32>{summaryOf(sums).totals}.acrossLanes()[0];
       // A query that sees no key gets zeros, as in PyTorch, but a softmax that was written out gives it NaN.
       const F32 inverse = splat<F32>(total == 0 && args_.written == Written::no ? 0 : 1 / total);
       float* const to = output_ + offsets_[row].output;
@@ -274,7 +289,7 @@ class Worker {
   const Units::Unit* unit_ = nullptr;
   const float* query_ = nullptr;
   float* output_ = nullptr;
-  i64 chunk_ = -1, rows_ = 0, prefetchShare_ = 0, sightsOf_ = -1;
+  i64 chunk_ = -1, rows_ = 0, sightsOf_ = -1;
   bool isLastBlock_ = false;
 };
 

@@ -23,7 +23,7 @@ constexpr int scoreRows = 4, scoreVectors = 2;
 #endif
 
 // Of a block. This is also how far apart a tile's rows are.
-constexpr i64 mostKeys = 128;
+constexpr i64 mostKeys = 256;
 
 // For an epilogue that interprets its function.
 constexpr i64 scoreScratchBytes = 160 << 10;
@@ -33,11 +33,21 @@ struct Constant {
   static constexpr int value = Count;
 };
 
+// Calls body with the number of rows as a constant.
+template <int Rows = scoreRows, class Body>
+TF_INLINE void withRows(int rows, Body body) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return withRows<Rows - 1>(rows, body);
+  }
+  body(Constant<Rows>{});
+}
+
 TF_INLINE i64 inVectors(i64 count) { return (count + lanes - 1) & -i64(lanes); }
 
 // Blocks start at the multiples of this, which depends on the heads' width alone.
 inline i64 keysPerBlock(const AttentionCoreArguments& args) {
-  return args.key.shape[3] + args.value.shape[3] <= maxAttentionFeatures ? mostKeys : mostKeys / 2;
+  const i64 features = args.key.shape[3] + args.value.shape[3];
+  return features <= 256 ? mostKeys : features <= 1024 ? 128 : 64;
 }
 
 inline i64 itemAt(const Operand& list, i64 at) { return indexAt(list, at * list.strides[0]); }

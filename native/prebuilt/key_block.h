@@ -17,8 +17,10 @@ constexpr i64 queryStride = maxAttentionFeatures + 16;
 template <int Rows, int Vectors, i64 LeftStride, class Right>
 TF_INLINE void multiplyScores(const float* left, i64 depth, Right right, float* out, i64 outStride) {
   F32 sums[Rows * Vectors] = {};
-  i64 level = 0;
-  do {
+  // Or GCC keeps the zeros in memory for a loop that might not run.
+  if (depth <= 0) __builtin_unreachable();
+#pragma GCC unroll 1
+  for (i64 level = 0; level < depth; level++) {
     // Whichever of the two is fewer stays in registers.
     if constexpr (Vectors <= scoreVectors) {
       F32 factors[Vectors];
@@ -44,7 +46,7 @@ TF_INLINE void multiplyScores(const float* left, i64 depth, Right right, float* 
           sums[row * Vectors + v] = multiplyAdd(factors[row], factor, sums[row * Vectors + v]);
       }
     }
-  } while (++level < depth);
+  }
   storeSums<float, Rows, Vectors>(sums, out, outStride, false);
 }
 
@@ -57,14 +59,6 @@ TF_INLINE void forRuns(i64 vectors, Body body) {
   }
   for (; at + 2 <= vectors; at += 2) body(Constant<2>{}, at);
   if (at < vectors) body(Constant<1>{}, at);
-}
-
-template <int Rows = scoreRows, class Body>
-TF_INLINE void withRows(int rows, Body body) {
-  if constexpr (Rows > 1) {
-    if (rows < Rows) return withRows<Rows - 1>(rows, body);
-  }
-  body(Constant<Rows>{});
 }
 
 template <class Body>
@@ -119,13 +113,6 @@ class KeyBlock {
     seen_ = seen, loneTile_ = loneTile;
   }
 
-  // Each of the tiles fetches its share of the next block.
-  TF_INLINE void prefetchShare(i64 tile, i64 share) const {
-    if (loneTile_ || next_->head < 0) return;
-    for (i64 key = tile * share, end = smaller(size_, key + share); key < end; key++)
-      prefetchRow(next_->keys[key], keyBytes_), prefetchRow(next_->values[key], valueBytes_);
-  }
-
   void moveTo(i64 from) { from_ = from, isLocated_ = false, stagedKeys_ = stagedValues_ = 0; }
 
   // The scores of the block's keys in `columns`, which are whole vectors.
@@ -161,16 +148,19 @@ class KeyBlock {
 
  private:
   struct Addresses {
-    i64 head, from;
+    i64 head, from, count;
     const char *keys[mostKeys], *values[mostKeys];
   };
 
   template <int Rows, i64 LeftStride>
-  __attribute__((noinline)) static void multiplyStrips(const float* left, i64 depth, const float* strips, i64 stride,
-                                                       i64 vectors, float* out, i64 outStride) {
+  __attribute__((noinline)) void multiplyStrips(const float* left, i64 depth, const float* strips, i64 stride,
+                                                i64 vectors, float* out, i64 outStride) {
     forRuns<Rows>(vectors, [&](auto count, i64 first) TF_LAMBDA {
       const float* const from = strips + first * stride;
       const auto right = [&](i64 level, int v) TF_LAMBDA { return loadVector<F32>(from + v * stride + level * lanes); };
+      // One row of the next block at a time, since more would wait for each other.
+      if (fetched_ < toFetch_)
+        prefetchRow(next_->keys[fetched_], keyBytes_), prefetchRow(next_->values[fetched_++], valueBytes_);
       multiplyScores<Rows, decltype(count)::value, LeftStride>(left, depth, right, out + first * lanes, outStride);
     });
   }
@@ -178,9 +168,8 @@ class KeyBlock {
   // A decoder's step waits for memory. So its values are fetched while its keys are staged, and the next keys here.
   template <DType D, int Rows>
   __attribute__((noinline)) void mixInPlace(const float* weights, Range columns, float* out, i64 outStride) const {
-    const char *const *const values = now_->values + columns.begin, *const *const keys =
-                                                                        (next_->head < 0 ? now_ : next_)->keys +
-                                                                        columns.begin;
+    const char *const *const values = now_->values + columns.begin,
+                             *const *const keys = (next_->count >= columns.end ? next_ : now_)->keys + columns.begin;
     constexpr i64 vectorBytes = lanes * sizeof(Stored<D>);
     forRuns<Rows>(valueFeatures_ / lanes, [&](auto count, i64 first) TF_LAMBDA {
       const auto right = [&](i64 key, int v) TF_LAMBDA {
@@ -196,7 +185,7 @@ class KeyBlock {
   // `staged` has a bit for each vector's worth of keys.
   template <class StageOne>
   TF_INLINE void stage(u64& staged, Range columns, StageOne stageOne) {
-    u64 missing = ((u64(1) << u64(columns.end + lanes - 1) / lanes) - (u64(1) << u64(columns.begin) / lanes)) & ~staged;
+    u64 missing = ((u64(2) << u64(columns.end - 1) / lanes) - (u64(1) << u64(columns.begin) / lanes)) & ~staged;
     if (missing == 0) return;
     if (!isLocated_) locate();
     for (staged |= missing; missing != 0; missing &= missing - 1) stageOne(__builtin_ctzll(missing) * lanes);
@@ -245,23 +234,24 @@ class KeyBlock {
     } else {
       locate(head_, from_, *now_);
     }
-    next_->head = -1;
+    next_->head = -1, next_->count = 0;
     if (from_ + size_ < seen_.end) {
       locate(head_, from_ + size_, *next_);
     } else if (nextHead_ >= 0) {
       locate(nextHead_, seen_.begin / size_ * size_, *next_);
     }
-    isLocated_ = true;
+    isLocated_ = true, fetched_ = 0, toFetch_ = loneTile_ ? 0 : next_->count;
   }
 
   // A key that no query sees may be unwritten or freed, so the nearest that is seen stands in. Its weight is zero.
   void locate(i64 head, i64 from, Addresses& addresses) const {
-    addresses.head = head, addresses.from = from;
+    const i64 count = smaller(size_, inVectors(seen_.end - from));
+    addresses.head = head, addresses.from = from, addresses.count = count;
     const Operand &key = args_.key, &value = args_.value;
     const i64 keyStep = key.strides[2] * bytesOf(key), valueStep = value.strides[2] * bytesOf(value);
     const i64 heads = args_.query.shape[1], keyHead = head / (heads / key.shape[1]);
     const i64 valueHead = head / (heads / value.shape[1]);
-    for (i64 at = 0; at < size_;) {
+    for (i64 at = 0; at < count;) {
       const i64 wanted = from + at, position = smaller(larger(wanted, seen_.begin), seen_.end - 1);
       i64 batch = sequence_->batch, row = sequence_->firstKey + position;
       i64 run = wanted < position ? position - wanted : wanted > position ? size_ : seen_.end - position;
@@ -272,7 +262,7 @@ class KeyBlock {
       }
       const char* keyAt = key.data + (batch * key.strides[0] + keyHead * key.strides[1]) * bytesOf(key);
       const char* valueAt = value.data + (batch * value.strides[0] + valueHead * value.strides[1]) * bytesOf(value);
-      for (const i64 end = smaller(size_, at + run); at < end; at++, row += moves) {
+      for (const i64 end = smaller(count, at + run); at < end; at++, row += moves) {
         addresses.keys[at] = keyAt + row * keyStep;
         addresses.values[at] = valueAt + row * valueStep;
       }
@@ -284,7 +274,7 @@ class KeyBlock {
   float *const keys_, *const values_;
   Addresses *now_, *next_;
   const Sequence* sequence_ = nullptr;
-  i64 number_ = -1, head_ = 0, nextHead_ = -1, from_ = 0;
+  i64 number_ = -1, head_ = 0, nextHead_ = -1, from_ = 0, fetched_ = 0, toFetch_ = 0;
   Range seen_ = {};
   bool loneTile_ = false, isLocated_ = false;
   u64 stagedKeys_ = 0, stagedValues_ = 0;

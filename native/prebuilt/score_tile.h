@@ -17,24 +17,31 @@ TF_INLINE void pin([[maybe_unused]] F32& value) {
 // below. The vectors take each step together: one after the other, their long chains would fill the processor's window.
 template <int Count>
 TF_INLINE void toWeights(F32 (&x)[Count]) {
-  constexpr float biased = rounder + 127;
+  // A minimax fit of 2^x from -0.5 to 0.5, from the highest term down.
   constexpr float terms[] = {1.326472737e-3f, 9.671512967e-3f, 5.550733746e-2f, 2.402224208e-1f, 6.931469776e-1f, 1.0f};
-  F32 lowest = splat<F32>(-127), shifted[Count], series[Count];
-  // Or GCC makes a comparison and a blend of a maximum with a constant.
-  pin(lowest);
-  const auto step = [](F32(&results)[Count], auto compute) TF_LAMBDA {
-#pragma GCC unroll 4
-    for (int i = 0; i < Count; i++) pin(results[i] = compute(i));
+  F32 shifted[Count], series[Count];
+  // Each constant is loaded once for all the vectors, since loads would otherwise be what limits the speed.
+  const auto step = [](F32(&results)[Count], float number, auto compute) TF_LAMBDA {
+    F32 constant = splat<F32>(number);
+    pin(constant);
+#pragma GCC unroll 8
+    for (int i = 0; i < Count; i++) pin(results[i] = compute(i, constant));
   };
-  step(x, [&](int i) TF_LAMBDA { return atLeast(x[i] * 1.44269504f, lowest); });
-  step(shifted, [&](int i) TF_LAMBDA { return x[i] + biased; });
-  step(x, [&](int i) TF_LAMBDA { return x[i] - (shifted[i] - biased); });
-  step(series, [&](int i) TF_LAMBDA { return multiplyAdd(x[i], splat<F32>(terms[0]), splat<F32>(terms[1])); });
+  step(x, 1.44269504f, [&](int i, F32 log2e) TF_LAMBDA { return x[i] * log2e; });
+  step(x, -127, [&](int i, F32 lowest) TF_LAMBDA { return atLeast(x[i], lowest); });
+  step(x, rounder + 127, [&](int i, F32 bias) TF_LAMBDA { return x[i] - ((shifted[i] = x[i] + bias) - bias); });
+  step(series, terms[0], [&](int i, F32 term) TF_LAMBDA { return multiplyAdd(x[i], term, splat<F32>(terms[1])); });
 #pragma GCC unroll 4
-  for (int term = 2; term < 6; term++)
-    step(series, [&](int i) TF_LAMBDA { return multiplyAdd(series[i], x[i], splat<F32>(terms[term])); });
-  step(x, [&](int i) TF_LAMBDA { return series[i] * (F32)((U32)shifted[i] << 23); });
+  for (int at = 2; at < 6; at++)
+    step(series, terms[at], [&](int i, F32 term) TF_LAMBDA { return multiplyAdd(series[i], x[i], term); });
+#pragma GCC unroll 8
+  for (int i = 0; i < Count; i++) x[i] = series[i] * (F32)((U32)shifted[i] << 23);
 }
+
+// Of a row's weights: the score that they are relative to, in every lane, and their total in each lane.
+struct Summary {
+  F32 peak, totals;
+};
 
 // Weights are relative to the highest score. Until a key is seen, there is none.
 TF_INLINE F32 shiftFor(F32 peak) { return peak == -infinity ? F32{} : peak; }
@@ -88,8 +95,12 @@ class MaskRow {
   bool isZero_ = false;
 };
 
-// What the mask function has said of a tile and a block.
-enum class Sight : u8 { unknown, none, some, all };
+// What the mask function has said of a tile and a block. All zeros is that it has not been asked.
+struct Sight {
+  enum : u16 { unknown, none, some, all } kind;
+  // With `some`: the columns outside which it hides every key.
+  u16 begin, end;
+};
 
 class ScoreTile {
  public:
@@ -123,9 +134,11 @@ class ScoreTile {
   TF_INLINE bool look(const i32* heads, const i32* positions, int rows, Sight& sight) {
     heads_ = heads, positions_ = positions, rows_ = rows, isListed_ = false;
     narrowTo({windowOf(0).begin, windowOf(rows - 1).end});
-    if (seen.begin >= seen.end || sight == Sight::none) return false;
-    if (args_.maskFunction != MaskFunction::none && sight != Sight::all) sight = askMaskFunction();
-    return sight != Sight::none;
+    if (seen.begin >= seen.end || sight.kind == Sight::none) return false;
+    if (args_.maskFunction == MaskFunction::none || sight.kind == Sight::all) return true;
+    if (sight.kind == Sight::some) narrowTo({larger(seen.begin, sight.begin), smaller(seen.end, sight.end)});
+    sight = askMaskFunction();
+    return sight.kind != Sight::none;
   }
 
   TF_INLINE void modify() {
@@ -139,42 +152,48 @@ class ScoreTile {
     if (!isWhole) hideOutsideWindows();
   }
 
-  // Turns the scores into weights. Each row's highest score and total weight go to `summary` and the float after it.
-  __attribute__((noinline)) void weigh(float* summary, i64 stride) const {
+  // Turns the scores into weights. Each row's `Summary` goes to `summaries`, at this stride in floats.
+  __attribute__((noinline)) void weigh(float* summaries, i64 stride) const {
+    float* first = scores + columns.begin;
     const i64 count = columns.end - columns.begin;
-    float* const first = scores + columns.begin;
     const int rows = rows_;
-    F32 peaks[scoreRows];
-    for (int row = 0; row < rows; row++) {
-      const float* const own = first + row * mostKeys;
-      F32 even = splat<F32>(-infinity), odd = atLeast(even, loadVector<F32>(own + count - lanes));
-      for (i64 at = 0; at + 2 * lanes <= count; at += 2 * lanes) {
-        even = atLeast(even, loadVector<F32>(own + at));
-        odd = atLeast(odd, loadVector<F32>(own + at + lanes));
-      }
-      peaks[row] = highestLane(atLeast(even, odd));
-    }
-    for (int row = 0; row < rows; row++) {
-      const F32 shift = shiftFor(peaks[row]);
-      Total<Sum, F32> total;
+    withRows(rows, [&](auto known) TF_LAMBDA { findPeaks<decltype(known)::value>(first, count, summaries, stride); });
+    for (int row = 0; row < rows; row++, first += mostKeys) {
+      Summary& summary = *reinterpret_cast<Summary*>(summaries + row * stride);
+      const F32 shift = shiftFor(summary.peak);
+      F32 totals = {};
       const auto weighRun = [&](float* at, auto vectors) TF_LAMBDA {
         F32 run[decltype(vectors)::value];
 #pragma GCC unroll 4
         for (int v = 0; v < vectors.value; v++) run[v] = loadVector<F32>(at + v * lanes) - shift;
         toWeights(run);
 #pragma GCC unroll 4
-        for (int v = 0; v < vectors.value; v++) storeVector(at + v * lanes, run[v]), total.add(run[v]);
+        for (int v = 0; v < vectors.value; v++) storeVector(at + v * lanes, run[v]), totals += run[v];
       };
-      float *at = first + row * mostKeys, *const end = at + count;
+      float *at = first, *const end = first + count;
       for (; end - at >= 4 * lanes; at += 4 * lanes) weighRun(at, Constant<4>{});
       if (end - at >= 2 * lanes) weighRun(at, Constant<2>{}), at += 2 * lanes;
       if (at < end) weighRun(at, Constant<1>{});
-      summary[row * stride] = peaks[row][0];
-      summary[row * stride + 1] = total.acrossLanes()[0];
+      summary.totals = totals;
     }
   }
 
  private:
+  template <int Rows>
+  static TF_INLINE void findPeaks(const float* scores, i64 count, float* summaries, i64 stride) {
+    F32 peaks[Rows];
+#pragma GCC unroll 8
+    for (int row = 0; row < Rows; row++) peaks[row] = splat<F32>(-infinity);
+    for (i64 at = 0; at < count; at += lanes) {
+#pragma GCC unroll 8
+      for (int row = 0; row < Rows; row++)
+        peaks[row] = atLeast(peaks[row], loadVector<F32>(scores + row * mostKeys + at));
+    }
+#pragma GCC unroll 8
+    for (int row = 0; row < Rows; row++)
+      reinterpret_cast<Summary*>(summaries + row * stride)->peak = highestLane(peaks[row]);
+  }
+
   bool hasFunction() const { return args_.scoreFunction || args_.maskFunction != MaskFunction::none; }
 
   // Among the block's keys. It may be empty.
@@ -209,26 +228,36 @@ class ScoreTile {
 
   __attribute__((noinline)) Sight askMaskFunction() {
     callFunction(visible_, true, heads_, positions_, sharedKeys_, 0);
-    I32 any[mostKeys / lanes] = {}, hides = {}, shows = {};
+    const auto isAny = [](I32 flags) TF_LAMBDA { return Total<Min, I32>{flags != 0}.acrossLanes()[0] != 0; };
+    const auto shownIn = [&](i64 begin, i64 end) TF_LAMBDA {
+      I32 shown = {};
+      for (int row = 0; row < rows_; row++) {
+        for (i64 at = begin; at < end; at += lanes) shown |= loadVector<I32>(visible_ + row * mostKeys + at);
+      }
+      return isAny(shown);
+    };
+    // Most tiles of a sparse mask end here.
+    if (!shownIn(columns.begin, columns.end)) return {Sight::none, 0, 0};
+    I32 hides = {}, shows = {};
     const auto [begin, end] = columns;
     for (int row = 0; row < rows_; row++) {
       const Range window = windowOf(row);
+      const bool isWhole = window.begin <= begin && window.end >= end;
       i32* const own = visible_ + row * mostKeys;
       for (i64 at = begin; at < end; at += lanes) {
-        const I32 inside = isIn(window, at), hidden = loadVector<I32>(own + at) == 0, visible = inside & ~hidden;
-        storeVector(own + at, visible);
-        any[u64(at) / lanes] |= visible, hides |= inside & hidden, shows |= visible;
+        const I32 inside = isWhole ? splat<I32>(-1) : isIn(window, at), hidden = loadVector<I32>(own + at) == 0;
+        storeVector(own + at, inside & ~hidden);
+        hides |= inside & hidden, shows |= inside & ~hidden;
       }
     }
-    const auto isAny = [](I32 flags) { return Total<Min, I32>{flags}.acrossLanes()[0] != 0; };
-    if (!isAny(shows)) return Sight::none;
-    if (!isAny(hides)) return Sight::all;
+    if (!isAny(shows)) return {Sight::none, 0, 0};
+    if (!isAny(hides)) return {Sight::all, 0, 0};
     Range kept = columns;
-    while (!isAny(any[kept.begin / lanes])) kept.begin += lanes;
-    while (!isAny(any[kept.end / lanes - 1])) kept.end -= lanes;
+    while (!shownIn(kept.begin, kept.begin + lanes)) kept.begin += lanes;
+    while (!shownIn(kept.end - lanes, kept.end)) kept.end -= lanes;
     narrowTo({larger(seen.begin, kept.begin), smaller(seen.end, kept.end)});
     isListed_ = true;
-    return Sight::some;
+    return {Sight::some, u16(kept.begin), u16(kept.end)};
   }
 
   // The function may look up its arguments in a table that has no entry for a hidden key. So in place of a hidden pair

@@ -92,8 +92,8 @@ export const run = (batch: Batch, options: FlexAttentionOptions = {}) => batch.a
 
 export interface Variant extends FlexAttentionOptions {
   /** The same as `scoreMod` and `maskMod`, on numbers. */
-  score?(score: number, batch: number, head: number, query: number, key: number): number;
-  sees?(batch: number, head: number, query: number, key: number): boolean;
+  score?: (score: number, batch: number, head: number, query: number, key: number) => number;
+  sees?: (batch: number, head: number, query: number, key: number) => boolean;
 }
 
 export function optionsOf({ score: _score, sees: _sees, ...options }: Variant): FlexAttentionOptions {
@@ -129,8 +129,12 @@ export function variantsOn(device: Device): Record<string, Variant> {
     // The table has no entry for a key that is hidden.
     'a table of distances, and a mask for each head': {
       isCausal: 'lowerRight',
-      scoreMod: (score, _, head, query, key) => score.add(at(at(biasTable.transpose(0, 1), head), query.sub(key))),
-      score: (score, _, head, query, key) => score + biasValues[4 * (query - key) + head],
+      scoreMod: (score, _, head, query, key) =>
+        score.add(
+          at(at(biasTable.transpose(0, 1), head), query.sub(key)).add(biasTable.index([key.sub(query).sub(1), head])),
+        ),
+      score: (score, _, head, query, key) =>
+        score + biasValues[4 * (query - key) + head] + biasValues[4 * (8 + key - query) + head],
       maskMod: (_, head, query, key) => query.sub(key).lt(head.mul(3)).logicalAnd(key.remainder(5).ne(0)),
       sees: (_, head, query, key) => query - key < 3 * head && key % 5 !== 0,
     },

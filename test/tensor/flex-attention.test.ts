@@ -1,4 +1,4 @@
-// The sizes cross a block of keys (128), a tile of rows (4 or 6) and a chunk of them (up to 264).
+// The sizes cross a block of keys (256) and a tile of rows (4 or 6).
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import * as tf from '../../lib/index.js';
@@ -45,7 +45,7 @@ describe('flexAttention', () => {
     ]) {
       const sequences = sequencesOf(
         [
-          [1, 140],
+          [1, 260],
           [2, 0],
           [heads > 9 ? 2 : 8, 9],
         ],
@@ -62,7 +62,7 @@ describe('flexAttention', () => {
     for (const dtype of ['float16', 'bfloat16'] as const) {
       const sequences = sequencesOf(
         [
-          [1, 140],
+          [1, 260],
           [30, 33],
         ],
         { features: 19, valueFeatures: 32, dtype },

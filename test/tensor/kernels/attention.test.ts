@@ -1,4 +1,4 @@
-// The sizes cross a block of keys (256) and a panel of queries (8 to 48).
+// The sizes cross a block of keys (256) and a tile of rows (4 or 6).
 import assert from 'node:assert/strict';
 import { arange, scaledDotProductAttention, where } from '../../../lib/index.js';
 import type { AttentionOptions, Tensor } from '../../../lib/index.js';
