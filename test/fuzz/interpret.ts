@@ -3,6 +3,7 @@
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { runProgram } from '../compiler/programs.js';
+import { indexForms, indexPutForms, maskForms } from './indexing.js';
 import { cacheCount } from './program.js';
 import type { CallSpec, Compound, Simple, Statement } from './program.js';
 import { cacheShape } from './world.js';
@@ -108,6 +109,15 @@ function* runSimple(frame: Frame, statement: Simple): Execution {
       break;
     case 'view':
       registers[to] = view(x, n, call);
+      break;
+    case 'index':
+      registers[to] = pick(indexForms(x, lastOnly(y), call.position), n)();
+      break;
+    case 'indexPut':
+      registers[to] = small(pick(indexPutForms(x, lastOnly(y), call.scalar), n)());
+      break;
+    case 'mask':
+      registers[to] = pick(maskForms(x), n)();
       break;
     case 'weigh': {
       const weight = frame.weight();

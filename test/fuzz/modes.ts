@@ -14,7 +14,7 @@ export interface Mode {
 type Kinds = readonly Statement['kind'][];
 
 const withState: Kinds = ['state', 'escape', 'reuse', 'update', 'keepCache', 'alias', 'rewind'];
-const withBreaks: Kinds = ['read', 'graphBreak', 'customOp', 'ifData', 'whileData', 'disable'];
+const withBreaks: Kinds = ['read', 'graphBreak', 'customOp', 'mask', 'ifData', 'whileData', 'disable'];
 
 function without(kinds: Kinds, block: readonly Statement[]): Statement[] {
   return block

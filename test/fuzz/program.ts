@@ -48,11 +48,11 @@ export interface Program {
   backend: 'native' | 'background' | 'custom' | 'eager';
 }
 
-const arithmetic = ['scale', 'combine', 'view', 'weigh', 'random', 'state'] as const;
+const arithmetic = ['scale', 'combine', 'view', 'weigh', 'random', 'state', 'index', 'indexPut'] as const;
 const relations = ['broadcast', 'pad'] as const;
 const effects = ['escape', 'reuse', 'throw', 'lookUp', 'pause'] as const;
 const cacheWork = ['update', 'update', 'readCache', 'keepCache', 'alias', 'rewind'] as const;
-const breaks = ['read', 'graphBreak', 'customOp'] as const;
+const breaks = ['read', 'graphBreak', 'customOp', 'mask'] as const;
 
 const register = fc.nat(registerCount - 1);
 const simple = (kinds: readonly Exclude<Simple['kind'], 'ops'>[], weight: number) => ({
