@@ -101,6 +101,11 @@ function givenAndHeld(given: Case): Case[] {
   return [given, { ...given, name: `${given.name}-held`, held: true }];
 }
 
+/** Each of the two layers multiplies its input and its state by a `[4 * 256, 256]` weight at each step. */
+function lstmCase(batch: number): Case {
+  return { ...floatCase([100, batch, 256], ['x']), flops: 2 * 2 * 2 * 100 * batch * 4 * 256 * 256 };
+}
+
 const miniLm: EncoderSizes = { layers: 6, hidden: 384, intermediate: 1536, vocabulary: 30522 };
 const base: EncoderSizes = { layers: 12, hidden: 768, intermediate: 3072, vocabulary: 30522 };
 const patches = 14 * 14;
@@ -171,6 +176,7 @@ export const models: readonly Model[] = [
   { name: 'alibi-window', kind: 'alibi-window', cases: givenAndHeld(windowed) },
   { name: 'three-op', kind: 'three-op', cases: givenAndHeld(floatCase([64], ['x'])), callsPerSample: 200, tiny: true },
   { name: 'towers', kind: 'towers', cases: [floatCase([16, 1024], ['x'])], callsPerSample: 20, tiny: true },
+  { name: 'lstm', kind: 'lstm', cases: [lstmCase(1), lstmCase(16)], coldCase: lstmCase(1), callsPerSample: 5 },
   {
     name: 'norm-gate',
     kind: 'norm-gate',

@@ -8,7 +8,15 @@ type OperatorKind = 'log-mel-400' | 'log-mel-2048' | 'graph-step' | 'hamming-sea
 
 /** The model families. Each worker has one loader for each, but decoders have workers of their own. */
 export type ModelKind =
-  OperatorKind | 'text-encoder' | 'image-classifier' | 'three-op' | 'alibi-window' | 'towers' | 'norm-gate' | 'decoder';
+  | OperatorKind
+  | 'text-encoder'
+  | 'image-classifier'
+  | 'three-op'
+  | 'alibi-window'
+  | 'towers'
+  | 'lstm'
+  | 'norm-gate'
+  | 'decoder';
 
 export interface Input {
   readonly dtype: 'int64' | 'float32';

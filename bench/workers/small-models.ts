@@ -23,6 +23,14 @@ export class Towers extends nn.Module {
   }
 }
 
+export class Recurrent extends nn.Module {
+  readonly lstm = new nn.LSTM(256, 256, { numLayers: 2 });
+
+  forward(x: Tensor): Tensor {
+    return this.lstm.forward(x)[0];
+  }
+}
+
 export class NormGate extends nn.Module {
   readonly norm = new nn.LayerNorm(1024);
 

@@ -3,11 +3,13 @@
 Usage: small_models.py KIND FOLDER. Saves seeded weights and an ONNX export there.
 """
 
+import importlib
 import inspect
 import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
+from typing import ClassVar
 
 import operator_models
 import torch
@@ -39,6 +41,20 @@ class Towers(nn.Module):
         return self.head(torch.stack(outputs, 1).flatten(1))
 
 
+class Recurrent(nn.Module):
+    input_shape = (100, 1, 256)
+    dynamic_axes: ClassVar = {"x": {1: "batch"}}
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(256, 256, num_layers=2)
+        # Or torch.compile refuses the layer.
+        importlib.import_module("torch._dynamo").config.allow_rnn = True
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.lstm(x)[0]
+
+
 class NormGate(nn.Module):
     input_shape = (2048, 1024)
 
@@ -53,6 +69,7 @@ class NormGate(nn.Module):
 MODELS: dict[str, type[nn.Module]] = {"three-op": ThreeOp, "towers": Towers, "norm-gate": NormGate}
 MODELS |= operator_models.MODELS
 MODELS["alibi-window"] = AlibiWindow
+MODELS["lstm"] = Recurrent
 
 
 def load(kind: str, folder: str) -> Callable[..., torch.Tensor]:
@@ -77,7 +94,13 @@ def save(kind: str, folder: str) -> None:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         # Opset 20 has GELU and layer norm as single ops.
         torch.onnx.export(
-            model, examples, Path(folder, "model.onnx"), input_names=names, opset_version=20, dynamo=False
+            model,
+            examples,
+            Path(folder, "model.onnx"),
+            input_names=names,
+            dynamic_axes=getattr(model, "dynamic_axes", None),
+            opset_version=20,
+            dynamo=False,
         )
 
 

@@ -7,7 +7,7 @@ import type { Inputs, LoadRequest, ModelKind, Passing } from '../protocol.js';
 import { operatorLoaders } from './operator-models.js';
 import { alibiWindow } from './attention-model.js';
 import { type Call, feeder, type Runner, serve, typedValues } from './serve.js';
-import { NormGate, threeOp, Towers } from './small-models.js';
+import { NormGate, Recurrent, threeOp, Towers } from './small-models.js';
 import { verifier } from './verifier.js';
 
 type Precision = Pick<ModelOptions, 'quantize'>;
@@ -50,6 +50,7 @@ const loaders: Record<Exclude<ModelKind, 'decoder'>, (folder: string, options: P
   'alibi-window': async () => ({ inputNames: ['query', 'key', 'value'], forward: alibiWindow() }),
   'three-op': async () => ({ inputNames: ['x'], forward: threeOp, blocks: true }),
   towers: async (folder) => ({ inputNames: ['x'], forward: await withWeights(new Towers(), folder), blocks: true }),
+  lstm: async (folder) => ({ inputNames: ['x'], forward: await withWeights(new Recurrent(), folder) }),
   'norm-gate': async (folder) => ({ inputNames: ['x', 'r'], forward: await withWeights(new NormGate(), folder) }),
 };
 

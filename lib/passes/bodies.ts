@@ -61,6 +61,14 @@ export function* everywhere(graph: Graph, change: (graph: Graph) => Steps<Graph>
   return yield* change(inner);
 }
 
+/** Each output has a place of its own. A second store in the kernel that computes one costs less than a copy after it. */
+function withDistinctOutputs({ inputs, outputs }: Graph): Graph {
+  return makeGraph(
+    inputs,
+    outputs.map((output, at) => (outputs.indexOf(output) < at ? build.copy(output) : output)),
+  );
+}
+
 /** A body's work on weights alone moves out to `graph`, where it is done once for each set of weights. */
 export function optimiseBodies(graph: Graph, optimise: (body: Graph) => Steps<Graph>, hoists: boolean): Steps<Graph> {
   return changeBodies(graph, function* (body, parameters, captured) {
@@ -71,7 +79,7 @@ export function optimiseBodies(graph: Graph, optimise: (body: Graph) => Steps<Gr
     const copies = new Map(body.inputs.map((input, at) => [input, inputs[at]]));
     copyNodes(body.nodes, copies);
     const outputs = body.outputs.map((output) => getKnown(copies, output));
-    const main = yield* optimise(makeGraph(inputs, outputs));
+    const main = withDistinctOutputs(yield* optimise(makeGraph(inputs, outputs)));
     const split = hoists ? yield* splitPrepare(main) : undefined;
     // A body that never runs raises nothing.
     const mayFail = split?.preparations.some((each) => each.graph.nodes.some(mayMeetDataError));

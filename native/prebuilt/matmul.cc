@@ -38,6 +38,19 @@ constexpr i64 maxBlockElements = maxBlockRows * maxBlockColumns;
 static_assert((maxBlockElements + 2 * maxPanelDepth * panelWidth<float>)*sizeof(double) <= scratchBytes);
 static_assert(maxDotRows * maxDotColumns <= maxBlockElements);
 
+// A recurrence reads one weight in round after round. Where a thread's share is about as large as its cache, going the
+// same way each time evicts every line just before its use. So a thread that gets the same run again starts from its
+// end.
+bool turnsBack(const char* weight, i64 firstBlock) {
+  static thread_local struct {
+    const char* weight;
+    i64 firstBlock;
+    bool backwards;
+  } latest{};
+  latest = {weight, firstBlock, latest.weight == weight && latest.firstBlock == firstBlock && !latest.backwards};
+  return latest.backwards;
+}
+
 template <class T>
 class Product {
  public:
@@ -74,7 +87,9 @@ class Product {
     const i64 runs =
         smaller(smaller(wanted, blocks), call_.threads * larger(1, blocks / (call_.threads * blocksPerRun)));
     parallelFor(call_, runs, [&](i64 run, char* scratch) {
-      for (i64 block = run * blocks / runs; block < (run + 1) * blocks / runs; block++) runOne(block, scratch);
+      const i64 first = run * blocks / runs, last = (run + 1) * blocks / runs - 1;
+      const bool backwards = turnsBack(rights_[0].data, first);
+      for (i64 block = first; block <= last; block++) runOne(backwards ? first + last - block : block, scratch);
     });
   }
 

@@ -198,9 +198,9 @@ function runControl(frame: Frame, { kind, from, body, other }: Compound) {
     const inner: Frame = { ...frame, registers: registers.with(from, whole).with(next, vector), results: [] };
     runWithoutPauses(runBlock(inner, block));
     const [left, right] = [inner.registers[from], inner.registers[next]];
-    // Registers that no statement has changed pass through as they are.
+    // An empty block passes on what it got as it is.
     const carried = [
-      left === whole ? whole : small(whole.add(lastOnly(left))),
+      block.length === 0 ? whole : small(whole.add(lastOnly(left))),
       right.shape.length === 1 ? right : small(lastOnly(right)),
     ];
     return { carried, results: [left, ...inner.results] as Tensor[] };

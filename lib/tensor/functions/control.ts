@@ -17,6 +17,9 @@ import { Tensor } from '../tensor.js';
 import { where } from './binary.js';
 import { arange, full } from './create.js';
 
+/** As `NoInfer`, which as the type of a rest parameter refuses a callback that takes fewer. */
+type Given<T> = [T][T extends unknown ? 0 : never];
+
 export interface WhileLoopOptions {
   /** Stops the loop at its next round. Reading one of its results then throws the signal's reason. */
   signal?: AbortSignal;
@@ -73,14 +76,14 @@ function nextCarried<T>(op: string, name: string, returned: T, first: Flattened<
  */
 export function cond<Operands extends readonly unknown[] = [], Result extends Tensors = Tensor>(
   predicate: Tensor | boolean,
-  whenTrue: (...operands: Operands) => Result,
-  whenFalse: (...operands: Operands) => Result,
+  whenTrue: (...operands: Given<Operands>) => Result,
+  whenFalse: (...operands: Given<Operands>) => Result,
   operands?: readonly [...Operands],
 ): Result {
   checkArity('cond', arguments, 4);
   checkCallbacks('cond', { whenTrue, whenFalse });
   if (operands !== undefined) checkArray('cond: the operands', operands);
-  const given = (operands ?? []) as unknown as Operands;
+  const given = (operands ?? []) as unknown as Given<Operands>;
   if (typeof predicate === 'boolean') return (predicate ? whenTrue : whenFalse)(...given);
 
   const returned: Flattened<Result>[] = [];
@@ -89,7 +92,7 @@ export function cond<Operands extends readonly unknown[] = [], Result extends Te
     const regions = [whenTrue, whenFalse].map((branch, at) => {
       const name = `the ${at === 0} branch`;
       return traceRegion({ op: 'cond', name, device: flag.device }, (make) => {
-        const args = given.map((each) => (Tensor.is(each) ? make.capture(each) : each)) as unknown as Operands;
+        const args = given.map((each) => (Tensor.is(each) ? make.capture(each) : each)) as unknown as Given<Operands>;
         return (returned[at] = flatten(`cond: what ${name} returns`, branch(...args))).tensors;
       });
     });
@@ -106,8 +109,8 @@ export function cond<Operands extends readonly unknown[] = [], Result extends Te
  * Both functions are traced once, and the loop runs in native code. What is carried keeps its shapes and dtypes.
  */
 export function whileLoop<Carried extends readonly Tensors[]>(
-  condition: (...carried: Carried) => Tensor | boolean,
-  body: (...carried: Carried) => readonly Tensors[],
+  condition: (...carried: Given<Carried>) => Tensor | boolean,
+  body: (...carried: Given<Carried>) => readonly Tensors[],
   carried: readonly [...Carried],
   options?: WhileLoopOptions,
 ): Carried {
@@ -120,7 +123,8 @@ export function whileLoop<Carried extends readonly Tensors[]>(
   const first = flatten('whileLoop: what is carried', carried as unknown as Carried);
   if (first.tensors.length === 0) throw new TypeError('whileLoop: what is carried has no tensor');
   const [{ device }] = first.tensors;
-  const parameters = (make: Placeholders): Carried => first.around(first.tensors.map((tensor) => make.like(tensor)));
+  const parameters = (make: Placeholders): Given<Carried> =>
+    first.around(first.tensors.map((tensor) => make.like(tensor))) as Given<Carried>;
 
   const results = asOneGraph(() => {
     const test = traceRegion(loopRegion(op, 'the condition', device), (make) => {
