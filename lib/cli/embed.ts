@@ -1,6 +1,7 @@
 import { loadEmbedder } from '../models/index.js';
+import { UsageError } from './command.js';
 import type { Command } from './command.js';
-import { fileOption, modelCommand } from './model.js';
+import { fileOption, modelCommand, parseCount } from './model.js';
 import { printLine, shortFloats } from './output.js';
 import { openTexts } from './texts.js';
 
@@ -14,12 +15,19 @@ one a line from --file or standard input.`,
   options: {
     ...fileOption,
     prefix: { type: 'string', value: 'text', help: 'Put this before each text, such as "query: "' },
+    'prompt-name': { type: 'string', value: 'name', help: "Put one of the model's prompts there, such as query" },
+    dimensions: { type: 'string', value: 'n', help: 'Keep only the first so many numbers' },
+    normalize: { type: 'boolean', help: 'Then scale each vector to length 1' },
   },
   async run({ values, positionals, load }) {
+    const { prefix, 'prompt-name': promptName, normalize } = values;
+    if (prefix !== undefined && promptName !== undefined)
+      throw new UsageError('give --prefix or --prompt-name, not both');
+    const dimensions = parseCount('dimensions', values.dimensions);
     const groups = await openTexts('embed', positionals, values.file);
     const embedder = await load(loadEmbedder);
     for await (const texts of groups) {
-      const vectors = await embedder.embed(texts, { prefix: values.prefix });
+      const vectors = await embedder.embed(texts, { prefix, promptName, dimensions, normalize });
       for (const [index, text] of texts.entries()) {
         await printLine(JSON.stringify({ text, embedding: shortFloats(vectors[index]) }));
       }

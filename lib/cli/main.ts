@@ -13,9 +13,25 @@ import { generate } from './generate.js';
 import { printLine } from './output.js';
 import { rerank } from './rerank.js';
 import { run } from './run.js';
+import { answer, classifyText, fill, tag, zeroShot } from './text-tasks.js';
 
 const commands = new Map<string, Command>(
-  Object.entries({ embed, rerank, classify, generate, export: exportCommand, run, doctor, cache, build }),
+  Object.entries({
+    embed,
+    rerank,
+    'classify-text': classifyText,
+    'zero-shot': zeroShot,
+    tag,
+    answer,
+    fill,
+    classify,
+    generate,
+    export: exportCommand,
+    run,
+    doctor,
+    cache,
+    build,
+  }),
 );
 
 const usage = `Usage: tracefuse <command> [options]

@@ -74,8 +74,12 @@ export function modelCommand<const Own extends Options>(command: ModelCommand<Ow
   };
 }
 
-export function parseTopK(text: string | undefined): number | undefined {
+export function parseCount(flag: string, text: string | undefined): number | undefined {
   if (text === undefined) return undefined;
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new UsageError(`--top-k takes a positive whole number, not "${text}"`);
+  if (!/^[1-9]\d{0,8}$/.test(text)) throw new UsageError(`--${flag} takes a positive whole number, not "${text}"`);
   return Number(text);
+}
+
+export function parseTopK(text: string | undefined): number | undefined {
+  return parseCount('top-k', text);
 }

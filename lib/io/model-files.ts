@@ -66,13 +66,17 @@ export class ModelFiles {
     const whole = await this.find('model.safetensors');
     if (whole !== undefined) return whole;
     const index = await this.find('model.safetensors.index.json');
-    if (index === undefined) {
-      throw new Error(
-        `"${this.name}" has no model.safetensors. A pickle such as pytorch_model.bin can run code, and is never read: ` +
-          'load it in transformers and call save_pretrained(), or run an ONNX export with loadOnnx from tracefuse/onnx',
-      );
-    }
-    return await this.withShards(index);
+    return index === undefined ? await this.requireSafetensors('model.safetensors') : await this.withShards(index);
+  }
+
+  /** Like `require`, with advice for a model that has only a pickle in its place. */
+  async requireSafetensors(file: string): Promise<string> {
+    const path = await this.find(file);
+    if (path !== undefined) return path;
+    throw new Error(
+      `"${this.name}" has no ${file}. A pickle such as pytorch_model.bin can run code, and is never read: ` +
+        'load it in Python and call save_pretrained(), or run an ONNX export with loadOnnx from tracefuse/onnx',
+    );
   }
 
   /** Fetches the shards of an index, and returns its path. */

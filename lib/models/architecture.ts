@@ -6,6 +6,7 @@ import type { TransformerDecoder } from './blocks/decoder.js';
 import type { TextEncoder } from './blocks/encoder.js';
 import type { NormConfig } from './blocks/norm.js';
 import type { Activation } from './blocks/settings.js';
+import type { PackedTokens } from './text/packed-tokens.js';
 import type { PoolingMode } from './text/pooling.js';
 
 /** How a checkpoint's tensors become a module's. */
@@ -14,6 +15,8 @@ export interface WeightMap {
   readonly rename: (key: string) => string | undefined;
   /** For a tensor that the checkpoint keeps in another form. It gets the checkpoint's key. */
   readonly convert?: (key: string, weight: Tensor) => Tensor;
+  /** Whether a checkpoint's key is left out if the module has no place for it, which is otherwise an error. */
+  readonly isSpare?: (key: string) => boolean;
 }
 
 /** A module of an architecture, and its place in a checkpoint. */
@@ -24,16 +27,43 @@ export interface Network<Made extends Module, Extra extends unknown[] = []> exte
 
 /** A head over a text encoder, `classifier(norm(activation(dense(hidden))))`, by its whole keys in the checkpoint. */
 export interface HeadLayout {
-  readonly dense?: { readonly key: string; readonly activation: Activation; readonly bias?: boolean };
+  /** `size` is the number of its outputs, if that is not the encoder's hidden size. */
+  readonly dense?: {
+    readonly key: string;
+    readonly activation: Activation;
+    readonly bias?: boolean;
+    readonly size?: number;
+  };
   readonly norm?: NormConfig & { readonly key: string };
   readonly classifier: { readonly key: string; readonly bias?: boolean };
 }
 
 /** A head that gives a whole text its logits. */
 export interface SequenceHeadLayout extends HeadLayout {
-  readonly dense: NonNullable<HeadLayout['dense']>;
   /** How the tokens become one vector. The default is `cls`, the first token. */
   readonly pooling?: PoolingMode;
+  /** A token that is not pooled, even where a text holds it. */
+  readonly padId?: number;
+}
+
+/** A head that gives each token a logit for each token of the vocabulary. */
+export interface MaskHeadLayout extends HeadLayout {
+  /** Whether the classifier's weight is the encoder's `tokenTable`. */
+  readonly tied: boolean;
+  /** A second key under which checkpoints keep the classifier's bias. */
+  readonly biasKey?: string;
+}
+
+/** A network that gives a whole text, or a pair of texts, its logits. */
+export interface SequenceClassifier extends Module {
+  /** The most tokens that it takes. */
+  readonly positions: number;
+  /** The logits, [batch, labels]. The inputs are [batch, length], padded on the right with any ids. */
+  forward(ids: Tensor, mask: Tensor, typeIds?: Tensor): Tensor;
+  /** @internal The same for texts that lie end to end. */
+  forwardPacked?(tokens: PackedTokens): Tensor;
+  /** @internal The token that takes no position, if there is one. */
+  readonly padId?: number;
 }
 
 export interface ImageModule extends Module {
@@ -54,8 +84,16 @@ export interface ImageNetwork<Made extends Module> extends Network<
 export interface Architecture {
   /** For `loadEmbedder`, and under the heads. */
   readonly textEncoder?: Network<TextEncoder>;
-  /** With a `textEncoder`, for `loadReranker`. */
+  /** With a `textEncoder`, for `loadReranker`, `loadTextClassifier` and `loadZeroShotClassifier`. */
   readonly sequenceHead?: (config: Config) => SequenceHeadLayout;
+  /** With a `textEncoder`, for `loadTokenClassifier`. */
+  readonly tokenHead?: (config: Config) => HeadLayout;
+  /** With a `textEncoder`, for `loadQuestionAnswerer`. */
+  readonly answerHead?: (config: Config) => HeadLayout;
+  /** With a `textEncoder` that has a `tokenTable`, for `loadMaskFiller`. */
+  readonly maskHead?: (config: Config) => MaskHeadLayout;
+  /** For `loadTextClassifier` and `loadZeroShotClassifier`, where the network is not an encoder with a head. */
+  readonly sequenceClassifier?: Network<SequenceClassifier, [labels: number]>;
   /** For `loadGenerator`, which puts the checkpoint's `lm_head` over it. */
   readonly decoder?: Network<TransformerDecoder>;
   /** For `loadImageClassifier`. */

@@ -19,13 +19,23 @@ export type { ModelStats } from './runner.js';
 export type { Prediction } from './labels.js';
 
 // Text encoders.
+export type { MaskHeadLayout, SequenceClassifier } from './architecture.js';
 export type { TextEncoder } from './blocks/encoder.js';
 export type { CrossEncoder } from './text/cross-encoder.js';
 export type { EmbedOptions, Embedder, Embeddings } from './text/embedder.js';
 export type { EncoderWithHead } from './text/head.js';
+export type { Filling, FillOptions, MaskFiller } from './text/mask-filler.js';
+export type { MaskedModel } from './text/masked-model.js';
+export type { PromptOptions } from './text/prompts.js';
+export type { Answer, AnswerOptions, QuestionAnswerer } from './text/question-answerer.js';
 export type { Reranker, ScoreOptions } from './text/reranker.js';
 export type { SentenceEncoder } from './text/sentence-encoder.js';
+export type { ClassifyTextOptions, TextClassifier } from './text/text-classifier.js';
 export { TextTooLongError } from './text/text-too-long.js';
+export type { Entity } from './text/entities.js';
+export type { TagOptions, TokenClassifier } from './text/token-classifier.js';
+export type { TokenScorer } from './text/token-scorer.js';
+export type { ZeroShotClassifier, ZeroShotOptions } from './text/zero-shot-classifier.js';
 
 // Generation.
 export type { Generation, TextGenerator } from './decoders/generator.js';

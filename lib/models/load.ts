@@ -32,6 +32,6 @@ export async function loadModel<Name extends TaskName, Options extends ModelOpti
   if (task.hasTokenizer) expectTokenizer();
   return await withModelFiles(name, { nameOrFolder, probe: 'config.json' }, settings, async (files) => {
     const config = await files.config('config.json');
-    return await build({ files, config, architecture: await chooseArchitecture(name, config), settings });
+    return await build({ files, config, architecture: await chooseArchitecture(name, config, files), settings });
   });
 }

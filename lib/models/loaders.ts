@@ -5,7 +5,12 @@ import type { TextGenerator } from './decoders/generator.js';
 import type { GeneratorOptions } from './decoders/load.js';
 import type { ModelOptions } from './options.js';
 import type { Embedder } from './text/embedder.js';
+import type { MaskFiller } from './text/mask-filler.js';
+import type { QuestionAnswerer } from './text/question-answerer.js';
 import type { Reranker } from './text/reranker.js';
+import type { TextClassifier } from './text/text-classifier.js';
+import type { TokenClassifier } from './text/token-classifier.js';
+import type { ZeroShotClassifier } from './text/zero-shot-classifier.js';
 import type { ImageClassifier } from './vision/classifier.js';
 
 /** Loads a model that turns texts into vectors, by its name on the hub or from a folder. */
@@ -16,6 +21,34 @@ export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions)
 /** Loads a model that scores texts against a query, by its name on the hub or from a folder. */
 export async function loadReranker(nameOrFolder: string, options?: ModelOptions): Promise<Reranker> {
   return await (await import('./text/reranker.js')).load(nameOrFolder, options);
+}
+
+/** Loads a model that gives texts labels, such as their sentiment, by its name on the hub or from a folder. */
+export async function loadTextClassifier(nameOrFolder: string, options?: ModelOptions): Promise<TextClassifier> {
+  return await (await import('./text/text-classifier.js')).load(nameOrFolder, options);
+}
+
+/** Loads a model that scores labels of your choice for a text, by its name on the hub or from a folder. */
+export async function loadZeroShotClassifier(
+  nameOrFolder: string,
+  options?: ModelOptions,
+): Promise<ZeroShotClassifier> {
+  return await (await import('./text/zero-shot-classifier.js')).load(nameOrFolder, options);
+}
+
+/** Loads a model that finds entities, such as names, in a text, by its name on the hub or from a folder. */
+export async function loadTokenClassifier(nameOrFolder: string, options?: ModelOptions): Promise<TokenClassifier> {
+  return await (await import('./text/token-classifier.js')).load(nameOrFolder, options);
+}
+
+/** Loads a model that finds the answer to a question in a text, by its name on the hub or from a folder. */
+export async function loadQuestionAnswerer(nameOrFolder: string, options?: ModelOptions): Promise<QuestionAnswerer> {
+  return await (await import('./text/question-answerer.js')).load(nameOrFolder, options);
+}
+
+/** Loads a model that predicts the hidden tokens of a text, by its name on the hub or from a folder. */
+export async function loadMaskFiller(nameOrFolder: string, options?: ModelOptions): Promise<MaskFiller> {
+  return await (await import('./text/mask-filler.js')).load(nameOrFolder, options);
 }
 
 /** Loads a model that writes text, by its name on the hub or from a folder. */

@@ -7,7 +7,10 @@ import type { Architecture } from './architecture.js';
 const builtIn: Readonly<Record<string, () => Promise<Architecture>>> = {
   // Text encoders.
   bert: async () => (await import('./architectures/bert.js')).bert,
+  'deberta-v2': async () => (await import('./architectures/deberta.js')).deberta,
   distilbert: async () => (await import('./architectures/distilbert.js')).distilbert,
+  modernbert: async () => (await import('./architectures/modernbert.js')).modernbert,
+  mpnet: async () => (await import('./architectures/mpnet.js')).mpnet,
   roberta: async () => (await import('./architectures/roberta.js')).roberta,
   'xlm-roberta': async () => (await import('./architectures/roberta.js')).roberta,
 
@@ -24,6 +27,10 @@ const builtIn: Readonly<Record<string, () => Promise<Architecture>>> = {
 const partForms: Readonly<Record<keyof Architecture, readonly string[] | 'function'>> = {
   textEncoder: ['create', 'rename'],
   sequenceHead: 'function',
+  tokenHead: 'function',
+  answerHead: 'function',
+  maskHead: 'function',
+  sequenceClassifier: ['create', 'rename'],
   decoder: ['create', 'rename'],
   imageClassifier: ['create', 'rename', 'processor'],
 };
@@ -37,7 +44,7 @@ function checkPart(op: string, name: keyof Architecture, part: unknown): void {
       throw new TypeError(`${op}: ${name} must be a function, not ${describeValue(part)}`);
     return;
   }
-  const members = checkOptions(`${op}: ${name}`, part as Record<string, unknown>, [...form, 'convert']);
+  const members = checkOptions(`${op}: ${name}`, part as Record<string, unknown>, [...form, 'convert', 'isSpare']);
   const absent = form.find((member) => members[member] === undefined);
   if (absent !== undefined) throw new TypeError(`${op}: ${name} has no ${absent}`);
 }

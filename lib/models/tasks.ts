@@ -1,5 +1,6 @@
 // What each loader asks of a checkpoint, and what to tell the user whose checkpoint is another's.
 import type { Config, SettingRules } from '../io/json.js';
+import type { ModelFiles } from '../io/model-files.js';
 import { describeValue } from '../support/describe.js';
 import type { Architecture } from './architecture.js';
 import { findArchitecture, isRegistered, modelTypesWhere } from './registry.js';
@@ -11,6 +12,8 @@ export interface Task {
   readonly needs: readonly (readonly Part[])[];
   /** How the names of transformers' classes with its head end. A task that needs no head has none. */
   readonly classes?: readonly string[];
+  /** Whether a checkpoint of another class has the head in files of its own. */
+  readonly hasHeadApart?: (files: ModelFiles) => Promise<boolean>;
   /** The keys of `auto_map` under which a model would bring Python code of its own for the task. */
   readonly autoClasses: readonly string[];
   readonly hasTokenizer: boolean;
@@ -18,14 +21,40 @@ export interface Task {
   readonly defaults?: { readonly maxBatchTokens?: number; readonly maxQueue?: number };
 }
 
+const classifiesTexts = {
+  needs: [['textEncoder', 'sequenceHead'], ['sequenceClassifier']],
+  classes: ['ForSequenceClassification'],
+  autoClasses: ['AutoModelForSequenceClassification'],
+  hasTokenizer: true,
+} as const;
+
 /** Under the names of their loaders. */
 export const tasks = {
   // Text encoders.
   loadEmbedder: { needs: [['textEncoder']], autoClasses: ['AutoModel'], hasTokenizer: true },
   loadReranker: {
+    ...classifiesTexts,
     needs: [['textEncoder', 'sequenceHead']],
-    classes: ['ForSequenceClassification'],
-    autoClasses: ['AutoModelForSequenceClassification'],
+    hasHeadApart: async (files) => await (await import('./text/sentence-files.js')).hasScoringSteps(files),
+  },
+  loadTextClassifier: classifiesTexts,
+  loadZeroShotClassifier: classifiesTexts,
+  loadTokenClassifier: {
+    needs: [['textEncoder', 'tokenHead']],
+    classes: ['ForTokenClassification'],
+    autoClasses: ['AutoModelForTokenClassification'],
+    hasTokenizer: true,
+  },
+  loadQuestionAnswerer: {
+    needs: [['textEncoder', 'answerHead']],
+    classes: ['ForQuestionAnswering'],
+    autoClasses: ['AutoModelForQuestionAnswering'],
+    hasTokenizer: true,
+  },
+  loadMaskFiller: {
+    needs: [['textEncoder', 'maskHead']],
+    classes: ['ForMaskedLM', 'BertForPreTraining'],
+    autoClasses: ['AutoModelForMaskedLM'],
     hasTokenizer: true,
   },
 
@@ -91,10 +120,11 @@ function adviceFor(config: Config, architecture: Architecture): string {
   return fitting.length > 0 ? `Load it with no head by ${names}, or ${exportAdvice}` : `Instead, ${exportAdvice}`;
 }
 
-/** Refuses a checkpoint that the task cannot run, from its config.json alone. */
+/** Refuses a checkpoint that the task cannot run, before its weights are fetched. */
 export async function chooseArchitecture<Name extends TaskName>(
   name: Name,
   config: Config,
+  files: ModelFiles,
 ): Promise<ArchitectureFor<Name>> {
   const task: Task = tasks[name];
   const type = config.string('model_type');
@@ -114,7 +144,7 @@ export async function chooseArchitecture<Name extends TaskName>(
     throw config.error("quantization_config is not supported: load the unquantised model, with quantize: 'w8a8'");
   }
   config.checkSettings(commonRules);
-  if (!hasHead(config, task)) {
+  if (!hasHead(config, task) && !(await task.hasHeadApart?.(files))) {
     const [saved, wanted] = [describeValue(savedClasses(config)[0]), task.classes?.[0]];
     throw config.error(
       `the architecture ${saved} is not supported by ${name}, only one with a head ${wanted}. ${adviceFor(config, architecture)}`,

@@ -31,12 +31,13 @@ function finishingParts(module: Module): Finishing[] {
 
 /** For a module that keeps a backbone in a field. `heads` gives the checkpoint's key for each of its other fields. */
 export function underHead(
-  { rename, convert }: WeightMap,
+  { rename, convert, isSpare }: WeightMap,
   field: string,
   heads: Readonly<Record<string, string | undefined>>,
 ): WeightMap {
   return {
     convert,
+    isSpare,
     rename(key) {
       for (const [own, stored] of Object.entries(heads)) {
         if (stored !== undefined && `${key}.`.startsWith(`${stored}.`)) return own + key.slice(stored.length);
@@ -75,7 +76,7 @@ async function dropTiedCopies(module: Module, weights: Map<string, Tensor>): Pro
 }
 
 async function fill(module: Module, path: string, { files, settings }: Source, loading: WeightLoading): Promise<void> {
-  const { rename, convert, unmappedShape } = loading;
+  const { rename, convert, isSpare, unmappedShape } = loading;
   const mayMap = ({ shape }: Entry): boolean => !(unmappedShape && sameItems(shape, unmappedShape));
   const { quantize, signal } = settings;
   const quantizeNow =
@@ -99,7 +100,7 @@ async function fill(module: Module, path: string, { files, settings }: Source, l
     const weights = new Map(Object.entries(state).filter(([key]) => !(key in unquantized)));
     for (const [key, weight] of Object.entries(stored)) {
       const own = rename(key);
-      if (own === undefined) continue;
+      if (own === undefined || (isSpare?.(key) && !(own in state))) continue;
       if (weights.has(own)) throw new Error(`it has "${own}" twice, the second time as "${key}"`);
       weights.set(own, quantized.has(key) ? state[own] : (convert?.(key, weight) ?? weight));
     }
@@ -112,13 +113,24 @@ async function fill(module: Module, path: string, { files, settings }: Source, l
 
 /** Fetches the weights and gives them to the module, on its device and quantised as the options say. */
 export async function loadWeights(module: Module, source: Source, loading: WeightLoading): Promise<void> {
-  const { files, config, settings } = source;
+  const { files, config } = source;
   // Python would add an adapter's weights to the others.
   const adapter = await files.findIfReachable('adapter_config.json');
   if (adapter !== undefined) {
     throw new Error(`${adapter}: adapters are not supported: save the model after PEFT's merge_and_unload()`);
   }
-  await fill(module, await fetchWeights(files, config), source, loading);
+  await loadWeightsAt(module, await fetchWeights(files, config), source, loading);
+}
+
+/** The same from a given file, for a part of a model that is saved apart. */
+export async function loadWeightsAt(
+  module: Module,
+  path: string,
+  source: Source,
+  loading: WeightLoading,
+): Promise<void> {
+  const { settings } = source;
+  await fill(module, path, source, loading);
   module.to(settings.device);
   for (const part of finishingParts(module)) await part.afterLoading();
   if (settings.quantize !== undefined) await quantizeWeights(module, settings.quantize, settings.signal);

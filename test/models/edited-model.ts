@@ -1,6 +1,6 @@
 // Copies of the tiny model with some files changed.
-import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { loadSafetensors } from '../../lib/index.js';
 import type { StoredTensor } from '../io/safetensors-bytes.js';
 import { scratchFolder } from '../io/scratch.js';
@@ -14,6 +14,7 @@ export function editedModel(edits: Readonly<Record<string, Edit>>, base = tinyBe
   cpSync(base, folder, { recursive: true });
   for (const [file, edit] of Object.entries(edits)) {
     const path = join(folder, file);
+    mkdirSync(dirname(path), { recursive: true });
     if (edit === null) rmSync(path);
     else if (typeof edit === 'string' || edit instanceof Uint8Array) writeFileSync(path, edit);
     else if (Array.isArray(edit) || !existsSync(path)) writeFileSync(path, JSON.stringify(edit));

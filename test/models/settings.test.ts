@@ -124,11 +124,12 @@ describe("a model's settings", () => {
       assert.rejects(tasks[task](editedModel({ [file]: edit, 'model.safetensors': null }, models[task])), message));
   }
 
-  it('refuses a plain encoder that sentence-transformers pools by its last token', () =>
-    assert.rejects(
-      loadEmbedder(editedModel({ 'modules.json': null, [config]: { architectures: ['RobertaForCausalLM'] } })),
-      /"RobertaForCausalLM" is not supported/,
-    ));
+  it('pools a plain causal model by its last token, as sentence-transformers does', async () => {
+    const causal = editedModel({ 'modules.json': null, [config]: { architectures: ['RobertaForCausalLM'] } });
+    const { module, tokenizer } = await loadEmbedder(tinyBert);
+    const { ids, mask } = tokenizer.encodeBatch(texts);
+    assertRowsClose([await tasks.embed(causal)], await module.encoder.forward(ids, mask).select(1, -1).data('float32'));
+  });
 });
 
 describe('a text that is too long', () => {

@@ -35,6 +35,8 @@ export interface Description {
   readonly padsLeft: boolean;
   readonly truncatesLeft: boolean;
   readonly isBpe: boolean;
+  /** Whether a token that goes on with a word has a prefix, such as WordPiece's `##`. */
+  readonly marksSubwords: boolean;
 }
 
 export type Span = readonly [start: number, end: number];

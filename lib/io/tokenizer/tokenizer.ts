@@ -15,7 +15,7 @@ import type { Description, EncodeTask, Span, Vocabulary } from './protocol.js';
 import type { Cancellation, RemoteTokenizer } from './remote.js';
 import { fill, specialCount } from './template.js';
 import type { Encoding, EncodingDetails, TemplatePart } from './template.js';
-import { keptTokens, keptTokensOfPair, maxReadLength, windowsOf } from './truncation.js';
+import { keptTokens, keptTokensBesideSecond, keptTokensOfPair, maxReadLength, windowsOf } from './truncation.js';
 import type { Reading } from './truncation.js';
 
 /** A text, or a pair such as a query and a passage. */
@@ -232,9 +232,15 @@ export class Tokenizer {
     return this.#settings.cleansUpSpaces ? cleanUpSpaces(text) : text;
   }
 
-  /** @internal A row of `encodeBatch`, with no padding. */
-  async encodeForModel(op: string, input: TokenizerInput, maxLength: number, signal?: Cancellation): Promise<Encoding> {
-    return this.forModel(await this.#read(op, this.#encode(op, input, { maxLength }), signal));
+  /** @internal A row of `encodeBatch`, with no padding. With `keepsSecond`, only the first text of a pair is cut. */
+  async encodeForModel(
+    op: string,
+    input: TokenizerInput,
+    maxLength: number,
+    signal?: Cancellation,
+    keepsSecond = false,
+  ): Promise<Encoding> {
+    return this.forModel(await this.#read(op, this.#encode(op, input, { maxLength }, keepsSecond), signal));
   }
 
   /** @internal With the token types that transformers would give the model. */
@@ -242,16 +248,16 @@ export class Tokenizer {
     return this.#settings.givesTypeIds ? encoding : { ...encoding, typeIds: encoding.typeIds.map(() => 0) };
   }
 
-  /** @internal What `encodeWindows` gives. */
+  /** @internal What `encodeWindows` gives. `usualStride` gets the room that a window has for the text that moves. */
   async windowsFor(
     op: string,
     input: TokenizerInput,
     options: Omit<WindowOptions, 'signal'>,
     signal: Cancellation | undefined,
+    usualStride: (room: number) => number = () => 0,
   ): Promise<Required<Encoding>[]> {
-    const { stride = 0 } = options;
-    if (checkInteger(op, 'stride', stride) < 0)
-      throw new RangeError(`${op}: stride must not be negative, and is ${stride}`);
+    if (options.stride !== undefined && checkInteger(op, 'stride', options.stride) < 0)
+      throw new RangeError(`${op}: stride must not be negative, and is ${options.stride}`);
     const texts = textsOf(op, input);
     const { template, room: shared } = this.#frame(op, texts.length, options);
     const fixed = await Promise.all(
@@ -262,6 +268,7 @@ export class Tokenizer {
     const [moving] = fixed.splice(-1);
     const taken = fixed.at(0)?.ids.length ?? 0;
     const room = shared - taken;
+    const { stride = usualStride(Math.max(room, 0)) } = options;
     if (moving.ids.length > room && stride >= room) {
       const beside = taken > 0 ? `, beside the ${taken} of the first text` : '';
       throw new RangeError(
@@ -315,6 +322,16 @@ export class Tokenizer {
     return this.#description.added.find(({ content, special }) => special && content === text)?.id;
   }
 
+  /** @internal */
+  isSpecial(id: number): boolean {
+    return this.#description.added.some((token) => token.special && token.id === id);
+  }
+
+  /** @internal */
+  get marksSubwords(): boolean {
+    return this.#description.marksSubwords;
+  }
+
   /** Where the special tokens go, and how many other tokens fit beside them. */
   #frame(op: string, texts: number, options: EncodeOptions): { template: readonly TemplatePart[]; room: number } {
     const { maxLength = this.maxLength, addSpecialTokens = true } = options;
@@ -328,7 +345,12 @@ export class Tokenizer {
     return { template, room };
   }
 
-  *#encode(op: string, input: TokenizerInput, options: EncodeOptions & EncodingDetails): Reading<Encoding> {
+  *#encode(
+    op: string,
+    input: TokenizerInput,
+    options: EncodeOptions & EncodingDetails,
+    keepsSecond = false,
+  ): Reading<Encoding> {
     const texts = textsOf(op, input);
     for (const name of detailOptions) if (options[name] !== undefined) checkFlag(op, name, options[name]);
     const { template, room } = this.#frame(op, texts.length, options);
@@ -340,7 +362,7 @@ export class Tokenizer {
     const tokens =
       texts.length === 1
         ? [yield* keptTokens(op, texts[0], room, reading)]
-        : yield* keptTokensOfPair(op, texts, room, reading);
+        : yield* (keepsSecond ? keptTokensBesideSecond : keptTokensOfPair)(op, texts, room, reading);
     return fill(template, tokens, options);
   }
 

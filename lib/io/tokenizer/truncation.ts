@@ -71,3 +71,17 @@ export function* keptTokensOfPair(
     return [keep(first, firstLength, options.fromEnd), keep(second, room - firstLength, options.fromEnd)];
   }
 }
+
+/** Python's `only_first`: the second text stays whole. */
+export function* keptTokensBesideSecond(
+  op: string,
+  texts: readonly string[],
+  room: number,
+  options: ReadOptions,
+): Reading<Tokens[]> {
+  const second = yield* keptTokens(op, texts[1], room, options);
+  if (second.ids.length >= room) {
+    throw new RangeError(`${op}: the second text of a pair leaves none of the model's ${room} tokens to the first`);
+  }
+  return [yield* keptTokens(op, texts[0], room - second.ids.length, options), second];
+}

@@ -1,9 +1,10 @@
 // BERT. Here and in the other architectures, the defaults of the settings are those of transformers.
 import type { Config, SettingRules } from '../../io/json.js';
-import type { Architecture } from '../architecture.js';
+import type { Architecture, MaskHeadLayout } from '../architecture.js';
 import type { BlockKeys } from '../blocks/block.js';
 import { TransformerEncoder } from '../blocks/encoder.js';
 import type { EncoderConfig } from '../blocks/encoder.js';
+import { modernNormKey } from '../blocks/norm.js';
 import { maxLayers, readActivation, splitIntoHeads } from '../blocks/settings.js';
 import type { TransformerKeys } from '../blocks/transformer.js';
 
@@ -19,6 +20,7 @@ const rules: SettingRules = {
     'intermediate_size',
     'hidden_act',
     'layer_norm_eps',
+    'tie_word_embeddings',
   ],
   inert: ['hidden_dropout_prob', 'attention_probs_dropout_prob', 'classifier_dropout', 'initializer_range'],
   refused: {
@@ -28,6 +30,14 @@ const rules: SettingRules = {
     add_cross_attention: [false],
   },
 };
+
+/** What the heads share with the encoder. */
+export function readBertLayers(config: Config): Pick<EncoderConfig, 'activation' | 'norm'> {
+  return {
+    activation: readActivation(config, 'hidden_act', 'gelu'),
+    norm: { kind: 'layer', eps: config.nonNegative('layer_norm_eps', 1e-12) },
+  };
+}
 
 export function readBert(config: Config): EncoderConfig {
   config.checkSettings(rules);
@@ -41,8 +51,7 @@ export function readBert(config: Config): EncoderConfig {
     heads,
     headSize: splitIntoHeads(config, hiddenSize, heads),
     intermediateSize: config.count('intermediate_size', 3072),
-    activation: readActivation(config, 'hidden_act', 'gelu'),
-    norm: { kind: 'layer', eps: config.nonNegative('layer_norm_eps', 1e-12) },
+    ...readBertLayers(config),
   };
 }
 
@@ -73,10 +82,30 @@ export const bertKeys: TransformerKeys = {
 export function renameBertKey(original: string, prefix = /^(?:bert|distilbert|roberta)\./): string | undefined {
   const key = original.replace(prefix, '');
   if (!/^(?:embeddings|encoder)\./.test(key) || /\.(?:position|token_type)_ids$/.test(key)) return undefined;
-  return key.replace(/LayerNorm\.gamma$/, 'LayerNorm.weight').replace(/LayerNorm\.beta$/, 'LayerNorm.bias');
+  return modernNormKey(key);
+}
+
+/** The heads that most of BERT's relatives have under the same keys. */
+export const bertHeads = {
+  tokenHead: () => ({ classifier: { key: 'classifier' } }),
+  answerHead: () => ({ classifier: { key: 'qa_outputs' } }),
+} satisfies Architecture;
+
+/** `size` is the width of the tokens' table, if that is not the hidden size. */
+export function bertMaskHead(config: Config, size?: number): MaskHeadLayout {
+  const { activation, norm } = readBertLayers(config);
+  return {
+    dense: { key: 'cls.predictions.transform.dense', activation, size },
+    norm: { ...norm, key: 'cls.predictions.transform.LayerNorm' },
+    classifier: { key: 'cls.predictions.decoder' },
+    biasKey: 'cls.predictions.bias',
+    tied: config.isOn('tie_word_embeddings', true),
+  };
 }
 
 export const bert: Architecture = {
+  ...bertHeads,
+  maskHead: bertMaskHead,
   textEncoder: { create: (config) => new TransformerEncoder(readBert(config), bertKeys), rename: renameBertKey },
   sequenceHead: () => ({
     dense: { key: 'bert.pooler.dense', activation: (input) => input.tanh() },

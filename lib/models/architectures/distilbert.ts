@@ -4,17 +4,19 @@ import type { Architecture } from '../architecture.js';
 import { TransformerEncoder } from '../blocks/encoder.js';
 import type { EncoderConfig } from '../blocks/encoder.js';
 import { maxLayers, readActivation, splitIntoHeads } from '../blocks/settings.js';
-import { bertKeys, renameBertKey } from './bert.js';
+import { bertHeads, bertKeys, renameBertKey } from './bert.js';
 
 const rules: SettingRules = {
   applied: [
     ['vocab_size', 'max_position_embeddings', 'n_layers', 'num_hidden_layers', 'n_heads', 'num_attention_heads'],
-    ['dim', 'hidden_size', 'hidden_dim', 'activation'],
+    ['dim', 'hidden_size', 'hidden_dim', 'activation', 'tie_word_embeddings'],
   ].flat(),
   // Sinusoidal positions are saved with the weights.
   inert: ['dropout', 'attention_dropout', 'seq_classif_dropout', 'initializer_range', 'sinusoidal_pos_embds'],
   refused: { is_causal: [false] },
 };
+
+const norm = { kind: 'layer', eps: 1e-12 } as const;
 
 function read(config: Config): EncoderConfig {
   config.checkSettings(rules);
@@ -30,7 +32,7 @@ function read(config: Config): EncoderConfig {
     headSize: splitIntoHeads(config, hiddenSize, heads),
     intermediateSize: config.count('hidden_dim', 3072),
     activation: readActivation(config, 'activation', 'gelu'),
-    norm: { kind: 'layer', eps: 1e-12 },
+    norm,
   };
 }
 
@@ -47,6 +49,7 @@ const bertNames = Object.entries({
 });
 
 export const distilbert: Architecture = {
+  ...bertHeads,
   textEncoder: {
     create: (config) => new TransformerEncoder(read(config), { ...bertKeys, tokenTypes: undefined }),
     rename: (key) => renameBertKey(bertNames.reduce((renamed, [from, to]) => renamed.replace(from, to), key)),
@@ -54,5 +57,11 @@ export const distilbert: Architecture = {
   sequenceHead: () => ({
     dense: { key: 'pre_classifier', activation: (input) => input.relu() },
     classifier: { key: 'classifier' },
+  }),
+  maskHead: (config) => ({
+    dense: { key: 'vocab_transform', activation: readActivation(config, 'activation', 'gelu') },
+    norm: { ...norm, key: 'vocab_layer_norm' },
+    classifier: { key: 'vocab_projector' },
+    tied: config.isOn('tie_word_embeddings', true),
   }),
 };

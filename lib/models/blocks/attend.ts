@@ -13,8 +13,8 @@ export interface Scoring {
   readonly causal?: boolean;
   /** A query sees only the keys that are fewer than so many positions away. */
   readonly window?: number;
-  /** What to add to the scaled scores. It is pointwise code and indexing, as in `flexAttention`'s `scoreMod`. */
-  readonly scoreBias?: (head: Tensor, queryPosition: Tensor, keyPosition: Tensor) => Tensor;
+  /** What to add to the scaled scores. It is pointwise code and indexing, as in `flexAttention`'s `scoreMod`. `text` counts the batch's texts. */
+  readonly scoreBias?: (head: Tensor, queryPosition: Tensor, keyPosition: Tensor, text: Tensor) => Tensor;
 }
 
 /** Attention over [..., tokens, heads, features]. The keys and values may have fewer heads, which groups of queries share. */
@@ -28,7 +28,7 @@ function optionsOf({ scale, causal, window, scoreBias }: Scoring): FlexAttention
     window,
     isCausal: causal === true && 'lowerRight',
     enableGqa: true,
-    scoreMod: scoreBias && ((score, _, head, queryAt, keyAt) => score.add(scoreBias(head, queryAt, keyAt))),
+    scoreMod: scoreBias && ((score, text, head, queryAt, keyAt) => score.add(scoreBias(head, queryAt, keyAt, text))),
   };
 }
 

@@ -1,7 +1,7 @@
-import type { Module } from '../../nn/index.js';
+import type { Embedding, Module } from '../../nn/index.js';
 import { checkArity } from '../../tensor/arguments.js';
 import type { Tensor } from '../../tensor/index.js';
-import { toPacked, toPadded } from '../text/packed-tokens.js';
+import { paddedInputs, toPacked } from '../text/packed-tokens.js';
 import type { PackedTokens } from '../text/packed-tokens.js';
 import { checkTokens } from '../text/token-inputs.js';
 import { attendPacked, attendPadded } from './attend.js';
@@ -14,6 +14,8 @@ export interface TextEncoder extends Module {
   readonly hiddenSize: number;
   /** The most tokens that it takes. */
   readonly positions: number;
+  /** The embeddings of the tokens, which the head of a `maskHead` may share. */
+  readonly tokenTable?: Embedding;
   /** @internal The token that takes no position, if there is one. */
   readonly padId?: number;
   /** The last hidden state, [batch, length, hiddenSize]. The inputs are [batch, length], padded on the right. */
@@ -25,8 +27,7 @@ export interface TextEncoder extends Module {
 /** @internal The last hidden state, [tokens, hiddenSize]. An encoder that cannot take packed texts gets them padded. */
 export function encodePacked(encoder: TextEncoder, tokens: PackedTokens): Tensor {
   if (encoder.forwardPacked !== undefined) return encoder.forwardPacked(tokens);
-  const [ids, typeIds] = [tokens.ids, tokens.typeIds].map((values) => toPadded(tokens, values));
-  return toPacked(tokens, encoder.forward(ids, tokens.isToken.to('int32'), typeIds));
+  return toPacked(tokens, encoder.forward(...paddedInputs(tokens)));
 }
 
 export interface EncoderConfig extends TransformerConfig {

@@ -50,3 +50,8 @@ export function placeNorm(
 ): (input: Tensor) => Tensor {
   return key === undefined ? (input): Tensor => input : placeStep(root, key, createNorm(size, config));
 }
+
+/** @internal Older checkpoints have TensorFlow's names for the tensors of a layer norm. */
+export function modernNormKey(key: string): string {
+  return key.replace(/LayerNorm\.gamma$/, 'LayerNorm.weight').replace(/LayerNorm\.beta$/, 'LayerNorm.bias');
+}

@@ -17,6 +17,7 @@ const activations: Readonly<Record<string, Activation>> = {
   relu: (input) => input.relu(),
   silu: (input) => input.silu(),
   swish: (input) => input.silu(),
+  tanh: (input) => input.tanh(),
 };
 
 /** The activation that a setting names, as transformers spells it. */

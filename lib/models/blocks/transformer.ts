@@ -1,11 +1,11 @@
 // Embeddings of tokens and a stack of blocks: what text encoders and decoders have in common.
-import { Embedding, Module, ModuleList } from '../../nn/index.js';
+import { Embedding, Linear, Module, ModuleList } from '../../nn/index.js';
 import { getOrAdd } from '../../support/collections.js';
 import type { Tensor } from '../../tensor/index.js';
 import { Block } from './block.js';
 import type { BlockConfig, BlockContext, BlockKeys } from './block.js';
 import { placeNorm } from './norm.js';
-import { place } from './place.js';
+import { place, placeStep } from './place.js';
 import { Rotary } from './rotary.js';
 import type { Positions, RotaryConfig } from './rotary.js';
 
@@ -23,6 +23,8 @@ export interface TransformerConfig extends LayerConfig {
   readonly firstPosition?: number;
   /** The rows of the table of token types. */
   readonly tokenTypes?: number;
+  /** The width of the tables, where the key `embeddingProjection` takes their sum to `hiddenSize`. */
+  readonly embeddingSize?: number;
   /** Multiplies the embeddings of the tokens. */
   readonly embeddingScale?: number;
   readonly layers: number;
@@ -35,6 +37,7 @@ export interface TransformerKeys {
   readonly tokens: string;
   readonly positions?: string;
   readonly tokenTypes?: string;
+  readonly embeddingProjection?: string;
   readonly embeddingNorm?: string;
   /** The list of blocks. */
   readonly blocks: string;
@@ -51,6 +54,7 @@ export abstract class Transformer extends Module {
   readonly #tokens: () => Embedding;
   readonly #positionTable: (() => Embedding) | undefined;
   readonly #typeTable: (() => Embedding) | undefined;
+  readonly #embeddingProjection: ((input: Tensor) => Tensor) | undefined;
   readonly #embeddingNorm: (input: Tensor) => Tensor;
   readonly #blocks: () => ModuleList<Block>;
   readonly #rotaries: readonly (Rotary | undefined)[];
@@ -58,8 +62,9 @@ export abstract class Transformer extends Module {
 
   constructor(config: TransformerConfig, keys: TransformerKeys) {
     super();
-    const { hiddenSize, positions, firstPosition = 0, tokenTypes = 1, norm } = config;
-    const table = (key: string, rows: number): (() => Embedding) => place(this, key, new Embedding(rows, hiddenSize));
+    const { hiddenSize, positions, firstPosition = 0, tokenTypes = 1, embeddingSize = hiddenSize, norm } = config;
+    const table = (key: string, rows: number): (() => Embedding) =>
+      place(this, key, new Embedding(rows, embeddingSize));
     this.hiddenSize = hiddenSize;
     this.positions = positions;
     this.#config = config;
@@ -67,6 +72,10 @@ export abstract class Transformer extends Module {
     const positionRows = config.positionRows ?? firstPosition + positions;
     this.#positionTable = keys.positions === undefined ? undefined : table(keys.positions, positionRows);
     this.#typeTable = keys.tokenTypes === undefined ? undefined : table(keys.tokenTypes, tokenTypes);
+    this.#embeddingProjection =
+      keys.embeddingProjection === undefined
+        ? undefined
+        : placeStep(this, keys.embeddingProjection, new Linear(embeddingSize, hiddenSize, { bias: false }));
     this.#embeddingNorm = placeNorm(this, keys.embeddingNorm, hiddenSize, norm);
 
     const layers = Array.from({ length: config.layers }, (_, layer) => ({ ...config, ...config.perLayer?.(layer) }));
@@ -109,16 +118,22 @@ export abstract class Transformer extends Module {
           : table.forward(firstPosition === 0 ? positions : positions.add(firstPosition)),
       );
     }
-    return this.#embeddingNorm(sum);
+    return this.#embeddingNorm(this.#embeddingProjection?.(sum) ?? sum);
   }
 
-  /** The blocks and the final norm. */
-  protected transform(input: Tensor, positions: Positions, contextAt: (layer: number) => BlockContext): Tensor {
+  /** The blocks and the final norm. `afterFirst` changes the first block's result. */
+  protected transform(
+    input: Tensor,
+    positions: Positions,
+    contextAt: (layer: number) => BlockContext,
+    afterFirst?: (hidden: Tensor) => Tensor,
+  ): Tensor {
     const blocks = this.blockList;
     const rotations = new Map([...new Set(this.#rotaries)].map((rotary) => [rotary, rotary?.at(positions)]));
     let hidden = input;
     for (let layer = 0; layer < blocks.length; layer++) {
       hidden = blocks[layer].forward(hidden, { rotate: rotations.get(this.#rotaries[layer]), ...contextAt(layer) });
+      if (layer === 0 && afterFirst !== undefined) hidden = afterFirst(hidden);
     }
     return this.#finalNorm(hidden);
   }

@@ -1,4 +1,3 @@
-import type { Linear } from '../../nn/index.js';
 import type { Tensor } from '../../tensor/index.js';
 import { noteModule } from '../../tensor/weights.js';
 import type { SequenceHeadLayout } from '../architecture.js';
@@ -12,24 +11,30 @@ import type { PoolingMode } from './pooling.js';
 
 /** An encoder with a head that gives a whole text, or a pair of texts, its logits. */
 export class CrossEncoder extends EncoderWithHead {
-  declare readonly dense: Linear;
   readonly #pooling: PoolingMode;
+  readonly #unpooledId: number | undefined;
 
   /** @internal */
   constructor(encoder: TextEncoder, layout: SequenceHeadLayout, labels: number) {
     super(encoder, layout, labels);
     this.#pooling = layout.pooling ?? 'cls';
+    this.#unpooledId = layout.padId;
   }
 
   /** The logits, [batch, labels], from the inputs that the encoder takes. A reranker has one label. */
   forward(ids: Tensor, mask: Tensor, typeIds?: Tensor): Tensor {
-    return this.logitsOf(poolings[this.#pooling](this.encoder.forward(ids, mask, typeIds), mask.ne(0).unsqueeze(2)));
+    return this.#classify(this.encoder.forward(ids, mask, typeIds), mask.ne(0), () => ids);
   }
 
   /** @internal */
   forwardPacked(tokens: PackedTokens): Tensor {
     noteModule(this);
     const hidden = toPadded(tokens, encodePacked(this.encoder, tokens));
-    return this.logitsOf(poolings[this.#pooling](hidden, tokens.isToken.unsqueeze(2)));
+    return this.#classify(hidden, tokens.isToken, () => toPadded(tokens, tokens.ids));
+  }
+
+  #classify(hidden: Tensor, isToken: Tensor, ids: () => Tensor): Tensor {
+    const isPooled = this.#unpooledId === undefined ? isToken : isToken.logicalAnd(ids().ne(this.#unpooledId));
+    return this.logitsOf(poolings[this.#pooling](hidden, isPooled.unsqueeze(2)));
   }
 }

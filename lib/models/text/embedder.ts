@@ -1,21 +1,24 @@
 import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
-import { describeValue } from '../../support/describe.js';
-import { checkFlag, checkOptions } from '../../tensor/arguments.js';
+import { checkFlag, checkInteger, checkOptions } from '../../tensor/arguments.js';
 import { loadModel } from '../load.js';
 import type { ModelOptions } from '../options.js';
 import { checkFinite } from '../runner.js';
 import { ServedModel } from '../served-model.js';
-import { loadWeights } from '../weights.js';
+import type { Annotations } from './packed-tokens.js';
+import { choosePrefix, skipPrefix } from './prompts.js';
+import type { PromptOptions } from './prompts.js';
 import { readSentenceConfig } from './sentence-config.js';
 import type { SentenceConfig } from './sentence-config.js';
-import { SentenceEncoder } from './sentence-encoder.js';
+import { loadSentenceWeights, SentenceEncoder } from './sentence-encoder.js';
 import { checkTexts } from './token-inputs.js';
 import { loadTextModel } from './token-runner.js';
-import type { TextModel, TokenRunner } from './token-runner.js';
+import type { TextInput, TextModel, TokenRunner } from './token-runner.js';
 
-export interface EmbedOptions {
-  /** Goes before each text, such as the `query: ` that some models need. */
-  prefix?: string;
+export interface EmbedOptions extends PromptOptions {
+  /** Keeps only so many of each vector's first numbers. The default is the embedder's `dimensions`. */
+  dimensions?: number;
+  /** With true, each vector is scaled to length 1 after it is cut to `dimensions`. */
+  normalize?: boolean;
   /** With false, a text that is longer than the tokenizer's `maxLength` fails the call with a `TextTooLongError`. */
   truncate?: boolean;
   signal?: AbortSignal;
@@ -27,19 +30,30 @@ export interface Embeddings {
   tokens: number;
 }
 
+function toUnitLength(vector: Float32Array): Float32Array {
+  const length = Math.max(Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0)), 1e-12);
+  return vector.map((value) => value / length);
+}
+
 /** Turns texts into vectors. Concurrent calls share batches. Get one from `loadEmbedder`. */
 export class Embedder extends ServedModel<SentenceEncoder> {
   readonly tokenizer: Tokenizer;
-  readonly #prefix: string;
-  readonly #truncate: boolean;
+  /** The length of a vector, unless a call asks for another. */
+  readonly dimensions: number;
+  /** The model's prompts, by their names. */
+  readonly prompts: Readonly<Record<string, string>>;
+  readonly #settings: SentenceConfig;
+  readonly #poolsPrompt: boolean;
   readonly #runner: TokenRunner;
 
   /** @internal */
-  constructor(module: SentenceEncoder, text: TextModel, settings: SentenceConfig) {
+  constructor(module: SentenceEncoder, text: TextModel, settings: SentenceConfig, poolsPrompt: boolean) {
     super(module, text.runner);
     this.tokenizer = text.tokenizer;
-    this.#prefix = settings.prefix;
-    this.#truncate = settings.truncate;
+    this.dimensions = Math.min(module.dimensions, settings.keptDimensions);
+    this.prompts = settings.prompts.named;
+    this.#settings = settings;
+    this.#poolsPrompt = poolsPrompt;
     this.#runner = text.runner;
   }
 
@@ -50,16 +64,34 @@ export class Embedder extends ServedModel<SentenceEncoder> {
 
   /** Like `embed`, with the number of tokens that the model read. */
   async embedWithUsage(texts: readonly string[], options?: EmbedOptions): Promise<Embeddings> {
-    const checked = checkOptions('embed', options, ['prefix', 'truncate', 'signal']);
-    const { prefix = this.#prefix, truncate = this.#truncate, signal } = checked;
-    if (typeof prefix !== 'string') throw new TypeError(`embed: prefix must be a string, not ${describeValue(prefix)}`);
-    checkFlag('embed', 'truncate', truncate);
-    const inputs = checkTexts('embed', texts).map((text, index) => ({ input: prefix + text, index, truncate }));
-    const results = await this.#runner.run(inputs, signal);
-    return {
-      vectors: results.map(({ values }, index) => checkFinite('embed', `text ${index}`, values)),
-      tokens: results.reduce((sum, { encoding }) => sum + encoding.ids.length, 0),
-    };
+    const op = 'embed';
+    const checked = checkOptions(op, options, [
+      'prefix',
+      'promptName',
+      'dimensions',
+      'normalize',
+      'truncate',
+      'signal',
+    ]);
+    const { dimensions = this.dimensions, normalize = false, truncate = this.#settings.truncate, signal } = checked;
+    const prefix = choosePrefix(op, this.#settings.prompts, checked);
+    checkFlag(op, 'truncate', truncate);
+    checkFlag(op, 'normalize', normalize);
+    if (checkInteger(op, 'dimensions', dimensions) < 1 || dimensions > this.module.dimensions) {
+      throw new RangeError(`${op}: dimensions must be from 1 to ${this.module.dimensions}, not ${dimensions}`);
+    }
+    const copies = checkTexts(op, texts);
+    const inputsWith = (annotations?: Annotations): TextInput[] =>
+      copies.map((text, index) => ({ input: prefix + text, index, truncate, annotations }));
+    const results = await this.#runner.run(
+      this.#poolsPrompt ? inputsWith() : (left) => skipPrefix(op, this.tokenizer, prefix, left).then(inputsWith),
+      signal,
+    );
+    const vectors = results.map(({ values }, index) => {
+      const kept = checkFinite(op, `text ${index}`, dimensions < values.length ? values.slice(0, dimensions) : values);
+      return normalize ? toUnitLength(kept) : kept;
+    });
+    return { vectors, tokens: results.reduce((sum, { encoding }) => sum + encoding.ids.length, 0) };
   }
 }
 
@@ -69,15 +101,17 @@ export function load(nameOrFolder: string, options?: ModelOptions): Promise<Embe
     const { textEncoder } = checkpoint.architecture;
     const settings = await readSentenceConfig(checkpoint.files, checkpoint.config);
     const encoder = textEncoder.create(settings.encoderConfig);
-    const module = new SentenceEncoder(encoder, settings.modes, settings.normalize);
+    const steps = await settings.readSteps(encoder.hiddenSize);
+    const module = new SentenceEncoder(encoder, steps);
     const text = await loadTextModel(checkpoint, {
       op: 'embed',
       name: 'embedder',
       encoder,
       forward: (tokens) => module.forwardPacked(tokens),
-      loadWeights: () => loadWeights(encoder, checkpoint, textEncoder),
+      annotations: steps.poolsPrompt ? undefined : { skipped: 0 },
+      loadWeights: () => loadSentenceWeights(encoder, steps, checkpoint, textEncoder),
       tokenizerChanges: settings.tokenizerChanges,
     });
-    return new Embedder(module, text, settings);
+    return new Embedder(module, text, settings, steps.poolsPrompt);
   });
 }

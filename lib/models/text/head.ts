@@ -3,7 +3,7 @@ import { Linear, Module } from '../../nn/index.js';
 import type { Tensor } from '../../tensor/index.js';
 import type { HeadLayout, WeightMap } from '../architecture.js';
 import type { TextEncoder } from '../blocks/encoder.js';
-import { createNorm } from '../blocks/norm.js';
+import { createNorm, modernNormKey } from '../blocks/norm.js';
 import type { Step } from '../blocks/place.js';
 import type { Activation } from '../blocks/settings.js';
 import { underHead } from '../weights.js';
@@ -21,11 +21,22 @@ export abstract class EncoderWithHead extends Module {
     super();
     const { dense, norm, classifier } = layout;
     const { hiddenSize } = encoder;
+    const size = dense?.size ?? hiddenSize;
     this.encoder = encoder;
-    this.dense = dense && new Linear(hiddenSize, hiddenSize, { bias: dense.bias });
-    this.norm = norm && createNorm(hiddenSize, norm);
-    this.classifier = new Linear(hiddenSize, outputs, { bias: classifier.bias });
+    this.dense = dense && new Linear(hiddenSize, size, { bias: dense.bias });
+    this.norm = norm && createNorm(size, norm);
+    this.classifier = new Linear(size, outputs, { bias: classifier.bias });
     this.#activation = dense?.activation;
+  }
+
+  /** The most tokens that it takes. */
+  get positions(): number {
+    return this.encoder.positions;
+  }
+
+  /** @internal */
+  get padId(): number | undefined {
+    return this.encoder.padId;
   }
 
   /** From [..., hiddenSize] to [..., outputs]. */
@@ -36,11 +47,17 @@ export abstract class EncoderWithHead extends Module {
   }
 }
 
-/** @internal For an `EncoderWithHead`. */
-export function weightsWithHead(encoder: WeightMap, layout: HeadLayout): WeightMap {
-  return underHead(encoder, 'encoder', {
+/** @internal For an `EncoderWithHead`. `others` has the checkpoint's keys for the fields that a subclass adds. */
+export function weightsWithHead(
+  encoder: WeightMap,
+  layout: HeadLayout,
+  others: Readonly<Record<string, string | undefined>> = {},
+): WeightMap {
+  const map = underHead(encoder, 'encoder', {
     dense: layout.dense?.key,
     norm: layout.norm?.key,
     classifier: layout.classifier.key,
+    ...others,
   });
+  return { ...map, rename: (key) => map.rename(modernNormKey(key)) };
 }

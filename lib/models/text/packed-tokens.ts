@@ -3,6 +3,16 @@ import type { Encoding } from '../../io/tokenizer/template.js';
 import { embedding, tensor } from '../../tensor/index.js';
 import type { Device, Tensor } from '../../tensor/index.js';
 
+/** What a task adds to a text's tokens. All the texts of a model have the same fields. */
+export interface Annotations {
+  /** How many tokens at its start are left out of its vector. */
+  readonly skipped?: number;
+  /** The places of the tokens whose results are wanted. */
+  readonly marks?: readonly number[];
+}
+
+export type AnnotatedEncoding = Encoding & Annotations;
+
 /** All but `isToken` are int32. */
 export interface PackedTokens {
   /** [tokens] */
@@ -18,10 +28,29 @@ export interface PackedTokens {
   readonly isToken: Tensor;
   /** [tokens]: where each token is in `places`, counted row by row. */
   readonly slots: Tensor;
+  /** [texts] */
+  readonly skipped?: Tensor;
+  /** The marks of all texts, as places among the tokens. */
+  readonly marks?: Tensor;
+}
+
+function packAnnotations(
+  encodings: readonly AnnotatedEncoding[],
+  ends: Int32Array,
+  device: Device,
+): Pick<PackedTokens, keyof Annotations> {
+  const [first] = encodings;
+  const list = (values: number[]): Tensor => tensor(Int32Array.from(values), { device });
+  const placed = ({ marks = [], ids }: AnnotatedEncoding, text: number): number[] =>
+    marks.map((at) => ends[text] - ids.length + at);
+  return {
+    ...(first.skipped !== undefined && { skipped: list(encodings.map(({ skipped = 0 }) => skipped)) }),
+    ...(first.marks !== undefined && { marks: list(encodings.flatMap(placed)) }),
+  };
 }
 
 /** Each encoding has a token. */
-export function pack(encodings: readonly Encoding[], device: Device, padId?: number): PackedTokens {
+export function pack(encodings: readonly AnnotatedEncoding[], device: Device, padId?: number): PackedTokens {
   const tokens = encodings.reduce((sum, { ids }) => sum + ids.length, 0);
   const longest = encodings.reduce((most, { ids }) => Math.max(most, ids.length), 0);
   const [ids, typeIds, positions, slots] = Array.from({ length: 4 }, () => new Int32Array(tokens));
@@ -51,6 +80,7 @@ export function pack(encodings: readonly Encoding[], device: Device, padId?: num
     places: tensor(places, { shape, device }),
     isToken: tensor(isToken, { shape, device, dtype: 'bool' }),
     slots: tensor(slots, { device }),
+    ...packAnnotations(encodings, ends, device),
   };
 }
 
@@ -65,4 +95,9 @@ export function toPadded({ places }: PackedTokens, packed: Tensor): Tensor {
 /** From [texts, longest, ...] to [tokens, ...]. */
 export function toPacked({ slots }: PackedTokens, padded: Tensor): Tensor {
   return padded.flatten(0, 1).indexSelect(0, slots);
+}
+
+/** The arguments of a `forward` that takes padded texts: the ids, the mask and the token types. */
+export function paddedInputs(tokens: PackedTokens): [ids: Tensor, mask: Tensor, typeIds: Tensor] {
+  return [toPadded(tokens, tokens.ids), tokens.isToken.to('int32'), toPadded(tokens, tokens.typeIds)];
 }

@@ -1,65 +1,110 @@
 import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
-import { describeValue } from '../../support/describe.js';
 import { checkFlag, checkOptions } from '../../tensor/arguments.js';
 import { loadModel } from '../load.js';
+import type { Checkpoint } from '../load.js';
 import type { ModelOptions } from '../options.js';
 import { checkFinite } from '../runner.js';
 import { ServedModel } from '../served-model.js';
 import { loadWeights } from '../weights.js';
-import { readCrossEncoderConfig } from './cross-encoder-config.js';
+import { checkOneLabel, readCrossEncoderConfig } from './cross-encoder-config.js';
+import type { CrossEncoderConfig } from './cross-encoder-config.js';
 import { CrossEncoder } from './cross-encoder.js';
 import { weightsWithHead } from './head.js';
-import { checkTexts } from './token-inputs.js';
+import type { Annotations } from './packed-tokens.js';
+import { choosePrefix, skipPrefix } from './prompts.js';
+import type { PromptOptions } from './prompts.js';
+import { loadSentenceWeights, SentenceEncoder } from './sentence-encoder.js';
+import { readVectorSteps } from './sentence-steps.js';
+import { checkString, checkTexts } from './token-inputs.js';
 import { loadTextModel } from './token-runner.js';
-import type { TextModel, TokenRunner } from './token-runner.js';
+import type { TextInput, TextModel, TokenRunner } from './token-runner.js';
 
-export interface ScoreOptions {
+export interface ScoreOptions extends PromptOptions {
   /** With false, a pair that is longer than the tokenizer's `maxLength` fails the call with a `TextTooLongError`. */
   truncate?: boolean;
   signal?: AbortSignal;
 }
 
 /** Says how well texts answer a query. Concurrent calls share batches. Get one from `loadReranker`. */
-export class Reranker extends ServedModel<CrossEncoder> {
+export class Reranker extends ServedModel<CrossEncoder | SentenceEncoder> {
   readonly tokenizer: Tokenizer;
-  readonly #truncate: boolean;
+  /** The model's prompts, by their names. */
+  readonly prompts: Readonly<Record<string, string>>;
+  readonly #settings: CrossEncoderConfig;
+  readonly #poolsPrompt: boolean;
   readonly #runner: TokenRunner;
 
   /** @internal */
-  constructor(module: CrossEncoder, text: TextModel, truncate: boolean) {
+  constructor({ module, poolsPrompt }: Scorer, text: TextModel, settings: CrossEncoderConfig) {
     super(module, text.runner);
     this.tokenizer = text.tokenizer;
-    this.#truncate = truncate;
+    this.prompts = settings.prompts.named;
+    this.#settings = settings;
+    this.#poolsPrompt = poolsPrompt;
     this.#runner = text.runner;
   }
 
   /** A score for each text, in order. Higher is better. It is a logit or from 0 to 1, as the model's files say. */
   async score(query: string, texts: readonly string[], options?: ScoreOptions): Promise<number[]> {
-    const { truncate = this.#truncate, signal } = checkOptions('score', options, ['truncate', 'signal']);
-    checkFlag('score', 'truncate', truncate);
-    if (typeof query !== 'string')
-      throw new TypeError(`score: the query must be a string, not ${describeValue(query)}`);
-    const pairs = checkTexts('score', texts).map((text, index) => ({ input: [query, text] as const, index, truncate }));
-    const results = await this.#runner.run(pairs, signal);
-    return results.map(({ values }, index) => checkFinite('score', `text ${index}`, values)[0]);
+    const op = 'score';
+    const checked = checkOptions(op, options, ['prefix', 'promptName', 'truncate', 'signal']);
+    const { truncate = this.#settings.truncate, signal } = checked;
+    checkFlag(op, 'truncate', truncate);
+    const prefix = choosePrefix(op, this.#settings.prompts, checked);
+    const first = prefix + checkString(op, 'the query', query);
+    const copies = checkTexts(op, texts);
+    const inputsWith = (annotations?: Annotations): TextInput[] =>
+      copies.map((text, index) => ({ input: [first, text], index, truncate, annotations }));
+    const results = await this.#runner.run(
+      this.#poolsPrompt ? inputsWith() : (left) => skipPrefix(op, this.tokenizer, prefix, left).then(inputsWith),
+      signal,
+    );
+    return results.map(({ values }, index) => checkFinite(op, `text ${index}`, values)[0]);
   }
+}
+
+interface Scorer {
+  readonly module: CrossEncoder | SentenceEncoder;
+  readonly poolsPrompt: boolean;
+  readonly loadWeights: () => Promise<void>;
+}
+
+async function createScorer(checkpoint: Checkpoint<'loadReranker'>, settings: CrossEncoderConfig): Promise<Scorer> {
+  const { textEncoder, sequenceHead } = checkpoint.architecture;
+  const { encoderConfig, scoringSteps } = settings;
+  const encoder = textEncoder.create(encoderConfig);
+  if (scoringSteps === undefined) {
+    const head = sequenceHead(encoderConfig);
+    const module = new CrossEncoder(encoder, head, 1);
+    return {
+      module,
+      poolsPrompt: true,
+      loadWeights: () => loadWeights(module, checkpoint, weightsWithHead(textEncoder, head)),
+    };
+  }
+  const steps = await readVectorSteps(checkpoint.files, scoringSteps, encoder.hiddenSize, 'scores');
+  checkOneLabel(checkpoint.config, steps.dimensions);
+  return {
+    module: new SentenceEncoder(encoder, steps),
+    poolsPrompt: steps.poolsPrompt,
+    loadWeights: () => loadSentenceWeights(encoder, steps, checkpoint, textEncoder),
+  };
 }
 
 /** @internal */
 export function load(nameOrFolder: string, options?: ModelOptions): Promise<Reranker> {
   return loadModel('loadReranker', nameOrFolder, options, async (checkpoint) => {
-    const { files, config, architecture } = checkpoint;
-    const { encoderConfig, tokenizerChanges, toScore, truncate } = await readCrossEncoderConfig(files, config);
-    const head = architecture.sequenceHead(encoderConfig);
-    const module = new CrossEncoder(architecture.textEncoder.create(encoderConfig), head, 1);
+    const settings = await readCrossEncoderConfig(checkpoint.files, checkpoint.config);
+    const scorer = await createScorer(checkpoint, settings);
     const text = await loadTextModel(checkpoint, {
       op: 'score',
       name: 'reranker',
-      encoder: module.encoder,
-      forward: (tokens) => toScore(module.forwardPacked(tokens)),
-      loadWeights: () => loadWeights(module, checkpoint, weightsWithHead(architecture.textEncoder, head)),
-      tokenizerChanges,
+      encoder: scorer.module.encoder,
+      forward: (tokens) => settings.toScore(scorer.module.forwardPacked(tokens)),
+      annotations: scorer.poolsPrompt ? undefined : { skipped: 0 },
+      loadWeights: scorer.loadWeights,
+      tokenizerChanges: settings.tokenizerChanges,
     });
-    return new Reranker(module, text, truncate);
+    return new Reranker(scorer, text, settings);
   });
 }

@@ -51,6 +51,20 @@ export function configFileOf({ folder }: Step): string {
   return posix.join(folder, 'config.json');
 }
 
+export function weightsFileOf({ folder }: Step): string {
+  return posix.join(folder, 'model.safetensors');
+}
+
+/** The modules that have weights of their own. */
+export const weightedSteps = ['Dense', 'LayerNorm'];
+
+/** Whether a `CrossEncoder` saved a plain encoder, with modules after it that give the score. */
+export async function hasScoringSteps(files: ModelFiles): Promise<boolean> {
+  if ((await files.findIfReachable(pipelineFile)) === undefined) return false;
+  if ((await readPipeline(files))?.steps.at(-1)?.name !== 'Dense') return false;
+  return (await files.optionalConfig(wholeModelFile)).get('model_type') === 'CrossEncoder';
+}
+
 /** The first of the Transformer's files that has any field. */
 export async function readTransformerFile(files: ModelFiles): Promise<Config> {
   for (const file of transformerFiles) {
@@ -68,6 +82,8 @@ export async function fetchSentenceFiles(files: ModelFiles): Promise<void> {
   await readTransformerFile(files);
   for (const step of pipeline.steps) {
     if (step.name === 'Pooling') await files.require(configFileOf(step));
+    if (weightedSteps.includes(step.name))
+      for (const file of [configFileOf(step), weightsFileOf(step)]) await files.find(file);
     if (step.name === 'Normalize') await files.findIfReachable(configFileOf(step));
   }
 }

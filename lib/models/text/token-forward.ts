@@ -2,11 +2,10 @@
 import { compile } from '../../capture/index.js';
 import type { Compiled, CompileStats } from '../../capture/index.js';
 import { precompile } from '../../capture/precompile.js';
-import type { Encoding } from '../../io/tokenizer/template.js';
 import type { Device, Tensor } from '../../tensor/index.js';
 import type { Engine } from '../runner.js';
 import { pack } from './packed-tokens.js';
-import type { PackedTokens } from './packed-tokens.js';
+import type { AnnotatedEncoding, Annotations, PackedTokens } from './packed-tokens.js';
 
 /**
  * The sizes of the first call. `compile` would keep a size of 1 fixed and may tie equal ones, so these are neither,
@@ -18,11 +17,12 @@ export class TokenForward implements Engine {
   private readonly compiled: Compiled<(tokens: PackedTokens) => Tensor>;
   private trial: Tensor | undefined;
 
-  /** `padId` is the token that takes no position, if the model has one. */
+  /** `padId` is the token that takes no position, if the model has one. Each text of the first call has `annotations`. */
   constructor(
     forward: (tokens: PackedTokens) => Tensor,
     private readonly padId: number | undefined,
     private readonly device: Device,
+    private readonly annotations: Annotations = {},
   ) {
     this.compiled = compile(forward, { dynamic: true, pure: true });
   }
@@ -41,7 +41,7 @@ export class TokenForward implements Engine {
     yield trial.data();
   }
 
-  run(encodings: readonly Encoding[]): Tensor {
+  run(encodings: readonly AnnotatedEncoding[]): Tensor {
     return this.compiled(pack(encodings, this.device, this.padId));
   }
 
@@ -51,6 +51,8 @@ export class TokenForward implements Engine {
 
   private runFirst(): Tensor {
     const zeros = Array.from({ length: firstCall.length }, () => 0);
-    return this.run(Array.from({ length: firstCall.texts }, () => ({ ids: zeros, typeIds: zeros })));
+    return this.run(
+      Array.from({ length: firstCall.texts }, () => ({ ids: zeros, typeIds: zeros, ...this.annotations })),
+    );
   }
 }

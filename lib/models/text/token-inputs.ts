@@ -20,12 +20,17 @@ export function checkTokens(ids: Tensor, mask: Tensor, typeIds: Tensor | undefin
   if (typeIds !== undefined) checkLikeIds('the token types', typeIds);
 }
 
+export function checkString(method: string, name: string, text: string): string {
+  if (typeof text === 'string') return text;
+  throw new TypeError(`${method}: ${name} must be a string, not ${describeValue(text)}`);
+}
+
 /** Returns a copy, which the caller cannot change while the call waits. */
-export function checkTexts(method: string, texts: readonly string[]): string[] {
+export function checkTexts(method: string, texts: readonly string[], noun = 'text'): string[] {
   if (!Array.isArray(texts))
     throw new TypeError(`${method}: expected an array of strings, not ${describeValue(texts)}`);
   return Array.from(texts, (text: unknown, index) => {
     if (typeof text === 'string') return text;
-    throw new TypeError(`${method}: text ${index} is ${describeValue(text)}, not a string`);
+    throw new TypeError(`${method}: ${noun} ${index} is ${describeValue(text)}, not a string`);
   });
 }

@@ -1,7 +1,6 @@
 // What the tasks over a text encoder share: the queue that tokenizes concurrent calls and joins them into batches.
 import { readTokenizer } from '../../io/tokenizer/read.js';
 import type { TokenizerChanges } from '../../io/tokenizer/read.js';
-import type { Encoding } from '../../io/tokenizer/template.js';
 import type { Tokenizer, TokenizerInput } from '../../io/tokenizer/tokenizer.js';
 import type { CallSignal } from '../../serving/scheduler.js';
 import type { Tensor } from '../../tensor/index.js';
@@ -9,15 +8,17 @@ import type { TextEncoder } from '../blocks/encoder.js';
 import type { Checkpoint } from '../load.js';
 import { BatchRunner } from '../runner.js';
 import type { ModelNames, RunnerSettings } from '../runner.js';
-import type { PackedTokens } from './packed-tokens.js';
+import type { AnnotatedEncoding, Annotations, PackedTokens } from './packed-tokens.js';
 import { TextTooLongError } from './text-too-long.js';
 import { TokenForward } from './token-forward.js';
 
 export interface TextTask extends ModelNames {
-  readonly encoder: TextEncoder;
-  /** Gives [texts, features], or with `perToken` [tokens, features]. */
+  readonly encoder: Pick<TextEncoder, 'positions' | 'padId'>;
+  /** Gives [texts, features], or a row for each token with `perToken`, or for each mark where texts have marks. */
   readonly forward: (tokens: PackedTokens) => Tensor;
   readonly perToken?: boolean;
+  /** An example of those that the task gives all its texts. */
+  readonly annotations?: Annotations;
   /** Runs while the tokenizer is built. */
   readonly loadWeights: () => Promise<void>;
   readonly tokenizerChanges?: TokenizerChanges;
@@ -31,40 +32,54 @@ export interface TextInput {
   readonly index: number;
   /** Whether to cut an input that is too long, or to refuse it. */
   readonly truncate: boolean;
+  /** Whether only the first text of a pair may be cut. */
+  readonly keepsSecond?: boolean;
+  readonly annotations?: Annotations;
 }
 
 export interface TextResult {
-  /** The text's features, or those of each of its tokens in turn. */
+  /** The text's features, or those of each of its tokens or marks in turn. */
   readonly values: Float32Array;
-  readonly encoding: Encoding;
+  readonly encoding: AnnotatedEncoding;
 }
 
 /** It takes texts, or encodings that fit the model already, such as the windows of a long text. */
-export type TokenRunner = BatchRunner<TextInput | Encoding, Encoding, TextResult>;
+export type TokenRunner = BatchRunner<TextInput | AnnotatedEncoding, AnnotatedEncoding, TextResult>;
 
 export interface TextModel {
   readonly tokenizer: Tokenizer;
   readonly runner: TokenRunner;
 }
 
-/** Pooling takes time for each text in proportion to the longest, so their number is limited too. */
-const maxBatchTexts = 128;
+/** Pooling takes time for each text in proportion to the longest, so their number is limited too. A mark counts as a text. */
+export const maxBatchTexts = 128;
 
 /** A little over what English has, so that a guess at a text's tokens is rather too low, and its batch full. */
 const charactersPerToken = 5;
 
-function guessTokens(item: TextInput | Encoding): number {
+function guessTokens(item: TextInput | AnnotatedEncoding): number {
   if ('ids' in item) return item.ids.length;
   const { input } = item;
   return (typeof input === 'string' ? input.length : input[0].length + input[1].length) / charactersPerToken;
 }
 
-async function tokenize(op: string, tokenizer: Tokenizer, text: TextInput, signal: CallSignal): Promise<Encoding> {
+async function tokenize(
+  op: string,
+  tokenizer: Tokenizer,
+  text: TextInput,
+  signal: CallSignal,
+): Promise<AnnotatedEncoding> {
   const { maxLength } = tokenizer;
   // One token more shows that the input is too long, without reading all of it.
-  const encoding = await tokenizer.encodeForModel(op, text.input, maxLength + (text.truncate ? 0 : 1), signal);
+  const encoding = await tokenizer.encodeForModel(
+    op,
+    text.input,
+    maxLength + (text.truncate ? 0 : 1),
+    signal,
+    text.keepsSecond,
+  );
   if (encoding.ids.length > maxLength) throw new TextTooLongError(op, text.index, maxLength);
-  return encoding;
+  return Object.assign(encoding, text.annotations);
 }
 
 function createRunner(
@@ -75,20 +90,20 @@ function createRunner(
 ): TokenRunner {
   const { op, name, perToken } = task;
   const { maxBatchTokens, maxQueue } = settings;
-  const sizeOf = (tokens: number): number => Math.max(tokens, maxBatchTokens / maxBatchTexts);
-  const rowsOf = ({ ids }: Encoding): number => (perToken ? ids.length : 1);
+  const sizeOf = (tokens: number, texts = 1): number => Math.max(tokens, (texts * maxBatchTokens) / maxBatchTexts);
+  const rowsOf = ({ ids, marks }: AnnotatedEncoding): number => marks?.length ?? (perToken ? ids.length : 1);
   return new BatchRunner({ op, name }, forward, {
     capacity: maxBatchTokens,
     maxQueue,
     prepare: {
-      async start(item, signal) {
+      async start(item, signal): Promise<AnnotatedEncoding> {
         const encoding = 'ids' in item ? tokenizer.forModel(item) : await tokenize(op, tokenizer, item, signal);
         if (encoding.ids.length === 0) throw new RangeError(`${op}: a text has no tokens`);
         return encoding;
       },
       guessSize: (item) => sizeOf(Math.min(guessTokens(item), tokenizer.maxLength)),
     },
-    sizeOf: ({ ids }) => sizeOf(ids.length),
+    sizeOf: ({ ids, marks }) => sizeOf(ids.length, marks?.length),
     joins: () => true,
     async run(encodings) {
       const values = await forward.run(encodings).data('float32');
@@ -105,7 +120,7 @@ export async function loadTextModel(
   task: TextTask,
 ): Promise<TextModel> {
   const { encoder, willDecode = false } = task;
-  const forward = new TokenForward(task.forward, encoder.padId, settings.device);
+  const forward = new TokenForward(task.forward, encoder.padId, settings.device, task.annotations);
   const meanwhile = (): Promise<void> => task.loadWeights().then(() => forward.start());
   const tokenizer = await readTokenizer(files, encoder.positions, task.tokenizerChanges, { meanwhile, willDecode });
   return { tokenizer, runner: createRunner(task, tokenizer, forward, settings) };

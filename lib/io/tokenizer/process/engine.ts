@@ -50,7 +50,10 @@ export class Engine {
   private readonly recognised: readonly NumberedToken[];
   /** What the model gives for text that it has no token for. */
   private readonly unknownId: number | undefined;
-  private readonly facts: Pick<Description, 'named' | 'padId' | 'padsLeft' | 'truncatesLeft' | 'isBpe'>;
+  private readonly facts: Pick<
+    Description,
+    'named' | 'padId' | 'padsLeft' | 'truncatesLeft' | 'isBpe' | 'marksSubwords'
+  >;
   private guarded: { readonly key: string; readonly splitter: GuardedSplitter } | undefined;
 
   constructor(
@@ -87,6 +90,7 @@ export class Engine {
       padsLeft,
       truncatesLeft,
       isBpe,
+      marksSubwords: model.string('continuing_subword_prefix', '') !== '',
     };
   }
 
