@@ -156,6 +156,20 @@ export const models: readonly Model[] = [
     cases: [encoderCase(base, 1, 128)],
   },
   {
+    name: 'mpnet',
+    kind: 'text-encoder',
+    hub: { safetensors: 'sentence-transformers/all-mpnet-base-v2' },
+    primer: encoderCase(base, 2, 8).inputs,
+    cases: [encoderCase(base, 1, 128)],
+  },
+  {
+    name: 'distilbert',
+    kind: 'text-encoder',
+    hub: { safetensors: 'distilbert/distilbert-base-uncased-finetuned-sst-2-english' },
+    primer: encoderCase(base, 2, 8).inputs,
+    cases: [encoderCase({ ...base, layers: 6 }, 1, 128)],
+  },
+  {
     name: 'vit-base',
     kind: 'image-classifier',
     hub: { safetensors: 'google/vit-base-patch16-224' },

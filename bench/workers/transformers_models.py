@@ -19,8 +19,11 @@ class TextEncoder(nn.Module):
 
     def __init__(self, folder: str, attention: str) -> None:
         super().__init__()
+        # transformers has no SDPA for MPNet, and no pooling layer in DistilBERT.
+        model_type = transformers.AutoConfig.from_pretrained(folder).model_type
+        options = {} if model_type == "distilbert" else {"add_pooling_layer": False}
         self.model = transformers.AutoModel.from_pretrained(
-            folder, dtype=torch.float32, attn_implementation=attention, add_pooling_layer=False
+            folder, dtype=torch.float32, attn_implementation="eager" if model_type == "mpnet" else attention, **options
         )
 
     def forward(

@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import type { nn } from 'tracefuse';
 import { loadEmbedder, loadGenerator, loadImageClassifier, loadReranker } from 'tracefuse/models';
+import { loadMaskFiller, loadQuestionAnswerer, loadTextClassifier, loadTokenClassifier } from 'tracefuse/models';
 
 export interface ModelMemory {
   readonly weights: number;
@@ -26,6 +27,22 @@ const loaders = {
   async reranker(name) {
     const model = await loadReranker(name);
     return { model, use: () => model.score('What is a tensor?', texts) };
+  },
+  async textClassifier(name) {
+    const model = await loadTextClassifier(name);
+    return { model, use: () => model.classify(texts) };
+  },
+  async tagger(name) {
+    const model = await loadTokenClassifier(name);
+    return { model, use: () => Promise.all(texts.map((text) => model.tag(text))) };
+  },
+  async answerer(name) {
+    const model = await loadQuestionAnswerer(name);
+    return { model, use: () => Promise.all(texts.map((text) => model.answer('What is a tensor?', text))) };
+  },
+  async filler(name) {
+    const model = await loadMaskFiller(name);
+    return { model, use: () => Promise.all(texts.map((text) => model.fill(text + model.maskToken))) };
   },
   async generator(name) {
     const model = await loadGenerator(name);
