@@ -2,6 +2,7 @@
 // its stored width, and at several places at a time: one stream does not keep the memory busy.
 #pragma once
 
+#include "../kernels/transpose.h"
 #include "tile.h"
 #include "weights.h"
 
@@ -78,89 +79,123 @@ __attribute__((noinline)) void multiplyStreams(const PanelStreams& job, i64 rows
   storeSums<float, Rows, vectors>(sums, job.out, job.outStride, job.accumulate);
 }
 
-// Dot products, for operands that are both dense along the depth, as a weight of [outputs, inputs] is.
-struct DotProducts {
+// Columns that are each dense along the depth, as those of a plain weight of [outputs, inputs] are. Dot products would
+// be the obvious way, but a row's bits would then depend on how many rows there are. So squares of 32-bit words are
+// transposed, which gives each lane a column, and the sums run in the register tile's order.
+struct ColumnStreams {
   const float* left;
   i64 rowStride;
   const char* right;
   i64 columnStride;
-  i64 depth, columns;
+  i64 columns;
+  // Each part's sums start from zero, and are added to those of the parts before it.
+  i64 depth, partDepth;
   float* out;
   i64 outStride;
-  // If there are any, each is for `groupDepth` levels of a column, which are whole vectors.
+  // If there are any, each is for `groupDepth` levels of a column. That is all, or whole words.
   const float* scales = nullptr;
   i64 groupDepth = 0, groupStride = 0, scaleColumnStride = 0;
 };
 
-constexpr int dotRows = tileRows * tileVectors >= 24 ? 4 : 2;
+constexpr int maxColumnRows = 8;
 
-// With AVX-512, fewer streams come from memory a little faster, but with short loads their sums wait for the adder.
+// Their columns must be a multiple of this.
+constexpr i64 columnsAtOnce = 32;
+
+// float16 is widened before it is transposed.
 template <DType D>
-constexpr int dotStreams = lanes >= 16 && sizeof(Stored<D>) > 1 ? 2 : maxStreams;
+constexpr int levelsPerWord = D == DType::float16 ? 1 : int(4 / sizeof(Stored<D>));
 
-template <DType D, bool Scaled, int Rows = dotRows>
-__attribute__((noinline)) void dotColumns(const DotProducts& job, i64 firstRow, const i64* columns, i64 rows) {
-  if constexpr (Rows > 1) {
-    if (rows < Rows) return dotColumns<D, Scaled, Rows - 1>(job, firstRow, columns, rows);
-  }
-  constexpr int streams = dotStreams<D>;
-  const i64 depth = job.depth, rowStride = job.rowStride;
-  const float* const left = job.left + firstRow * rowStride;
-  const Stored<D>* right[streams];
-#pragma GCC unroll 4
-  for (int stream = 0; stream < streams; stream++)
-    right[stream] = reinterpret_cast<const Stored<D>*>(job.right) + columns[stream] * job.columnStride;
-
-  F32 sums[Rows * streams] = {};
-  [[maybe_unused]] F32 scales[streams];
-  const auto addLevels = [&](i64 level, int count) TF_LAMBDA {
-    F32 factors[Rows];
-#pragma GCC unroll 4
-    for (int row = 0; row < Rows; row++) factors[row] = loadVector<F32>(left + row * rowStride + level, count);
-#pragma GCC unroll 4
-    for (int stream = 0; stream < streams; stream++) {
-      const Stored<D>* from = right[stream] + level;
-      if constexpr (!Scaled) prefetchStream(from, prefetchBytes / streams);
-      F32 weights = count == lanes ? loadWeights<D>(from) : loadSomeWeights<D>(from, count);
-      if constexpr (Scaled) weights *= scales[stream];
-#pragma GCC unroll 4
-      for (int row = 0; row < Rows; row++)
-        sums[row * streams + stream] = multiplyAdd(factors[row], weights, sums[row * streams + stream]);
-    }
-  };
-  if constexpr (Scaled) {
-    const float* group = job.scales;
-    for (int stream = 0; stream < streams; stream++) {
-      const float* next = group + columns[stream] * job.scaleColumnStride;
-      prefetchPast(next, 4 * cacheLineBytes), prefetchPast(next, 5 * cacheLineBytes);
-    }
-    for (i64 level = 0; level < depth; level += job.groupDepth, group += job.groupStride) {
-#pragma GCC unroll 4
-      for (int stream = 0; stream < streams; stream++) {
-        scales[stream] = splat<F32>(group[columns[stream] * job.scaleColumnStride]);
-        prefetchStream(right[stream] + level, prefetchBytes / streams);
-      }
-      forVectors<false>(level, level + job.groupDepth, addLevels);
-    }
-  } else {
-    forVectors(0, depth, addLevels);
-  }
-#pragma GCC unroll 16
-  for (int at = 0; at < Rows * streams; at++) {
-    job.out[(firstRow + at / streams) * job.outStride + columns[at % streams]] =
-        Total<Sum, F32>{sums[at]}.acrossLanes()[0];
-  }
+template <DType D>
+TF_INLINE F32 levelIn(F32 words, int level) {
+  if constexpr (D == DType::int8) return __builtin_convertvector(I32(U32(words) << (24 - 8 * level)) >> 24, F32);
+  if constexpr (D == DType::bfloat16) return F32(level == 0 ? U32(words) << 16 : U32(words) & 0xffff0000);
+  return words;
 }
 
-// Each stream takes a run of columns, so that it reads straight on from one to the next.
-template <DType D, bool Scaled>
-void multiplyByDots(const DotProducts& job, i64 rows) {
-  constexpr int streams = dotStreams<D>;
-  const i64 run = ceilDiv(job.columns, streams);
-  for (i64 at = 0; at < run; at++) {
-    i64 columns[streams];
-    for (int stream = 0; stream < streams; stream++) columns[stream] = smaller(stream * run + at, job.columns - 1);
-    for (i64 row = 0; row < rows; row += dotRows) dotColumns<D, Scaled>(job, row, columns, rows - row);
+// Meanwhile it fetches as many bytes from `next` on.
+template <DType D>
+TF_INLINE void transposeWords(const Stored<D>* from, i64 columnStride, const void* next, F32* to) {
+  constexpr i64 squareBytes = lanes * lanes * levelsPerWord<D> * sizeof(Stored<D>);
+#pragma GCC unroll 16
+  for (i64 line = 0; line < squareBytes; line += cacheLineBytes) prefetchStream(next, line);
+  F32 square[lanes];
+#pragma GCC unroll 16
+  for (int at = 0; at < lanes; at++, from += columnStride)
+    square[at] = D == DType::float16 ? loadWeights<D>(from) : loadVector<F32>(from);
+  transposeSquare(square);
+#pragma GCC unroll 16
+  for (int at = 0; at < lanes; at++) to[at] = square[at];
+}
+
+template <DType D, bool Scaled, int Rows = maxColumnRows>
+__attribute__((noinline)) void multiplyColumns(const ColumnStreams& job, i64 rows) {
+  if constexpr (Rows > 1) {
+    if (rows < Rows) return multiplyColumns<D, Scaled, Rows - 1>(job, rows);
+  }
+  constexpr int fitting = tileRows * tileVectors / Rows, perWord = levelsPerWord<D>;
+  constexpr int streams = fitting >= 4 && 4 * lanes <= columnsAtOnce ? 4 : fitting >= 2 ? 2 : 1;
+  const i64 rowStride = job.rowStride, columnStride = job.columnStride;
+  const float* const left = job.left;
+  for (i64 column = 0, first = 0; column < job.columns;) {
+    const i64 end = smaller(first + job.partDepth, job.depth);
+    const Stored<D>* const right = reinterpret_cast<const Stored<D>*>(job.right) + column * columnStride;
+    F32 sums[Rows * streams] = {};
+    [[maybe_unused]] F32 scales[streams] = {};
+    [[maybe_unused]] i64 scaledUntil = 0;
+    const auto scaleFor = [&](i64 level) TF_LAMBDA {
+      if (level < scaledUntil) return;
+      const i64 group = level / job.groupDepth, stride = job.scaleColumnStride;
+      scaledUntil = (group + 1) * job.groupDepth;
+#pragma GCC unroll 4
+      for (int stream = 0; stream < streams; stream++) {
+        const float* from = job.scales + group * job.groupStride + (column + stream * lanes) * stride;
+        scales[stream] = loadLanes<DType::float32>(from, lanes, [&](int lane) TF_LAMBDA { return lane * stride; });
+      }
+    };
+    const auto addLevel = [&](i64 level, auto weightsOf) TF_LAMBDA {
+#pragma GCC unroll 4
+      for (int stream = 0; stream < streams; stream++) {
+        F32 weights = weightsOf(stream);
+        if constexpr (Scaled) weights *= scales[stream];
+#pragma GCC unroll 8
+        for (int row = 0; row < Rows; row++) {
+          F32& sum = sums[row * streams + stream];
+          sum = multiplyAdd(splat<F32>(left[row * rowStride + level]), weights, sum);
+        }
+      }
+    };
+    i64 level = first;
+    while (level + lanes * perWord <= end) {
+      F32 words[streams][lanes];
+#pragma GCC unroll 1
+      for (int stream = 0; stream < streams; stream++) {
+        const u64 next =
+            reinterpret_cast<u64>(right) + ((streams + stream) * columnStride + level) * lanes * sizeof(*right);
+        transposeWords<D>(right + stream * lanes * columnStride + level, columnStride,
+                          reinterpret_cast<const void*>(next), words[stream]);
+      }
+#pragma GCC unroll 1
+      for (int word = 0; word < lanes; word++, level += perWord) {
+        if constexpr (Scaled) scaleFor(level);
+#pragma GCC unroll 4
+        for (int at = 0; at < perWord; at++)
+          addLevel(level + at, [&](int stream) TF_LAMBDA { return levelIn<D>(words[stream][word], at); });
+      }
+    }
+    for (; level < end; level++) {
+      F32 gathered[streams];
+#pragma GCC unroll 1
+      for (int stream = 0; stream < streams; stream++) {
+        const auto indexOf = [&](int lane) { return (stream * lanes + lane) * columnStride; };
+        gathered[stream] = __builtin_convertvector(loadLanes<D>(right + level, lanes, indexOf), F32);
+      }
+      if constexpr (Scaled) scaleFor(level);
+      addLevel(level, [&](int stream) TF_LAMBDA { return gathered[stream]; });
+    }
+    storeSums<float, Rows, streams>(sums, job.out + column, job.outStride, first > 0);
+    first = end < job.depth ? end : 0;
+    if (first == 0) column += streams * lanes;
   }
 }
 

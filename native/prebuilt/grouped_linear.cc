@@ -2,7 +2,7 @@
 // its rows, and not at all if it has none. A row gets the same bits however many others share its expert.
 #include "blocks.h"
 #include "caches.h"
-#include "few_rows.h"
+#include "dot_products.h"
 #include "kernels.h"
 
 namespace tf::TF_ISA {
@@ -108,7 +108,7 @@ class GroupedProduct {
                                columns,
                                reinterpret_cast<float*>(scratch),
                                width};
-      withWeightDType(args_.weight.dtype, [&](auto tag) { multiplyByDots<decltype(tag)::dtype, false>(job, rows); });
+      withWeightDType(args_.weight.dtype, [&](auto tag) { multiplyByDots<decltype(tag)::dtype>(job, rows); });
       place({scratch, width, 0, rows, column, column + columns}, first);
     });
   }

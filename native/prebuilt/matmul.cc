@@ -26,17 +26,16 @@ constexpr i64 maxPanelDepth = 1024;
 // A smaller block spends a noticeable part of its time on being claimed and on its epilogue's start.
 constexpr i64 multiplyAddsPerBlock = 1 << 20;
 
-// Dot products pay for up to this many rows. A smaller matrix is packed in no time, and then rounds as its packed form.
-constexpr i64 maxDotRows = 8;
-constexpr i64 minDotElements = 1 << 16;
-constexpr i64 maxDotColumns = 1024;
+// Of a plain matrix whose columns are read in place. A smaller one is packed in no time.
+constexpr i64 minElementsByColumns = 1 << 16;
+constexpr i64 maxColumnsInPlace = 1024;
 
 // With few rows, a thread gets several runs of blocks only if they are this long.
 constexpr i64 blocksPerRun = 8;
 
 constexpr i64 maxBlockElements = maxBlockRows * maxBlockColumns;
 static_assert((maxBlockElements + 2 * maxPanelDepth * panelWidth<float>)*sizeof(double) <= scratchBytes);
-static_assert(maxDotRows * maxDotColumns <= maxBlockElements);
+static_assert(maxColumnRows * maxColumnsInPlace <= maxBlockElements);
 
 // A recurrence reads one weight in round after round. Where a thread's share is about as large as its cache, going the
 // same way each time evicts every line just before its use. So a thread that gets the same run again starts from its
@@ -96,7 +95,7 @@ class Product {
  private:
   static constexpr i64 width = panelWidth<T>;
 
-  enum class Reading { tiles, streams, dots };
+  enum class Reading { tiles, streams, columns };
 
   struct Block {
     const T* left;
@@ -110,15 +109,15 @@ class Product {
   i64 groupDepth() const { return depth_ / scales_->shape[0]; }
 
   Reading chooseReading() const {
-    if (!isSame<T, float> || depth_ == 0 || rows_ > larger(maxDotRows, tileRows)) return Reading::tiles;
-    bool dots = !packed_ && depthStride_ == 1 && (!scales_ || groupDepth() % lanes == 0);
+    if (!isSame<T, float> || depth_ == 0 || rows_ > larger(maxColumnRows, tileRows)) return Reading::tiles;
+    bool columns = !packed_ && depthStride_ == 1 && (!scales_ || groupDepth() == depth_ || groupDepth() % 4 == 0);
     bool streams = !scales_ && rows_ <= tileRows;
     for (int part = 0; part < parts_ && !packed_; part++) {
       const i64* strides = rights_[part].strides + batchDims_;
-      dots &= strides[0] == 1 && depth_ * columnsOf(part) >= minDotElements;
+      columns &= strides[0] == 1 && depth_ * columnsOf(part) >= minElementsByColumns;
       streams &= strides[1] == 1;
     }
-    return dots ? Reading::dots : streams ? Reading::streams : Reading::tiles;
+    return columns ? Reading::columns : streams ? Reading::streams : Reading::tiles;
   }
 
   i64 countColumnBlocks(i64 blockColumns) const {
@@ -147,9 +146,9 @@ class Product {
     const i64 tallest = resident ? shortBlockRows : smaller(larger(fitting, 6 * tileRows), maxBlockRows);
     blockRows_ = smaller(ceilDiv(ceilDiv(rows_, ceilDiv(rows_, tallest)), tileRows) * tileRows, maxBlockRows);
     rowBlocks_ = ceilDiv(rows_, blockRows_);
-    if (reading_ == Reading::dots) {
-      blockColumns_ =
-          ceilDiv(evenPart(ceilDiv(columns, ceilDiv(wanted, batches)), maxDotColumns), cutMultiple) * cutMultiple;
+    if (reading_ == Reading::columns) {
+      blockColumns_ = ceilDiv(evenPart(ceilDiv(columns, ceilDiv(wanted, batches)), maxColumnsInPlace), columnsAtOnce) *
+                      columnsAtOnce;
     } else if (reading_ == Reading::streams) {
       blockColumns_ = chooseStreams(batches, wanted) * width;
     } else {
@@ -161,7 +160,8 @@ class Product {
         blockColumns_ -= width;
     }
     columnBlocks_ = countColumnBlocks(blockColumns_);
-    panelDepth_ = evenPart(depth_, maxPanelDepth);
+    // Parts start at whole squares of words.
+    panelDepth_ = ceilDiv(evenPart(depth_, maxPanelDepth), 64) * 64;
   }
 
   void runBlock(i64 index, T* scratch) const {
@@ -182,7 +182,7 @@ class Product {
     if (depth_ == 0) __builtin_memset(scratch, 0, rows * blockColumns_ * sizeof(T));
     i64 done = 0;
     if constexpr (isSame<T, float>) {
-      if (reading_ != Reading::tiles) done = reading_ == Reading::dots ? runDots(block) : runStreams(block);
+      if (reading_ != Reading::tiles) done = reading_ == Reading::columns ? runColumns(block) : runStreams(block);
     }
     for (; done < columns; done += width) runTiles(block, done, scratch + maxBlockElements);
     const i64 firstRow = batch * rows_ + row, firstColumn = columnsBefore + column;
@@ -190,20 +190,26 @@ class Product {
   }
 
   // This and the next return how many of the block's columns they have done.
-  i64 runDots(const Block& block) const {
+  i64 runColumns(const Block& block) const {
     const Panels<T>& right = block.right;
-    DotProducts job = {block.left,     rowStride_,   right.addressOf(0, block.column),
-                       right.across(), depth_,       block.columns,
-                       block.products, blockColumns_};
+    ColumnStreams job = {block.left,
+                         rowStride_,
+                         right.addressOf(0, block.column),
+                         right.across(),
+                         block.columns / columnsAtOnce * columnsAtOnce,
+                         depth_,
+                         panelDepth_,
+                         block.products,
+                         blockColumns_};
     if (scales_) {
       job.scales = reinterpret_cast<const float*>(scales_->data) + block.column * scales_->strides[1];
       job.groupDepth = groupDepth(), job.groupStride = scales_->strides[0], job.scaleColumnStride = scales_->strides[1];
-      multiplyByDots<DType::int8, true>(job, block.rows);
+      multiplyColumns<DType::int8, true>(job, block.rows);
     } else {
       withWeightDType(right.right.dtype,
-                      [&](auto tag) { multiplyByDots<decltype(tag)::dtype, false>(job, block.rows); });
+                      [&](auto tag) { multiplyColumns<decltype(tag)::dtype, false>(job, block.rows); });
     }
-    return block.columns;
+    return job.columns;
   }
 
   i64 runStreams(const Block& block) const {
