@@ -17,6 +17,10 @@ export interface Backend {
   /** The first GPU's is 'cuda'. */
   readonly device: Device;
   readonly facts: TargetFacts;
+  /** All that it has, or that this process may use. */
+  readonly memoryBytes: number;
+  /** Uninitialised. */
+  allocate(type: TensorType<number>): View;
   /** The bytes become the backend's: nobody may write to them any more. */
   adopt(bytes: Uint8Array, type: TensorType<number>): View;
   /** A copy, made before this returns. */

@@ -9,8 +9,8 @@ import { cpuTarget } from '../lower/cpu/target.js';
 import { lower } from '../lower/lower.js';
 import { allocateForCall } from '../runtime/buffer-pool.js';
 import { isFinished, isIdle, throwFaultOf, waitFor, whenFinished } from '../runtime/queue.js';
-import { skippedPasses } from '../runtime/settings.js';
-import { allocateUnshared, Storage } from '../runtime/storage.js';
+import { memoryLimit, skippedPasses } from '../runtime/settings.js';
+import { allocateBytes, allocateUnshared, Storage } from '../runtime/storage.js';
 import type { Backend } from './backend.js';
 import { runEager } from './eager.js';
 
@@ -70,6 +70,8 @@ function copyNow(bytes: Uint8Array): Uint8Array {
 export const cpu: Backend = {
   device: 'cpu',
   facts: cpuFacts,
+  memoryBytes: memoryLimit(),
+  allocate: (type) => wholeView(new Storage(allocateBytes(byteLengthOf(type)), undefined), type),
   adopt: (bytes, type) => wholeView(Storage.adopt(bytes), type),
   copyIn: (bytes, type) => wholeView(Storage.adopt(copyNow(bytes)), type),
   fromHost: (view) => view,

@@ -48,6 +48,14 @@ export class CudaBackend implements Backend {
     };
   }
 
+  get memoryBytes(): number {
+    return this.gpu.memory.capacity;
+  }
+
+  allocate(type: TensorType<number>): View {
+    return wholeView(new Storage(this.gpu.memory.allocate(byteLengthOf(type)), undefined), type);
+  }
+
   adopt(bytes: Uint8Array, type: TensorType<number>): View {
     return this.fromHost(cpu.adopt(bytes, type));
   }

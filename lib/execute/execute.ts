@@ -61,7 +61,7 @@ export function execute(plan: Plan, inputs: readonly View[], numbers: readonly n
   if (kept) bytes = olderBytes = 0;
   if (gpu === undefined) noteAllocated(bytes);
   const job =
-    resultBytes.length > 0
+    resultBytes.length > 0 || plan.launches.length > 0
       ? dispatcher.submit({ table, gpu, buffers, sources, small, openEnded, bytes, olderBytes }, plan, numbers)
       : undefined;
   const results = resultBytes.map((_, result) => new Storage(buffers[result], job));

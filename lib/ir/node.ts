@@ -59,6 +59,8 @@ export interface Op<Attrs = unknown> {
   readonly kind: Kind;
   /** The result shares its input's storage, so the limit on a buffer's size does not apply. */
   readonly isView: boolean;
+  /** Its kernel writes into its first operand, which is an input or a view of one, and the result is that memory. */
+  readonly overwrites?: boolean;
   /** The result's type, or the error that a user should see. `sizes` are the arguments that may become symbols. */
   infer(inputs: readonly TensorType[], attrs: Attrs, sizes: Shape): TensorType;
   /** A composite's definition. A backend may have a tuned kernel instead. */

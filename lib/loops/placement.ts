@@ -116,7 +116,8 @@ export class Placement {
     graph.inputs.forEach((node, position) =>
       this.own.set(node, inputs?.[position] ?? inputPlace(node as NodeOf<'input'>, position)),
     );
-    for (const node of externals) this.own.set(node, externalPlace(node));
+    for (const node of externals)
+      this.own.set(node, node.op.overwrites ? this.address(node.inputs[0]) : externalPlace(node));
     for (const node of graph.nodes) if (alwaysStored.has(node.kind)) this.store(node);
     yield;
     const returnedWhole = basesReturnedWhole(graph);

@@ -3,6 +3,7 @@ import { pointwise, pointwiseRow } from '../ir/pointwise.js';
 import type { PointwiseName, PointwiseRow } from '../ir/pointwise.js';
 import { blockLength, maxIntegerTaps, maxRoundedLength } from '../ops/block-product.js';
 import { combinations } from '../ops/combinations.js';
+import { drawFailures, drawRunLength, drawSettings, logitEdits } from '../ops/draw-tokens.js';
 import { bagModes } from '../ops/embedding-bag.js';
 import { maxFftLength } from '../ops/fourier.js';
 import { poolKinds } from '../ops/pooling.js';
@@ -21,6 +22,8 @@ export const enums = {
   Pooling: poolKinds,
   BagMode: bagModes,
   Combination: combinations,
+  DrawSetting: drawSettings,
+  LogitEdit: logitEdits,
   /** Whether attention was written out by hand, and what its mask then does. */
   Written: ['no', 'add', 'fillWhereTrue', 'fillWhereFalse'],
   /** What the mask of a GPU's attention does. */
@@ -53,6 +56,9 @@ export const constants = {
   maxRoundedLength,
   maxIntegerTaps,
   maxAttentionFeatures,
+  drawRunLength,
+  drawNotFinite: drawFailures.notFinite,
+  drawRuledOut: drawFailures.ruledOut,
   maxFftLength,
   /** A length with a larger prime factor is transformed as a convolution. */
   maxFftRadix: 31,
@@ -161,6 +167,15 @@ export const tunedKernels = {
     output: 'operand',
   },
   probabilityTotals: { ...inputAndOutput, needed: 'size' },
+  drawTokens: {
+    logits: 'operand',
+    settings: 'operand',
+    edits: 'operand?',
+    masks: 'operand?',
+    workspace: 'operand',
+    output: 'operand',
+  },
+  writePages: { slots: 'operand', key: 'operand', value: 'operand', pages: 'operand' },
   searchRows: { sorted: 'operand', values: 'operand', output: 'operand', right: 'flag' },
   rowDistances: { left: 'operand', right: 'operand', output: 'operand', power: 'scalar' },
   sum: inputAndOutput,

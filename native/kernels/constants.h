@@ -75,6 +75,28 @@ enum class Combination {
   count,
 };
 
+enum class DrawSetting {
+  temperature,
+  topK,
+  topP,
+  minP,
+  epsilonCutoff,
+  etaCutoff,
+  draw,
+  mask,
+  firstEdit,
+  endEdit,
+  count,
+};
+
+enum class LogitEdit {
+  token,
+  before,
+  factor,
+  after,
+  count,
+};
+
 enum class Written {
   no,
   add,
@@ -158,6 +180,9 @@ constexpr int blockLength = 32;
 constexpr int maxRoundedLength = 179;
 constexpr int maxIntegerTaps = 4096;
 constexpr int maxAttentionFeatures = 1024;
+constexpr int drawRunLength = 64;
+constexpr int drawNotFinite = -1;
+constexpr int drawRuledOut = -2;
 constexpr int maxFftLength = 16777216;
 constexpr int maxFftRadix = 31;
 constexpr int fftWorkspace = 30;

@@ -94,6 +94,14 @@ ProbabilityTotalsArguments readProbabilityTotals(ArgumentReader& in) {
   return {in.operand(), in.operand(), in.size()};
 }
 
+DrawTokensArguments readDrawTokens(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.optionalOperand(), in.optionalOperand(), in.operand(), in.operand()};
+}
+
+WritePagesArguments readWritePages(ArgumentReader& in) {
+  return {in.operand(), in.operand(), in.operand(), in.operand()};
+}
+
 SearchRowsArguments readSearchRows(ArgumentReader& in) {
   return {in.operand(), in.operand(), in.operand(), in.flag()};
 }
@@ -244,6 +252,8 @@ constexpr NamedKernel namedKernels[] = {
   {"copyBytes", enterKernel<readCopyBytes, kernel::copyBytes>},
   {"groupedLinear", enterKernel<readGroupedLinear, kernel::groupedLinear>},
   {"probabilityTotals", enterKernel<readProbabilityTotals, kernel::probabilityTotals>},
+  {"drawTokens", enterKernel<readDrawTokens, kernel::drawTokens>},
+  {"writePages", enterKernel<readWritePages, kernel::writePages>},
   {"searchRows", enterKernel<readSearchRows, kernel::searchRows>},
   {"rowDistances", enterKernel<readRowDistances, kernel::rowDistances>},
   {"sum", enterKernel<readSum, kernel::sum>},
@@ -268,6 +278,6 @@ constexpr NamedKernel namedKernels[] = {
 }  // namespace
 
 // Constant data, so that no code of this instruction set runs before the CPU is known to have it.
-extern constexpr KernelSet kernelSet = {namedKernels, 84, runCore, panelWidth<float>};
+extern constexpr KernelSet kernelSet = {namedKernels, 86, runCore, panelWidth<float>};
 
 }  // namespace tf::TF_ISA

@@ -248,6 +248,22 @@ struct ProbabilityTotalsArguments {
   i64 needed;
 };
 
+struct DrawTokensArguments {
+  const Operand& logits;
+  const Operand& settings;
+  const Operand* edits;
+  const Operand* masks;
+  const Operand& workspace;
+  const Operand& output;
+};
+
+struct WritePagesArguments {
+  const Operand& slots;
+  const Operand& key;
+  const Operand& value;
+  const Operand& pages;
+};
+
 struct SearchRowsArguments {
   const Operand& sorted;
   const Operand& values;
@@ -436,6 +452,8 @@ void nms(const Call&, const NmsArguments&);
 void copyBytes(const Call&, const CopyBytesArguments&);
 void groupedLinear(const Call&, const GroupedLinearArguments&);
 void probabilityTotals(const Call&, const ProbabilityTotalsArguments&);
+void drawTokens(const Call&, const DrawTokensArguments&);
+void writePages(const Call&, const WritePagesArguments&);
 void searchRows(const Call&, const SearchRowsArguments&);
 void rowDistances(const Call&, const RowDistancesArguments&);
 void sum(const Call&, const SumArguments&);

@@ -1,5 +1,6 @@
 import assert from 'node:assert/strict';
 import { loadEmbedder, loadGenerator, loadImageClassifier } from '../../lib/models/index.js';
+import { drawsTokens } from '../decoders/draws.js';
 import { fixturePath, prompt, readResults as decoderResults } from '../decoders/fixtures.js';
 import { assertAgrees, assertSameLabels, exactPixels, fixture, readResults } from '../models/encoder-fixtures.js';
 import { assertRowsClose, floats, texts, tinyBert, tinyResults } from '../models/fixtures.js';
@@ -25,6 +26,23 @@ describe('models on a GPU', () => {
     assert.equal((await generator.generate(prompt, { temperature: 0, maxTokens: 64 })).text, greedy.text);
     assert.ok(generator.stats().compiledRuns >= greedy.ids.length - 1);
   });
+
+  it("Llama gives concurrent calls the CPU's text, from a 16-bit cache with shared prefixes", async () => {
+    const { promptIds } = decoderResults('tiny-llama').greedy;
+    const calls = [{}, { seed: 1, topK: 5 }, { repetitionPenalty: 1.3 }];
+    const [onCpu, onGpu] = await Promise.all(
+      (['cpu', device] as const).map(async (each) => {
+        const generator = await loadGenerator(fixturePath('tiny-llama'), { device: each, cacheDtype: 'float16' });
+        await generator.warmup();
+        await generator.generate(promptIds, { maxTokens: 1 });
+        const results = calls.map((options) => generator.generate([...promptIds, 5], { ...options, maxTokens: 4 }));
+        return [await Promise.all(results), generator.stats().cachedTokens];
+      }),
+    );
+    assert.deepEqual(onGpu, onCpu);
+  });
+
+  drawsTokens(device, 6);
 
   it("GPT-2 in int8 gives the CPU's text", async () => {
     const [onCpu, onGpu] = await Promise.all(

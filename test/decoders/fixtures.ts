@@ -82,6 +82,27 @@ export function agreesWithTransformers(current: () => TextGenerator, { tokens, l
 
   if (chat) it('gives its answer to a chat', () => assertContinues(current(), messages, chat));
 
+  it('gives it in a batch and from a reused prefix, with the bits that it has alone', async () => {
+    const generator = current();
+    await generator.warmup();
+    const before = generator.stats();
+    // Each goes on from a later token of the reference.
+    const continueFrom = async (known: number, cacheSalt?: string) => {
+      const options = { temperature: 0, maxTokens: Math.min(24, greedy.ids.length - known), logprobs: 1, cacheSalt };
+      const { logprobs = [] } = await generator.generate([...greedy.promptIds, ...greedy.ids.slice(0, known)], options);
+      assert.deepEqual(
+        logprobs.map(({ id }) => id),
+        greedy.ids.slice(known, known + options.maxTokens),
+      );
+      return logprobs;
+    };
+    const starts = Array.from({ length: 10 }, (_, at) => Math.floor((at * greedy.ids.length) / 12));
+    const together = await Promise.all(starts.map((known) => continueFrom(known, 'batch')));
+    assert.deepEqual(await continueFrom(starts[5], 'alone'), together[5]);
+    assert.ok(generator.stats().cachedTokens > before.cachedTokens);
+    assert.ok(generator.stats().calls - before.calls < 60);
+  });
+
   it('runs each step as one graph of one variant, at any length and as the cache grows', async () => {
     const generator = current();
     await generator.warmup();

@@ -4,11 +4,11 @@ import { join } from 'node:path';
 import { loadSafetensors, saveSafetensors, tensor } from '../../lib/index.js';
 import { Config } from '../../lib/io/json.js';
 import { readGenerationConfig, settingRules } from '../../lib/models/decoders/generation-config.js';
-import { sample, toWeights } from '../../lib/models/decoders/sampling.js';
 import { loadGenerator } from '../../lib/models/index.js';
 import type { GenerateOptions } from '../../lib/models/index.js';
 import { editedModel } from '../models/edited-model.js';
 import { floats } from '../models/fixtures.js';
+import { drawAll } from './draws.js';
 import { fixturePath, prompt, readResults } from './fixtures.js';
 
 type Settings = Record<string, unknown>;
@@ -77,9 +77,9 @@ describe("a model's generation settings", () => {
     for (const { settings, probabilities } of sampling.cases) {
       const logits = Float32Array.from(floats(sampling.logits));
       const config = readGenerationConfig(new Config('test', { do_sample: true, ...settings }), logits.length);
-      const weights = toWeights(logits, Math.max(...logits), config.temperature);
-      const counts = new Float64Array(weights.length);
-      for (let at = 0.5; at < draws; at++) counts[sample(weights, config, at / draws)]++;
+      const counts = new Float64Array(logits.length);
+      const rows = Array.from({ length: draws }, (_, at) => ({ sampling: config, draw: (at + 0.5) / draws }));
+      for (const token of drawAll(logits, rows)) counts[token]++;
       floats(probabilities).forEach((share, id) => {
         assert.ok(Math.abs(counts[id] - share * draws) <= (share === 0 ? 0 : 1.01), JSON.stringify([settings, id]));
       });

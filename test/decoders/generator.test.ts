@@ -286,11 +286,20 @@ describe('a generator', () => {
       noRepeatNgramSize: 0.5,
       suppressTokens: 1,
       allowControlTokens: 'no',
+      presencePenalty: NaN,
+      frequencyPenalty: Infinity,
+      logitBias: { 9999: 1 },
+      logprobs: 21,
+      cacheSalt: 1,
     };
     for (const [name, value] of Object.entries({ ...bad, ...alsoBad })) {
       await assert.rejects(generator.generate(prompt, { [name]: value }), new RegExp(`generate: .*${name}`));
     }
     await assert.rejects(generator.generate(1 as never), /expected a string or an array of messages/);
+    for (const id of [-1, 0.5, 9999, 'a'])
+      await assert.rejects(generator.generate([1, id as number]), /the prompt has .*, and the model's ids are from 0/);
+    for (const [name, value] of Object.entries({ cacheBytes: 100, cacheDtype: 'int8', maxDraftTokens: -1 }))
+      await assert.rejects(loadGenerator(gpt2, { [name]: value }), new RegExp(`loadGenerator: ${name} must`));
     await assert.rejects(generator.stream(messages).next(), /stream: the model has no chat template/);
     const chat = await loadGenerator(llama);
     await assert.rejects(chat.generate([{ role: 'user' } as never]), /message 0 is/);

@@ -30,7 +30,9 @@ export const smallSizes = [0, 1, 1, 2, 2, 3, 4, 5, 17, 49];
 
 /** The byte that makes good data for a kernel. Zeros are good indices, and ones are good divisors. */
 export function soundFilling(kernel: string): number {
-  return Number(!['gather', 'scatter', 'embeddingBags', 'attention', 'nms', 'groupedLinear'].includes(kernel));
+  return Number(
+    !['gather', 'scatter', 'embeddingBags', 'writePages', 'attention', 'nms', 'groupedLinear'].includes(kernel),
+  );
 }
 
 export function dense(dtype: DType, ...shape: number[]): Operand {
@@ -196,6 +198,21 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
     }
     case 'probabilityTotals':
       return launchOf(kernel, { input: doubles(a, b), output: doubles(a, 1), needed: b });
+    case 'drawTokens': {
+      const length = b + 1;
+      return launchOf(kernel, {
+        logits: floats(a, length),
+        settings: doubles(a, enums.DrawSetting.length),
+        edits: first ? doubles(c, enums.LogitEdit.length) : undefined,
+        masks: first ? dense('int32', c, Math.ceil(length / 32)) : undefined,
+        workspace: floats(a, length + Math.ceil(length / constants.drawRunLength)),
+        output: dense('int32', a + c),
+      });
+    }
+    case 'writePages': {
+      const pages = dense(pick(['float32', 'float16', 'bfloat16'] as const), 3, 2, b, 4, c);
+      return launchOf(kernel, { slots: dense('int32', a), key: floats(a, b, c), value: floats(a, b, c), pages });
+    }
     case 'searchRows': {
       const type = pick(['float32', 'float64', 'int32', 'int64'] as const);
       const [sorted, values] = [dense(type, a, b), dense(type, a, c)];

@@ -24,6 +24,18 @@ for (const model of ['openai-community/gpt2', 'HuggingFaceTB/SmolLM2-135M-Instru
 
     agreesWithTransformers(() => generator, readResults(model.split('/')[1].toLowerCase()));
 
+    it('quotes its prompt in few steps, with the tokens that the whole text gives', async () => {
+      const { module, tokenizer } = generator;
+      const quoted = tokenizer.encode(passage).ids.slice(0, 60);
+      const ids = [...quoted, ...quoted.slice(0, 8)];
+      const before = generator.stats();
+      const { logprobs = [] } = await generator.generate(ids, { temperature: 0, maxTokens: 60, logprobs: true });
+      const written = logprobs.map(({ id }) => id);
+      const likeliest = module.forward(idsOf([...ids, ...written.slice(0, -1)])).argmax(2);
+      assert.deepEqual(written, likeliest.select(0, 0).slice(0, -written.length).toArray());
+      assert.ok(generator.stats().acceptedTokens - before.acceptedTokens >= 30);
+    });
+
     if (model.endsWith('Instruct')) {
       it("keeps a message from writing the system's turn", async () => {
         const lengthOf = async (messages: ChatMessage[], allowControlTokens?: boolean) =>

@@ -1,4 +1,5 @@
-/** The tracefuse contenders: `generate`, from a text to a text, with a new cache each time. */
+/** The tracefuse contenders: `generate`, from a text to a text, with a salt that keeps it from reusing a prefix. */
+import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { type Tensor, tensor } from 'tracefuse';
 import { type GeneratorOptions, loadGenerator, type TextGenerator } from 'tracefuse/models';
@@ -35,7 +36,7 @@ async function load({ path, settings: { tokens, quantize, prebuiltOnly } }: Load
     const endsEarly = quantize !== undefined && (await generator.generate(prompt, greedy)).outputTokens < tokens;
     const options = endsEarly ? { ...greedy, minTokens: tokens } : greedy;
     return async () => {
-      const { text, outputTokens } = await generator.generate(prompt, options);
+      const { text, outputTokens } = await generator.generate(prompt, { ...options, cacheSalt: randomUUID() });
       if (outputTokens !== tokens) throw new Error(`the text ended after ${outputTokens} tokens`);
       return asResult(() => tokenizer.encode(text).ids);
     };

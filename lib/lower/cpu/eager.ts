@@ -46,7 +46,9 @@ function planNode(planner: CpuPlanner, node: Node): Place {
   }
   if (node.shape.includes(0) || node.op.isTuple === true) return freshPlace(node);
   const rule = getKnown(cpuKernels, node.op);
-  const output = rule.place?.(node, planner) ?? freshPlace(node);
+  const output = node.op.overwrites
+    ? planner.placeOf(node.inputs[0])
+    : (rule.place?.(node, planner) ?? freshPlace(node));
   rule.plan(planner, node, output);
   return output;
 }

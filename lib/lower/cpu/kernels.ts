@@ -3,6 +3,7 @@ import { kernelTable } from '../target.js';
 import { updateRule } from '../update-ops.js';
 import { attentionRules } from './attention.js';
 import { dataRules } from './data-ops.js';
+import { decodingRules } from './decoding.js';
 import { transformRules } from './fourier.js';
 import { groupedRule } from './grouped-linear.js';
 import { layerRules } from './layers.js';
@@ -18,6 +19,7 @@ export const cpuKernels = kernelTable<CpuPlanner>([
   ...layerRules,
   ...attentionRules,
   ...dataRules,
+  ...decodingRules,
   ...spatialRules,
   ...transformRules,
   groupedRule,

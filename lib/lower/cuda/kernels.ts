@@ -5,6 +5,7 @@ import { attentionRules } from './attention.js';
 import { blasRule } from './blas.js';
 import { convolutionRules } from './convolution.js';
 import { dataRules } from './data-ops.js';
+import { decodingRules } from './decoding.js';
 import { transformRules } from './fourier.js';
 import type { CudaPlanner } from './planner.js';
 import { spatialRules } from './spatial-ops.js';
@@ -15,6 +16,7 @@ export const cudaKernels = kernelTable<CudaPlanner>([
   blasRule,
   ...convolutionRules,
   ...dataRules,
+  ...decodingRules,
   ...spatialRules,
   ...transformRules,
   resultRule,

@@ -1,6 +1,7 @@
 // The ways in which a batch's tokens can be laid out for attention. No other file of the models calls an attention op.
 import type { KVCache } from '../../nn/index.js';
 import { checkArity } from '../../tensor/arguments.js';
+import { writePages } from '../../tensor/decoding.js';
 import { flexAttention, scaledDotProductAttention } from '../../tensor/index.js';
 import type { FlexAttentionOptions, MaskMod, Tensor } from '../../tensor/index.js';
 import type { PackedTokens } from '../text/packed-tokens.js';
@@ -65,5 +66,20 @@ export function attendCached(cache: KVCache, layer: number): Attend {
   return (query, key, value, scoring) => {
     const [keys, values] = cache.update(layer, swap(key), swap(value));
     return swap(attendHeads(swap(query), keys, values, scoring));
+  };
+}
+
+/**
+ * @internal For [1, tokens, heads, features], where sequences lie end to end. The tokens are written to their `slots` of
+ * the pages, and see what the blocks of their own sequence hold.
+ */
+export function attendPaged(
+  pages: Tensor,
+  { slots, ...lists }: Readonly<Record<'slots' | 'queryEnds' | 'keyLengths' | 'blockTable', Tensor>>,
+): Attend {
+  return (query, key, value, scoring) => {
+    const written = writePages(pages, slots, key.squeeze(0), value.squeeze(0));
+    const [keys, values] = [swap(written.select(1, 0)), swap(written.select(1, 1))];
+    return flexAttention(query.squeeze(0), keys, values, { ...optionsOf(scoring), ...lists }).unsqueeze(0);
   };
 }

@@ -3,9 +3,9 @@ import type { Config, SettingRules } from '../../io/json.js';
 import type { LogitSettings, SequenceBias } from './logit-rules.js';
 import type { Sampling } from './sampling.js';
 
-export interface GenerationConfig extends Required<Sampling>, LogitSettings {
+export interface GenerationConfig extends Sampling, LogitSettings {
+  readonly vocabularySize: number;
   readonly doSample: boolean;
-  readonly temperature: number;
   readonly maxTokens: number | undefined;
   /** With the prompt. It counts only where there is no `maxTokens`. */
   readonly maxLength: number | undefined;
@@ -168,6 +168,7 @@ export function readGenerationConfig(config: Config, vocabularySize: number): Ge
   const endTokens = readIds(config, 'eos_token_id');
   const maxLength = config.count('max_length', defaultMaxLength, Infinity);
   return {
+    vocabularySize,
     doSample: config.flag('do_sample', false),
     temperature: config.nonNegative('temperature', 1),
     // transformers does not save its default of 50, so a model that samples and names no other asks for that.
@@ -184,6 +185,8 @@ export function readGenerationConfig(config: Config, vocabularySize: number): Ge
     stopStrings,
     endTokens,
     repetitionPenalty: within('repetition_penalty', 1, 'positive', (value) => value > 0 && value < Infinity),
+    presencePenalty: 0,
+    frequencyPenalty: 0,
     noRepeatNgramSize: countOrZero('no_repeat_ngram_size'),
     biases: readBiases(config, vocabularySize, endTokens),
     suppressTokens: readIds(config, 'suppress_tokens'),

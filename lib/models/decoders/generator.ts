@@ -1,4 +1,5 @@
 import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
+import type { ModelStats } from '../runner.js';
 import { ServedModel } from '../served-model.js';
 import { StepRunner } from '../step-runner.js';
 import type { GenerationConfig } from './generation-config.js';
@@ -8,10 +9,16 @@ import { logitRules } from './logit-rules.js';
 import { checkSettings } from './options.js';
 import type { GenerateOptions, Settings } from './options.js';
 import type { Prompt, PromptReader } from './prompt.js';
-import { largestAt, notFinite, sample, toWeights, uniformDraw } from './sampling.js';
-import { Stepper } from './stepper.js';
-import type { Prediction } from './stepper.js';
+import { greedy } from './sampling.js';
+import type { RankedToken, ScoredToken } from './sampling.js';
+import type { Scheduler, SchedulerStats } from './scheduler.js';
+import type { Request } from './sequence.js';
 import { completions, Detokenizer, maxTokensPerCharacter, StopFilter } from './text-stream.js';
+
+export interface TokenLogprob extends RankedToken {
+  /** The token's own text. Bytes that make no character read as U+FFFD. */
+  token: string;
+}
 
 export interface Generation {
   /** Without the prompt, special tokens and the stop string. */
@@ -21,12 +28,18 @@ export interface Generation {
   promptTokens: number;
   /** With those that ended it. */
   outputTokens: number;
+  /** If the call asked for them: one for each of the `outputTokens`, with the likeliest tokens at its place. */
+  logprobs?: (TokenLogprob & { top: TokenLogprob[] })[];
 }
 
+/** `calls` counts the steps. */
+export interface GeneratorStats extends ModelStats, SchedulerStats {}
+
+/** @internal */
 export interface GeneratorSettings {
   readonly prompts: PromptReader;
   readonly defaults: GenerationConfig;
-  readonly maxBatchTokens: number;
+  readonly scheduler: Scheduler;
   readonly maxQueue: number;
 }
 
@@ -35,21 +48,18 @@ const defaultMaxTokens = 256;
 /** Below this, a temperature would round to 0 in float32, and it draws the likeliest token anyway. */
 const leastTemperature = 1e-30;
 
-/** Continues a text or a chat. Concurrent calls take turns, a step at a time. Get one from `loadGenerator`. */
+/** Continues a text or a chat. Concurrent calls share their steps. Get one from `loadGenerator`. */
 export class TextGenerator extends ServedModel<LanguageModel> {
   readonly tokenizer: Tokenizer;
   readonly #settings: GeneratorSettings;
-  readonly #stepper: Stepper;
   readonly #runner: StepRunner;
 
   /** @internal */
   constructor(module: LanguageModel, tokenizer: Tokenizer, settings: GeneratorSettings) {
-    const stepper = new Stepper(module);
-    const runner = new StepRunner({ op: 'generate', name: 'generator' }, stepper, settings.maxQueue);
+    const runner = new StepRunner({ op: 'generate', name: 'generator' }, settings.scheduler.stepper, settings.maxQueue);
     super(module, runner);
     this.tokenizer = tokenizer;
     this.#settings = settings;
-    this.#stepper = stepper;
     this.#runner = runner;
   }
 
@@ -71,6 +81,17 @@ export class TextGenerator extends ServedModel<LanguageModel> {
   stream(prompt: Prompt, options?: GenerateOptions): AsyncGenerator<string, Generation, undefined> {
     const controller = new AbortController();
     return interruptible(this.#pieces(prompt, options, controller), () => controller.abort());
+  }
+
+  /** The totals of the compiled step, and the state of the queue and of the cache. */
+  override stats(): GeneratorStats {
+    return { ...super.stats(), ...this.#settings.scheduler.stats() };
+  }
+
+  /** Lets go of the weights and the cache now. Never required. Calls that have not finished then fail. */
+  override dispose(): void {
+    super.dispose();
+    this.#settings.scheduler.dispose();
   }
 
   async *#pieces(
@@ -140,74 +161,46 @@ export class TextGenerator extends ServedModel<LanguageModel> {
     };
     // Special tokens have no text for the caller's filter to see.
     const endTokens = new Set([...settings.endTokens, ...stops.map((stop) => tokenizer.specialId(stop))]);
-    for await (const token of this.#tokens(op, prompt, settings, signal)) {
+    const spelled = ({ id, logprob }: RankedToken): TokenLogprob => ({ id, token: tokenizer.spell(op, [id]), logprob });
+    const accept = (token: number, score: ScoredToken | undefined): boolean => {
       result.outputTokens++;
+      if (score !== undefined) (result.logprobs ??= []).push({ ...spelled(score), top: score.top.map(spelled) });
       if (endTokens.has(token)) {
         result.finishReason = 'stop';
-        break;
+        return false;
       }
       const piece = detokenizer.push(token);
       const isHidden = reach > 0 && piece === '' && tokenizer.textOf([token]) === '';
       add(callers.push(isHidden ? own.push(tokenizer.spell(op, [token]), false) : own.push(piece)));
-      if (isStopped()) break;
-    }
+      return !isStopped();
+    };
+    await this.#settings.scheduler.run({ ...this.#requestFor(op, prompt, settings), accept }, signal);
     if (!callers.stopped) add(callers.end(own.stopped ? '' : own.end(detokenizer.end())));
     if (isStopped()) result.finishReason = 'stop';
     return result;
   }
 
-  async *#tokens(
-    op: string,
-    prompt: readonly number[],
-    settings: Settings,
-    signal: AbortSignal,
-  ): AsyncGenerator<number> {
-    const stepper = this.#stepper;
-    const { maxBatchTokens } = this.#settings;
+  #requestFor(op: string, prompt: readonly number[], settings: Settings): Omit<Request, 'accept'> {
+    const { longest } = this.#settings.scheduler;
+    if (prompt.length >= longest) {
+      throw new RangeError(
+        `${op}: the prompt leaves no room in a cache of ${longest} tokens: load with more cacheBytes`,
+      );
+    }
+    const room = Math.min(this.module.positions, longest) - prompt.length;
+    const count = Math.min(tokensToAdd(op, prompt.length, settings), room);
     const isGreedy = !settings.doSample || settings.temperature < leastTemperature || settings.topK === 1;
-    const temperature = isGreedy ? 1 : settings.temperature;
-    const count = Math.min(tokensToAdd(op, prompt.length, settings), this.module.positions - prompt.length);
-    const rules = logitRules(settings, prompt.length, count);
-    signal.throwIfAborted();
-    const cache = this.module.createCache();
-    const feed = (tokens: readonly number[]): Promise<Prediction> =>
-      stepper.predict(stepper.ids(tokens), temperature, cache, signal);
-
-    const history = [...prompt];
-    const draw = (weights: Float32Array): number =>
-      sample(weights, settings, uniformDraw(settings.seed, history.length - prompt.length));
-    const choose = async (prediction: Prediction): Promise<number> => {
-      if (rules.length === 0) return draw(await prediction.weights.data('float32'));
-      const logits = await prediction.logits.data('float32');
-      for (const rule of rules) rule(logits, history);
-      const likeliest = largestAt(logits);
-      if (likeliest === undefined || logits[likeliest] === Infinity) throw notFinite(op);
-      if (logits[likeliest] === -Infinity) throw new RangeError(`${op}: the settings rule out every token`);
-      return isGreedy ? likeliest : draw(toWeights(logits, logits[likeliest], temperature));
+    return {
+      op,
+      prompt,
+      count,
+      salt: JSON.stringify([settings.cacheSalt]),
+      sampling: isGreedy ? greedy : settings,
+      seed: settings.seed,
+      rules: logitRules(settings, prompt.length, count),
+      takesDrafts: true,
+      logprobs: settings.logprobs,
     };
-
-    // Each part waits for the one before, so another stream is never behind more than one.
-    let prediction = await feed(prompt.slice(0, maxBatchTokens));
-    while (cache.length < prompt.length) {
-      await prediction.token;
-      prediction = await feed(prompt.slice(cache.length, cache.length + maxBatchTokens));
-    }
-    for (let index = 0; index < count; index++) {
-      const isLast = index === count - 1;
-      if (isGreedy && rules.length === 0) {
-        // The next step is queued before this one's token is known.
-        const { likeliest, token } = prediction;
-        if (!isLast) prediction = await stepper.predict(likeliest, temperature, cache, signal);
-        const id = await token;
-        if (id === undefined) throw notFinite(op);
-        yield id;
-      } else {
-        const id = await choose(prediction);
-        history.push(id);
-        yield id;
-        if (!isLast) prediction = await feed([id]);
-      }
-    }
   }
 }
 

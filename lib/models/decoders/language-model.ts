@@ -2,7 +2,9 @@ import { KVCache, Linear, Module } from '../../nn/index.js';
 import { checkTensor } from '../../tensor/apply.js';
 import type { Device, Tensor } from '../../tensor/index.js';
 import { attendCached, attendPadded } from '../blocks/attend.js';
+import type { Attend } from '../blocks/attend.js';
 import type { TransformerDecoder } from '../blocks/decoder.js';
+import type { CachedLayer } from './page-store.js';
 
 /** Predicts each token from those before it. */
 export class LanguageModel extends Module {
@@ -24,6 +26,26 @@ export class LanguageModel extends Module {
   /** @internal */
   get device(): Device {
     return this.model.tokenTable.weight.device;
+  }
+
+  /** @internal */
+  get vocabularySize(): number {
+    return this.model.config.vocabularySize;
+  }
+
+  /** @internal */
+  get cachedLayers(): CachedLayer[] {
+    const { config } = this.model;
+    return Array.from({ length: config.layers }, (_, layer) => {
+      const { heads, keyHeads = heads, headSize, window = Infinity } = { ...config, ...config.perLayer?.(layer) };
+      return { heads: keyHeads, features: headSize, window };
+    });
+  }
+
+  /** @internal For a generator's step, whose sequences lie end to end in a batch of one. */
+  logitsAt(ids: Tensor, positions: Tensor, rows: Tensor, attendAt: (layer: number) => Attend): Tensor {
+    const hidden = this.model.forward(ids.unsqueeze(0), positions, (layer) => ({ attend: attendAt(layer) }));
+    return this.lm_head.forward(hidden.squeeze(0).indexSelect(0, rows));
   }
 
   /** The logits, [batch, length, vocabulary], of `ids`, [batch, length]. They follow what `cache` holds, and join it. */

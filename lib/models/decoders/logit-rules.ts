@@ -1,4 +1,5 @@
-// transformers' logits processors, which change a step's logits by the tokens so far.
+// transformers' logits processors and OpenAI's penalties, which change a step's logits by the tokens so far.
+import type { LogitEdits } from './logit-edits.js';
 
 /** Added to the logit of the last of `ids`, where the text ends in the others. */
 export interface SequenceBias {
@@ -9,6 +10,8 @@ export interface SequenceBias {
 export interface LogitSettings {
   readonly biases: readonly SequenceBias[];
   readonly repetitionPenalty: number;
+  readonly presencePenalty: number;
+  readonly frequencyPenalty: number;
   readonly noRepeatNgramSize: number;
   readonly endTokens: readonly number[];
   readonly minTokens: number | undefined;
@@ -22,8 +25,8 @@ export interface LogitSettings {
   readonly beginSuppressTokens: readonly number[];
 }
 
-/** Changes `logits` in place. `history` has the prompt and the tokens since. */
-export type LogitRule = (logits: Float32Array, history: readonly number[]) => void;
+/** `history` has the prompt and the tokens since. */
+export type LogitRule = (edits: LogitEdits, history: readonly number[]) => void;
 
 /** Whether `length` tokens of `ids` from `start` are the last of `history`. */
 function endsWith(history: readonly number[], ids: readonly number[], start: number, length: number): boolean {
@@ -32,50 +35,57 @@ function endsWith(history: readonly number[], ids: readonly number[], start: num
 }
 
 function addBiases(biases: readonly SequenceBias[]): LogitRule {
-  return (logits, history) => {
+  return (edits, history) => {
     for (const { ids, bias } of biases)
-      if (endsWith(history, ids, 0, ids.length - 1)) logits[ids[ids.length - 1]] += bias;
+      if (endsWith(history, ids, 0, ids.length - 1)) edits.bias(ids[ids.length - 1], bias);
   };
 }
 
 function penalizeRepeats(penalty: number): LogitRule {
-  const factor = Math.fround(penalty);
-  return (logits, history) => {
-    for (const id of new Set(history)) logits[id] = logits[id] < 0 ? logits[id] * factor : logits[id] / factor;
+  return (edits, history) => {
+    for (const id of history) edits.penalize(id, penalty);
+  };
+}
+
+/** The prompt does not count. */
+function penalizeUses({ presencePenalty, frequencyPenalty }: LogitSettings, promptLength: number): LogitRule {
+  return (edits, history) => {
+    const written = history.slice(promptLength);
+    for (const id of written) edits.add(id, -frequencyPenalty);
+    for (const id of new Set(written)) edits.add(id, -presencePenalty);
   };
 }
 
 function banRepeats(size: number): LogitRule {
-  return (logits, history) => {
+  return (edits, history) => {
     for (let start = 0; start + size <= history.length; start++) {
-      if (endsWith(history, history, start, size - 1)) logits[history[start + size - 1]] = -Infinity;
+      if (endsWith(history, history, start, size - 1)) edits.ban(history[start + size - 1]);
     }
   };
 }
 
 function ban(ids: readonly number[], belowLength: number): LogitRule {
-  return (logits, history) => {
-    if (history.length < belowLength) for (const id of ids) logits[id] = -Infinity;
+  return (edits, history) => {
+    if (history.length < belowLength) for (const id of ids) edits.ban(id);
   };
 }
 
 function force(ids: readonly number[], atLength: number): LogitRule {
-  return (logits, history) => {
-    if (history.length !== atLength) return;
-    logits.fill(-Infinity);
-    for (const id of ids) logits[id] = 0;
+  return (edits, history) => {
+    if (history.length === atLength) edits.force(ids);
   };
 }
 
 /** Those that can have an effect on a call that adds up to `count` tokens. */
 export function logitRules(settings: LogitSettings, promptLength: number, count: number): LogitRule[] {
   const { biases, repetitionPenalty, noRepeatNgramSize, minTokens, forcedStart, forcedEnd } = settings;
-  const { suppressTokens, beginSuppressTokens } = settings;
+  const { presencePenalty, frequencyPenalty, suppressTokens, beginSuppressTokens } = settings;
   const minLength = minTokens === undefined ? settings.minLength : promptLength + minTokens;
   const startIsForced = forcedStart.length > 0 && promptLength === 1;
   return [
     biases.length > 0 && addBiases(biases),
     repetitionPenalty !== 1 && penalizeRepeats(repetitionPenalty),
+    (presencePenalty !== 0 || frequencyPenalty !== 0) && penalizeUses(settings, promptLength),
     noRepeatNgramSize > 0 && banRepeats(noRepeatNgramSize),
     minLength > promptLength && ban(settings.endTokens, minLength),
     beginSuppressTokens.length > 0 && ban(beginSuppressTokens, promptLength + (startIsForced ? 2 : 1)),

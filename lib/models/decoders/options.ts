@@ -6,6 +6,7 @@ import { describeValue } from '../../support/describe.js';
 import { checkFlag, checkInteger, checkIntegers, checkNumber, checkOptions } from '../../tensor/arguments.js';
 import { isStop, maxStopLength, maxStops, readGenerationConfig } from './generation-config.js';
 import type { GenerationConfig } from './generation-config.js';
+import type { SequenceBias } from './logit-rules.js';
 
 /**
  * The model's generation_config.json comes before the defaults that are given here. A call takes the likeliest tokens,
@@ -26,6 +27,12 @@ export interface GenerateOptions {
   minP?: number;
   /** Above 1, makes the tokens of the prompt and the text so far less likely. The default is 1. */
   repetitionPenalty?: number;
+  /** Subtracted from the logit of each token that the text so far has. The default is 0. */
+  presencePenalty?: number;
+  /** The same, once for each time that the text has the token. The default is 0. */
+  frequencyPenalty?: number;
+  /** What to add to the logits of some tokens, by their ids. `-Infinity` rules a token out. */
+  logitBias?: Readonly<Record<number, number>>;
   /** No run of so many tokens is written if the prompt or the text so far has it. The default is 0, for none. */
   noRepeatNgramSize?: number;
   /** The ids of tokens that are never written. */
@@ -36,6 +43,10 @@ export interface GenerateOptions {
   seed?: number;
   /** Whether text that spells a control token becomes that token. By default it does in a string, and not in messages. */
   allowControlTokens?: boolean;
+  /** Gives the result `logprobs`. A number, up to 20, asks for so many of the likeliest tokens at each place too. */
+  logprobs?: boolean | number;
+  /** Calls reuse the keys and values of a prefix that they have in common, unless this differs. */
+  cacheSalt?: string;
   signal?: AbortSignal;
 }
 
@@ -43,6 +54,8 @@ export interface Settings extends GenerationConfig {
   readonly stops: readonly string[];
   readonly seed: number;
   readonly allowControlTokens: boolean | undefined;
+  readonly logprobs: number | undefined;
+  readonly cacheSalt: string | undefined;
   readonly signal: AbortSignal | undefined;
 }
 
@@ -52,10 +65,15 @@ const optionNames = [
   'minTokens',
   ...samplingOptions,
   'repetitionPenalty',
+  'presencePenalty',
+  'frequencyPenalty',
+  'logitBias',
   'noRepeatNgramSize',
   'suppressTokens',
   'stop',
   'allowControlTokens',
+  'logprobs',
+  'cacheSalt',
   'signal',
 ] as const;
 
@@ -67,6 +85,37 @@ function checkStops(op: string, stop: string | readonly string[]): string[] {
     if (typeof text !== 'string') throw new TypeError(`${op}: a stop must be a string, not ${describeValue(text)}`);
     throw new RangeError(`${op}: a stop must be 1 to ${maxStopLength} whole characters, not ${describeValue(text)}`);
   });
+}
+
+const maxLogprobs = 20;
+const maxSaltLength = 1024;
+
+/** Past this, a penalty that is added up could overflow. */
+const maxPenalty = 1e6;
+
+function checkBiases(op: string, biases: unknown, vocabularySize: number): SequenceBias[] {
+  if (typeof biases !== 'object' || biases === null || Symbol.iterator in biases) {
+    throw new TypeError(`${op}: logitBias must be an object from tokens' ids to numbers, not ${describeValue(biases)}`);
+  }
+  return Object.entries(biases).map(([id, bias]: [string, number]) => {
+    if (!/^(?:0|[1-9]\d*)$/.test(id) || Number(id) >= vocabularySize)
+      throw new RangeError(`${op}: logitBias has the key ${describeValue(id)}, which is no token's id`);
+    if (Math.fround(checkNumber(op, 'a logitBias', bias)) < Infinity) return { ids: [Number(id)], bias };
+    throw new RangeError(`${op}: a logitBias must be finite or -Infinity, not ${bias}`);
+  });
+}
+
+function checkLogprobs(op: string, logprobs: boolean | number): number | undefined {
+  if (typeof logprobs === 'boolean') return logprobs ? 0 : undefined;
+  if (checkInteger(op, 'logprobs', logprobs) >= 0 && logprobs <= maxLogprobs) return logprobs;
+  throw new RangeError(`${op}: logprobs must be from 0 to ${maxLogprobs}, not ${logprobs}`);
+}
+
+function checkSalt(op: string, salt: unknown): string | undefined {
+  if (salt === undefined) return undefined;
+  if (typeof salt !== 'string') throw new TypeError(`${op}: cacheSalt must be a string, not ${describeValue(salt)}`);
+  if (salt.length <= maxSaltLength) return salt;
+  throw new RangeError(`${op}: a cacheSalt of ${salt.length} characters is over the limit of ${maxSaltLength}`);
 }
 
 /** Without `defaults`, as for a model whose files set nothing. */
@@ -84,11 +133,16 @@ export function checkSettings(
     topP = defaults.topP,
     minP = defaults.minP,
     repetitionPenalty = defaults.repetitionPenalty,
+    presencePenalty = 0,
+    frequencyPenalty = 0,
+    logitBias = {},
     noRepeatNgramSize = defaults.noRepeatNgramSize,
     suppressTokens = defaults.suppressTokens,
     stop = [],
     seed = randomInt(2 ** 47),
     allowControlTokens,
+    logprobs = false,
+    cacheSalt,
     signal,
   } = given;
   const within = (name: string, value: number, kind: string, fits: (value: number) => boolean): number => {
@@ -97,6 +151,8 @@ export function checkSettings(
   };
   const count = (name: string, value: number): number =>
     within(name, checkInteger(op, name, value), '0 or more', (number) => number >= 0);
+  const penalty = (name: string, value: number): number =>
+    within(name, value, `from -${maxPenalty} to ${maxPenalty}`, (number) => Math.abs(number) <= maxPenalty);
   checkSignal(op, signal);
   return {
     ...defaults,
@@ -113,12 +169,17 @@ export function checkSettings(
       'finite and above 0',
       (value) => value > 0 && value < Infinity,
     ),
+    presencePenalty: penalty('presencePenalty', presencePenalty),
+    frequencyPenalty: penalty('frequencyPenalty', frequencyPenalty),
+    biases: [...defaults.biases, ...checkBiases(op, logitBias, defaults.vocabularySize)],
     noRepeatNgramSize: count('noRepeatNgramSize', noRepeatNgramSize),
     suppressTokens: checkIntegers(op, 'suppressTokens', suppressTokens),
     stops: checkStops(op, stop),
     seed: checkInteger(op, 'seed', seed),
     allowControlTokens:
       allowControlTokens === undefined ? undefined : checkFlag(op, 'allowControlTokens', allowControlTokens),
+    logprobs: checkLogprobs(op, logprobs),
+    cacheSalt: checkSalt(op, cacheSalt),
     signal,
   };
 }

@@ -1,12 +1,21 @@
 // From a text or messages to the tokens that the model continues.
+import { types } from 'node:util';
 import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
 import { describeValue } from '../../support/describe.js';
 import type { ChatTemplate, RenderedChat } from '../../io/chat/template.js';
 import { readMessages } from '../../io/chat/messages.js';
 import type { ChatMessage } from '../../io/chat/messages.js';
 
-/** A text to continue, or a chat to answer. */
-export type Prompt = string | readonly ChatMessage[];
+type TokenIds = readonly number[] | Int32Array | Uint32Array;
+
+/** A text or the ids of tokens to continue, or a chat to answer. */
+export type Prompt = string | readonly ChatMessage[] | TokenIds;
+
+function isTokenIds(prompt: Prompt): prompt is TokenIds {
+  return Array.isArray(prompt)
+    ? typeof prompt[0] === 'number'
+    : types.isInt32Array(prompt) || types.isUint32Array(prompt);
+}
 
 /** A prompt may have so many in all, or for each of the model's positions if that is more. */
 const maxCharacters = { inAll: 1 << 18, perToken: 16 };
@@ -18,6 +27,7 @@ export class PromptReader {
     private readonly positions: number,
     /** Stands for an empty prompt. */
     private readonly startToken: number | undefined,
+    private readonly vocabularySize = Infinity,
   ) {}
 
   get takesMessages(): boolean {
@@ -34,7 +44,38 @@ export class PromptReader {
     allowControlTokens: boolean | undefined,
     signal: AbortSignal,
   ): Promise<number[]> {
-    const { tokenizer, template, positions, startToken } = this;
+    const ids = isTokenIds(prompt)
+      ? this.checkIds(op, prompt)
+      : await this.encode(op, prompt, allowControlTokens, signal);
+    if (ids.length > 0) return ids;
+    const { startToken } = this;
+    if (startToken === undefined) throw new RangeError(`${op}: the prompt is empty, and the model has no bos_token_id`);
+    return this.checkIds(op, [startToken]);
+  }
+
+  private checkRoom(op: string, length: number): void {
+    if (length < this.positions) return;
+    throw new RangeError(`${op}: the prompt leaves no room in the model's length of ${this.positions} tokens`);
+  }
+
+  private checkIds(op: string, ids: TokenIds): number[] {
+    this.checkRoom(op, ids.length);
+    return Array.from(ids, (id) => {
+      if (Number.isInteger(id) && id >= 0 && id < this.vocabularySize) return id;
+      const Kind = typeof id === 'number' ? RangeError : TypeError;
+      throw new Kind(
+        `${op}: the prompt has ${describeValue(id)}, and the model's ids are from 0 to ${this.vocabularySize - 1}`,
+      );
+    });
+  }
+
+  private async encode(
+    op: string,
+    prompt: string | readonly ChatMessage[],
+    allowControlTokens: boolean | undefined,
+    signal: AbortSignal,
+  ): Promise<number[]> {
+    const { tokenizer, template, positions } = this;
     const isText = typeof prompt === 'string';
     const { text, untrusted } = isText
       ? { text: prompt, untrusted: [[0, prompt.length] as const] }
@@ -48,17 +89,13 @@ export class PromptReader {
       alsoControl: tokenizer.controlsOf(isText ? undefined : template),
       signal,
     });
-    if (ids.length >= positions) {
-      throw new RangeError(`${op}: the prompt leaves no room in the model's length of ${positions} tokens`);
-    }
-    if (ids.length > 0) return ids;
-    if (startToken === undefined) throw new RangeError(`${op}: the prompt is empty, and the model has no bos_token_id`);
-    return [startToken];
+    // A tokenizer may have added tokens that the model lacks.
+    return this.checkIds(op, ids);
   }
 
   private render(op: string, messages: readonly ChatMessage[]): RenderedChat {
     if (!Array.isArray(messages)) {
-      throw new TypeError(`${op}: expected a string or an array of messages, not ${describeValue(messages)}`);
+      throw new TypeError(`${op}: expected a string or an array of messages or of ids, not ${describeValue(messages)}`);
     }
     if (this.template === undefined) throw new TypeError(`${op}: the model has no chat template, so give it a string`);
     // JSON is longer than its texts, and a template leaves some of them out.

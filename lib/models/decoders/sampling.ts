@@ -1,101 +1,110 @@
-// Draws a token on the host. No vocabulary is sorted: only the few weights near a cut are.
+// How each row of a step gets its token. The draw itself runs on the model's device, where the logits stay.
 import { createHash } from 'node:crypto';
+import { drawFailures, drawSettings, drawTokens, logitEdits } from '../../tensor/decoding.js';
+import { tensor } from '../../tensor/index.js';
+import type { Device, Tensor } from '../../tensor/index.js';
+import type { LogitEdits } from './logit-edits.js';
 
 export interface Sampling {
+  /** 0 takes the likeliest token. */
+  readonly temperature: number;
   /** `Infinity` keeps all. */
   readonly topK: number;
   readonly topP: number;
   /** The least probability that is kept, as a share of the largest. */
-  readonly minP?: number;
+  readonly minP: number;
   /** The least probability that is kept. */
-  readonly epsilonCutoff?: number;
+  readonly epsilonCutoff: number;
   /** The same, but lower where the entropy is high. */
-  readonly etaCutoff?: number;
+  readonly etaCutoff: number;
 }
 
-/** A float's sign, exponent and first four bits of mantissa. Those of weights from 0 to 1 order as the weights do. */
-const bucketShift = 19;
-const bucketCount = 1 << (32 - bucketShift);
+export const greedy: Sampling = { temperature: 0, topK: Infinity, topP: 1, minP: 0, epsilonCutoff: 0, etaCutoff: 0 };
 
-/** The draw from 0 up to 1 for one token of a stream. It depends on nothing else, so streams cannot disturb it. */
+export interface RowDraw {
+  readonly sampling: Sampling;
+  /** From 0 up to 1. */
+  readonly draw: number;
+  readonly edits?: LogitEdits;
+}
+
+export const greedyDraw: RowDraw = { sampling: greedy, draw: 0 };
+
+export interface RankedToken {
+  id: number;
+  /** The logarithm of its probability by the model alone, before any penalty, temperature or cut. */
+  logprob: number;
+}
+
+export interface ScoredToken extends RankedToken {
+  /** The likeliest tokens at its place, best first. */
+  top: RankedToken[];
+}
+
+/** The draw for one token of a stream. It depends on nothing else, so streams cannot disturb it. */
 export function uniformDraw(seed: number, index: number): number {
   return createHash('sha256').update(`${seed} ${index}`).digest().readUIntBE(0, 6) / 2 ** 48;
 }
 
-/** The least weight among the fewest largest ones that reach `goal`: in their number, or else in their sum. */
-function cutAt(weights: Float32Array, goal: number, byNumber: boolean): number {
-  const bits = new Uint32Array(weights.buffer, weights.byteOffset, weights.length);
-  const amounts = new Float64Array(bucketCount);
-  for (let id = 0; id < bits.length; id++) amounts[bits[id] >>> bucketShift] += byNumber ? 1 : weights[id];
-  let [bucket, reached] = [bucketCount - 1, 0];
-  while (bucket > 0 && reached + amounts[bucket] < goal) reached += amounts[bucket--];
-  if (bucket === 0) return 0;
-  const near: number[] = [];
-  for (let id = 0; id < bits.length; id++) if (bits[id] >>> bucketShift === bucket) near.push(weights[id]);
-  const ascending = Float32Array.from(near).sort();
-  let at = ascending.length - 1;
-  while (at > 0 && (reached += byNumber ? 1 : ascending[at]) < goal) at--;
-  return ascending[at];
+/** For what a row gives in place of a token. */
+export function drawFailure(op: string, token: number): RangeError {
+  const isRuledOut = token === drawFailures.ruledOut;
+  return new RangeError(
+    `${op}: ${isRuledOut ? 'the settings rule out every token' : 'the logits of the model are not finite'}`,
+  );
 }
 
-/** NaN if any weight is. */
-function sumFrom(weights: Float32Array, least: number): number {
-  let sum = 0;
-  for (let id = 0; id < weights.length; id++) if (!(weights[id] < least)) sum += weights[id];
-  return sum;
-}
-
-function entropyFrom(weights: Float32Array, least: number, total: number): number {
-  let entropy = 0;
-  for (const weight of weights)
-    if (weight >= least && weight > 0) entropy -= (weight / total) * Math.log(weight / total);
-  return entropy;
-}
-
-export function notFinite(op: string): RangeError {
-  return new RangeError(`${op}: the logits of the model are not finite`);
-}
-
-/** The first of the largest, or undefined if a value is NaN. */
-export function largestAt(values: Float32Array): number | undefined {
-  let best = 0;
-  for (let id = 0; id < values.length; id++) {
-    if (Number.isNaN(values[id])) return undefined;
-    if (values[id] > values[best]) best = id;
+export function settingsOf(rows: readonly RowDraw[], device: Device): Tensor {
+  const table = new Float64Array(rows.length * drawSettings.length);
+  let [at, masks, endEdit] = [0, 0, 0];
+  for (const { sampling, draw, edits } of rows) {
+    const { temperature, topK, topP, minP, epsilonCutoff, etaCutoff } = sampling;
+    const [mask, firstEdit] = [edits?.mask === undefined ? -1 : masks++, endEdit];
+    endEdit += edits?.count ?? 0;
+    const row = { temperature, topK, topP, minP, epsilonCutoff, etaCutoff, draw, mask, firstEdit, endEdit };
+    for (const name of drawSettings) table[at++] = row[name];
   }
-  return best;
+  return tensor(table, { shape: [rows.length, drawSettings.length], device });
 }
 
-/** Turns logits into weights in place. */
-export function toWeights(logits: Float32Array, largest: number, temperature: number): Float32Array {
-  for (let id = 0; id < logits.length; id++) logits[id] = Math.exp((logits[id] - largest) / temperature);
-  return logits;
+/** A token for each row, after its edits, and then zeros up to `length`. */
+export function drawEdited(logits: Tensor, rows: readonly RowDraw[], length: number): Tensor {
+  const { device } = logits;
+  const all = rows.flatMap(({ edits }) => edits ?? []);
+  const [given, words] = [all.flatMap(({ mask }) => (mask ? [mask] : [])), Math.ceil(logits.size(1) / 32)];
+  // Neither may be empty.
+  const table = new Float64Array(all.reduce((sum, { count }) => sum + count, 1) * logitEdits.length);
+  const masks = new Int32Array(Math.max(given.length, 1) * words);
+  all.reduce((at, edits) => edits.writeTo(table, at), 0);
+  given.forEach((mask, at) => masks.set(mask.subarray(0, words), at * words));
+  return drawTokens(
+    logits,
+    length,
+    settingsOf(rows, device),
+    tensor(table, { shape: [table.length / logitEdits.length, logitEdits.length], device }),
+    tensor(masks, { shape: [masks.length / words, words], device }),
+  );
 }
 
-/**
- * `weights` are in proportion to the probabilities, and the largest is 1. Each cut works on what the one before it
- * keeps, in transformers' order, and ties stay together.
- */
-export function sample(weights: Float32Array, sampling: Sampling, draw: number): number {
-  const { topK, topP, minP = 0, epsilonCutoff = 0, etaCutoff = 0 } = sampling;
-  let least = topK < weights.length ? cutAt(weights, topK, true) : 0;
-  let total = sumFrom(weights, least);
-  if (!(total > 0 && total < Infinity)) throw notFinite('generate');
-  const cut = (weight: number): void => {
-    least = Math.max(least, weight);
-    total = sumFrom(weights, least);
-  };
-  if (topP < 1) cut(cutAt(weights, topP * total, false));
-  if (minP > 0) cut(minP);
-  if (epsilonCutoff > 0) cut(Math.min(epsilonCutoff * total, 1));
-  if (etaCutoff > 0) {
-    const eta = Math.min(etaCutoff, Math.sqrt(etaCutoff) * Math.exp(-entropyFrom(weights, least, total)));
-    cut(Math.min(eta * total, 1));
-  }
-  let left = draw * total;
-  let chosen = 0;
-  for (let id = 0; id < weights.length && left >= 0; id++) {
-    if (weights[id] >= least && weights[id] > 0) left -= weights[(chosen = id)];
-  }
-  return chosen;
+/** The logprobs of each row's token, and of its `count` likeliest. */
+export async function scoreTokens(logits: Tensor, tokens: Tensor, count: number): Promise<ScoredToken[]> {
+  const [rows, vocabularySize] = logits.shape;
+  const logprobs = logits.float().logSoftmax(1);
+  const drawn = tokens.narrow(0, 0, rows).clamp({ min: 0 });
+  const width = Math.min(Math.max(count, 1), vocabularySize);
+  const { values, indices } = logprobs.topk(width);
+  const [ids, own, topIds, topValues] = await Promise.all([
+    drawn.data('int32'),
+    logprobs.gather(1, drawn.to('int64').unsqueeze(1)).data('float32'),
+    indices.data('int32'),
+    values.data('float32'),
+  ]);
+  return Array.from(ids, (id, row) => ({
+    id,
+    logprob: own[row],
+    top: Array.from({ length: width }, (_, at) => ({
+      id: topIds[row * width + at],
+      logprob: topValues[row * width + at],
+    })),
+  }));
 }

@@ -1,114 +1,170 @@
-// The compiled step that all of a model's streams share, for a part of a prompt and for one new token alike.
-import { setImmediate } from 'node:timers/promises';
+// The compiled step that all of a model's sequences share. It takes their tokens end to end, and all that differs from
+// one step to the next is in tensors, so a warm step runs none of the model's JavaScript and binds no new plan.
 import { compile } from '../../capture/index.js';
 import type { Compiled, CompileStats } from '../../capture/index.js';
-import { precompile } from '../../capture/precompile.js';
-import type { KVCache } from '../../nn/kv-cache.js';
-import { tensor } from '../../tensor/index.js';
-import type { Tensor } from '../../tensor/index.js';
+import { precompile, rehearse } from '../../capture/precompile.js';
+import type { Module } from '../../nn/index.js';
+import { range } from '../../support/collections.js';
+import { drawTokens } from '../../tensor/decoding.js';
+import { tensor, where } from '../../tensor/index.js';
+import type { Device, Tensor } from '../../tensor/index.js';
+import { noteModule } from '../../tensor/weights.js';
+import { attendPaged } from '../blocks/attend.js';
+import type { Attend } from '../blocks/attend.js';
 import type { Engine } from '../runner.js';
-import type { LanguageModel } from './language-model.js';
+import { blockSize } from './page-store.js';
+import type { CachedLayer, PageStore } from './page-store.js';
+import { drawEdited, greedyDraw, scoreTokens, settingsOf } from './sampling.js';
+import type { RowDraw } from './sampling.js';
 
-/** A step that has been queued. */
-export interface Prediction {
-  /** The likeliest next token, [1, 1], which can go into the next step before it is known. */
-  readonly likeliest: Tensor;
-  /** The same, once the step has run. Undefined if a logit is NaN, or the largest is infinite. */
-  readonly token: Promise<number | undefined>;
-  /** In proportion to each token's probability, and at most 1. */
-  readonly weights: Tensor;
-  readonly logits: Tensor;
+/** A model as its step sees it. */
+export interface SteppedModel extends Module {
+  readonly device: Device;
+  readonly positions: number;
+  readonly vocabularySize: number;
+  readonly cachedLayers: readonly CachedLayer[];
+  /** The logits after the tokens that `rows` names. `attendAt` takes a position in `cachedLayers`. */
+  logitsAt(ids: Tensor, positions: Tensor, rows: Tensor, attendAt: (layer: number) => Attend): Tensor;
 }
 
-type Step = (
-  ids: Tensor,
-  temperature: Tensor,
-  cache: KVCache,
-) => [likeliest: Tensor, largest: Tensor, weights: Tensor, logits: Tensor];
+/** One sequence's tokens in a step. */
+export interface Part {
+  /** `-1 - row` stands for the token that this row of the step before has drawn. */
+  readonly ids: readonly number[];
+  /** The position of the first. */
+  readonly start: number;
+  /** Its blocks, for each group of layers. With none, nothing is written and nothing seen. */
+  readonly tables: readonly (readonly number[])[];
+  /** One for each of its last tokens that the next is drawn after. */
+  readonly draws: readonly RowDraw[];
+}
 
-/** While one step computes, the next is queued behind it, so the compute threads never wait for JavaScript. */
-const maxRunningSteps = 2;
+export interface StepResult {
+  /** [rows, vocabulary], in the order of the parts' draws. */
+  readonly logits: Tensor;
+  /** [maxRows] */
+  readonly tokens: Tensor;
+}
 
-/**
- * The first call. `compile` would keep a 0 or a 1 fixed and may tie equal numbers, so it has neither, and its variant
- * serves every step.
- */
-const firstCall = { cached: 2, added: 3 };
+interface StepInputs {
+  readonly pages: readonly Tensor[];
+  readonly drawn: Tensor;
+  readonly ids: Tensor;
+  readonly positions: Tensor;
+  readonly queryEnds: Tensor;
+  readonly keyLengths: Tensor;
+  readonly groups: readonly { readonly slots: Tensor; readonly blockTable: Tensor }[];
+  readonly rows: Tensor;
+  readonly settings: Tensor;
+}
+
+/** The most tokens that one step draws. */
+export const maxRows = 128;
+
+/** Each new size of an input costs a trace and a plan, so those that can be padded for nothing take few values. */
+function paddedSize(size: number, least: number): number {
+  return size <= least ? least : paddedSize(size, 4 * least);
+}
+
+const [leastSequences, leastBlocks] = [4, 64];
+
+const idlePart = (length: number): Part => ({ ids: range(length).fill(0), start: 0, tables: [], draws: [greedyDraw] });
 
 export class Stepper implements Engine {
-  private readonly step: Compiled<Step>;
-  private readonly waiting: (() => void)[] = [];
-  private running = 0;
+  private readonly step: Compiled<(inputs: StepInputs) => StepResult>;
   private started = false;
 
-  constructor(private readonly module: LanguageModel) {
-    const step: Step = (ids, temperature, cache) => {
-      const logits = module.lm_head.forward(module.hiddenStates(ids, cache).select(1, -1));
-      const { values, indices } = logits.max(1, { keepdim: true });
-      return [indices, values, logits.sub(values).div(temperature).exp(), logits];
-    };
-    this.step = compile(step, { dynamic: true });
-  }
-
-  ids(tokens: readonly number[]): Tensor {
-    return tensor([[...tokens]], { dtype: 'int64', device: this.module.device });
-  }
-
-  /** Queues a step when its turn has come. Turns go in the order of asking, so streams alternate. */
-  async predict(ids: Tensor, temperature: number, cache: KVCache, signal: AbortSignal): Promise<Prediction> {
-    if (this.running < maxRunningSteps) this.running++;
-    else await new Promise<void>((resolve) => this.waiting.push(resolve));
-    try {
-      // A small model's steps finish inline, which would give the event loop no turn.
-      await setImmediate();
-      signal.throwIfAborted();
-      this.start();
-      const [likeliest, largest, weights, logits] = this.run(ids, temperature, cache);
-      const token = Promise.all([likeliest.data(), largest.data('float32')]).then(([[id], [logit]]) =>
-        Number.isFinite(logit) ? Number(id) : undefined,
+  constructor(
+    private readonly model: SteppedModel,
+    private readonly store: PageStore,
+  ) {
+    const step = ({ pages, drawn, ids, positions, groups, rows, settings, ...lists }: StepInputs): StepResult => {
+      noteModule(model);
+      // A row that has failed gives a negative number.
+      const fed = drawn.indexSelect(0, ids.neg().sub(1).clamp({ min: 0 })).clamp({ min: 0 });
+      const logits = model.logitsAt(where(ids.lt(0), fed, ids), positions, rows, (layer) =>
+        attendPaged(store.pagesOf(pages, layer), { ...lists, ...groups[store.groupOf(layer)] }),
       );
-      token.then(this.passTurn, this.passTurn);
-      return { likeliest, token, weights, logits };
-    } catch (error) {
-      this.passTurn();
-      throw error;
-    }
+      return { logits, tokens: drawTokens(logits, maxRows, settings) };
+    };
+    this.step = compile(step, { pure: true });
+  }
+
+  /** Queues a step. `drawn` are the tokens of the step before, if a part needs one. */
+  run(parts: readonly Part[], drawn?: Tensor): StepResult {
+    this.start();
+    return this.step(this.inputsFor(parts, drawn));
   }
 
   *warmup(): Iterable<Promise<unknown>> {
     this.start();
     yield this.step.ready();
-    yield this.rehearse().data();
-  }
-
-  /** A step of the first call's sizes, which prepares the weights. */
-  private rehearse(): Tensor {
-    const cache = this.module.createCache();
-    const { cached, added } = firstCall;
-    const filler = cache.tensors[0].slice(2, 0, cached);
-    for (let layer = 0; 2 * layer < cache.tensors.length; layer++) cache.update(layer, filler, filler);
-    return this.run(this.ids(Array.from({ length: added }, () => 0)), 1, cache)[0];
+    // The first prepares the weights, and two that agree let later steps skip the trace. A GPU compiles the eager ops.
+    for (let round = 0; round < 2; round++) {
+      const { logits } = this.run([idlePart(1)]);
+      yield scoreTokens(logits, drawEdited(logits, [greedyDraw], maxRows), 1);
+    }
   }
 
   stats(): CompileStats {
     return this.step.stats();
   }
 
-  private readonly passTurn = (): void => {
-    const next = this.waiting.shift();
-    if (next === undefined) this.running--;
-    else next();
-  };
-
+  /** Two calls differ in every size that can change, and tie none to another, so their variant serves all steps. */
   private start(): void {
-    if (!this.started) precompile(() => this.rehearse());
+    if (this.started) return;
     this.started = true;
+    const idle = (sequences: number, length: number): Part[] => range(sequences).map(() => idlePart(length));
+    rehearse(() => this.step(this.inputsFor(idle(2, 3))));
+    precompile(() => this.step(this.inputsFor(idle(leastSequences + 1, 7), undefined, 2 * leastBlocks)));
   }
 
-  private run(ids: Tensor, temperature: number, cache: KVCache): ReturnType<Step> {
-    // A stream ends at its first failure.
-    cache.recovers = false;
-    cache.reserve(cache.length + ids.size(1));
-    return this.step(ids, tensor(temperature, { device: ids.device }), cache);
+  private inputsFor(parts: readonly Part[], drawn?: Tensor, leastWidth = leastBlocks): StepInputs {
+    const { device } = this.model;
+    const count = parts.reduce((sum, { ids }) => sum + ids.length, 0);
+    const sequences = paddedSize(parts.length, leastSequences);
+    const width = paddedSize(Math.max(...parts.map(({ tables }) => tables[0]?.length ?? 0)), leastWidth);
+    const [ids, positions] = [new Int32Array(count), new Int32Array(count)];
+    const [queryEnds, keyLengths] = [new Int32Array(sequences).fill(count), new Int32Array(sequences)];
+    const groups = this.store.windows.map(() => ({
+      slots: new Int32Array(count).fill(-1),
+      blockTable: new Int32Array(sequences * width),
+    }));
+    const [rows, draws]: [number[], RowDraw[]] = [[], []];
+    let end = 0;
+    parts.forEach((part, sequence) => {
+      const [first, { start, tables }] = [end, part];
+      queryEnds[sequence] = end += part.ids.length;
+      keyLengths[sequence] = tables.length === 0 ? 0 : start + part.ids.length;
+      ids.set(part.ids, first);
+      for (let at = first; at < end; at++) positions[at] = start + at - first;
+      tables.forEach((table, group) => {
+        const { slots, blockTable } = groups[group];
+        blockTable.set(table, sequence * width);
+        for (let at = first; at < end; at++)
+          slots[at] = table[Math.floor(positions[at] / blockSize)] * blockSize + (positions[at] % blockSize);
+      });
+      part.draws.forEach((draw, at) => {
+        rows.push(end - part.draws.length + at);
+        draws.push(draw);
+      });
+    });
+    // An empty tensor would need a variant of its own.
+    if (rows.length === 0) [rows[0], draws[0]] = [0, greedyDraw];
+    const options = { device };
+    return {
+      pages: this.store.tensorsOn(device),
+      drawn: drawn ?? tensor(new Int32Array(maxRows), options),
+      ids: tensor(ids, options),
+      positions: tensor(positions, options),
+      queryEnds: tensor(queryEnds, options),
+      keyLengths: tensor(keyLengths, options),
+      groups: groups.map(({ slots, blockTable }) => ({
+        slots: tensor(slots, options),
+        blockTable: tensor(blockTable, { shape: [sequences, width], device }),
+      })),
+      rows: tensor(Int32Array.from(rows), options),
+      settings: settingsOf(draws, device),
+    };
   }
 }

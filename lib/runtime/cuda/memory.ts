@@ -59,6 +59,10 @@ export class DeviceMemory {
 
   constructor(private readonly gpu: NativeGpu) {}
 
+  get capacity(): number {
+    return Math.min(this.limit, this.gpu.totalBytes);
+  }
+
   /** Uninitialised. */
   allocate(byteLength: number): DeviceBytes {
     checkTensorBytes(byteLength);

@@ -1,0 +1,76 @@
+// What a caller asks of the scheduler, and how far it has come.
+import { currentObservers } from '../../support/observers.js';
+import { LogitEdits } from './logit-edits.js';
+import type { LogitRule } from './logit-rules.js';
+import { Lease } from './paged-cache.js';
+import { uniformDraw } from './sampling.js';
+import type { RowDraw, Sampling, ScoredToken } from './sampling.js';
+
+export interface Request {
+  /** For errors. */
+  readonly op: string;
+  /** Not empty, and all in the vocabulary. */
+  readonly prompt: readonly number[];
+  /** The most tokens to add: at least 1, and with the prompt no more than the scheduler's `longest`. */
+  readonly count: number;
+  /** Requests share the blocks of a common prefix only if this is the same. */
+  readonly salt: string;
+  readonly sampling: Sampling;
+  readonly seed: number;
+  /** They are called for each draw, once the tokens before it are known. One that throws fails this request alone. */
+  readonly rules: readonly LogitRule[];
+  /** Whether the rules may be asked about guessed tokens. Without that, `accept` has had all that they are shown. */
+  readonly takesDrafts: boolean;
+  /** With this, `accept` gets each token's score, and those of so many of the likeliest. */
+  readonly logprobs?: number;
+  /** Gets each token in turn, and says whether to go on. */
+  accept(token: number, score: ScoredToken | undefined): boolean;
+}
+
+export class Sequence {
+  /** The prompt, and the tokens that have been accepted. */
+  readonly tokens: number[];
+  readonly lease: Lease;
+  readonly observers = currentObservers();
+  /** The row of the latest step that is drawing its next token, if one is. */
+  pendingRow: number | undefined;
+  /** How many times in a row none of its drafts was right. */
+  misses = 0;
+  /** It was in a step that failed, and runs alone until it has its next token. */
+  isSuspect = false;
+  hasStarted = false;
+  hasEnded = false;
+
+  constructor(
+    readonly request: Request,
+    salt: string,
+    readonly settle: (failure?: { readonly error: unknown }) => void,
+  ) {
+    this.tokens = [...request.prompt];
+    this.lease = new Lease(this.tokens, salt);
+  }
+
+  /** With the token that is being drawn. */
+  get length(): number {
+    return this.tokens.length + Number(this.pendingRow !== undefined);
+  }
+
+  /** How many more tokens it may have. */
+  get room(): number {
+    return this.request.prompt.length + this.request.count - this.length;
+  }
+
+  /** For the token at this position. */
+  drawAt(position: number): RowDraw {
+    const { sampling, seed, prompt } = this.request;
+    return { sampling, draw: sampling.temperature === 0 ? 0 : uniformDraw(seed, position - prompt.length) };
+  }
+
+  /** For the token after its own and these drafts. */
+  editedDrawAfter(drafts: readonly number[], vocabularySize: number): RowDraw {
+    const history = drafts.length === 0 ? this.tokens : this.tokens.concat(drafts);
+    const edits = new LogitEdits(vocabularySize);
+    for (const rule of this.request.rules) rule(edits, history);
+    return { ...this.drawAt(history.length), edits };
+  }
+}
