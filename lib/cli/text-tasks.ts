@@ -126,7 +126,7 @@ export const fill: Command = modelCommand({
 Prints {"text": ..., "masks": [[{"token": ..., "score": ...}, ...], ...]} on a line for each text,
 with a list for each of the model's mask tokens in it, such as [MASK].
 ${fromLines}`,
-  defaultModel: 'distilbert/distilbert-base-uncased',
+  defaultModel: 'google-bert/bert-base-uncased',
   options: {
     ...fileOption,
     'top-k': { type: 'string', short: 'k', value: 'n', help: 'How many tokens to print for a mask (5)' },

@@ -123,10 +123,10 @@ export class Examples {
 export const titleOf = ({ page, blocks }: Program) => `${page}:${blocks[0].line}`;
 
 /** Those that are run, and need this. */
-export function needing(programs: readonly Program[], need: 'hub' | 'gpu' | undefined) {
+export function needing(programs: readonly Program[], need: 'hub' | 'large' | 'gpu' | undefined) {
   return programs.filter((program) => {
     const marks = marksOf(program);
     const runs = !marks.some((mark) => mark === 'types only' || mark.startsWith('quotes '));
-    return runs && ['gpu', 'hub'].find((each) => marks.includes(each)) === need;
+    return runs && ['gpu', 'large', 'hub'].find((each) => marks.includes(each)) === need;
   });
 }

@@ -25,7 +25,7 @@ export interface Program {
 
 export const importPattern = /^import\s[^;]*;/gm;
 
-const knownMark = /^(?:hub|gpu|continues|numbers vary|types only|quotes \S+|[A-Z_]+=\S*)$/;
+const knownMark = /^(?:hub|large|gpu|continues|numbers vary|types only|quotes \S+|[A-Z_]+=\S*)$/;
 
 const partPattern = new RegExp(
   [

@@ -1,21 +1,3 @@
-import { Examples, needing, titleOf } from '../docs/examples.js';
-import { allPrograms } from '../docs/pages.js';
-import { orSkip } from './network.js';
+import { testExamples } from './doc-examples.js';
 
-describe('the examples in the docs that load a model', () => {
-  const programs = needing(allPrograms(), 'hub');
-  let examples: Examples;
-
-  before(async () => {
-    examples = new Examples(programs);
-    await examples.run(programs);
-  });
-  after(() => examples.remove());
-
-  for (const program of programs) {
-    it(`${titleOf(program)} runs, and prints what it shows`, function () {
-      const checking = Promise.resolve().then(() => examples.check(program));
-      return orSkip(this, checking);
-    });
-  }
-});
+describe('the examples in the docs that load a model', () => testExamples('hub'));

@@ -13,7 +13,6 @@ export interface PromptOptions {
   promptName?: string;
 }
 
-/** @internal */
 export interface Prompts {
   readonly named: Readonly<Record<string, string>>;
   readonly byDefault: string;
