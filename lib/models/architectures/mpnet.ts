@@ -37,7 +37,7 @@ function create(config: Config): TransformerEncoder {
     const byDistance = table().weight.float().transpose(0, 1).indexSelect(1, distances().rows);
     return byDistance.index([head, distances().placeOf(queryAt, keyAt)]);
   };
-  const encoder = new TransformerEncoder({ ...settings, scoreBias }, keys);
+  const encoder = new TransformerEncoder({ ...settings, scoreBias, sharesBias: true }, keys);
   const table = place(encoder, 'encoder.relative_attention_bias', new Embedding(rows, settings.heads));
   const distances = place(encoder, 'distances', new RowsByDistance(settings.positions, bucketOf));
   return encoder;

@@ -2,7 +2,7 @@
 import type { KVCache } from '../../nn/index.js';
 import { checkArity } from '../../tensor/arguments.js';
 import { writePages } from '../../tensor/decoding.js';
-import { flexAttention, scaledDotProductAttention } from '../../tensor/index.js';
+import { arange, flexAttention, scaledDotProductAttention, where } from '../../tensor/index.js';
 import type { FlexAttentionOptions, MaskMod, Tensor } from '../../tensor/index.js';
 import type { PackedTokens } from '../text/packed-tokens.js';
 
@@ -16,6 +16,11 @@ export interface Scoring {
   readonly window?: number;
   /** What to add to the scaled scores. It is pointwise code and indexing, as in `flexAttention`'s `scoreMod`. `text` counts the batch's texts. */
   readonly scoreBias?: (head: Tensor, queryPosition: Tensor, keyPosition: Tensor, text: Tensor) => Tensor;
+  /**
+   * For an encoder whose layers all have the same `scoreBias`. A padded batch then computes it once, as a tensor of all its
+   * scores, which is faster than looking it up in each layer.
+   */
+  readonly sharesBias?: boolean;
 }
 
 /** Attention over [..., tokens, heads, features]. The keys and values may have fewer heads, which groups of queries share. */
@@ -33,15 +38,29 @@ function optionsOf({ scale, causal, window, scoreBias }: Scoring): FlexAttention
   };
 }
 
+/** [batch or 1, heads, queries, keys], with the padding hidden. */
+function denseBias(query: Tensor, key: Tensor, scoreBias: NonNullable<Scoring['scoreBias']>, isKey?: Tensor): Tensor {
+  const count = (size: number, shape: number[]): Tensor =>
+    arange(size, { dtype: 'int32', device: query.device }).reshape(shape);
+  const bias = scoreBias(
+    count(query.size(1), [1, -1, 1, 1]),
+    count(query.size(2), [1, 1, -1, 1]),
+    count(key.size(2), [1, 1, 1, -1]),
+    count(query.size(0), [-1, 1, 1, 1]),
+  );
+  return isKey === undefined ? bias : where(isKey.unsqueeze(1).unsqueeze(1), bias, -Infinity);
+}
+
 /**
  * From [batch, heads, tokens, features]. If it is causal, the last query has the position of the last key. `isKey` is
  * [batch, keys].
  */
 function attendHeads(query: Tensor, key: Tensor, value: Tensor, scoring: Scoring, isKey?: Tensor): Tensor {
   const options = optionsOf(scoring);
-  const { scale, isCausal, enableGqa, window, scoreMod } = options;
-  if (window === undefined && scoreMod === undefined) {
-    const attnMask = isKey?.unsqueeze(1).unsqueeze(1);
+  const { scale, isCausal, enableGqa, window } = options;
+  const { scoreBias, sharesBias } = scoring;
+  if (window === undefined && (scoreBias === undefined || sharesBias === true)) {
+    const attnMask = scoreBias ? denseBias(query, key, scoreBias, isKey) : isKey?.unsqueeze(1).unsqueeze(1);
     return scaledDotProductAttention(query, key, value, { attnMask, isCausal, scale, enableGqa });
   }
   const maskMod: MaskMod | undefined = isKey && ((batch, _, __, keyAt) => isKey.index([batch, keyAt]));
