@@ -8,7 +8,7 @@ import { cat } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
 import { activeRecorder } from '../tensor/recorder.js';
 import { weightsChanged } from '../tensor/weights.js';
-import { Conv2d } from './convolution.js';
+import { Conv1d, Conv2d } from './convolution.js';
 import { Embedding } from './embedding.js';
 import { EmbeddingBag } from './embedding-bag.js';
 import { Linear } from './linear.js';
@@ -24,7 +24,9 @@ const kinds = ['int8', 'w8a8', 'w4a8'] as const;
  */
 export type Quantization = (typeof kinds)[number];
 
-type Layer = Linear | Conv2d | Embedding | EmbeddingBag;
+type RoundedFormat = Exclude<LevelFormat, 'int4'>;
+
+type Layer = Linear | Conv1d | Conv2d | Embedding | EmbeddingBag;
 
 /**
  * A weight, and the layers that share it.
@@ -34,7 +36,7 @@ export interface Conversion {
   readonly weight: Tensor;
   readonly layers: readonly Layer[];
   /** Of blocks. Without one, the weights alone are rounded, to 8 bits. */
-  readonly format: LevelFormat | undefined;
+  readonly format: RoundedFormat | undefined;
 }
 
 /** `'int8'` converts so many elements at a time, which bounds the memory for that and keeps it in the cache. */
@@ -50,14 +52,22 @@ export function checkKind(op: string, name: string, kind: Quantization): Quantiz
   return checkChoice(op, name, kind, kinds);
 }
 
-/** With fewer channels than a block, as in a network's first layer or a depthwise one, integers gain nothing. */
-function takesConvolution({ weight: { shape }, groups }: Conv2d): boolean {
-  return groups === 1 && shape[1] >= blockLength && shape.slice(2).reduce((a, b) => a * b) <= maxIntegerTaps;
-}
+/** With fewer input channels, most of each block would be padding. */
+const minChannels = blockLength / 2;
 
-function takes(kind: Quantization, layer: Module): layer is Layer {
-  if (layer instanceof Conv2d) return kind !== 'int8' && takesConvolution(layer);
-  return layer instanceof Linear || layer instanceof EmbeddingBag;
+/**
+ * The first layers of a deep network have at most so many. Their inputs differ the most in size, and their work gains the
+ * least: rounding them makes the error of ResNet-50's logits five times as large.
+ */
+const earlyChannels = 64;
+
+const isConvolution = (layer: Module): layer is Conv1d | Conv2d => layer instanceof Conv1d || layer instanceof Conv2d;
+
+/** `widest` is the most input channels that any convolution of the module has. */
+function takesConvolution({ weight, groups }: Conv1d | Conv2d, widest: number): boolean {
+  const [, channels, ...taps] = weight.shape;
+  const isEarly = channels <= earlyChannels && widest >= 4 * earlyChannels;
+  return groups === 1 && channels >= minChannels && !isEarly && taps.reduce((a, b) => a * b) <= maxIntegerTaps;
 }
 
 /**
@@ -67,19 +77,26 @@ function takes(kind: Quantization, layer: Module): layer is Layer {
 export function conversionsOf(module: Module, kind: Quantization): Conversion[] {
   const modules = [...modulesIn(module)].filter(([layer]) => !roundings.has(layer));
   const tables = modules.flatMap(([layer]) => (layer instanceof Embedding ? [layer] : []));
+  const widths = [...modulesIn(module).keys()]
+    .filter(isConvolution)
+    .map((layer) => roundings.get(layer)?.inputs ?? layer.weight.size(1));
+  const takes = (layer: Module): layer is Layer =>
+    isConvolution(layer)
+      ? kind !== 'int8' && takesConvolution(layer, Math.max(...widths))
+      : layer instanceof Linear || layer instanceof EmbeddingBag;
   const [products, bags] = [new Map<Tensor, Layer[]>(), new Map<Tensor, Layer[]>()];
   for (const [layer, path] of modules) {
-    if (!takes(kind, layer) || layer.weight.shape.includes(0)) continue;
+    if (!takes(layer) || layer.weight.shape.includes(0)) continue;
     const { weight } = layer;
     if (widened(weight.dtype) !== 'float32')
       throw new TypeError(`quantize: ${path}weight must be float32 or a 16-bit float, not ${weight.dtype}`);
     if (!Object.isExtensible(layer)) throw new TypeError(`quantize: ${path}weight is read-only in the module`);
     getOrAdd(layer instanceof EmbeddingBag ? bags : products, weight, () => []).push(layer);
   }
-  const formatOf = ({ shape }: Tensor): LevelFormat | undefined => {
+  const formatOf = ({ shape }: Tensor): RoundedFormat | undefined => {
     // Every error of a head's weights goes straight into the logits.
     const isHead = tables.some((table) => sameItems(table.weight.shape, shape));
-    return kind === 'int8' ? undefined : kind === 'w4a8' && !isHead ? 'int4' : 'int8';
+    return kind === 'int8' ? undefined : kind === 'w4a8' && !isHead ? 'int4nl' : 'int8';
   };
   const tiedTo = (weight: Tensor): Layer[] => tables.filter((table) => table.weight === weight);
   return [
@@ -131,8 +148,7 @@ export function* convert({ weight, layers, format }: Conversion): Generator<Tens
 }
 
 /**
- * Converts, in place, each `Linear` and `EmbeddingBag` in a module, and with `'w8a8'` or `'w4a8'` each convolution that
- * has one group and at least 32 input channels. An `Embedding` that shares a `Linear`'s weight goes on sharing it. Returns
+ * Converts, in place, each `Linear` and `EmbeddingBag` in a module, and with `'w8a8'` or `'w4a8'` most convolutions. An `Embedding` that shares a `Linear`'s weight goes on sharing it. Returns
  * the module.
  */
 export function quantize<M extends Module>(module: M, kind: Quantization): M {

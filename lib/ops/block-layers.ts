@@ -44,7 +44,7 @@ function checkOperands(
     if (dtypeFits && sameItems(fixedShape(operand), shape)) return;
     throw new TypeError(`${op}: ${formatType(operand)} is no part of an ${format} weight of [${outputs}, ${inputs}]`);
   };
-  has(levels, [outputs, blocks * storedBlockLength(format)], levels.dtype === (format === 'int4' ? 'uint8' : 'int8'));
+  has(levels, [outputs, blocks * storedBlockLength(format)], levels.dtype === (format === 'int8' ? 'int8' : 'uint8'));
   has(multipliers, [outputs, blocks], multipliers.dtype === 'int8' || multipliers.dtype === 'float32');
   for (const vector of vectors) has(vector, [outputs], isFloat(vector.dtype));
   return outputs;

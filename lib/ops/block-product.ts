@@ -22,7 +22,14 @@ export const maxRoundedLength = 179;
 /** Of an integer convolution's kernel. A block of channels for each fits a thread's scratch memory. */
 export const maxIntegerTaps = 4096;
 
-export const levelFormats = ['int8', 'int4'] as const;
+/**
+ * What the four bits of `'int4nl'` stand for. They lie closer together near zero, where most weights are, which takes a
+ * quarter off the error of even steps. The spacing is that of llama.cpp's IQ4_NL, on a scale that keeps a half's length.
+ */
+export const unevenNibbles = [-45, -37, -29, -23, -18, -13, -8, -4, 0, 4, 9, 13, 19, 24, 31, 40] as const;
+
+/** `'int4'` has even steps, from -8 to 7. */
+export const levelFormats = ['int8', 'int4', 'int4nl'] as const;
 export type LevelFormat = (typeof levelFormats)[number];
 
 export interface BlockProductAttrs {
@@ -34,7 +41,7 @@ export interface BlockProductAttrs {
 export const blocksIn = (length: number): number => Math.ceil(length / blockLength);
 
 /** How many elements hold a block of weights. */
-export const storedBlockLength = (format: LevelFormat): number => (format === 'int4' ? blockLength / 2 : blockLength);
+export const storedBlockLength = (format: LevelFormat): number => (format === 'int8' ? blockLength : blockLength / 2);
 
 /** With zeros after its last dimension, up to a whole block. */
 export function paddedToBlocks(node: Node): Node {
@@ -74,15 +81,30 @@ export function widenedWeights({ inputs, attrs }: NodeWith<BlockProductAttrs>): 
       build.reshape(build.transpose(stored), [columns, blocks, storedBlockLength(attrs.format), 1]),
       'int32',
     );
-    if (attrs.format === 'int4') {
+    if (attrs.format !== 'int8') {
       const divisors = build.cast(build.add(build.mul(build.iota(2), 15), 1), 'int32');
       const shifted = makeNode(pointwise.truncDiv, [whole, divisors], undefined);
       whole = build.sub(makeNode(pointwise.bitwiseAnd, [shifted, build.scalar(15, 'int32')], undefined), 8);
     }
     const factors = build.cast(build.reshape(build.transpose(scales[part]), [columns, blocks, 1, 1]), 'float32');
-    const weights = build.mul(build.cast(whole, 'float32'), factors);
+    const values = attrs.format === 'int4nl' ? unevenValues(whole) : whole;
+    const weights = build.mul(build.cast(values, 'float32'), factors);
     return build.transpose(build.reshape(weights, [columns, hintOf(blocks) * blockLength]));
   });
+}
+
+/** From even levels in int32. Four entries of the table fit one number. */
+function unevenValues(even: Node): Node {
+  const [first, second, third, fourth] = [0, 4, 8, 12].map((start) => {
+    const word = unevenNibbles
+      .slice(start, start + 4)
+      .reduce<number>((all, value, at) => all + (value + 64) * 256 ** at, 0);
+    return build.scalar(word, 'int32');
+  });
+  const below = (level: number, ifSo: Node, ifNot: Node): Node => build.where(build.lt(even, level), ifSo, ifNot);
+  const word = below(0, below(-4, first, second), below(4, third, fourth));
+  const shifted = makeNode(pointwise.bitwiseRightShift, [word, build.mul(build.and(even, 3), 8)], undefined);
+  return build.sub(build.and(shifted, 255), 64);
 }
 
 /** An integer convolution in floats. The image has whole blocks of channels. */

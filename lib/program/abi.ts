@@ -123,7 +123,14 @@ export const cores = {
     fill: 'scalar',
   },
   byteProduct: { left: 'operand', zeroPoint: 'operand?', fixedZeroPoint: 'size', rights: 'operand[]', ...integerShape },
-  blockProduct: { left: 'operand', rights: 'operand[]', scales: 'operand[]', format: 'WeightFormat', ...integerShape },
+  blockProduct: {
+    left: 'operand',
+    rights: 'operand[]',
+    scales: 'operand[]',
+    format: 'WeightFormat',
+    ...integerShape,
+    nibbles: 'size[]',
+  },
 } as const satisfies Record<Choice<'Core'>, Signature>;
 
 /** Each is a function of native/prebuilt. */
@@ -186,7 +193,14 @@ export const tunedKernels = {
   norm: { input: 'operand', weight: 'operand?', bias: 'operand?', output: 'operand', centred: 'flag', eps: 'scalar' },
   pack: { ...inputAndOutput, format: 'WeightFormat' },
   unpack: { ...inputAndOutput, format: 'WeightFormat' },
-  quantize: { weight: 'operand', scales: 'operand', multipliers: 'operand', levels: 'operand', format: 'WeightFormat' },
+  quantize: {
+    weight: 'operand',
+    scales: 'operand',
+    multipliers: 'operand',
+    levels: 'operand',
+    format: 'WeightFormat',
+    nibbles: 'size[]',
+  },
   releasePages: { bytes: 'operand' },
   matmul: { ...cores.matmul, bias: 'operand?', output: 'operand' },
   byteProduct: { ...cores.byteProduct, output: 'operand' },

@@ -2,6 +2,7 @@
 import { quantizeOnHost } from '../execute/quantize.js';
 import { blockConvolutionRule, blockLinear as linearOp } from '../ops/block-layers.js';
 import type { BlockLinearAttrs } from '../ops/block-layers.js';
+import { unevenNibbles } from '../ops/block-product.js';
 import type { LevelFormat } from '../ops/block-product.js';
 import { apply, applyRule, checkTensor } from './apply.js';
 import { withBatch } from './functions/spatial/axes.js';
@@ -20,10 +21,11 @@ export interface BlockWeight {
 }
 
 /** Of `[outputs, inputs, ...taps]`, in float32 or a 16-bit float. */
-export function roundToBlocks(weight: Tensor, format: LevelFormat): BlockWeight {
+export function roundToBlocks(weight: Tensor, format: Exclude<LevelFormat, 'int4'>): BlockWeight {
   const [outputs, inputs] = weight.shape;
   const rows = weight.to('cpu').reshape([outputs, inputs, -1]).transpose(1, 2);
-  const [levels, multipliers, scales] = quantizeOnHost(rows.materialise('eagerUse'), format).map((view) => {
+  const nibbles = format === 'int8' ? [] : unevenNibbles;
+  const [levels, multipliers, scales] = quantizeOnHost(rows.materialise('eagerUse'), nibbles).map((view) => {
     const part = new Tensor({ shape: view.shape, dtype: view.dtype }, 'cpu', view);
     return weight.device === 'cpu' ? part : part.to(weight.device);
   });

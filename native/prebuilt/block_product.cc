@@ -1,5 +1,5 @@
 // float32, rounded to 8 bits a block at a time, times weights of 8 or 4 bits. Each right operand has `scales` of
-// [blocks, columns], in int8 or float32, which are packed if it is.
+// [blocks, columns], in int8 or float32, which are packed if it is. `nibbles` are what four bits stand for.
 #include "integer_product.h"
 
 namespace tf::TF_ISA {
@@ -12,9 +12,11 @@ struct ScaledSums {
   RoundedFloats<Dots> levels;
   List<Operand> scales;
   bool packed;
+  NibbleTable nibbles;
 
   TF_INLINE void multiply(IntegerStrip& strip, i64 rows, const PanelPart& part, IntegerScratch& scratch) const {
     const Operand& operand = scales[part.right];
+    strip.nibbles = &nibbles;
     strip.hasByteScales = operand.dtype == DType::int8;
     strip.scales = Panels<float>{operand, packed}.addressOf(part.firstBlock, part.column);
     if (!packed) strip.hasByteScales ? packScales<i8>(strip, part, scratch) : packScales<float>(strip, part, scratch);
@@ -31,17 +33,12 @@ struct ScaledSums {
  private:
   // Several tiles would each take the same bytes apart.
   static void multiplyExpanded(IntegerStrip& strip, i64 rows, IntegerScratch& scratch) {
-    using Tile = IntegerTile<Dots, 4, 1>;
-    // The levels' blocks make up for an offset of 8, but a tile of 8 bits asks them only if its own weights have one.
-    constexpr u8 unseenOffset = PanelLayout<8>::offset == 0 ? PanelLayout<4>::offset : 0;
+    const IntegerTile<Dots, 4, 1> tile(strip);
     char* to = scratch.expanded;
     for (i64 block = 0; block < strip.blocks; block++) {
 #pragma GCC unroll 24
-      for (int at = 0; at < blockWords * tileVectors; at++, to += sizeof(I32)) {
-        const I32 weights =
-            Tile::weightsAt(strip.weights + block * Tile::blockBytes, at / tileVectors, at % tileVectors);
-        storeVector(to, (Bytes)weights - unseenOffset);
-      }
+      for (int at = 0; at < blockWords * tileVectors; at++, to += sizeof(I32))
+        storeVector(to, tile.weightsAt(strip.weights + block * tile.blockBytes, at / tileVectors, at % tileVectors));
     }
     strip.weights = scratch.expanded;
     multiplyIntegerStrip<ScaledTiles<Dots, 8>>(strip, rows);
@@ -74,7 +71,7 @@ bool fitsWithBits(const BlockProductCoreArguments& args, const IntegerShape& sha
 
 bool operandsFit(const BlockProductCoreArguments& args, const IntegerShape& shape) {
   if (!shape.isWellFormed() || args.left.dtype != DType::float32) return false;
-  if (args.format == WeightFormat::int4) return fitsWithBits<4>(args, shape);
+  if (args.format == WeightFormat::int4) return NibbleTable::takes(args.nibbles) && fitsWithBits<4>(args, shape);
   return args.format == WeightFormat::int8 && fitsWithBits<8>(args, shape);
 }
 
@@ -84,8 +81,8 @@ void multiplyBlocks(const Call& call, const BlockProductCoreArguments& args, Epi
   TF_REQUIRE(operandsFit(args, shape));
   const auto run = [&](auto method) { IntegerProduct(call, shape, method, epilogue).run(); };
   if (args.format == WeightFormat::int4)
-    return run(ScaledSums<Dots, 4>{{PanelLayout<4>::offset}, args.scales, args.packed});
-  run(ScaledSums<Dots, 8>{{PanelLayout<8>::offset}, args.scales, args.packed});
+    return run(ScaledSums<Dots, 4>{{}, args.scales, args.packed, NibbleTable(args.nibbles)});
+  run(ScaledSums<Dots, 8>{{}, args.scales, args.packed, NibbleTable({})});
 }
 
 }  // namespace

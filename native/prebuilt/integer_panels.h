@@ -2,6 +2,7 @@
 // holds four consecutive 8-bit weights, or eight 4-bit ones, the first four of them in the low halves of its bytes.
 #pragma once
 
+#include "arguments.h"
 #include "integer_dots.h"
 #include "panel.h"
 #include "quads.h"
@@ -20,8 +21,6 @@ struct PanelFacts {
 
 template <int Bits>
 struct PanelLayout {
-  // What a packed weight is more than its value.
-  static constexpr int offset = Bits == 4 ? 8 : packedByteOffset;
   static constexpr i64 factBytes = Bits == 4 ? 0 : sizeof(PanelFacts);
   // A block of one column, and of a panel.
   static constexpr i64 plainBytes = blockLength * Bits / 8, blockBytes = plainBytes * integerWidth;
@@ -31,6 +30,39 @@ struct PanelLayout {
 
 template <int Bits>
 constexpr DType plainDType = Bits == 4 ? DType::uint8 : DType::int8;
+
+// What each four bits stand for, as a packed 8-bit weight, once for each quad of a vector.
+class NibbleTable {
+ public:
+  // With no values, they run evenly from -8 to 7.
+  explicit NibbleTable(List<i64> values) {
+    for (int at = 0; at < 4 * lanes; at++)
+      bytes_[at] = u8((values.count > 0 ? values[at % 16] : at % 16 - 8) + packedByteOffset);
+  }
+
+  // Larger values could make half a block too long for `ShortDots`.
+  static bool takes(List<i64> values) {
+    for (const i64 value : values) {
+      if (value < -45 || value > 45) return false;
+    }
+    return values.count == 0 || values.count == 16;
+  }
+
+  TF_INLINE I32 lookUp(U32 nibbles) const {
+    Bytes result = {};
+#if defined(TF_AVX512) || defined(TF_AVX2)
+    asm("vpshufb %2, %1, %0" : "=v"(result) : "v"(bytes_), "v"(nibbles));
+#elif defined(TF_NEON)
+    asm("tbl %0.16b, {%1.16b}, %2.16b" : "=w"(result) : "w"(bytes_), "w"(nibbles));
+#else
+    for (int at = 0; at < 4 * lanes; at++) result[at] = bytes_[((Bytes)nibbles)[at]];
+#endif
+    return (I32)result;
+  }
+
+ private:
+  Bytes bytes_;
+};
 
 // `bytes` are those of one plain column.
 template <int Bits>

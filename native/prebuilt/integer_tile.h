@@ -31,6 +31,7 @@ struct IntegerStrip {
   // For rounded floats: a row of `integerWidth` for each block, in int8 or else in float32.
   const char* scales = nullptr;
   bool hasByteScales = false;
+  const NibbleTable* nibbles = nullptr;
   // For bytes: that of the longest half of a block which may meet this panel whole.
   i32 maxSquaredLength = 0;
 };
@@ -43,8 +44,9 @@ struct IntegerTile {
 
   const char* rows[Rows];
   I32 sums[count];
+  const NibbleTable* const nibbles;
 
-  TF_INLINE explicit IntegerTile(const IntegerStrip& strip) {
+  TF_INLINE explicit IntegerTile(const IntegerStrip& strip) : nibbles(strip.nibbles) {
 #pragma GCC unroll 8
     for (int row = 0; row < Rows; row++) {
       rows[row] = strip.patch + strip.origins[row];
@@ -70,8 +72,7 @@ struct IntegerTile {
   TF_INLINE void startFrom(i64 offset) {
 #pragma GCC unroll 24
     for (int at = 0; at < count; at++)
-      sums[at] =
-          splat<I32>(Dots::seesOffset && PanelLayout<Bits>::offset != 0 ? blockOf(at / tileVectors, offset).start : 0);
+      sums[at] = splat<I32>(Dots::seesOffset && packedByteOffset != 0 ? blockOf(at / tileVectors, offset).start : 0);
   }
 
   // To and from the order in which pairs of rows are summed.
@@ -85,9 +86,9 @@ struct IntegerTile {
     }
   }
 
-  static TF_INLINE I32 weightsAt(const char* block, int word, int vector) {
+  TF_INLINE I32 weightsAt(const char* block, int word, int vector) const {
     const U32 packed = loadVector<U32>(block + 4 * (word * Bits / 8 * integerWidth + vector * lanes));
-    return (I32)(Bits == 4 ? packed >> word % 2 * 4 & 0x0f0f0f0f : packed);
+    return Bits == 4 ? nibbles->lookUp(packed >> word % 2 * 4 & 0x0f0f0f0f) : (I32)packed;
   }
 
   TF_INLINE void add(i64 offset, const char* weights) {

@@ -27,7 +27,7 @@ ByteProductCoreArguments readByteProductCore(ArgumentReader& in) {
 }
 
 BlockProductCoreArguments readBlockProductCore(ArgumentReader& in) {
-  return {in.operand(), in.operands(), in.operands(), in.choice<WeightFormat>(), in.flag(), in.sizes(), in.flag(), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2)};
+  return {in.operand(), in.operands(), in.operands(), in.choice<WeightFormat>(), in.flag(), in.sizes(), in.flag(), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes(2), in.sizes()};
 }
 
 CastArguments readCast(ArgumentReader& in) {
@@ -143,7 +143,7 @@ UnpackArguments readUnpack(ArgumentReader& in) {
 }
 
 QuantizeArguments readQuantize(ArgumentReader& in) {
-  return {in.operand(), in.operand(), in.operand(), in.operand(), in.choice<WeightFormat>()};
+  return {in.operand(), in.operand(), in.operand(), in.operand(), in.choice<WeightFormat>(), in.sizes()};
 }
 
 ReleasePagesArguments readReleasePages(ArgumentReader& in) {

@@ -138,6 +138,7 @@ struct BlockProductCoreArguments {
   List<i64> stride;
   List<i64> padding;
   List<i64> dilation;
+  List<i64> nibbles;
 };
 
 struct CastArguments {
@@ -330,6 +331,7 @@ struct QuantizeArguments {
   const Operand& multipliers;
   const Operand& levels;
   WeightFormat format;
+  List<i64> nibbles;
 };
 
 struct ReleasePagesArguments {

@@ -79,8 +79,6 @@ struct RoundedFloats {
   using Source = float;
   static constexpr int forms = 1;
 
-  int weightOffset;
-
   float padding() const { return 0; }
 
   __attribute__((noinline)) void stage(const BlockMoves& moves) const {
@@ -115,7 +113,7 @@ struct RoundedFloats {
       const int set = at / 2, half = at % 2;
       const I32 levels = roundToBytes(values[set] + 4 * half, spread[set]);
       storeQuads([&](int part) TF_LAMBDA { return moves.to[set + 4 * part] + 16 * half; }, levels);
-      if (packedByteOffset != 0 || weightOffset != 0) Dots::add(sums[set], repeatByte(weightOffset), levels);
+      if constexpr (packedByteOffset != 0) Dots::add(sums[set], repeatByte(packedByteOffset), levels);
     }
     transposeQuads(sums, sums);
     const I32 total = Dots::plus(Dots::plus(sums[0], sums[1]), Dots::plus(sums[2], sums[3]));

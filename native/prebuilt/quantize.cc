@@ -1,5 +1,6 @@
 // Rounds a weight of [outputs, taps, channels] for the block product. Each row becomes `levels`, in the order [blocks
-// of channels, taps, a block's channels], a whole multiplier for each block, and one scale.
+// of channels, taps, a block's channels], a whole multiplier for each block, and one scale. Four bits stand for one
+// of `nibbles`.
 //
 // It works on four lanes on every CPU, so that a model is the same wherever it was quantised.
 #include "kernels.h"
@@ -35,11 +36,16 @@ struct Block {
 };
 
 template <int Bits>
-struct Rounding;
+class Rounding;
 
 // Within the bounds of `ShortDots`.
 template <>
-struct Rounding<8> {
+class Rounding<8> {
+ public:
+  static constexpr float headroom = 1;
+
+  explicit Rounding(List<i64>) {}
+
   static float idealStep(const Block& block) {
     const float step = __builtin_fabsf(block.extreme()) / maxLevel + leastStep, inverse = 1 / step;
     Four squares = {};
@@ -60,38 +66,57 @@ struct Rounding<8> {
   }
 };
 
-// The levels run from -8 to 7, so the step takes the sign that gives the extreme value the longer side. Of several
-// steps near that, the one with the least squared error is kept, though it may clip.
+// The first of the 16 rising values is the farthest from zero, so the step takes the sign that maps the block's extreme
+// to it. Of several steps near that, the one with the least squared error is kept.
 template <>
-struct Rounding<4> {
-  static float idealStep(const Block& block) { return block.extreme() / -8; }
+class Rounding<4> {
+ public:
+  static constexpr float tries[] = {1, 0.94f, 1.06f, 1.12f}, headroom = 1.12f;
 
-  static i8 round(const Block& block, float ideal, float scale, u8* levels) {
-    const Four tries[] = {{1, 0.88f, 0.91f, 0.94f}, {0.97f, 1.035f, 1.07f, 1.12f}};
-    float best = 1, leastError = __builtin_inff();
-    for (const Four factors : tries) {
-      const Four multipliers = nearest(clamped(factors * (ideal / scale), -maxMultiplier, maxMultiplier));
-      for (int lane = 0; lane < 4; lane++) {
-        const float multiplier = multipliers[lane] != 0 ? multipliers[lane] : ideal < 0 ? -1 : 1;
-        const float inverse = 1 / (multiplier * scale);
-        Four squares = {};
-        for (const Four four : block.values) {
-          const Four off = levelsOf(four * inverse) - four * inverse;
-          squares += off * off;
-        }
-        const float error = (squares[0] + squares[1] + squares[2] + squares[3]) * multiplier * multiplier;
-        if (error < leastError) best = multiplier, leastError = error;
-      }
+  explicit Rounding(List<i64> values) : first_(float(values[0])) {
+    for (int cell = 0, nibble = 0; cell < cells; cell++) {
+      while (nibble < 15 && values[nibble] + values[nibble + 1] <= cell - cells / 2) nibble++;
+      nibbles_[cell] = u8(nibble), nearest_[cell] = float(values[nibble]);
     }
-    for (int at = 0; at < fours; at++) {
-      const auto whole = __builtin_convertvector(levelsOf(block.values[at] * (1 / (best * scale))), Vector<i32, 4>) + 8;
-      levels[2 * at] = u8(whole[0] | whole[1] << 4), levels[2 * at + 1] = u8(whole[2] | whole[3] << 4);
+  }
+
+  float idealStep(const Block& block) const { return block.extreme() / first_; }
+
+  i8 round(const Block& block, float ideal, float scale, u8* levels) const {
+    const Four multipliers = nearest(clamped(loadVector<Four>(tries) * (ideal / scale), -maxMultiplier, maxMultiplier));
+    float best = 1, leastError = __builtin_inff();
+    for (int lane = 0; lane < 4; lane++) {
+      const float multiplier = multipliers[lane] != 0 ? multipliers[lane] : ideal < 0 ? -1 : 1;
+      const float inverse = 1 / (multiplier * scale);
+      Four squares = {};
+      for (const Four four : block.values) {
+        const Quad cell = cellsOf(four * inverse);
+        const Four off =
+            Four{nearest_[cell[0]], nearest_[cell[1]], nearest_[cell[2]], nearest_[cell[3]]} - four * inverse;
+        squares += off * off;
+      }
+      const float error = (squares[0] + squares[1] + squares[2] + squares[3]) * multiplier * multiplier;
+      if (error < leastError) best = multiplier, leastError = error;
+    }
+    for (int at = 0; at < 2 * fours; at += 2) {
+      const Quad cell = cellsOf(block.values[at / 2] * (1 / (best * scale)));
+      levels[at] = u8(nibbles_[cell[0]] | nibbles_[cell[1]] << 4);
+      levels[at + 1] = u8(nibbles_[cell[2]] | nibbles_[cell[3]] << 4);
     }
     return i8(best);
   }
 
  private:
-  static TF_INLINE Four levelsOf(Four steps) { return nearest(clamped(steps, -8, 7)); }
+  // Each is half a step wide, so the nearest value is the same throughout it.
+  static constexpr int cells = 256;
+
+  static TF_INLINE Quad cellsOf(Four steps) {
+    return __builtin_convertvector(clamped(steps * 2 + cells / 2, 0, cells - 1), Quad);
+  }
+
+  const float first_;
+  u8 nibbles_[cells];
+  float nearest_[cells];
 };
 
 template <DType D>
@@ -111,22 +136,20 @@ TF_INLINE Block loadBlock(const Operand& weight, i64 row, i64 index) {
 }
 
 template <DType D, int Bits>
-void quantizeRow(const QuantizeArguments& args, i64 row) {
+void quantizeRow(const QuantizeArguments& args, const Rounding<Bits>& rounding, i64 row) {
   const i64 blocks = args.multipliers.shape[1];
   u8* levels = reinterpret_cast<u8*>(args.levels.data) + row * args.levels.shape[1];
   i8* multipliers = reinterpret_cast<i8*>(args.multipliers.data) + row * blocks;
   float largest = leastStep;
   for (i64 at = 0; at < blocks && largest == largest; at++) {
-    const float step = __builtin_fabsf(Rounding<Bits>::idealStep(loadBlock<D>(args.weight, row, at)));
+    const float step = __builtin_fabsf(rounding.idealStep(loadBlock<D>(args.weight, row, at)));
     largest = step <= largest ? largest : step;
   }
-  // With 4 bits, a larger step than the ideal one may be the best.
-  const float scale = largest / (Bits == 4 ? maxMultiplier / 1.12f : maxMultiplier);
+  const float scale = largest / (maxMultiplier / rounding.headroom);
   reinterpret_cast<float*>(args.scales.data)[row] = scale;
   for (i64 at = 0; at < blocks; at++, levels += PanelLayout<Bits>::plainBytes) {
     const Block block = scale == scale ? loadBlock<D>(args.weight, row, at) : Block{};
-    multipliers[at] =
-        Rounding<Bits>::round(block, Rounding<Bits>::idealStep(block), scale == scale ? scale : 1, levels);
+    multipliers[at] = rounding.round(block, rounding.idealStep(block), scale == scale ? scale : 1, levels);
   }
 }
 
@@ -143,10 +166,11 @@ void quantizeRows(const Call& call, const QuantizeArguments& args) {
   const Operand& scales = args.scales;
   TF_REQUIRE(scales.rank == 1 && scales.dtype == DType::float32 && scales.shape[0] == rows && isContiguous(scales));
   TF_REQUIRE(isRows(args.levels, plainDType<Bits>, blocks * PanelLayout<Bits>::plainBytes));
+  const Rounding<Bits> rounding(args.nibbles);
   withWeightDType(weight.dtype, [&](auto tag) {
     if constexpr (decltype(tag)::dtype != DType::int8) {
       parallelGrid(call, rows, 1, 16 * blockLength * blocks, [&](i64 first, i64 end, i64, i64) {
-        for (i64 row = first; row < end; row++) quantizeRow<decltype(tag)::dtype, Bits>(args, row);
+        for (i64 row = first; row < end; row++) quantizeRow<decltype(tag)::dtype, Bits>(args, rounding, row);
       });
     }
   });
@@ -156,6 +180,7 @@ void quantizeRows(const Call& call, const QuantizeArguments& args) {
 
 void kernel::quantize(const Call& call, const QuantizeArguments& args) {
   TF_REQUIRE(args.format == WeightFormat::int8 || args.format == WeightFormat::int4);
+  TF_REQUIRE(NibbleTable::takes(args.nibbles) && (args.format == WeightFormat::int8 || args.nibbles.count > 0));
   args.format == WeightFormat::int4 ? quantizeRows<4>(call, args) : quantizeRows<8>(call, args);
 }
 

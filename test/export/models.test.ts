@@ -30,6 +30,12 @@ async function assertOnItsKernels<Args extends unknown[]>(
 }
 
 describe("a built-in model's module, exported,", () => {
+  it('holds layers in 8 and 4 bits as they are', async () => {
+    const [first, second] = (['w8a8', 'w4a8'] as const).map((kind) => tf.nn.quantize(new tf.nn.Linear(40, 40), kind));
+    const fn = (x: Tensor) => second.forward(first.forward(x).relu());
+    await assertOnItsKernels(fn, [[random(3, 40)], [random(5, 40)]], [[random(17, 40)]]);
+  });
+
   it('encodes any batch and length', async () => {
     const { module } = await loadEmbedder('test/fixtures/models/tiny-bert');
     const tokens = (...shape: number[]): [Tensor, Tensor] => [

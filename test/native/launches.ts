@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import type { Engine } from '../../lib/runtime/addon.js';
 import { contiguousLayout } from '../../lib/ir/layout.js';
+import { unevenNibbles } from '../../lib/ops/block-product.js';
 import { constants, enums, pointwiseKernels } from '../../lib/program/abi.js';
 import type { Choice, PointwiseKernel } from '../../lib/program/abi.js';
 import { prebuilt } from '../../lib/program/arguments.js';
@@ -248,7 +249,12 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
       const blocks = 2 * Math.ceil(b / 32);
       const levels = first ? dense('uint8', a, 16 * blocks) : dense('int8', a, 32 * blocks);
       const parts = { scales: floats(a), multipliers: dense('int8', a, blocks), levels };
-      return launchOf(kernel, { weight: dense(weightDType, a, 2, b), ...parts, format: first ? 'int4' : 'int8' });
+      return launchOf(kernel, {
+        weight: dense(weightDType, a, 2, b),
+        ...parts,
+        format: first ? 'int4' : 'int8',
+        nibbles: unevenNibbles,
+      });
     }
     case 'byteProduct':
     case 'blockProduct': {
@@ -285,7 +291,15 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
       const rights = second ? rightsOf('int4', 'uint8', 16 * blocks) : rightsOf('int8', 'int8', 32 * blocks);
       const scales = rightsOf('panels', pick(['int8', 'float32'] as const), blocks);
       const format = second ? 'int4' : 'int8';
-      return launchOf(kernel, { ...shape, left: floats(...input), rights, scales, format, output: floats(...output) });
+      return launchOf(kernel, {
+        ...shape,
+        left: floats(...input),
+        rights,
+        scales,
+        format,
+        nibbles: pick([[], unevenNibbles]),
+        output: floats(...output),
+      });
     }
     case 'matmul': {
       const factors = pick([false, false, true])

@@ -97,6 +97,18 @@ describe('nn.quantize', () => {
     assertClose(model.forward(image.select(0, 1)), model.forward(image).select(0, 1));
   });
 
+  it('leaves the first layers of a deep network in floats', () => {
+    const layers = [new nn.Conv1d(64, 256, 1), new nn.Conv1d(256, 8, 3)];
+    const [model, input] = [new nn.Sequential(...layers), noise([2, 64, 9], 1)];
+    const expected = model.forward(input);
+    nn.quantize(model, 'w8a8');
+    assert.deepEqual(
+      layers.map(({ weight }) => weight.dtype),
+      ['float32', 'int8'],
+    );
+    assert.ok(relativeError(model.forward(input), expected) < 0.02);
+  });
+
   it('converts embedding bags to 8 bits', () => {
     const [bag, ids] = [new nn.EmbeddingBag(30, 20), tensor([[1, 29, 4]], { dtype: 'int64' })];
     const expected = bag.forward(ids);

@@ -7,7 +7,7 @@ import { plus, product, times } from '../../ir/size.js';
 import type { Size } from '../../ir/size.js';
 import { hintOf, knownEqual } from '../../ir/symbols.js';
 import { fillsVectors } from '../../loops/access.js';
-import { blockProduct, weightsOf } from '../../ops/block-product.js';
+import { blockProduct, unevenNibbles, weightsOf } from '../../ops/block-product.js';
 import type { BlockProductAttrs } from '../../ops/block-product.js';
 import { convolution } from '../../ops/convolution.js';
 import type { ConvolutionAttrs } from '../../ops/convolution.js';
@@ -83,15 +83,22 @@ function byteCore(
 
 /** Only weights come in blocks, and a tied table is worth its second copy, so they are packed wherever they can be. */
 function blockCore(node: NodeWith<BlockProductAttrs>, places: readonly Place[]): Product {
-  const [{ format }, { levels, scales }] = [node.attrs, weightsOf(places)];
+  const { levels, scales } = weightsOf(places);
+  const format = node.attrs.format === 'int8' ? 'int8' : 'int4';
+  const nibbles = node.attrs.format === 'int4nl' ? unevenNibbles : [];
   const { args, work, multiplyAdds } = integerProduct(node, places[0], levels);
   const packedLevels = packedPlaces(levels, format, () => true);
   const packedScales = packedPlaces(scales, 'panels', () => true);
   const operands =
     packedLevels && packedScales
-      ? { rights: packedLevels, scales: packedScales, packed: true, format }
-      : { rights: levels, scales, packed: false, format };
-  return { core: 'blockProduct', args: Object.assign(args, operands), work, multiplyAdds };
+      ? { rights: packedLevels, scales: packedScales, packed: true }
+      : { rights: levels, scales, packed: false };
+  return {
+    core: 'blockProduct',
+    args: Object.assign(args, operands, { format, nibbles } as const),
+    work,
+    multiplyAdds,
+  };
 }
 
 /** A pointwise convolution of an image whose pixels are the rows of a matrix is a plain matmul. */

@@ -1,5 +1,6 @@
 // The block product in plain integers, with each float32 rounding where the kernels have it.
 import type { Tensor } from '../../../lib/index.js';
+import { unevenNibbles } from '../../../lib/ops/block-product.js';
 import { native } from '../../../lib/runtime/addon.js';
 import { range } from '../../../lib/support/collections.js';
 import type { BlockWeight, LevelFormat } from '../../../lib/tensor/block-layers.js';
@@ -44,7 +45,10 @@ export function roundRow(row: Float32Array): RoundedBlock[] {
 export function levelsOf({ levels }: BlockWeight, format: LevelFormat): Int8Array {
   const stored = levels.dataSync('int32');
   if (format === 'int8') return Int8Array.from(stored);
-  return Int8Array.from({ length: 2 * stored.length }, (_, at) => ((stored[at >> 1] >> (4 * (at & 1))) & 15) - 8);
+  return Int8Array.from({ length: 2 * stored.length }, (_, at) => {
+    const nibble = (stored[at >> 1] >> (4 * (at & 1))) & 15;
+    return format === 'int4' ? nibble - 8 : unevenNibbles[nibble];
+  });
 }
 
 /** `[rows, outputs]`. */
