@@ -7,7 +7,8 @@ import { tensorFromReader } from '../tensor/from-data.js';
 import { elementsIn } from '../tensor/host.js';
 import type { Device, Tensor } from '../tensor/index.js';
 import { normaliseBools } from '../tensor/raw-bytes.js';
-import { dtypeOf } from './data-types.js';
+import { declaredTypeOf, isFourBit, storedDTypeOf } from './data-types.js';
+import type { FourBitType } from './data-types.js';
 import { located, quote } from './errors.js';
 import { readExternal } from './external-data.js';
 import { Fields } from './fields.js';
@@ -37,16 +38,26 @@ function decodeListed(message: Uint8Array, dtype: DType, bytes: Uint8Array): voi
   if (count !== target.length) throw new RangeError(`its shape takes ${target.length} elements, and it has ${count}`);
 }
 
+/** In place, from the first half of the bytes. Each has two elements, the first in its low bits. */
+function unpackNibbles(bytes: Uint8Array, type: FourBitType): void {
+  const sign = type === 'int4' ? 8 : 0;
+  for (let at = bytes.length - 1; at >= 0; at--) bytes[at] = (((bytes[at >>> 1] >> (4 * (at & 1))) & 15) ^ sign) - sign;
+}
+
 async function loadTensor(proto: TensorProto, source: Source, device: Device): Promise<TensorValue> {
-  const type = { shape: checkShape('tensor', proto.dims), dtype: dtypeOf(proto.dataType) };
+  const shape = checkShape('tensor', proto.dims);
+  const declared = declaredTypeOf(proto.dataType);
+  const type = { shape, dtype: storedDTypeOf(declared) };
   checkFits('tensor', type);
   const { raw, message } = proto;
   const count = countOf(type.shape);
-  const byteLength = count * bytesPerElement[type.dtype];
+  const storedCount = isFourBit(declared) ? Math.ceil(count / 2) : count;
+  const byteLength = storedCount * bytesPerElement[type.dtype];
   const isSmall = count <= maxKnownElements;
   const make = (fill: (target: Uint8Array) => Promise<void> | void): Promise<Tensor> =>
     tensorFromReader(type, isSmall ? 'cpu' : device, async (bytes) => {
-      await fill(bytes);
+      await fill(bytes.subarray(0, byteLength));
+      if (isFourBit(declared)) unpackNibbles(bytes, declared);
       if (type.dtype === 'bool') normaliseBools(bytes);
     });
 
@@ -59,7 +70,7 @@ async function loadTensor(proto: TensorProto, source: Source, device: Device): P
     loaded = await make((bytes) => source.copy(raw, bytes));
   } else {
     // Each element takes a byte at least, so a false shape allocates nothing.
-    if (count > message.length) throw new RangeError(`its shape takes ${count} elements, and it has fewer`);
+    if (storedCount > message.length) throw new RangeError(`its shape takes ${count} elements, and it has fewer`);
     loaded = await make((bytes) => decodeListed(message, type.dtype, bytes));
   }
   return isSmall ? Known.of(loaded, device) : loaded;

@@ -31,6 +31,24 @@ const others: Readonly<Record<number, string | undefined>> = {
   24: 'float8e8m0',
 };
 
+/** A constant or a quantised value may have one. Each element is held in a byte. */
+export type FourBitType = 'int4' | 'uint4';
+
+export type DeclaredType = DType | FourBitType;
+
+export function isFourBit(type: string | undefined): type is FourBitType {
+  return type === 'int4' || type === 'uint4';
+}
+
+export function declaredTypeOf(dataType: number): DeclaredType {
+  const name = others[dataType];
+  return isFourBit(name) ? name : dtypeOf(dataType);
+}
+
+export function storedDTypeOf(type: DeclaredType): DType {
+  return type === 'int4' ? 'int8' : type === 'uint4' ? 'uint8' : type;
+}
+
 export function dtypeOf(dataType: number): DType {
   const dtype = supported[dataType];
   if (dtype === undefined) throw new TypeError(`the data type ${others[dataType] ?? dataType} is not supported`);

@@ -9,7 +9,7 @@ import type { Value } from './values.js';
 export class Variable {
   producer: GraphNode | undefined;
   constant: Value | undefined;
-  /** The data type that the file gives it, if it is a graph's input or output. */
+  /** The data type that the file gives it, if it is an initializer, or a graph's input or output. */
   dataType: number | undefined;
   /** An output depends on it. */
   isUsed = false;
@@ -117,7 +117,10 @@ function resolveNode(proto: NodeProto, outputs: Variable[], scope: Scope, consta
 
 export function resolveGraph(proto: GraphProto, constants: Constants, outer?: Scope): Graph {
   const scope = new Scope(outer);
-  for (const tensor of proto.initializers) scope.define(tensor.name).constant = getKnown(constants, tensor);
+  for (const tensor of proto.initializers) {
+    const variable = scope.define(tensor.name);
+    [variable.constant, variable.dataType] = [getKnown(constants, tensor), tensor.dataType];
+  }
   const inputTypes = trueInputsOf(proto);
   const inputs = inputTypes.map(({ name }) => scope.define(name));
   const results = proto.nodes.map((node) => node.outputs.map((name) => scope.define(name)));

@@ -3,8 +3,9 @@ import { getKnown } from '../support/collections.js';
 import type { DType } from '../support/dtype.js';
 import type { Device } from '../tensor/index.js';
 import type { Constants } from './constants.js';
-import { dtypeOf } from './data-types.js';
-import { declaredDType } from './declared-dtype.js';
+import { declaredTypeOf, dtypeOf, isFourBit, storedDTypeOf } from './data-types.js';
+import type { DeclaredType, FourBitType } from './data-types.js';
+import { declaredType } from './declared-dtype.js';
 import { quote } from './errors.js';
 import type { Graph, GraphNode } from './graph.js';
 import type { AttributeProto, ValueInfoProto } from './proto.js';
@@ -74,7 +75,18 @@ export class NodeInfo {
 
   /** What the file makes of a float input, whose value may be in a wider dtype. */
   declaredDType(input: number): DType | undefined {
-    return declaredDType(this.open.node.inputs.at(input));
+    const type = declaredType(this.open.node.inputs.at(input));
+    return type && storedDTypeOf(type);
+  }
+
+  /** If the input's bytes stand for one. */
+  fourBitType(input: number): FourBitType | undefined {
+    const type = declaredType(this.open.node.inputs.at(input));
+    return isFourBit(type) ? type : undefined;
+  }
+
+  isGiven(input: number): boolean {
+    return this.open.node.inputs.at(input) !== undefined;
   }
 
   has(name: string): boolean {
@@ -122,6 +134,12 @@ export class NodeInfo {
   dtype(name: string): DType | undefined {
     const dataType = this.int(name, 0);
     return dataType === 0 ? undefined : dtypeOf(dataType);
+  }
+
+  /** As `dtype`, or a 4-bit one. */
+  type(name: string): DeclaredType | undefined {
+    const dataType = this.int(name, 0);
+    return dataType === 0 ? undefined : declaredTypeOf(dataType);
   }
 
   tensor(name: string): TensorValue {

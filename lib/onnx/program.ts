@@ -6,6 +6,7 @@ import { located } from './errors.js';
 import { Folder } from './folding.js';
 import { dependenciesOf, describeNode } from './graph.js';
 import type { Graph, GraphNode, Variable } from './graph.js';
+import { joinQuantized } from './join-quantized.js';
 import { NodeInfo } from './node-info.js';
 import type { ModelContext, Subgraph } from './node-info.js';
 import { hostOperators } from './operators/host.js';
@@ -179,6 +180,7 @@ function programOf(running: Running, firstFrame: Frame, { run }: Subgraph): Prog
 
 export function linkProgram(graph: Graph, context: ModelContext): Program {
   recogniseBags(graph, context);
+  joinQuantized(graph);
   prune(graph);
   const linker = new Linker(context);
   const main = linker.link(graph);

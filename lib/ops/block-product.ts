@@ -72,20 +72,20 @@ export function weightsOf<T>([, ...rights]: readonly T[]): { levels: T[]; scales
   return { levels: rights.slice(0, rights.length / 2), scales: rights.slice(rights.length / 2) };
 }
 
+/** The two int32 levels of each byte, along a last dimension that `bytes` has as 1. */
+export function splitNibbles(bytes: Node): Node {
+  const shifts = build.cast(build.mul(build.iota(2), 4), 'int32');
+  const shifted = makeNode(pointwise.bitwiseRightShift, [build.cast(bytes, 'int32'), shifts], undefined);
+  return build.sub(build.and(shifted, 15), 8);
+}
+
 /** Each right operand in float32. */
 export function widenedWeights({ inputs, attrs }: NodeWith<BlockProductAttrs>): Node[] {
   const { levels, scales } = weightsOf(inputs);
   return levels.map((stored, part) => {
     const [blocks, columns] = scales[part].shape;
-    let whole = build.cast(
-      build.reshape(build.transpose(stored), [columns, blocks, storedBlockLength(attrs.format), 1]),
-      'int32',
-    );
-    if (attrs.format !== 'int8') {
-      const divisors = build.cast(build.add(build.mul(build.iota(2), 15), 1), 'int32');
-      const shifted = makeNode(pointwise.truncDiv, [whole, divisors], undefined);
-      whole = build.sub(makeNode(pointwise.bitwiseAnd, [shifted, build.scalar(15, 'int32')], undefined), 8);
-    }
+    const bytes = build.reshape(build.transpose(stored), [columns, blocks, storedBlockLength(attrs.format), 1]);
+    const whole = attrs.format === 'int8' ? bytes : splitNibbles(bytes);
     const factors = build.cast(build.reshape(build.transpose(scales[part]), [columns, blocks, 1, 1]), 'float32');
     const values = attrs.format === 'int4nl' ? unevenValues(whole) : whole;
     const weights = build.mul(build.cast(values, 'float32'), factors);

@@ -53,14 +53,17 @@ export const byteProduct = defineOp<ByteProductAttrs>({
   },
 });
 
+/** Bytes or their zero point, 128 more or less if they are of the other dtype. */
+export function shiftedTo(bytes: Node, dtype: 'uint8' | 'int8'): Node {
+  return bytes.dtype === dtype ? bytes : build.cast(build.add(build.cast(bytes, 'int32'), 128), dtype);
+}
+
 /** The zero point of a left operand as `byteProduct` takes it, if it can. A number that may change would cost a launch. */
 function singleZeroPoint({ dtype }: Node, given: Node | undefined): Node | number | undefined {
   const shift = dtype === 'int8' ? 128 : 0;
   if (given === undefined) return shift;
   if (given.kind === 'scalar') return typeof given.attrs.value === 'number' ? given.attrs.value + shift : undefined;
-  if (product(given.shape) !== 1) return undefined;
-  const single = build.reshape(given, []);
-  return shift === 0 ? single : build.cast(build.add(build.cast(single, 'int32'), shift), 'uint8');
+  return product(given.shape) === 1 ? shiftedTo(build.reshape(given, []), 'uint8') : undefined;
 }
 
 interface IntegerMatmulAttrs {
@@ -102,8 +105,7 @@ function prepared([operand, zeroPoint]: [Node, Node | undefined], side: number):
   const zero = zeroPoint && build.reshape(build.cast(zeroPoint, 'int32'), zeroPointShape(zeroPoint, operand, side));
   const [dtype, shift] = side === 0 ? (['uint8', 128] as const) : (['int8', -128] as const);
   if (operand.dtype === dtype) return [operand, zero];
-  const shifted = build.cast(build.add(build.cast(operand, 'int32'), shift), dtype);
-  return [shifted, zero === undefined ? build.scalar(shift, 'int32') : build.add(zero, shift)];
+  return [shiftedTo(operand, dtype), zero === undefined ? build.scalar(shift, 'int32') : build.add(zero, shift)];
 }
 
 /**

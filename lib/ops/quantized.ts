@@ -8,9 +8,13 @@ import { times } from '../ir/size.js';
 import { assumeEqual, hintOf } from '../ir/symbols.js';
 import { isHalf, widened } from '../support/dtype.js';
 import { composite } from './composite.js';
+import { fixedShape } from './convolution.js';
 import { linear, linearShape } from './linear.js';
 
-/** float32 [rows, depth] times int8 [depth, columns], whose levels are scaled in equal groups by [groups, columns]. */
+/**
+ * float32 [rows, depth] times int8 [depth, columns], whose levels are scaled in equal groups by [groups, columns]. As
+ * uint8 [depth / 2, columns], the right operand holds the nibbles of `nibbleLinear`.
+ */
 export const scaledMatmul = defineOp<undefined>({
   name: 'scaledMatmul',
   kind: 'matmul',
@@ -64,3 +68,33 @@ export const quantizedLinear = composite(
 );
 
 storable(quantizedLinear, { operands: 'tttt?' });
+
+/** A group of nibbles has a multiple of this many. */
+export const nibbleRun = 16;
+
+/**
+ * `quantizedLinear` in float32 with no bias, where each uint8 of the weight holds two levels from -8 to 7, each plus 8,
+ * the first in its low half. The scales are [outputs, groups].
+ */
+export const nibbleLinear = composite(
+  'linear.nibbles',
+  ([input, weight, scales], _, __, op) => {
+    if (input.dtype !== 'float32' || weight.dtype !== 'uint8' || scales.dtype !== 'float32')
+      throw new TypeError(`${op}: cannot multiply ${input.dtype} by ${weight.dtype} with ${scales.dtype} scales`);
+    const [[outputs, bytes], [rows, groups]] = [fixedShape(weight), fixedShape(scales)];
+    const areMatrices = weight.shape.length === 2 && scales.shape.length === 2;
+    if (!areMatrices || rows !== outputs || ((2 * bytes) / groups) % nibbleRun !== 0) {
+      throw new RangeError(
+        `${op}: scales of ${formatShape(scales.shape)} do not fit 4-bit weights of ${formatShape(weight.shape)}`,
+      );
+    }
+    const unpacked = { shape: [outputs, 2 * bytes], dtype: input.dtype };
+    return { shape: linearShape(op, input, unpacked, undefined), dtype: input.dtype };
+  },
+  ([input, weight, scales], { shape }) => {
+    const operands = [build.asMatrix(input), build.transpose(weight), build.transpose(scales)];
+    return build.reshape(makeNode(scaledMatmul, operands, undefined), shape);
+  },
+);
+
+storable(nibbleLinear, { operands: 'ttt' });

@@ -73,6 +73,16 @@ TF_INLINE V copysign(V magnitude, V sign) {
 // Halves go to the even neighbour.
 template <class V>
 TF_INLINE V round(V x) {
+#if defined(TF_AVX512) || defined(TF_AVX2)
+  if constexpr (isSame<V, F32>) {
+#if defined(TF_AVX512)
+    asm("vrndscaleps $8, %0, %0" : "+v"(x));
+#else
+    asm("vroundps $8, %0, %0" : "+x"(x));
+#endif
+    return x;
+  }
+#endif
   using Bits = decltype(x < x);
   const V firstWithNoFraction = splat<V>(isSame<V, F32> ? 0x1p23 : 0x1p52);
   const V magnitude = abs(x);
@@ -110,12 +120,29 @@ TF_ARITHMETIC(add, a + b)
 TF_ARITHMETIC(sub, a - b)
 TF_ARITHMETIC(mul, (a * b))
 TF_ARITHMETIC(div, a / b)
-TF_ARITHMETIC(maximum, ((a < b) | (b != b)) ? b : a)
-TF_ARITHMETIC(minimum, ((b < a) | (b != b)) ? b : a)
 TF_ARITHMETIC(bitwiseAnd, (a & b))
 TF_ARITHMETIC(bitwiseOr, a | b)
 TF_ARITHMETIC(bitwiseXor, a ^ b)
 #undef TF_ARITHMETIC
+
+// A NaN on either side wins. x86's own instruction gives its second operand for one, so a literal `b` needs no more.
+template <class V>
+TF_INLINE V maximum(V a, V b) {
+  V chosen = a < b ? b : a;
+#if defined(TF_AVX512) || defined(TF_AVX2)
+  if constexpr (isSame<V, F32>) asm("vmaxps %2, %1, %0" : "=v"(chosen) : "v"(b), "v"(a));
+#endif
+  return b != b ? b : chosen;
+}
+
+template <class V>
+TF_INLINE V minimum(V a, V b) {
+  V chosen = b < a ? b : a;
+#if defined(TF_AVX512) || defined(TF_AVX2)
+  if constexpr (isSame<V, F32>) asm("vminps %2, %1, %0" : "=v"(chosen) : "v"(b), "v"(a));
+#endif
+  return b != b ? b : chosen;
+}
 
 // C++ leaves a shift undefined that is negative or too long. It shifts every bit out, as in PyTorch.
 template <class V>

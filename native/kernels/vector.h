@@ -115,6 +115,19 @@ TF_INLINE Computed<D> widen(Vector<Stored<D>> stored) {
   }
 }
 
+TF_INLINE Vector<u8> lowBytes(I32 words) {
+#if defined(TF_AVX2)
+  // GCC takes three times as many instructions.
+  Vector<i64, 2> bytes;
+  asm("vpshufb %2, %0, %0\n\tvextracti128 $1, %0, %1\n\tvpunpckldq %1, %x0, %1"
+      : "+x"(words), "=x"(bytes)
+      : "x"(splat<I32>(0x0c080400)));
+  return (Vector<u8>)bytes[0];
+#else
+  return __builtin_convertvector(words, Vector<u8>);
+#endif
+}
+
 template <DType D>
 TF_INLINE Vector<Stored<D>> narrow(Computed<D> value) {
   if constexpr (D == DType::float16) {
@@ -122,7 +135,9 @@ TF_INLINE Vector<Stored<D>> narrow(Computed<D> value) {
   } else if constexpr (D == DType::bfloat16) {
     return __builtin_convertvector(toBrainBits(value), Vector<u16>);
   } else if constexpr (D == DType::boolean) {
-    return __builtin_convertvector((value != 0) & 1, Vector<u8>);
+    return lowBytes((value != 0) & 1);
+  } else if constexpr (sizeof(Stored<D>) == 1) {
+    return (Vector<Stored<D>>)lowBytes(value);
   } else {
     return __builtin_convertvector(value, Vector<Stored<D>>);
   }
@@ -152,6 +167,13 @@ TF_INLINE Computed<D> cast(V value) {
     return __builtin_convertvector(value != 0, I32) & 1;
   } else if constexpr (isFloat<V> && !isFloat<Computed<D>>) {
     // C++ leaves NaN and overflow undefined. They become the lowest integer, as in PyTorch on x86, on every machine.
+#if defined(TF_AVX512) || defined(TF_AVX2)
+    if constexpr (isSame<V, F32> && D != DType::int64) {
+      I32 whole;
+      asm("vcvttps2dq %1, %0" : "=v"(whole) : "v"(value));
+      return roundTo<D>(whole);
+    }
+#endif
     const V lowest = splat<V>(D == DType::int64 ? -0x1p63 : -0x1p31);
     return roundTo<D>(__builtin_convertvector(((value > lowest) & (value < -lowest)) ? value : lowest, Computed<D>));
   } else {

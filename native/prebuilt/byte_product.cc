@@ -14,8 +14,9 @@ struct ExactSums {
   TF_INLINE void multiply(IntegerStrip& strip, i64 rows, const PanelPart& part, IntegerScratch&) const {
     if constexpr (Dots::isBounded)
       strip.maxSquaredLength = maxShortSum * maxShortSum / largestSquaredLength(*part.facts);
+    strip.centre = levels.centre;
     multiplyIntegerStrip<ExactTiles<Dots>>(strip, rows);
-    const int missing = levels.centre() - levels.zeroPoint;
+    const int missing = levels.centre - levels.zeroPoint;
     if (missing == 0 || !part.factsAreNew) return;
     for (int column = 0; column < integerWidth; column += lanes) {
       const I32 sums = loadVector<I32>(part.facts->sums + column) * missing;
@@ -34,13 +35,32 @@ bool operandsFit(const ByteProductCoreArguments& args, const IntegerShape& shape
   return shape.fitsRights<8>(shape.image ? shape.channelBlocks() * shape.taps() * blockLength : shape.channels);
 }
 
+// After a ReLU the zero point is the lowest byte, and the few large values are what breaks the bounds of `ShortDots`. A
+// centre somewhat higher takes most of those in. It makes every block of zeros longer, so the weights must be short.
+template <class Dots>
+int centreFor(const IntegerShape& shape, int zeroPoint) {
+  if (!Dots::isBounded) return 128;
+  constexpr int highestLift = 32;
+  const Operand& right = shape.rights[0];
+  if (!shape.packed || zeroPoint >= highestLift || right.shape[0] == 0) return zeroPoint;
+  constexpr int samples = 4;
+  i32 weights = 0;
+  for (int sample = 0; sample < samples; sample++) {
+    const char* panel = right.data + right.shape[0] * sample / samples * right.shape[1];
+    weights += largestSquaredLength(*reinterpret_cast<const PanelFacts*>(panel)) / samples;
+  }
+  // A block of zeros takes at most half of the squared length that a block may have.
+  i64 lift = highestLift - zeroPoint;
+  while (blockLength * lift * lift * weights > maxShortSum * maxShortSum) lift /= 2;
+  return zeroPoint + int(lift);
+}
+
 template <class Dots>
 void multiplyBytes(const Call& call, const ByteProductCoreArguments& args, Epilogue epilogue) {
   const IntegerShape shape(args);
   TF_REQUIRE(operandsFit(args, shape));
-  IntegerProduct(call, shape, ExactSums<Dots>{{args.zeroPoint ? u8(*args.zeroPoint->data) : u8(args.fixedZeroPoint)}},
-                 epilogue)
-      .run();
+  const int zeroPoint = args.zeroPoint ? u8(*args.zeroPoint->data) : u8(args.fixedZeroPoint);
+  IntegerProduct(call, shape, ExactSums<Dots>{{zeroPoint, centreFor<Dots>(shape, zeroPoint)}}, epilogue).run();
 }
 
 }  // namespace

@@ -102,13 +102,19 @@ constexpr int maxColumnRows = 8;
 // Their columns must be a multiple of this.
 constexpr i64 columnsAtOnce = 32;
 
+// uint8 holds nibbles, as nibbles.h describes them.
+template <DType D>
+constexpr int levelsPerElement = D == DType::uint8 ? 2 : 1;
+
 // float16 is widened before it is transposed.
 template <DType D>
-constexpr int levelsPerWord = D == DType::float16 ? 1 : int(4 / sizeof(Stored<D>));
+constexpr int levelsPerWord = D == DType::float16 ? 1 : int(4 / sizeof(Stored<D>)) * levelsPerElement<D>;
 
 template <DType D>
 TF_INLINE F32 levelIn(F32 words, int level) {
   if constexpr (D == DType::int8) return __builtin_convertvector(I32(U32(words) << (24 - 8 * level)) >> 24, F32);
+  if constexpr (D == DType::uint8)
+    return __builtin_convertvector(I32((U32(words) ^ 0x88888888) << (28 - 4 * level)) >> 28, F32);
   if constexpr (D == DType::bfloat16) return F32(level == 0 ? U32(words) << 16 : U32(words) & 0xffff0000);
   return words;
 }
@@ -116,7 +122,7 @@ TF_INLINE F32 levelIn(F32 words, int level) {
 // Meanwhile it fetches as many bytes from `next` on.
 template <DType D>
 TF_INLINE void transposeWords(const Stored<D>* from, i64 columnStride, const void* next, F32* to) {
-  constexpr i64 squareBytes = lanes * lanes * levelsPerWord<D> * sizeof(Stored<D>);
+  constexpr i64 squareBytes = lanes * lanes * levelsPerWord<D> / levelsPerElement<D> * sizeof(Stored<D>);
 #pragma GCC unroll 16
   for (i64 line = 0; line < squareBytes; line += cacheLineBytes) prefetchStream(next, line);
   F32 square[lanes];
@@ -168,17 +174,18 @@ __attribute__((noinline)) void multiplyColumns(const ColumnStreams& job, i64 row
     i64 level = first;
     while (level + lanes * perWord <= end) {
       F32 words[streams][lanes];
+      const i64 element = level / levelsPerElement<D>;
 #pragma GCC unroll 1
       for (int stream = 0; stream < streams; stream++) {
         const u64 next =
-            reinterpret_cast<u64>(right) + ((streams + stream) * columnStride + level) * lanes * sizeof(*right);
-        transposeWords<D>(right + stream * lanes * columnStride + level, columnStride,
+            reinterpret_cast<u64>(right) + ((streams + stream) * columnStride + element) * lanes * sizeof(*right);
+        transposeWords<D>(right + stream * lanes * columnStride + element, columnStride,
                           reinterpret_cast<const void*>(next), words[stream]);
       }
 #pragma GCC unroll 1
       for (int word = 0; word < lanes; word++, level += perWord) {
         if constexpr (Scaled) scaleFor(level);
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int at = 0; at < perWord; at++)
           addLevel(level + at, [&](int stream) TF_LAMBDA { return levelIn<D>(words[stream][word], at); });
       }
@@ -188,7 +195,11 @@ __attribute__((noinline)) void multiplyColumns(const ColumnStreams& job, i64 row
 #pragma GCC unroll 1
       for (int stream = 0; stream < streams; stream++) {
         const auto indexOf = [&](int lane) { return (stream * lanes + lane) * columnStride; };
-        gathered[stream] = __builtin_convertvector(loadLanes<D>(right + level, lanes, indexOf), F32);
+        const auto stored = loadLanes<D>(right + level / levelsPerElement<D>, lanes, indexOf);
+        if constexpr (D == DType::uint8)
+          gathered[stream] = levelIn<D>(F32(stored), level % 2);
+        else
+          gathered[stream] = __builtin_convertvector(stored, F32);
       }
       if constexpr (Scaled) scaleFor(level);
       addLevel(level, [&](int stream) TF_LAMBDA { return gathered[stream]; });

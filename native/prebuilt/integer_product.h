@@ -19,8 +19,6 @@ constexpr i64 maxBoxPixels = 192;
 constexpr i64 maxPanelBlocks = (lanes == 16 ? 24 << 10 : 16 << 10) / PanelLayout<8>::blockBytes;
 
 struct IntegerScratch {
-  static constexpr i64 patchBytes = 512 << 10;
-
   i32 products[maxBoxPixels * productStride];
   char panel[PanelLayout<8>::factBytes + maxPanelBlocks * PanelLayout<8>::blockBytes];
   char expanded[maxPanelBlocks * PanelLayout<8>::blockBytes];
@@ -30,7 +28,7 @@ struct IntegerScratch {
   i32 offsets[patchBytes / sizeof(LevelBlock)];
 };
 static_assert(sizeof(IntegerScratch) <= scratchBytes && widestProducts % integerWidth == 0);
-static_assert(maxIntegerTaps * (3 * sizeof(LevelBlock)) + cacheLineBytes <= IntegerScratch::patchBytes);
+static_assert(maxIntegerTaps * sizeof(LevelBlock) + cacheLineBytes <= formBytes);
 
 struct IntegerShape {
   template <class Arguments>
@@ -140,6 +138,7 @@ class IntegerProduct {
   // A box is cut for the cache's sake down to this, and for the threads' to a few times this. Below that, reading the
   // weights once more takes longer than staging the pixels once more.
   static constexpr i64 fewPixels = 4 * tileRows;
+  static constexpr i64 maxPatchBytes = decltype(Method::levels)::forms == 1 ? patchBytes : formBytes;
 
   i64 countTasks() const { return shape_.whole.countParts(box_) * columnBlocks_; }
 
@@ -152,14 +151,14 @@ class IntegerProduct {
     const i64 channelBlocks = larger(1, shape_.channelBlocks());
     i64 pixels = maxBoxPixels;
     // A patch stays in the second-level cache, beside the panels and the products.
-    const i64 room = smaller(secondLevelCacheBytes() / 4, IntegerScratch::patchBytes);
+    const i64 room = smaller(secondLevelCacheBytes() / 4, maxPatchBytes);
     while (pixels > fewPixels && bytesOfChannelBlock(pixels) > room / channelBlocks) pixels -= fewPixels;
     // Each thread gets as many boxes as the others.
     const i64 boxes = ceilDiv(ceilDiv(whole.count(), pixels), call_.threads) * call_.threads;
     if (wanted > 1) pixels = smaller(pixels, larger(ceilDiv(whole.count(), boxes), 3 * fewPixels));
-    while (bytesOfChannelBlock(pixels) > IntegerScratch::patchBytes) pixels /= 2;
+    while (bytesOfChannelBlock(pixels) > maxPatchBytes) pixels /= 2;
     box_ = whole.partOf(pixels);
-    patchBlocks_ = evenPart(channelBlocks, IntegerScratch::patchBytes / bytesOfChannelBlock(pixels));
+    patchBlocks_ = evenPart(channelBlocks, maxPatchBytes / bytesOfChannelBlock(pixels));
   }
 
   i64 countColumnBlocks() const {

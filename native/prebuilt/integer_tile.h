@@ -8,6 +8,9 @@ namespace tf::TF_ISA {
 // Fixed, so that one register addresses all of a tile's results, and no power of two, for the sets of the cache.
 constexpr i64 widestProducts = 384, productStride = widestProducts + 16;
 
+// Where blocks of bytes may be split, their low and their high bits lie this far and twice as far after them.
+constexpr i64 patchBytes = 512 << 10, formBytes = patchBytes / 3 / cacheLineBytes * cacheLineBytes;
+
 // One stream does not keep the memory busy, so the lines of each four pages are fetched from all four in turn.
 constexpr u64 prefetchSpan = 4 * 4096;
 
@@ -17,7 +20,7 @@ TF_INLINE u64 interleaved(u64 address) {
 }
 
 struct IntegerStrip {
-  const char* patch;
+  char* patch;
   const i32* origins;
   const i32* offsets;
   i64 blocks;
@@ -34,6 +37,7 @@ struct IntegerStrip {
   const NibbleTable* nibbles = nullptr;
   // For bytes: that of the longest half of a block which may meet this panel whole.
   i32 maxSquaredLength = 0;
+  int centre = 0;
 };
 
 template <class Dots, int Bits, int Rows>
@@ -230,18 +234,50 @@ struct ExactTiles {
       i32 room = 0;
 #pragma GCC unroll 8
       for (int row = 0; row < Rows; row++) room |= strip.maxSquaredLength - tile.blockOf(row, *next).squaredLength;
-      // The block whole, or else its high bits and then its low ones.
-      i64 form = room < 0 ? 2 : 0;
-      do {
-        tile.sumBlock(*next + form * sizeof(LevelBlock), weights);
-        const I32 multipliers = splat<I32>(form == 2 ? 0x100010 : 0x10001);
-#pragma GCC unroll 24
-        for (int at = 0; at < tile.count; at++)
-          storeVector(tile.placeOf(out, at),
-                      Dots::widen(tile.sums[at], multipliers) + loadVector<I32>(tile.placeOf(before, at)));
-        before = out;
-      } while (--form > 0);
+      if (__builtin_expect(room < 0, false))
+        addSplitBlock<Rows>(strip, *next, weights, before);
+      else
+        addBlock(tile, *next, weights, 1, before, out);
+      before = out;
       weights += tile.blockBytes;
+    }
+  }
+
+  template <int Rows>
+  static TF_INLINE void addBlock(IntegerTile<Dots, 8, Rows>& tile, i64 offset, const char* weights, int multiplier,
+                                 char* before, char* out) {
+    tile.sumBlock(offset, weights);
+    const I32 multipliers = splat<I32>(multiplier * 0x10001);
+#pragma GCC unroll 24
+    for (int at = 0; at < tile.count; at++)
+      storeVector(tile.placeOf(out, at),
+                  Dots::widen(tile.sums[at], multipliers) + loadVector<I32>(tile.placeOf(before, at)));
+  }
+
+  // A row whose block is too long takes its low bits into the tile, and then its high ones alone.
+  template <int Rows>
+  static __attribute__((noinline)) void addSplitBlock(const IntegerStrip& strip, i64 offset, const char* weights,
+                                                      char* before) {
+    IntegerTile<Dots, 8, Rows> tile(strip);
+    u32 splitRows = 0;
+#pragma GCC unroll 8
+    for (int row = 0; row < Rows; row++) {
+      const bool isLong = tile.blockOf(row, offset).squaredLength > strip.maxSquaredLength;
+      splitRows |= u32(isLong) << row;
+      tile.rows[row] += isLong * formBytes;
+    }
+    for (u32 rest = splitRows; rest != 0; rest &= rest - 1) {
+      char* const block = strip.patch + strip.origins[__builtin_ctz(rest)] + offset;
+      const auto form = [&](int at) TF_LAMBDA { return reinterpret_cast<LevelBlock*>(block + at * formBytes); };
+      if (form(0)->squaredLength & 1) CentredBytes<Dots>::split(*form(0), *form(1), *form(2), strip.centre);
+    }
+    addBlock(tile, offset, weights, 1, before, strip.out);
+    IntegerTile<Dots, 8, 1> single(strip);
+    for (u32 rest = splitRows; rest != 0; rest &= rest - 1) {
+      const int row = __builtin_ctz(rest);
+      char* const out = tile.placeOf(strip.out, row * tileVectors);
+      single.rows[0] = strip.patch + strip.origins[row] + 2 * formBytes;
+      addBlock(single, offset, weights, 16, out, out);
     }
   }
 

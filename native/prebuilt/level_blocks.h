@@ -14,7 +14,8 @@ struct LevelBlock {
   union {
     // Of rounded floats.
     float scale;
-    // Of bytes: that of the longer half, or more where the block is out of the bounds of `ShortDots`.
+    // Of bytes: at least that of the longer half, and more than any limit where the block is out of the bounds of
+    // `ShortDots`. It is odd until the block has been split.
     i32 squaredLength;
   };
 };
@@ -31,24 +32,13 @@ struct BlockMoves {
 };
 
 // The two words that follow the levels.
-TF_INLINE void storeEnds(const BlockMoves& moves, int form, I32 starts, I32 last) {
+TF_INLINE void storeEnds(const BlockMoves& moves, I32 starts, I32 last) {
   const I32 ends[2] = {interleaveWithinQuads<0, 1>(starts, last), interleaveWithinQuads<1, 1>(starts, last)};
 #pragma GCC unroll 16
   for (int lane = 0; lane < lanes; lane++) {
     const char* end = reinterpret_cast<const char*>(ends + lane / 2 % 2) + 16 * (lane / 4) + 8 * (lane % 2);
-    __builtin_memcpy(moves.to[lane] + form * sizeof(LevelBlock) + blockLength, end, 8);
+    __builtin_memcpy(moves.to[lane] + blockLength, end, 8);
   }
-}
-
-template <class Dots>
-TF_INLINE void storeBlocks(const BlockMoves& moves, int form, const I32* words, int offset, I32 last) {
-  I32 sums = {};
-  if (offset != 0) {
-#pragma GCC unroll 8
-    for (int word = 0; word < blockWords; word++) Dots::add(sums, repeatByte(offset), words[word]);
-  }
-  storeAcross<blockWords>([&](int lane) TF_LAMBDA { return moves.to[lane] + form * sizeof(LevelBlock); }, words);
-  storeEnds(moves, form, Dots::negated(sums), last);
 }
 
 TF_INLINE F32 largerOf(F32 a, F32 b) { return a > b ? a : b; }
@@ -117,7 +107,7 @@ struct RoundedFloats {
     }
     transposeQuads(sums, sums);
     const I32 total = Dots::plus(Dots::plus(sums[0], sums[1]), Dots::plus(sums[2], sums[3]));
-    storeEnds(moves, 0, Dots::negated(total), (I32)scales);
+    storeEnds(moves, Dots::negated(total), (I32)scales);
   }
 
  private:
@@ -135,41 +125,58 @@ struct RoundedFloats {
 };
 
 // Takes unsigned bytes as they are, less a centre. Around their zero point most activations are small, and so within
-// the bounds of `ShortDots`. For those that are not, two more forms hold the low and the high four bits, which always
-// are.
+// the bounds of `ShortDots`. A tile that meets a block which is not splits it into two more forms, its low and its high
+// four bits, which always are.
 template <class Dots>
 struct CentredBytes {
   using Source = u8;
+  // Each has an equal part of the patch.
   static constexpr int forms = Dots::isBounded ? 3 : 1;
 
-  int zeroPoint;
+  int zeroPoint, centre;
 
-  int centre() const { return Dots::isBounded ? zeroPoint : 128; }
   u8 padding() const { return u8(zeroPoint); }
 
   __attribute__((noinline)) void stage(const BlockMoves& moves) const {
     I32 bytes[blockWords], words[blockWords];
     loadAcross<blockWords>([&](int lane) TF_LAMBDA { return moves.from[lane]; }, bytes);
-    const auto centreBits = [&](int shift, u8 mask) TF_LAMBDA {
+    const u8 middle = u8(centre);
+    I32 sums = {}, lengths = {};
 #pragma GCC unroll 8
-      for (int word = 0; word < blockWords; word++)
-        words[word] = (I32)(((Bytes)((U32)bytes[word] >> shift) & mask) - u8(centre() >> shift & mask));
-    };
-    centreBits(0, 0xff);
-    if constexpr (Dots::isBounded) {
-      storeBlocks<Dots>(moves, 0, words, packedByteOffset, squaredLengths(bytes, words));
-      for (int form = 1; form < forms; form++) {
-        centreBits(4 * (form - 1), 0xf);
-        storeBlocks<Dots>(moves, form, words, packedByteOffset, I32{});
-      }
-    } else {
-      storeBlocks<Dots>(moves, 0, words, packedByteOffset, I32{});
+    for (int word = 0; word < blockWords; word++) {
+      words[word] = (I32)((Bytes)bytes[word] - middle);
+      if constexpr (packedByteOffset != 0) Dots::add(sums, repeatByte(packedByteOffset), words[word]);
     }
+    if constexpr (Dots::isBounded) lengths = squaredLengths(bytes, words);
+#pragma GCC unroll 16
+    for (int lane = 0; lane < lanes; lane++) storeVector(moves.to[lane], loadVector<Block>(moves.from[lane]) - middle);
+    storeEnds(moves, Dots::negated(sums), lengths);
+  }
+
+  static void split(LevelBlock& whole, LevelBlock& low, LevelBlock& high, int centre) {
+    const Block bytes = loadVector<Block>(whole.words) + u8(centre);
+    storeNibbles(low, bytes & 15, centre & 15);
+    storeNibbles(high, bytes >> 4, centre >> 4);
+    whole.squaredLength--;
   }
 
  private:
+  using Block = Vector<u8, blockLength>;
+
+  static TF_INLINE void storeNibbles(LevelBlock& to, Block nibbles, int centre) {
+    storeVector(to.words, nibbles - u8(centre));
+    // No byte of these sums carries into the next.
+    const auto longs = (Vector<u64, 4>)nibbles;
+    const u64 twoWords = longs[0] + longs[1] + longs[2] + longs[3];
+    const u32 word = u32(twoWords + (twoWords >> 32));
+    const auto startOf = [&](u32 pair) TF_LAMBDA -> u32 {
+      return u16(packedByteOffset * (blockLength / 2 * centre - (pair & 0xff) - (pair >> 8 & 0xff)));
+    };
+    to.start = i32(startOf(word) | startOf(word >> 16) << 16);
+  }
+
   TF_INLINE I32 squaredLengths(const I32* bytes, const I32* words) const {
-    const Bytes middle = (Bytes)repeatByte(centre());
+    const Bytes middle = (Bytes)repeatByte(centre);
     Bytes distances = {};
     Shorts largestPair = {};
     I32 squares = {};
@@ -184,7 +191,7 @@ struct CentredBytes {
     }
     const I32 first = squares & 0xffff, second = (I32)((U32)squares >> 16), longer = first > second ? first : second;
     const I32 outOfBounds = (I32)(distances & 0x80) | (I32)(largestPair > 128) | (longer == 0xffff);
-    return outOfBounds != 0 ? splat<I32>(__INT32_MAX__) : longer;
+    return outOfBounds != 0 ? splat<I32>(__INT32_MAX__) : (longer + 1) | 1;
   }
 };
 
@@ -193,7 +200,7 @@ template <class Levels>
 class BlockStager {
  public:
   using Source = typename Levels::Source;
-  static constexpr i64 blockBytes = Levels::forms * sizeof(LevelBlock);
+  static constexpr i64 blockBytes = sizeof(LevelBlock);
 
   explicit BlockStager(const Levels& levels) : levels_(levels) {}
 

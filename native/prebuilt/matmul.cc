@@ -2,11 +2,12 @@
 // projections so share one launch, with no joined copy of their weights.
 //
 // `columns` has those of each right operand, which a packed one does not show. With `scales`, which are
-// [groups, columns], the right operand is one plain int8 matrix.
+// [groups, columns], the right operand is one plain int8 matrix, or uint8 [depth / 2, columns] as nibbles.h has it.
 #include "blocks.h"
 #include "caches.h"
 #include "few_rows.h"
 #include "kernels.h"
+#include "nibbles.h"
 #include "panel.h"
 
 namespace tf::TF_ISA {
@@ -106,6 +107,7 @@ class Product {
   };
 
   i64 columnsOf(int part) const { return columns_[part]; }
+  bool hasNibbles() const { return rights_[0].dtype == DType::uint8; }
   i64 groupDepth() const { return depth_ / scales_->shape[0]; }
 
   Reading chooseReading() const {
@@ -204,7 +206,7 @@ class Product {
     if (scales_) {
       job.scales = reinterpret_cast<const float*>(scales_->data) + block.column * scales_->strides[1];
       job.groupDepth = groupDepth(), job.groupStride = scales_->strides[0], job.scaleColumnStride = scales_->strides[1];
-      multiplyColumns<DType::int8, true>(job, block.rows);
+      (hasNibbles() ? multiplyColumns<DType::uint8, true> : multiplyColumns<DType::int8, true>)(job, block.rows);
     } else {
       withWeightDType(right.right.dtype,
                       [&](auto tag) { multiplyColumns<decltype(tag)::dtype, false>(job, block.rows); });
@@ -263,6 +265,14 @@ class Product {
       if (readsInPlace(block, live)) {
         strip.panel = reinterpret_cast<const T*>(right.addressOf(level, column));
         strip.panelStride = right.down();
+      } else if (hasNibbles()) {
+        if constexpr (isSame<T, float>) {
+          const i64* strides = scales_->strides;
+          stageNibbles({right.addressOf(0, column), right.down(), right.across()},
+                       {reinterpret_cast<const float*>(scales_->data) + column * strides[1], strides[0], strides[1]},
+                       groupDepth(), level, depth, live, staging);
+        }
+        strip.panel = staging;
       } else {
         strip.panel = right.panel(level, depth, column, live, staging);
         // Panels lie in the order of their use, so the next starts where this one ends.
@@ -303,8 +313,11 @@ class Product {
 bool scalesFit(const MatmulCoreArguments& args) {
   if (args.rights.count != 1 || args.packed) return false;
   const Operand &right = args.rights[0], &scales = *args.scales;
-  return right.rank == 2 && right.dtype == DType::int8 && scales.rank == 2 && scales.dtype == DType::float32 &&
-         scales.shape[0] > 0 && right.shape[0] % scales.shape[0] == 0 && scales.shape[1] == right.shape[1];
+  if (right.rank != 2 || scales.rank != 2 || scales.dtype != DType::float32 || args.left.dtype != DType::float32)
+    return false;
+  if (scales.shape[0] <= 0 || right.shape[0] % scales.shape[0] != 0 || scales.shape[1] != right.shape[1]) return false;
+  return right.dtype == DType::int8 ||
+         (right.dtype == DType::uint8 && right.shape[0] / scales.shape[0] % (nibbleRun / 2) == 0);
 }
 
 // The number of columns of the product, or -1 when the operands do not fit each other.
@@ -318,6 +331,8 @@ i64 checkedColumns(const MatmulCoreArguments& args) {
   for (i64 part = 0; part < parts; part++) {
     const Operand& right = args.rights[part];
     const i64 columns = args.columns[part];
+    if (args.scales && right.dtype == DType::uint8)
+      return left.rank == 2 && 2 * right.shape[0] == depth && right.shape[1] == columns ? columns : -1;
     const bool fits = args.packed ? isPackedForm(right, depth, columns)
                                   : right.rank == left.rank && sameLeadingDims(left, right, left.rank - 2) &&
                                         right.shape[left.rank - 2] == depth && right.shape[left.rank - 1] == columns;

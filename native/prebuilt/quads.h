@@ -74,17 +74,4 @@ TF_INLINE void loadAcross(RowAt rowAt, I32* words) {
   }
 }
 
-// The reverse.
-template <int Words, class RowAt>
-TF_INLINE void storeAcross(RowAt rowAt, const I32* words) {
-#pragma GCC unroll 8
-  for (int word = 0; word < Words; word += 4) {
-    I32 quads[4];
-    transposeQuads(words + word, quads);
-#pragma GCC unroll 4
-    for (int row = 0; row < 4; row++)
-      storeQuads([&](int part) TF_LAMBDA { return rowAt(row + 4 * part) + 4 * word; }, quads[row]);
-  }
-}
-
 }  // namespace tf::TF_ISA

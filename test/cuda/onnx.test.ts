@@ -3,6 +3,7 @@ import { tensor } from '../../lib/index.js';
 import { loadOnnx } from '../../lib/onnx/index.js';
 import { bytesReader } from '../../lib/tensor/raw-bytes.js';
 import { fileOf, operatorCases, tensorFrom } from '../onnx/cases.js';
+import { assertQuantizedOutputs, sampleOfQuantizedFiles } from '../onnx/quantized-files.js';
 import { declared, modelOf, node, raw, tensorOf } from '../onnx/write.js';
 import { assertAllClose, assertClose, compileNow, random } from '../support/compare.js';
 
@@ -32,6 +33,13 @@ describe('an ONNX model on CUDA', () => {
       cases.flatMap(({ outputs }) => outputs.map(tensorFrom)),
     );
     assert.ok(results.every(({ device }) => device === 'cuda'));
+  });
+
+  it('runs quantised files', async () => {
+    const files = sampleOfQuantizedFiles;
+    const models = await Promise.all(files.map(({ bytes }) => loadOnnx(bytes, { device: 'cuda' })));
+    const results = compileNow(() => models.map((model, at) => model.forward(files[at].feeds)))();
+    files.forEach((file, at) => assertQuantizedOutputs(file, results[at]));
   });
 
   it('computes a float16 graph in float32, from weights that stay in 16 bits', async () => {

@@ -2,6 +2,7 @@
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { packedAttention } from '../../lib/ops/packed-attention.js';
+import { byteConvolution, byteLinear, nibbleLinear } from '../../lib/tensor/byte-layers.js';
 import { apply } from '../../lib/tensor/apply.js';
 import { random } from '../support/compare.js';
 
@@ -241,6 +242,19 @@ export const programs: Record<string, (x: Tensor) => Tensor[]> = {
         .unsqueeze(1)
         .expand([1, 32, x.size(0), x.size(1)]),
     ),
+    byteLinear(
+      { levels: features(x).sign().to('int8'), zeroPoint: levels.select(0, 0).select(0, 0), scale: vector.sum() },
+      levels,
+      vector,
+    ),
+    byteConvolution(
+      image(x).sign().to('int8'),
+      levels.reshape([3, 3, 1, 1]),
+      [levels.select(0, 0).select(0, 0)],
+      { taps: [1, 1], stride: [2, 1], padding: [1, 0], paddingAfter: [0, 1], dilation: [1, 1] },
+      1,
+    ),
+    nibbleLinear(features(x).pad([0, 13]), levels.pad([0, 5]).to('uint8'), vector.unsqueeze(1)),
     tf.matmulInteger(features(x).sign().to('int8'), levels, { aZeroPoint: 1 }),
     tf.einsum('ij,kj->ik', [x, x]),
     tf.einsum('ii->i', [x.matmul(x.transpose(0, 1))]),

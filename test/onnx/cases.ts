@@ -1,4 +1,4 @@
-// What scripts/make-onnx-operator-fixtures.py and make-onnx-bag-fixtures.py have stored.
+// What scripts/make-onnx-*-fixtures.py have stored of operators, bags and quantised files.
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';
 import type { DType } from '../../lib/index.js';
@@ -26,6 +26,13 @@ interface BagCase {
   runs: Record<string, number[] | number[][]>[];
 }
 
+interface QuantizedCase {
+  name: string;
+  model: string;
+  feeds: Record<string, Stored>;
+  outputs: Record<string, Stored>;
+}
+
 function read<T>(name: string) {
   return JSON.parse(
     gunzipSync(readFileSync(new URL(`../fixtures/${name}.json.gz`, import.meta.url))).toString(),
@@ -34,6 +41,7 @@ function read<T>(name: string) {
 
 export const operatorCases = read<OperatorCase>('onnx-operators');
 export const bagCases = read<BagCase>('onnx-bags');
+export const quantizedCases = read<QuantizedCase>('onnx-quantised');
 
 const bytesOf = ({ bytes }: Stored) => new Uint8Array(Buffer.from(bytes, 'base64'));
 

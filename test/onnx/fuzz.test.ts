@@ -12,6 +12,7 @@ import { withRecorder } from '../../lib/tensor/recorder.js';
 import type { Recorder } from '../../lib/tensor/recorder.js';
 import { assertAllClose } from '../support/compare.js';
 import { bagCases, fileOf, operatorCases } from './cases.js';
+import { quantizedFiles } from './quantized-files.js';
 
 const settings = { numRuns: Number(process.env.FUZZ_RUNS ?? 1500), seed: Number(process.env.FUZZ_SEED ?? 1) };
 
@@ -136,6 +137,13 @@ describe('the ONNX importer, fuzzed', () => {
     await fc.assert(property, settings);
     assert.ok(compared > settings.numRuns / 4);
   });
+
+  it('runs or clearly refuses a quantised file with damaged bytes', () =>
+    fuzz(
+      fc.tuple(oneOf(quantizedFiles), edits),
+      ([at, changes]) => [damaged(quantizedFiles[at].bytes, changes), quantizedFiles[at].feeds],
+      settings.numRuns / 5,
+    ));
 
   it('runs or clearly refuses nested loops with damaged bytes', () =>
     fuzz(

@@ -106,6 +106,6 @@ describe('ONNX operators', () => {
       .split('\n')
       .filter((line) => line.startsWith('|'));
     const listed = rows.flatMap((row) => row.match(/(?<=`)\w+(?=`)/g) ?? []);
-    assert.deepEqual(listed.sort(), [...operators.keys()].sort());
+    assert.deepEqual(listed.sort(), [...operators.keys()].map((name) => name.replace('com.microsoft.', '')).sort());
   });
 });

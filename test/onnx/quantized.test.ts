@@ -3,7 +3,7 @@ import { tensor, zeros } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { loadOnnx } from '../../lib/onnx/index.js';
 import { assertAllClose, compileNow } from '../support/compare.js';
-import { declared, modelOf, node, raw, tensorOf } from './write.js';
+import { declared, floats, modelOf, node, raw, repeated, tensorOf } from './write.js';
 
 type Nested = Parameters<typeof tensor>[0];
 
@@ -119,6 +119,59 @@ describe('quantised ONNX operators', () => {
     await check('ConvInteger', { pads: [0, 1, 0, 0] }, inputs, [i32([[[[2, 5, 8]], [[1, 1, 1]]]])]);
     const full = u8(255).expand([1, 301, 1, 1]);
     await check('ConvInteger', {}, [full, full], [i32([[[[301 * 255 * 255]]]])]);
+  });
+
+  it('reads 4-bit constants, and saturates to their range', async () => {
+    const nodes = [
+      'table = DequantizeLinear(levels, two)',
+      'alias = Identity(zero)',
+      'q = QuantizeLinear(x, two, alias)',
+      'y = DequantizeLinear(q, two, zero)',
+    ].map((text) => node(text));
+    nodes.push(node('u = QuantizeLinear(x, two)', { output_dtype: 21 }), node('z = DequantizeLinear(u, two)'));
+    const constants = [
+      floats('two', [], [2]),
+      tensorOf('levels', 'int4', [3], ...repeated(5, [0x87n, 0x0fn])),
+      tensorOf('zero', 'int4', [], raw(Uint8Array.of(0x01))),
+    ];
+    const model = await loadOnnx(modelOf({ nodes, constants, inputs: ['x'], outputs: ['table', 'y', 'z'] }));
+    assertAllClose(Object.values(model.forward({ x: tensor([-100, 3, 100]) })), [
+      tensor([14, -16, -2]),
+      tensor([-18, 4, 12]),
+      tensor([0, 4, 30]),
+    ]);
+  });
+
+  it('gives a product of dequantised values its meaning, whichever way the scales run', async () => {
+    const levels = Int8Array.from({ length: 12 }, (_, at) => 19 * at - 100);
+    const x = tensor([[1, -2, 3.5]]);
+    for (const [attributes, shape] of [
+      [{ axis: 0 }, [3]],
+      [{ axis: -1 }, [4]],
+      [{ axis: 0, block_size: 2 }, [2, 4]],
+      [{ axis: 1, block_size: 2 }, [3, 2]],
+    ] as const) {
+      const counting = Array.from({ length: shape[0] * (shape.at(1) ?? 1) }, (_, at) => at + 1);
+      const constants = [
+        tensorOf('levels', 'int8', [3, 4], raw(levels)),
+        floats('scales', shape, counting),
+        tensorOf('zeros', 'int8', shape, raw(Int8Array.from(counting))),
+        floats('half', [], [0.5]),
+        tensorOf('nine', 'uint8', [], raw(Uint8Array.of(9))),
+      ];
+      const nodes = [
+        node('w = DequantizeLinear(levels, scales, zeros)', attributes),
+        node('q = QuantizeLinear(x, half, nine)'),
+        node('rounded = DequantizeLinear(q, half, nine)'),
+        node('y = MatMul(x, w)'),
+        node('z = Gemm(rounded, w)'),
+        node('rows = Gather(w, at)'),
+      ];
+      const inputs = ['x', declared('at', 'int64')];
+      const model = await loadOnnx(modelOf({ nodes, constants, inputs, outputs: ['w', 'y', 'z', 'rows'] }));
+      const { w, y, z, rows } = model.forward({ x, at: tensor([-1n, 0n]) });
+      assertAllClose([y, z, rows], [x.matmul(w), x.matmul(w), w.indexSelect(0, tensor([2n, 0n]))]);
+    }
   });
 
   it('names a scale or a dtype that does not fit', async () => {

@@ -27,10 +27,12 @@ const dataTypes = {
   float16: 10n,
   float64: 11n,
   bfloat16: 16n,
+  uint4: 21n,
+  int4: 22n,
 };
 
 /** `data` has the fields that hold its elements. */
-export function tensorOf(name: string, dtype: DType, shape: readonly number[], ...data: Field[]) {
+export function tensorOf(name: string, dtype: keyof typeof dataTypes, shape: readonly number[], ...data: Field[]) {
   return message(...repeated(1, shape.map(BigInt)), [2, dataTypes[dtype]], [8, name], ...data);
 }
 

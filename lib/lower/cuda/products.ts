@@ -7,7 +7,7 @@ import { matmul } from '../../ir/primitives.js';
 import { byteLengthOf } from '../../ir/shape.js';
 import { product } from '../../ir/size.js';
 import { assumeLess, hintOf, knownEqual } from '../../ir/symbols.js';
-import { blockProduct, roundedBlocks, widenedWeights } from '../../ops/block-product.js';
+import { blockProduct, roundedBlocks, splitNibbles, widenedWeights } from '../../ops/block-product.js';
 import { convolution } from '../../ops/convolution.js';
 import { scaledMatmul } from '../../ops/quantized.js';
 import { constantNodes } from '../../passes/constants.js';
@@ -122,11 +122,13 @@ function widen(right: Node, dtype: DType): Node {
   return right.dtype === dtype ? right : build.transpose(build.cast(build.transpose(right), dtype));
 }
 
-function dequantised(levels: Node, scales: Node): Node {
-  const [[depth, columns], [groups]] = [levels.shape, scales.shape];
-  const grouped = build.reshape(build.transpose(levels), [columns, groups, hintOf(depth) / hintOf(groups)]);
-  const factors = build.reshape(build.transpose(scales), [columns, groups, 1]);
-  return build.transpose(build.reshape(build.mul(build.cast(grouped, scales.dtype), factors), [columns, depth]));
+function dequantised(stored: Node, scales: Node): Node {
+  const [[bytes, columns], [groups]] = [stored.shape, scales.shape];
+  const grouped = build.reshape(build.transpose(stored), [columns, groups, hintOf(bytes) / hintOf(groups), 1]);
+  const levels = stored.dtype === 'uint8' ? splitNibbles(grouped) : grouped;
+  const factors = build.reshape(build.transpose(scales), [columns, groups, 1, 1]);
+  const weights = build.mul(build.cast(levels, scales.dtype), factors);
+  return build.transpose(build.reshape(weights, [columns, product([bytes, levels.shape[3]])]));
 }
 
 /** It runs after the work on weights has been split off, so that no wide copy of a weight is kept. */

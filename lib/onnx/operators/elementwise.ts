@@ -211,6 +211,7 @@ export const elementwiseOperators: OperatorTable = {
     { since: 6 },
   ),
   CastLike: operator([storedValue, storedValue], (node) => {
+    if (node.fourBitType(1) !== undefined) throw new TypeError('a cast to a 4-bit integer is not supported');
     node.ignore(...roundingAttributes);
     return (input, { dtype }) => (input instanceof Known && castOnHost(input, dtype)) || castTo(toTensor(input), dtype);
   }),

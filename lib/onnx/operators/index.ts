@@ -6,6 +6,7 @@ import { convolutionOperators } from './convolutions.js';
 import { elementwiseOperators } from './elementwise.js';
 import { indexingOperators } from './indexing.js';
 import { layerOperators } from './layers.js';
+import { microsoftQuantizedOperators } from './microsoft-quantized.js';
 import type { Operator } from './operator.js';
 import { poolOperators } from './pools.js';
 import { quantizedOperators } from './quantized.js';
@@ -24,6 +25,7 @@ export const operators: ReadonlyMap<string, Operator> = new Map(
     ...elementwiseOperators,
     ...indexingOperators,
     ...layerOperators,
+    ...microsoftQuantizedOperators,
     ...poolOperators,
     ...quantizedOperators,
     ...reductionOperators,

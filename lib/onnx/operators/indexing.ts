@@ -10,11 +10,11 @@ import { axisOf, number, operator, rankOf, storedTensor, tensor, value } from '.
 import type { OperatorTable } from './operator.js';
 
 /** A negative index counts from the end. One that is out of range stays, so that the error names it. */
-function fromStart(indices: Tensor, size: number): Tensor {
+export function fromStart(indices: Tensor, size: number): Tensor {
   return tf.where(indices.lt(0).logicalAnd(indices.ge(-size)), indices.add(size), indices);
 }
 
-function gather(input: Tensor, indices: TensorValue, axis: number): Tensor {
+export function gather(input: Tensor, indices: TensorValue, axis: number): Tensor {
   const { shape } = input.type;
   const dim = axisOf(axis, shape.length);
   if (indices instanceof Known && rankOf(indices) === 0 && !isFloat(indices.dtype))

@@ -13,12 +13,12 @@ import { matrixShape } from './shape-rules.js';
 const keepdim = { keepdim: true };
 
 /** `linear` reads a 16-bit matrix as it is stored. */
-function matmul(a: Tensor, b: Tensor): Tensor {
+export function matmul(a: Tensor, b: Tensor): Tensor {
   if (isHalf(b.dtype) && rankOf(b) === 2) return tf.linear(a, b.transpose(0, 1));
   return tf.matmul(a, castTo(b, widened(b.dtype)));
 }
 
-function gemm(node: NodeInfo): (a: Tensor, b: Tensor, c: Tensor | undefined) => Tensor {
+export function gemm(node: NodeInfo): (a: Tensor, b: Tensor, c: Tensor | undefined) => Tensor {
   const [alpha, beta] = [node.float('alpha', 1), node.float('beta', 1)];
   const [transposesA, transposesB] = [node.flag('transA'), node.flag('transB')];
   const scaled = (term: Tensor, factor: number): Tensor => (factor === 1 ? term : term.mul(factor));
@@ -35,18 +35,20 @@ function gemm(node: NodeInfo): (a: Tensor, b: Tensor, c: Tensor | undefined) => 
   };
 }
 
+type AlongDim = (input: Tensor, dim: number) => Tensor;
+
 /** Before opset 13, it works over all dimensions from the axis on. */
-function alongAxis(compute: (input: Tensor, dim: number) => Tensor): Operator {
-  return operator([tensor], (node) => {
-    const flattens = node.opset < 13;
-    const axis = node.int('axis', flattens ? 1 : -1);
-    return (input) => {
-      const { shape } = input.type;
-      const dim = axisOf(axis, shape.length);
-      if (!flattens || dim === shape.length - 1) return compute(input, dim);
-      return compute(input.reshape(matrixShape(shape, dim)), 1).reshape(shape);
-    };
-  });
+export function applyAlong(compute: AlongDim, axis: number, opset: number): (input: Tensor) => Tensor {
+  return (input) => {
+    const { shape } = input.type;
+    const dim = axisOf(axis, shape.length);
+    if (opset >= 13 || dim === shape.length - 1) return compute(input, dim);
+    return compute(input.reshape(matrixShape(shape, dim)), 1).reshape(shape);
+  };
+}
+
+function alongAxis(compute: AlongDim): Operator {
+  return operator([tensor], (node) => applyAlong(compute, node.int('axis', node.opset < 13 ? 1 : -1), node.opset));
 }
 
 function hardmax(input: Tensor, dim: number): Tensor {

@@ -111,11 +111,17 @@ function pixelsOf(input: Tensor): number[] {
   return range(rankOf(input) - 2, 2);
 }
 
+export function averagePool(node: NodeInfo): (input: Tensor) => Tensor {
+  const [poolOver, countsPadding] = [poolOf(node), node.flag('count_include_pad')];
+  return (input) => average(input, poolOver(input), countsPadding);
+}
+
+export function globalAveragePool(input: Tensor): Tensor {
+  return rankOf(input) === 4 ? input.adaptiveAvgPool2d(1) : input.mean(pixelsOf(input), { keepdim: true });
+}
+
 export const poolOperators: OperatorTable = {
-  AveragePool: operator([tensor], (node) => {
-    const [poolOver, countsPadding] = [poolOf(node), node.flag('count_include_pad')];
-    return (input) => average(input, poolOver(input), countsPadding);
-  }),
+  AveragePool: operator([tensor], averagePool),
   MaxPool: operator(
     [tensor],
     (node) => {
@@ -125,10 +131,6 @@ export const poolOperators: OperatorTable = {
     },
     { maxOutputs: 2 },
   ),
-  GlobalAveragePool: operator(
-    [tensor],
-    () => (input) =>
-      rankOf(input) === 4 ? input.adaptiveAvgPool2d(1) : input.mean(pixelsOf(input), { keepdim: true }),
-  ),
+  GlobalAveragePool: operator([tensor], () => globalAveragePool),
   GlobalMaxPool: operator([tensor], () => (input) => input.amax(pixelsOf(input), { keepdim: true })),
 };

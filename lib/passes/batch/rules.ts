@@ -6,6 +6,7 @@ import * as primitives from '../../ir/primitives.js';
 import { matrixShape } from '../../ir/shape.js';
 import { attention } from '../../ops/attention.js';
 import { blockLinear } from '../../ops/block-layers.js';
+import { byteLinear } from '../../ops/byte-layers.js';
 import { linear, matmul } from '../../ops/linear.js';
 import { layerNorm, logSoftmax, rmsNorm, softmax } from '../../ops/norms.js';
 import type { NormAttrs } from '../../ops/norms.js';
@@ -115,7 +116,7 @@ const compositeRules = new Map<Op, BatchRule>([
 
 /** The composites that stay one node until their siblings have been found. */
 export function isBatchedWhole({ op }: Node): boolean {
-  return compositeRules.has(op) || op === blockLinear;
+  return compositeRules.has(op) || op === blockLinear || op === byteLinear;
 }
 
 export function batchRuleOf(node: Node): BatchRule | undefined {
