@@ -104,8 +104,9 @@ async function runEmulated() {
   };
   // ARMv8.0, so that an instruction which older CPUs lack fails here.
   runTests({ ...env, QEMU_CPU: 'cortex-a72' });
-  // The integer matmul has another path for a CPU with dot products.
-  runTests({ ...env, QEMU_CPU: 'neoverse-n1' }, ['test/tensor/kernels/integer-matmul.test.ts']);
+  // The integer cores have other paths for a CPU with dot products, and for one with i8mm too.
+  const integerTests = ['integer-matmul', 'block-product'].map((name) => `test/tensor/kernels/${name}.test.ts`);
+  for (const cpu of ['neoverse-n1', 'max']) runTests({ ...env, QEMU_CPU: cpu }, integerTests);
 }
 
 if (process.arch === 'arm64') runTests({});
