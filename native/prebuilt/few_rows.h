@@ -127,8 +127,12 @@ TF_INLINE void transposeWords(const Stored<D>* from, i64 columnStride, const voi
   for (i64 line = 0; line < squareBytes; line += cacheLineBytes) prefetchStream(next, line);
   F32 square[lanes];
 #pragma GCC unroll 16
-  for (int at = 0; at < lanes; at++, from += columnStride)
-    square[at] = D == DType::float16 ? loadWeights<D>(from) : loadVector<F32>(from);
+  for (int at = 0; at < lanes; at++, from += columnStride) {
+    if constexpr (D == DType::float16)
+      square[at] = loadWeights<D>(from);
+    else
+      square[at] = loadVector<F32>(from);
+  }
   transposeSquare(square);
 #pragma GCC unroll 16
   for (int at = 0; at < lanes; at++) to[at] = square[at];
