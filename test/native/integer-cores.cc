@@ -178,7 +178,7 @@ std::vector<double> rounded(const std::vector<float>& values, i64 channels) {
   std::vector<double> results;
   std::vector<LevelBlock> blocks(ceilDiv(channels, blockLength));
   for (size_t first = 0; first < values.size(); first += channels) {
-    BlockStager stager(RoundedFloats<Dots>{0});
+    BlockStager stager(RoundedFloats<Dots>{});
     stager.add(&values[first], 1, channels, reinterpret_cast<char*>(blocks.data()));
     stager.finish();
     for (i64 at = 0; at < channels; at++) {
@@ -218,7 +218,8 @@ bool multipliesBlocks(const Case& given) {
                                        {sizes.taps, 2},
                                        {sizes.ones, 2},
                                        {sizes.padding, 2},
-                                       {sizes.ones, 2}},
+                                       {sizes.ones, 2},
+                                       {}},
                                       output};
   multiplyBlocks<Dots>(CallWith(call, args), args, storeIntegerProducts<BlockProductArguments>);
 
