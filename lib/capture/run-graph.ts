@@ -1,4 +1,5 @@
 // The two ways to run a trace: on a variant's kernels, or on the prebuilt ones.
+import type { Memo } from '../execute/executable.js';
 import type { View } from '../execute/view.js';
 import { latestJob } from '../runtime/queue.js';
 import { checkRun, checksRuns } from './check/check.js';
@@ -16,10 +17,10 @@ export function runCompiled(
   { stats, settings }: Context,
   variant: Variant,
   run: TracedRun,
-  prepared?: View[],
+  memo?: Memo,
 ): View[] | undefined {
   const earlier = latestJob();
-  const result = variant.run(run.inputs, run.numbers, prepared);
+  const result = variant.run(run.inputs, run.numbers, memo);
   if (result === undefined) return undefined;
   diagnoseOnFailure(run, result.outputs, variant.outputs, earlier);
   if (checksRuns()) checkRun(settings, variant, run, result.outputs);

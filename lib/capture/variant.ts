@@ -1,6 +1,6 @@
 // One compiled form of a graph, from its specialisation to the kernels that run it.
 import type { Backend, Lowering } from '../backend/backend.js';
-import type { Executable, RunResult } from '../execute/executable.js';
+import type { Executable, Memo, RunResult } from '../execute/executable.js';
 import type { View } from '../execute/view.js';
 import type { Graph } from '../ir/graph.js';
 import { printGraph } from '../ir/print.js';
@@ -125,9 +125,9 @@ export class Variant {
   }
 
   /** Gives nothing if it has no kernels, or has just failed. */
-  run(inputs: readonly View[], numbers: readonly number[], prepared?: View[]): RunResult | undefined {
+  run(inputs: readonly View[], numbers: readonly number[], memo?: Memo): RunResult | undefined {
     try {
-      return this.executable?.run(inputs, numbers, prepared);
+      return this.executable?.run(inputs, numbers, memo);
     } catch (error) {
       // The user's errors were thrown at their ops, and those in the data travel with the results.
       if (isExhaustion(error)) throw error;

@@ -1,10 +1,12 @@
 // A program whose kernels are loaded.
 import type { Program } from '../program/program.js';
-import type { Linking } from './bind.js';
+import type { Linking, Plan } from './bind.js';
 import { execute } from './execute.js';
 import type { RunOptions } from './execute.js';
 import { PlanCache } from './plan-cache.js';
 import { failedByChance, preparer } from './prepared.js';
+import { isCurrent, leastStandingSources, standingFor } from './standing.js';
+import type { Standing } from './standing.js';
 import type { View } from './view.js';
 
 export interface RunResult {
@@ -12,13 +14,20 @@ export interface RunResult {
   readonly launches: number;
 }
 
+/** What a caller keeps between runs with the same numbers and weights, so that those are not looked up again. */
+export interface Memo {
+  /** The positions of the inputs that are no such weights. */
+  readonly changing: readonly number[];
+  /** The results of the work on the weights. */
+  prepared?: readonly View[];
+  /** For each plan that it has run. They go when the plan does. */
+  standings?: WeakMap<Plan, Standing | undefined>;
+}
+
 export interface Executable {
   readonly fromCache: boolean;
-  /**
-   * `numbers` must pass the program's guards. A caller whose weights never change may keep one `prepared` for all its
-   * runs, empty at first. The results of the work on them are then not looked up again.
-   */
-  run(inputs: readonly View[], numbers: readonly number[], prepared?: View[]): RunResult;
+  /** `numbers` must pass the program's guards. */
+  run(inputs: readonly View[], numbers: readonly number[], memo?: Memo): RunResult;
 }
 
 /** The ways to get a program's kernels. */
@@ -37,20 +46,29 @@ export function makeExecutable(
 ): Executable {
   const preparers = program.preparations.map((preparation) => preparer(preparation, options.processor));
   const plans = new PlanCache(program, linking);
+  const launches = program.launches.length;
 
-  const withPrepared = (inputs: readonly View[], prepared: View[] | undefined): View[] => {
-    if (prepared?.length === preparers.length && !prepared.some(failedByChance)) return inputs.concat(prepared);
+  const withPrepared = (inputs: readonly View[], memo: Memo | undefined): View[] => {
+    if (memo?.prepared?.some(failedByChance) === false) return inputs.concat(memo.prepared);
     const views = inputs.slice();
     for (const prepare of preparers) views.push(prepare(views));
-    prepared?.splice(0, prepared.length, ...views.slice(inputs.length));
+    if (memo !== undefined) memo.prepared = views.slice(inputs.length);
     return views;
   };
 
   return {
     fromCache,
-    run(inputs, numbers, prepared) {
-      const all = preparers.length === 0 ? inputs : withPrepared(inputs, prepared);
-      return { outputs: execute(plans.planFor(numbers), all, numbers, options), launches: program.launches.length };
+    run(inputs, numbers, memo) {
+      const plan = plans.planFor(numbers);
+      const standing = memo?.standings?.get(plan);
+      if (isCurrent(standing)) return { outputs: execute(plan, inputs, numbers, options, standing), launches };
+      const all = preparers.length === 0 ? inputs : withPrepared(inputs, memo);
+      const outputs = execute(plan, all, numbers, options);
+      if (memo !== undefined && plan.sources.length >= leastStandingSources) {
+        const standings = (memo.standings ??= new WeakMap());
+        standings.set(plan, standings.has(plan) ? standingFor(plan, all, memo.changing, options) : undefined);
+      }
+      return { outputs, launches };
     },
   };
 }

@@ -8,6 +8,7 @@ import type { Plan } from './bind.js';
 import { dispatcher } from './dispatch.js';
 import { host } from './processor.js';
 import type { Processor } from './processor.js';
+import type { Standing } from './standing.js';
 import { prepareUpdates } from './takeover.js';
 import type { View } from './view.js';
 
@@ -25,21 +26,28 @@ function noteSource({ job }: Storage, sources: Job[]): void {
 }
 
 /** Queues one run. Its results can be used at once: whatever reads them is queued behind it, or waits. */
-export function execute(plan: Plan, inputs: readonly View[], numbers: readonly number[], options: RunOptions): View[] {
+export function execute(
+  plan: Plan,
+  inputs: readonly View[],
+  numbers: readonly number[],
+  options: RunOptions,
+  standing?: Standing,
+): View[] {
   const { table, resultBytes, small, openEnded, updates } = plan;
   const { processor = host, pack, kept = false } = options;
   const { gpu } = processor;
   // oxlint-disable-next-line unicorn/no-new-array -- the argument is the length
-  const buffers = new Array<Memory>(resultBytes.length + plan.sources.length);
+  const buffers = (standing?.buffers.slice() ?? new Array(resultBytes.length + plan.sources.length)) as Memory[];
   const sources: Job[] = [];
   let bytes = 0;
   let olderBytes = 0;
-  let next = resultBytes.length;
-  for (const { input = 0, packedFrom, constant } of plan.sources) {
+  for (let at = 0, count = (standing?.changing ?? plan.sources).length; at < count; at++) {
+    const position = standing === undefined ? at : standing.changing[at];
+    const { input = 0, packedFrom, constant } = plan.sources[position];
     const { storage, offset, dtype } =
       packedFrom && pack ? pack(inputs[input], packedFrom, plan, inputs) : inputs[input];
     const whole = storage.acquire();
-    buffers[next++] = offset === 0 ? whole : whole.subarray(offset * bytesPerElement[dtype]);
+    buffers[resultBytes.length + position] = offset === 0 ? whole : whole.subarray(offset * bytesPerElement[dtype]);
     noteSource(storage, sources);
     // Only a new input can pile up in the queue: weights are held anyway, and a pending job has counted its results.
     if (storage.wasRead) continue;
@@ -62,7 +70,11 @@ export function execute(plan: Plan, inputs: readonly View[], numbers: readonly n
   if (gpu === undefined) noteAllocated(bytes);
   const job =
     resultBytes.length > 0 || plan.launches.length > 0
-      ? dispatcher.submit({ table, gpu, buffers, sources, small, openEnded, bytes, olderBytes }, plan, numbers)
+      ? dispatcher.submit(
+          { table, gpu, buffers, sources, small, openEnded, bytes, olderBytes, kept: standing?.kept },
+          plan,
+          numbers,
+        )
       : undefined;
   const results = resultBytes.map((_, result) => new Storage(buffers[result], job));
   finishUpdates?.(results);

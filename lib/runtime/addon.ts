@@ -37,7 +37,14 @@ export interface Engine {
    * one that takes their sum. If `times` has room, how often each launch ran follows.
    */
   submit(table: Float64Array, buffers: readonly Uint8Array[], small: boolean, times?: Float64Array): Progress;
-  /** Likewise on a GPU. Each of `parts` is three numbers: a block, an offset and a length. The last is the arena. */
+  /** Reads a plan into one of 16 slots. `changing` are the positions of the buffers that later runs may replace. */
+  keepPlan(slot: number, table: Float64Array, buffers: readonly Uint8Array[], changing: readonly number[]): void;
+  /**
+   * As `submit`, for a slot's plan. The other buffers must be those that it was kept with. Gives nothing, and queues
+   * nothing, if a replacement is shorter or aligned otherwise than its operands need.
+   */
+  submitKept(slot: number, buffers: readonly Uint8Array[], small: boolean, times?: Float64Array): Progress | undefined;
+  /** As `submit`, on a GPU. Each of `parts` is three numbers: a block, an offset and a length. The last is the arena. */
   runOnGpu(gpu: NativeGpu, table: Float64Array, parts: Float64Array, times?: Float64Array): Progress;
   transfer(gpu: NativeGpu, toDevice: boolean, part: Float64Array, host: Uint8Array): Progress;
   poll(): Progress;

@@ -6,6 +6,7 @@ import type { Progress } from './addon.js';
 import type { Gpu } from './cuda/gpu.js';
 import { Job } from './job.js';
 import type { Diagnosis } from './job.js';
+import type { KeptPlan } from './kept-plans.js';
 import { memoryLimit } from './settings.js';
 import type { Memory } from './storage.js';
 
@@ -153,6 +154,8 @@ export interface Submission extends Charge {
   readonly gpu: Gpu | undefined;
   readonly buffers: readonly Memory[];
   readonly small: boolean;
+  /** Counts only beside its own table. */
+  readonly kept?: KeptPlan;
   /** Gets the clock, in milliseconds, at the run's start and after each launch. */
   readonly times?: Float64Array;
 }
@@ -238,11 +241,14 @@ function checkArena(bytes: number): void {
 
 /** Returns no job when the work is done already and its results are sound. */
 export function submit(submission: Submission): Job | undefined {
-  const { table, gpu, buffers, small, times } = submission;
+  const { table, gpu, small, times, kept } = submission;
   if (gpu !== undefined) return gpu.submit(submission);
   makeRoom();
   if (table[0] >= probedArenaBytes) checkArena(table[0]);
-  return noteSubmitted(native().engine.submit(table, buffers as readonly Uint8Array[], small, times), submission);
+  const buffers = submission.buffers as readonly Uint8Array[];
+  const progress =
+    kept?.table === table ? kept.submit(buffers, small, times) : native().engine.submit(table, buffers, small, times);
+  return noteSubmitted(progress, submission);
 }
 
 export function isIdle(): boolean {

@@ -79,6 +79,9 @@ function currentTick(): number {
 
 let storages = 0;
 
+/** How often a storage has lost bytes that a standing plan may have. */
+export let standingEvictions = 0;
+
 /** One value, written by the host or by `job`. It never changes, though its buffer may go to another storage. */
 export class Storage {
   readonly serial = storages++;
@@ -89,6 +92,8 @@ export class Storage {
   wasRestored = false;
   /** No update may take over the buffer. */
   isPinned = false;
+  /** A standing plan has taken its bytes, and does not ask for them again. */
+  isStanding = false;
   /** The aliases, and the reads that hold the buffer while they wait for `job`. It must stay as it is for them. */
   readers = 0;
   /** The tensors over it that were not disposed, the reads that have yet to copy it, and the traces that took it. */
@@ -158,6 +163,8 @@ export class Storage {
   evict(restorer: Restorer): void {
     // They may go on to a storage that this one is restored from.
     if (this.bytes !== undefined) movableBytes.delete(this.bytes);
+    if (this.isStanding) standingEvictions++;
+    this.isStanding = false;
     this.bytes = undefined;
     this.restorer = restorer;
   }

@@ -1,10 +1,14 @@
 // The N-API surface. lib/runtime/addon.ts declares the same functions, and says what they do.
 #include <napi.h>
 
+#include <algorithm>
+#include <array>
 #include <climits>
 #include <deque>
 #include <map>
 #include <memory>
+#include <set>
+#include <utility>
 
 #include "../runtime/library_image.h"
 #include "../runtime/mapping.h"
@@ -40,6 +44,8 @@ class Engine : public Napi::ObjectWrap<Engine> {
                        {
                            InstanceMethod<&Engine::keepAlive>("keepAlive"),
                            InstanceMethod<&Engine::submit>("submit"),
+                           InstanceMethod<&Engine::keepPlan>("keepPlan"),
+                           InstanceMethod<&Engine::submitKept>("submitKept"),
                            InstanceMethod<&Engine::runOnGpu>("runOnGpu"),
                            InstanceMethod<&Engine::transfer>("transfer"),
                            InstanceMethod<&Engine::poll>("poll"),
@@ -88,6 +94,12 @@ class Engine : public Napi::ObjectWrap<Engine> {
     Napi::ObjectReference buffers, times;
   };
 
+  struct KeptPlan {
+    Plan plan;
+    // Those of the buffers that change, in the order of the buffers.
+    std::vector<Plan::Use> uses;
+  };
+
   void notify() { napi_call_threadsafe_function(listener_, nullptr, napi_tsfn_nonblocking); }
 
   void dispatchEvent() {
@@ -121,8 +133,53 @@ class Engine : public Napi::ObjectWrap<Engine> {
     // The buffers first: reading an array's elements can run JavaScript, which could move the table.
     const std::vector<Span> buffers = toList(info[1], "each buffer", toBytes);
     const Span table = toElements(info[0], "the table", napi_float64_array);
-    const bool timed = !info[3].IsUndefined();
     plan_.read(reinterpret_cast<const double*>(table.data), table.bytes, buffers, kernels_);
+    return submitPlan(info);
+  }
+
+  std::shared_ptr<KeptPlan>& slotOf(Napi::Value slot) {
+    const u64 at = toCount(slot, "the slot");
+    if (at >= kept_.size()) refuseArgument(slot.Env(), "the slot", "below 16");
+    return kept_[at];
+  }
+
+  void keepPlan(Info info) {
+    std::shared_ptr<KeptPlan>& slot = slotOf(info[0]);
+    const std::vector<u64> changing = toList(info[3], "each position", toCount);
+    const std::vector<Span> buffers = toList(info[2], "each buffer", toBytes);
+    const Span table = toElements(info[1], "the table", napi_float64_array);
+    auto kept = std::make_shared<KeptPlan>();
+    kept->plan.read(reinterpret_cast<const double*>(table.data), table.bytes, buffers, kernels_);
+    const std::set<u64> changes(changing.begin(), changing.end());
+    for (const Plan::Use& use : kept->plan.usesOf(buffers)) {
+      if (changes.count(use.buffer) > 0) kept->uses.push_back(use);
+    }
+    std::sort(kept->uses.begin(), kept->uses.end(), [](const auto& a, const auto& b) { return a.buffer < b.buffer; });
+    slot = std::move(kept);
+  }
+
+  Napi::Value submitKept(Info info) {
+    const std::shared_ptr<KeptPlan> kept = slotOf(info[0]);
+    if (!kept) refuseArgument(info.Env(), "the slot", "one that has a plan");
+    if (!info[1].IsArray()) refuseArgument(info.Env(), "each buffer", "an array");
+    std::vector<Plan::Move> moves;
+    Span span{};
+    size_t current = SIZE_MAX;
+    for (const Plan::Use& use : kept->uses) {
+      if (std::exchange(current, use.buffer) != use.buffer)
+        span = toBytes(info[1].As<Napi::Array>().Get(uint32_t(current)), "each buffer");
+      if (use.offset + use.extent > i64(span.bytes) ||
+          (reinterpret_cast<u64>(span.data) + use.offset) % use.alignment != 0)
+        return info.Env().Undefined();
+      moves.push_back({use.operand, span.data + use.offset});
+    }
+    plan_.copy(kept->plan, moves);
+    return submitPlan(info);
+  }
+
+  // The arguments after the first are the buffers, whether the plan is small, and the times.
+  Napi::Value submitPlan(Info info) {
+    const bool timed = !info[3].IsUndefined();
     if (timed) {
       const Span times = toElements(info[3], "the times", napi_float64_array);
       plan_.recordTimes(reinterpret_cast<double*>(times.data), times.bytes);
@@ -233,6 +290,7 @@ class Engine : public Napi::ObjectWrap<Engine> {
 
   std::vector<Kernel> kernels_;
   Plan plan_;
+  std::array<std::shared_ptr<KeptPlan>, 16> kept_;
   Napi::FunctionReference onEvent_;
   Napi::ThreadSafeFunction listener_;
   std::shared_ptr<Queue> queue_;

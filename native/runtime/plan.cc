@@ -96,6 +96,7 @@ void Plan::read(const double* table, size_t length, const std::vector<Span>& buf
 void Plan::read(const double* table, size_t length, const std::vector<Span>& buffers, size_t kernelCount) {
   launches_.clear();
   operands_.clear();
+  buffers_.clear();
   arenaPlaces_.clear();
   integers_.clear();
   scalars_.clear();
@@ -223,6 +224,27 @@ void Plan::readOperand(Reader& reader, const std::vector<Span>& buffers) {
   operand.data = extent == 0 || buffer < 0 ? nowhere : span.data + offset;
   if (extent > 0 && buffer < 0) (window ? window->users : arenaPlaces_).push_back({operands_.size(), offset});
   operands_.push_back(operand);
+  buffers_.push_back(buffer);
+}
+
+std::vector<Plan::Use> Plan::usesOf(const std::vector<Span>& buffers) const {
+  std::vector<Use> uses;
+  for (size_t at = 0; at < operands_.size(); at++) {
+    const Operand& operand = operands_[at];
+    const i64 buffer = buffers_[at], extent = extentOf(operand);
+    if (buffer < 0 || extent == 0) continue;
+    uses.push_back({at, size_t(buffer), operand.data - buffers[buffer].data, extent, elementBytes[int(operand.dtype)]});
+  }
+  return uses;
+}
+
+void Plan::copy(const Plan& original, const std::vector<Move>& moves) {
+  *this = original;
+  for (Operand& operand : operands_) {
+    operand.shape = integers_.data() + (operand.shape - original.integers_.data());
+    operand.strides = operand.shape + operand.rank;
+  }
+  for (const Move& move : moves) operands_[move.operand].data = move.data;
 }
 
 void Plan::placeArena(Span arena) {

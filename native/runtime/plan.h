@@ -58,7 +58,7 @@ class Stepper {
 class Plan {
  public:
   Plan() = default;
-  // Not copyable: operands point into its own vectors.
+  // Operands point into its own vectors, so only `copy` can copy it.
   Plan(Plan&&) = default;
   Plan& operator=(Plan&&) = default;
 
@@ -66,7 +66,21 @@ class Plan {
   // every operand lies inside its buffer.
   void read(const double* table, size_t length, const std::vector<Span>& buffers, const std::vector<Kernel>& kernels);
 
-  // Likewise for a device, which numbers its kernels itself and goes through the launches with what follows.
+  // Becomes a copy of a plan that has not run, in which `moves` put some operands elsewhere.
+  struct Move {
+    size_t operand;
+    char* data;
+  };
+  void copy(const Plan& original, const std::vector<Move>& moves);
+
+  // The operands that have elements in one of the table's buffers.
+  struct Use {
+    size_t operand, buffer;
+    i64 offset, extent, alignment;
+  };
+  std::vector<Use> usesOf(const std::vector<Span>& buffers) const;
+
+  // As `read`, for a device, which numbers its kernels itself and goes through the launches with what follows.
   void read(const double* table, size_t length, const std::vector<Span>& buffers, size_t kernelCount);
   void placeArena(Span arena);
   size_t steps() const { return launches_.size(); }
@@ -92,6 +106,8 @@ class Plan {
   Outcome run(Workspace& workspace);
 
  private:
+  Plan& operator=(const Plan&) = default;
+
   class Reader;
   class CpuStepper;
 
@@ -131,6 +147,8 @@ class Plan {
   double *times_ = nullptr, *rounds_ = nullptr;
   std::vector<Launch> launches_;
   std::vector<Operand> operands_;
+  // Each operand's number of a buffer.
+  std::vector<i64> buffers_;
   std::vector<Relative> arenaPlaces_;
   std::vector<Window> windows_;
   // While the table is read: the latest control step of each block that is open.

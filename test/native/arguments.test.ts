@@ -48,6 +48,12 @@ describe('the addon, called with wrong arguments', () => {
     assert.equal(engine.poll(), before);
   });
 
+  it('keeps no plan, and queues none that was not kept', () => {
+    const wrong = [[...notCounts, 16], neverRight, neverRight, neverRight];
+    assertRefuses(engine.keepPlan.bind(engine), [0, Float64Array.of(0), [], []], wrong);
+    assertRefuses(engine.submitKept.bind(engine), [0, [], true], [[...notCounts, 0, 16]]);
+  });
+
   it('waits for nothing', () => {
     assertRefuses(engine.wait.bind(engine), [0], [notCounts]);
     assertRefuses(engine.abort.bind(engine), [0, 0], [notCounts, notCounts]);

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Backend } from '../../backend/backend.js';
 import { cpu } from '../../backend/cpu.js';
 import type { Device } from '../../backend/devices.js';
+import type { Memo } from '../../execute/executable.js';
 import type { View } from '../../execute/view.js';
 import type { TensorType } from '../../ir/shape.js';
 import { attendToFailures } from '../../runtime/queue.js';
@@ -57,7 +58,7 @@ export interface Recorded {
 interface Kernels {
   readonly variant: Variant;
   readonly places: readonly number[];
-  readonly prepared: View[];
+  readonly memo: Memo;
 }
 
 /** Only what is on the host already is compared. */
@@ -88,6 +89,9 @@ export class Replay {
   private models: readonly Tensor[] = [];
   /** The slots up to the draws', with none yet for the arguments. */
   private fixed: readonly (View | undefined)[] = [];
+  /** For each run: its inputs among those, and the positions of the others. */
+  private inputs: readonly { readonly fixed: readonly (View | undefined)[]; readonly changing: readonly number[] }[] =
+    [];
 
   constructor(
     private readonly store: GraphStore,
@@ -105,12 +109,16 @@ export class Replay {
     for (const { storage } of constants) storage.holders++;
     const kept = weights.map((weight) => weight.keepAsWeight());
     this.fixed = [...Array.from({ length: argumentCount }, () => undefined), ...kept, ...constants];
+    this.inputs = this.recorded.runs.map(({ inputs: slots }) => {
+      const fixed = slots.map((slot) => this.fixed[slot]);
+      return { fixed, changing: fixed.flatMap((view, at) => (view === undefined ? [at] : [])) };
+    });
   }
 
   /** Roughly what it holds. */
   get byteLength(): number {
     const { runs, fields, constants, itemCount } = this.recorded;
-    const words = runs.reduce((sum, { numbers, inputs }) => sum + numbers.length + 2 * inputs.length, 6 * fields.count);
+    const words = runs.reduce((sum, { numbers, inputs }) => sum + numbers.length + 4 * inputs.length, 6 * fields.count);
     return constants.reduce((sum, { storage }) => sum + storage.byteLength, 8 * words + 64 * itemCount);
   }
 
@@ -168,10 +176,13 @@ export class Replay {
   private run(at: number, values: View[]): void {
     const { context } = this.store;
     const { graph, backend, numbers, inputs: slots, wanted } = this.recorded.runs[at];
-    const run = { backend, steps: graph.steps, numbers, inputs: slots.map((slot) => values[slot]) };
+    const { fixed, changing } = this.inputs[at];
+    const inputs = fixed.slice() as View[];
+    for (let next = 0; next < changing.length; next++) inputs[changing[next]] = values[slots[changing[next]]];
+    const run = { backend, steps: graph.steps, numbers, inputs };
     const found = this.kernels[at]?.variant ?? this.findKernels(at);
     const kernels = this.kernels[at];
-    const outputs = kernels && runCompiled(context, kernels.variant, run, kernels.prepared);
+    const outputs = kernels && runCompiled(context, kernels.variant, run, kernels.memo);
     if (kernels !== undefined && outputs !== undefined) {
       for (let place = 0; place < wanted.length; place++) values.push(outputs[kernels.places[place]]);
       return;
@@ -189,7 +200,7 @@ export class Replay {
     const variant = graph.variantFor(numbers);
     if (!(variant instanceof Variant) || variant.executable === undefined) return variant;
     const places = wanted.map((position) => variant.outputs.indexOf(position));
-    if (!places.includes(-1)) this.kernels[at] = { variant, places, prepared: [] };
+    if (!places.includes(-1)) this.kernels[at] = { variant, places, memo: { changing: this.inputs[at].changing } };
     return variant;
   }
 }

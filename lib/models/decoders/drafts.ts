@@ -2,8 +2,8 @@
 
 /** The longer the two places agree, the more tokens are guessed. Each count makes a step of another size. */
 const tiers = [
-  { matched: 12, drafts: 15 },
-  { matched: 6, drafts: 7 },
+  { matched: 20, drafts: 15 },
+  { matched: 8, drafts: 7 },
   { matched: 3, drafts: 3 },
 ];
 
