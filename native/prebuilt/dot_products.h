@@ -1,5 +1,5 @@
 // Dot products, for operands that are both dense along the depth, as a weight of [outputs, inputs] is. Their sums run
-// in another order than the register tile's, so whoever uses them does so for any number of rows.
+// in another order than the register tile's, so they round otherwise.
 #pragma once
 
 #include "few_rows.h"

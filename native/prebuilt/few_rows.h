@@ -79,9 +79,9 @@ __attribute__((noinline)) void multiplyStreams(const PanelStreams& job, i64 rows
   storeSums<float, Rows, vectors>(sums, job.out, job.outStride, job.accumulate);
 }
 
-// Columns that are each dense along the depth, as those of a plain weight of [outputs, inputs] are. Dot products would
-// be the obvious way, but a row's bits would then depend on how many rows there are. So squares of 32-bit words are
-// transposed, which gives each lane a column, and the sums run in the register tile's order.
+// Scaled integer columns that are each dense along the depth. With dot products, a row's bits would depend on how many
+// rows there are. So squares of 32-bit words are transposed, which gives each lane a column, and the sums run in the
+// register tile's order. On floats that is a third slower than dot products.
 struct ColumnStreams {
   const float* left;
   i64 rowStride;
@@ -92,7 +92,7 @@ struct ColumnStreams {
   i64 depth, partDepth;
   float* out;
   i64 outStride;
-  // If there are any, each is for `groupDepth` levels of a column. That is all, or whole words.
+  // Each is for `groupDepth` levels of a column. That is all, or whole words.
   const float* scales = nullptr;
   i64 groupDepth = 0, groupStride = 0, scaleColumnStride = 0;
 };
@@ -106,17 +106,13 @@ constexpr i64 columnsAtOnce = 32;
 template <DType D>
 constexpr int levelsPerElement = D == DType::uint8 ? 2 : 1;
 
-// float16 is widened before it is transposed.
 template <DType D>
-constexpr int levelsPerWord = D == DType::float16 ? 1 : int(4 / sizeof(Stored<D>)) * levelsPerElement<D>;
+constexpr int levelsPerWord = 4 * levelsPerElement<D>;
 
 template <DType D>
 TF_INLINE F32 levelIn(F32 words, int level) {
   if constexpr (D == DType::int8) return __builtin_convertvector(I32(U32(words) << (24 - 8 * level)) >> 24, F32);
-  if constexpr (D == DType::uint8)
-    return __builtin_convertvector(I32((U32(words) ^ 0x88888888) << (28 - 4 * level)) >> 28, F32);
-  if constexpr (D == DType::bfloat16) return F32(level == 0 ? U32(words) << 16 : U32(words) & 0xffff0000);
-  return words;
+  return __builtin_convertvector(I32((U32(words) ^ 0x88888888) << (28 - 4 * level)) >> 28, F32);
 }
 
 // Meanwhile it fetches as many bytes from `next` on.
@@ -127,21 +123,16 @@ TF_INLINE void transposeWords(const Stored<D>* from, i64 columnStride, const voi
   for (i64 line = 0; line < squareBytes; line += cacheLineBytes) prefetchStream(next, line);
   F32 square[lanes];
 #pragma GCC unroll 16
-  for (int at = 0; at < lanes; at++, from += columnStride) {
-    if constexpr (D == DType::float16)
-      square[at] = loadWeights<D>(from);
-    else
-      square[at] = loadVector<F32>(from);
-  }
+  for (int at = 0; at < lanes; at++, from += columnStride) square[at] = loadVector<F32>(from);
   transposeSquare(square);
 #pragma GCC unroll 16
   for (int at = 0; at < lanes; at++) to[at] = square[at];
 }
 
-template <DType D, bool Scaled, int Rows = maxColumnRows>
+template <DType D, int Rows = maxColumnRows>
 __attribute__((noinline)) void multiplyColumns(const ColumnStreams& job, i64 rows) {
   if constexpr (Rows > 1) {
-    if (rows < Rows) return multiplyColumns<D, Scaled, Rows - 1>(job, rows);
+    if (rows < Rows) return multiplyColumns<D, Rows - 1>(job, rows);
   }
   constexpr int fitting = tileRows * tileVectors / Rows, perWord = levelsPerWord<D>;
   constexpr int streams = fitting >= 4 && 4 * lanes <= columnsAtOnce ? 4 : fitting >= 2 ? 2 : 1;
@@ -151,8 +142,8 @@ __attribute__((noinline)) void multiplyColumns(const ColumnStreams& job, i64 row
     const i64 end = smaller(first + job.partDepth, job.depth);
     const Stored<D>* const right = reinterpret_cast<const Stored<D>*>(job.right) + column * columnStride;
     F32 sums[Rows * streams] = {};
-    [[maybe_unused]] F32 scales[streams] = {};
-    [[maybe_unused]] i64 scaledUntil = 0;
+    F32 scales[streams] = {};
+    i64 scaledUntil = 0;
     const auto scaleFor = [&](i64 level) TF_LAMBDA {
       if (level < scaledUntil) return;
       const i64 group = level / job.groupDepth, stride = job.scaleColumnStride;
@@ -166,8 +157,7 @@ __attribute__((noinline)) void multiplyColumns(const ColumnStreams& job, i64 row
     const auto addLevel = [&](i64 level, auto weightsOf) TF_LAMBDA {
 #pragma GCC unroll 4
       for (int stream = 0; stream < streams; stream++) {
-        F32 weights = weightsOf(stream);
-        if constexpr (Scaled) weights *= scales[stream];
+        const F32 weights = weightsOf(stream) * scales[stream];
 #pragma GCC unroll 8
         for (int row = 0; row < Rows; row++) {
           F32& sum = sums[row * streams + stream];
@@ -188,7 +178,7 @@ __attribute__((noinline)) void multiplyColumns(const ColumnStreams& job, i64 row
       }
 #pragma GCC unroll 1
       for (int word = 0; word < lanes; word++, level += perWord) {
-        if constexpr (Scaled) scaleFor(level);
+        scaleFor(level);
 #pragma GCC unroll 8
         for (int at = 0; at < perWord; at++)
           addLevel(level + at, [&](int stream) TF_LAMBDA { return levelIn<D>(words[stream][word], at); });
@@ -205,7 +195,7 @@ __attribute__((noinline)) void multiplyColumns(const ColumnStreams& job, i64 row
         else
           gathered[stream] = __builtin_convertvector(stored, F32);
       }
-      if constexpr (Scaled) scaleFor(level);
+      scaleFor(level);
       addLevel(level, [&](int stream) TF_LAMBDA { return gathered[stream]; });
     }
     storeSums<float, Rows, streams>(sums, job.out + column, job.outStride, first > 0);

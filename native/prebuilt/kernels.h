@@ -70,6 +70,7 @@ struct MatmulCoreArguments {
   const Operand* scales;
   bool packed;
   List<i64> columns;
+  bool kept;
 };
 
 struct ConvolutionCoreArguments {

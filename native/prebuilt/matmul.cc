@@ -3,9 +3,10 @@
 //
 // `columns` has those of each right operand, which a packed one does not show. With `scales`, which are
 // [groups, columns], the right operand is one plain int8 matrix, or uint8 [depth / 2, columns] as nibbles.h has it.
+// `kept` says that the right operands are weights.
 #include "blocks.h"
 #include "caches.h"
-#include "few_rows.h"
+#include "dot_products.h"
 #include "kernels.h"
 #include "nibbles.h"
 #include "panel.h"
@@ -27,16 +28,19 @@ constexpr i64 maxPanelDepth = 1024;
 // A smaller block spends a noticeable part of its time on being claimed and on its epilogue's start.
 constexpr i64 multiplyAddsPerBlock = 1 << 20;
 
-// Of a plain matrix whose columns are read in place. A smaller one is packed in no time.
-constexpr i64 minElementsByColumns = 1 << 16;
-constexpr i64 maxColumnsInPlace = 1024;
+// Dot products pay for up to `maxColumnRows` rows. A smaller matrix is packed in no time, and then rounds as its packed
+// form. A table that is a decoder's head takes them for as many rows as a step draws, so that a row's bits do not
+// depend on the others.
+constexpr i64 maxTableRows = 128;
+constexpr i64 minDotElements = 1 << 16;
+constexpr i64 maxDotColumns = 1024;
 
 // With few rows, a thread gets several runs of blocks only if they are this long.
 constexpr i64 blocksPerRun = 8;
 
 constexpr i64 maxBlockElements = maxBlockRows * maxBlockColumns;
 static_assert((maxBlockElements + 2 * maxPanelDepth * panelWidth<float>)*sizeof(double) <= scratchBytes);
-static_assert(maxColumnRows * maxColumnsInPlace <= maxBlockElements);
+static_assert(maxBlockRows * columnsAtOnce <= maxBlockElements);
 
 // A recurrence reads one weight in round after round. Where a thread's share is about as large as its cache, going the
 // same way each time evicts every line just before its use. So a thread that gets the same run again starts from its
@@ -62,6 +66,7 @@ class Product {
         columns_(args.columns),
         parts_(args.rights.count),
         packed_(args.packed),
+        kept_(args.kept),
         scales_(args.scales),
         batchDims_(left_.rank - 2),
         rows_(left_.shape[batchDims_]),
@@ -96,7 +101,7 @@ class Product {
  private:
   static constexpr i64 width = panelWidth<T>;
 
-  enum class Reading { tiles, streams, columns };
+  enum class Reading { tiles, streams, dots };
 
   struct Block {
     const T* left;
@@ -111,15 +116,17 @@ class Product {
   i64 groupDepth() const { return depth_ / scales_->shape[0]; }
 
   Reading chooseReading() const {
-    if (!isSame<T, float> || depth_ == 0 || rows_ > larger(maxColumnRows, tileRows)) return Reading::tiles;
-    bool columns = !packed_ && depthStride_ == 1 && (!scales_ || groupDepth() == depth_ || groupDepth() % 4 == 0);
+    const i64 mostRows = kept_ && !scales_ ? maxTableRows : larger(maxColumnRows, tileRows);
+    if (!isSame<T, float> || depth_ == 0 || rows_ > mostRows) return Reading::tiles;
+    bool dots =
+        !packed_ && depthStride_ == 1 && (!scales_ || groupDepth() == depth_ || groupDepth() % 4 == 0);
     bool streams = !scales_ && rows_ <= tileRows;
     for (int part = 0; part < parts_ && !packed_; part++) {
       const i64* strides = rights_[part].strides + batchDims_;
-      columns &= strides[0] == 1 && depth_ * columnsOf(part) >= minElementsByColumns;
+      dots &= strides[0] == 1 && depth_ * columnsOf(part) >= minDotElements;
       streams &= strides[1] == 1;
     }
-    return columns ? Reading::columns : streams ? Reading::streams : Reading::tiles;
+    return dots ? Reading::dots : streams ? Reading::streams : Reading::tiles;
   }
 
   i64 countColumnBlocks(i64 blockColumns) const {
@@ -148,9 +155,10 @@ class Product {
     const i64 tallest = resident ? shortBlockRows : smaller(larger(fitting, 6 * tileRows), maxBlockRows);
     blockRows_ = smaller(ceilDiv(ceilDiv(rows_, ceilDiv(rows_, tallest)), tileRows) * tileRows, maxBlockRows);
     rowBlocks_ = ceilDiv(rows_, blockRows_);
-    if (reading_ == Reading::columns) {
-      blockColumns_ = ceilDiv(evenPart(ceilDiv(columns, ceilDiv(wanted, batches)), maxColumnsInPlace), columnsAtOnce) *
-                      columnsAtOnce;
+    if (reading_ == Reading::dots) {
+      const i64 widest = smaller(maxDotColumns, maxBlockElements / blockRows_ / columnsAtOnce * columnsAtOnce);
+      blockColumns_ =
+          ceilDiv(evenPart(ceilDiv(columns, ceilDiv(wanted, batches)), widest), columnsAtOnce) * columnsAtOnce;
     } else if (reading_ == Reading::streams) {
       blockColumns_ = chooseStreams(batches, wanted) * width;
     } else {
@@ -184,7 +192,7 @@ class Product {
     if (depth_ == 0) __builtin_memset(scratch, 0, rows * blockColumns_ * sizeof(T));
     i64 done = 0;
     if constexpr (isSame<T, float>) {
-      if (reading_ != Reading::tiles) done = reading_ == Reading::columns ? runColumns(block) : runStreams(block);
+      if (reading_ != Reading::tiles) done = reading_ == Reading::dots ? runDots(block) : runStreams(block);
     }
     for (; done < columns; done += width) runTiles(block, done, scratch + maxBlockElements);
     const i64 firstRow = batch * rows_ + row, firstColumn = columnsBefore + column;
@@ -192,26 +200,22 @@ class Product {
   }
 
   // This and the next return how many of the block's columns they have done.
-  i64 runColumns(const Block& block) const {
+  i64 runDots(const Block& block) const {
     const Panels<T>& right = block.right;
-    ColumnStreams job = {block.left,
-                         rowStride_,
-                         right.addressOf(0, block.column),
-                         right.across(),
-                         block.columns / columnsAtOnce * columnsAtOnce,
-                         depth_,
-                         panelDepth_,
-                         block.products,
-                         blockColumns_};
-    if (scales_) {
-      job.scales = reinterpret_cast<const float*>(scales_->data) + block.column * scales_->strides[1];
-      job.groupDepth = groupDepth(), job.groupStride = scales_->strides[0], job.scaleColumnStride = scales_->strides[1];
-      (hasNibbles() ? multiplyColumns<DType::uint8, true> : multiplyColumns<DType::int8, true>)(job, block.rows);
-    } else {
-      withWeightDType(right.right.dtype,
-                      [&](auto tag) { multiplyColumns<decltype(tag)::dtype, false>(job, block.rows); });
+    const char* const corner = right.addressOf(0, block.column);
+    if (!scales_) {
+      const DotProducts job = {block.left, rowStride_,    corner,         right.across(),
+                               depth_,     block.columns, block.products, blockColumns_};
+      withWeightDType(right.right.dtype, [&](auto tag) { multiplyByDots<decltype(tag)::dtype>(job, block.rows); });
+      return block.columns;
     }
-    return job.columns;
+    const i64 columns = block.columns / columnsAtOnce * columnsAtOnce, *const strides = scales_->strides;
+    const float* const scales = reinterpret_cast<const float*>(scales_->data) + block.column * strides[1];
+    const auto multiply = hasNibbles() ? multiplyColumns<DType::uint8> : multiplyColumns<DType::int8>;
+    multiply({block.left, rowStride_, corner, right.across(), columns, depth_, panelDepth_, block.products,
+                     blockColumns_, scales, groupDepth(), strides[0], strides[1]},
+                    block.rows);
+    return columns;
   }
 
   i64 runStreams(const Block& block) const {
@@ -302,7 +306,7 @@ class Product {
   const List<Operand> rights_;
   const List<i64> columns_;
   const int parts_;
-  const bool packed_;
+  const bool packed_, kept_;
   const Operand* const scales_;
   const int batchDims_;
   const i64 rows_, depth_, rowStride_, depthStride_;

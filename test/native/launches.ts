@@ -305,7 +305,13 @@ export function wellFormedLaunch({ panelWidth }: Engine, kernel: string, pick: P
       const factors = pick([false, false, true])
         ? { left: floats(a, 2 * b), rights: [dense('int8', 2 * b, c)], scales: floats(2, c), packed: false }
         : { left: floats(a, b), rights: [first ? packed : plain], scales: undefined, packed: first };
-      return launchOf(kernel, { ...factors, columns: [c], bias: second ? floats(c) : undefined, output: floats(a, c) });
+      return launchOf(kernel, {
+        ...factors,
+        columns: [c],
+        kept: second,
+        bias: second ? floats(c) : undefined,
+        output: floats(a, c),
+      });
     }
     case 'attention':
       return launchOf(kernel, attentionArguments([a, b, c], pick));

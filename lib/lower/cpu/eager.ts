@@ -58,7 +58,11 @@ function planGraph(planner: CpuPlanner, graph: Graph, inputs: readonly Place[], 
   graph.inputs.forEach((node, position) => planner.places.set(node, inputs[position]));
   const ready = graph.nodes.every((node) => node.kind !== 'composite' || hasEagerKernel(node));
   const { nodes, outputs } = ready ? graph : rewrite(graph, decompose);
-  for (const position of tablesAmong(graph.inputs, nodes)) advice?.noteTable(position);
+  for (const position of advice ? tablesAmong(graph.inputs, nodes) : []) {
+    advice?.noteTable(position);
+    const table = inputs[position];
+    planner.places.set(graph.inputs[position], placeIn({ ...table.allocation, constant: true }, table));
+  }
   for (const output of outputs) planner.results.add(baseOf(output));
   for (const node of nodes)
     if (node.kind !== 'input' && node.kind !== 'scalar') planner.places.set(node, planNode(planner, node));

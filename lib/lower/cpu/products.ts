@@ -29,9 +29,10 @@ type Matmul = Extract<Product, { core: 'matmul' }>;
 export function matmulCore(left: Place, rights: readonly Place[], isWeight: (right: Place) => boolean): Matmul {
   const packed = packedPlaces(rights, 'panels', isWeight);
   const columns = rights.map(({ shape }) => shape[shape.length - 1]);
+  const kept = rights.every(({ allocation }) => allocation.constant === true);
   return {
     core: 'matmul',
-    args: { left, rights: packed ?? rights, scales: undefined, packed: packed !== undefined, columns },
+    args: { left, rights: packed ?? rights, scales: undefined, packed: packed !== undefined, columns, kept },
     // With few rows, reading the right operands is what takes the time.
     work: rights.reduce<Size>((total, { shape }) => plus(total, product(shape)), 0),
     multiplyAdds: times(product(left.shape), columns.reduce(plus)),
