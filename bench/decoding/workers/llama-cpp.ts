@@ -20,7 +20,7 @@ interface Sequence {
   ): Promise<{ next: { logits: Map<number, number>; totalLogitWeight: number } }[]>;
 }
 
-interface LlamaCpp {
+export interface LlamaCpp {
   getModuleVersion(): Promise<string>;
   getLlama(options: object): Promise<{
     loadModel(options: object): Promise<{

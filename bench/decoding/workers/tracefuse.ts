@@ -23,7 +23,8 @@ function bytesOfStep({ module }: TextGenerator): number {
 
 async function load({ path, settings: { tokens, quantize, prebuiltOnly } }: LoadRequest<Settings>): Promise<Runner> {
   const { version } = createRequire(import.meta.url)('tracefuse/package.json') as { version: string };
-  const generator = await loadGenerator(path, { quantize });
+  // A greedy text repeats itself, and drafts would then skip steps that the peers take.
+  const generator = await loadGenerator(path, { quantize, maxDraftTokens: 0 });
   const { tokenizer } = generator;
 
   async function bind(inputs: Inputs): Promise<Call> {

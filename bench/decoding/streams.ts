@@ -1,0 +1,110 @@
+/** `npm run bench:streams`: concurrent calls, a known prefix and a quoting answer. ../README.md has the method. */
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { parseArgs } from 'node:util';
+import { type GenerateOptions, loadGenerator } from 'tracefuse/models';
+import { markdownTable } from '../markdown.js';
+import { named } from '../named.js';
+import { positiveInteger } from '../options.js';
+import { safetensorsFolder } from '../setup/model-files.js';
+import { ensureLlamaCpp } from '../setup/peers.js';
+import { summarise } from '../timing.js';
+import { decoders } from './models.js';
+import { passage } from './perplexity.js';
+import { ggufFile } from './setup/llama-cpp.js';
+import type { LlamaCpp } from './workers/llama-cpp.js';
+
+const { values } = parseArgs({
+  options: {
+    threads: { type: 'string', default: '2' },
+    rounds: { type: 'string', default: '5' },
+    tokens: { type: 'string', default: '64' },
+  },
+});
+const [threads, rounds, tokens] = (['threads', 'rounds', 'tokens'] as const).map((name) =>
+  positiveInteger(name, values[name]),
+);
+process.env.TRACEFUSE_THREADS = String(threads);
+
+const model = named(decoders, 'smollm2');
+const plain = await loadGenerator(safetensorsFolder(model), { quantize: 'w8a8', maxDraftTokens: 0 });
+const drafting = await loadGenerator(safetensorsFolder(model), { quantize: 'w8a8' });
+await Promise.all([plain.warmup(), drafting.warmup()]);
+const { ids } = plain.tokenizer.encode(passage());
+
+const library = (await import(pathToFileURL(join(ensureLlamaCpp().packagePath, 'dist', 'index.js')).href)) as LlamaCpp;
+const llama = await library.getLlama({ gpu: false, build: 'never', maxThreads: threads, logLevel: 'error' });
+const peer = await llama.loadModel({ modelPath: ggufFile(model, 'Q8_0'), useMmap: false });
+const context = await peer.createContext({ threads, sequences: 8, contextSize: 256 + tokens, flashAttention: true });
+const sequences = Array.from({ length: 8 }, () => context.getSequence());
+
+/** Gives the number of tokens that count. */
+type Case = () => Promise<number>;
+
+async function write(prompt: number[], options: GenerateOptions, generator = plain): Promise<number> {
+  return (await generator.generate(prompt, { temperature: 0, cacheSalt: randomUUID(), ...options })).outputTokens;
+}
+
+async function sumOf(counts: Promise<number>[]): Promise<number> {
+  return (await Promise.all(counts)).reduce((sum, count) => sum + count);
+}
+
+const streams = (count: number): Promise<number> =>
+  sumOf(ids.slice(0, count).map((id) => write([id], { maxTokens: tokens, minTokens: tokens })));
+
+async function peerStream(sequence: (typeof sequences)[number], at: number): Promise<number> {
+  await sequence.clearHistory();
+  const made: number[] = [];
+  for await (const token of sequence.evaluate([ids[at]], { temperature: 0, yieldEogToken: true })) {
+    if (made.push(token) === tokens) break;
+  }
+  return made.length;
+}
+
+let prefixSalt = '';
+
+/** The prompt goes on with the 12 tokens from `question`. */
+function afterPrefix(question: number, cacheSalt: string): Promise<number> {
+  return write([...ids.slice(0, 500), ...ids.slice(question, question + 12)], { maxTokens: 1, cacheSalt });
+}
+
+// The model goes on to copy the passage. The prompt is read before the clock starts.
+const quoting = [...ids.slice(0, 120), ...ids.slice(0, 8)];
+const quote = (generator: typeof plain): Promise<number> =>
+  write(quoting, { maxTokens: tokens, cacheSalt: 'quoting' }, generator);
+
+/** Each with the cases that it is compared with. */
+const cases: readonly (readonly [name: string, run: Case, ...others: string[]])[] = [
+  ['1 stream', () => streams(1)],
+  ['8 streams, node-llama-cpp Q8_0', () => sumOf(sequences.map(peerStream))],
+  ['8 streams', () => streams(8), '1 stream', '8 streams, node-llama-cpp Q8_0'],
+  ['reading a prompt of 400', async () => 400 * (await write(ids.slice(0, 400), { maxTokens: 1 }))],
+  ['32 streams', () => streams(32), 'reading a prompt of 400'],
+  ['first token, new prefix of 500', () => afterPrefix(500, (prefixSalt = randomUUID()))],
+  ['first token, known prefix of 500', () => afterPrefix(600, prefixSalt), 'first token, new prefix of 500'],
+  ['quoting, no drafts', () => quote(plain)],
+  ['quoting', () => quote(drafting), 'quoting, no drafts'],
+];
+
+const samples = new Map(cases.map(([name]) => [name, [] as number[]]));
+// The first round warms up.
+for (let round = 0; round <= rounds; round++) {
+  for (const [name, run] of cases) {
+    for (const generator of name.startsWith('quoting') ? [plain, drafting] : [])
+      await write(quoting, { maxTokens: 1, cacheSalt: 'quoting' }, generator);
+    const start = performance.now();
+    const count = await run();
+    if (round > 0) samples.get(name)?.push((performance.now() - start) / count);
+  }
+}
+
+const timingOf = (name: string): ReturnType<typeof summarise> => summarise(samples.get(name) ?? []);
+const rows = cases.map(([name, , ...others]) => {
+  const { medianMs, spread } = timingOf(name);
+  const ratios = others.map((other) => `${(timingOf(other).medianMs / medianMs).toFixed(2)}x ${other}`);
+  return [name, medianMs.toFixed(2), (1000 / medianMs).toFixed(0), `${(100 * spread).toFixed(0)}%`, ratios.join('; ')];
+});
+console.log(markdownTable(['Case', 'ms a token', 'Tokens a second', 'Spread', 'Speed'], rows));
+// node-llama-cpp's threads would keep the process alive.
+process.exit();
