@@ -118,8 +118,7 @@ class Product {
   Reading chooseReading() const {
     const i64 mostRows = kept_ && !scales_ ? maxTableRows : larger(maxColumnRows, tileRows);
     if (!isSame<T, float> || depth_ == 0 || rows_ > mostRows) return Reading::tiles;
-    bool dots =
-        !packed_ && depthStride_ == 1 && (!scales_ || groupDepth() == depth_ || groupDepth() % 4 == 0);
+    bool dots = !packed_ && depthStride_ == 1 && (!scales_ || groupDepth() == depth_ || groupDepth() % 4 == 0);
     bool streams = !scales_ && rows_ <= tileRows;
     for (int part = 0; part < parts_ && !packed_; part++) {
       const i64* strides = rights_[part].strides + batchDims_;
@@ -213,8 +212,8 @@ class Product {
     const float* const scales = reinterpret_cast<const float*>(scales_->data) + block.column * strides[1];
     const auto multiply = hasNibbles() ? multiplyColumns<DType::uint8> : multiplyColumns<DType::int8>;
     multiply({block.left, rowStride_, corner, right.across(), columns, depth_, panelDepth_, block.products,
-                     blockColumns_, scales, groupDepth(), strides[0], strides[1]},
-                    block.rows);
+              blockColumns_, scales, groupDepth(), strides[0], strides[1]},
+             block.rows);
     return columns;
   }
 
