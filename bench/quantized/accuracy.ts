@@ -13,7 +13,7 @@ import type { Inputs, Output } from '../protocol.js';
 import { decoderContenders, encoderContenders, floatDecoder, floatEncoder } from './contenders.js';
 import { photographsFile, textsFile, tokenizerFolder } from './files.js';
 import { judgedEncoders, smolLm2 } from './models.js';
-import { type Accuracy, save } from './results.js';
+import { type Accuracy, save, saved } from './results.js';
 import { accuracyTable } from './tables.js';
 
 const [windows, windowLength] = [6, 512];
@@ -91,4 +91,6 @@ for (const model of models.filter(({ name }) => cases.has(name))) {
   }
 }
 console.log(accuracyTable(results));
-if (values.only === undefined && values.cases === undefined) save('quantized-accuracy', results);
+// Unlike times, these figures need not come from one run, so a partial run replaces only its own.
+const all = [...(saved('quantized-accuracy') ?? []), ...results];
+save('quantized-accuracy', [...new Map(all.map((each) => [`${each.model} ${each.contender}`, each])).values()]);
