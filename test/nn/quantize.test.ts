@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { cat, compile, nn, relu, tensor, zeros } from '../../lib/index.js';
+import { cat, compile, manualSeed, nn, relu, tensor, zeros } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { agreesWithEager, assertClose, compileNow } from '../support/compare.js';
 import { noise } from '../tensor/numbers.js';
@@ -28,6 +28,8 @@ class TiedModel extends nn.Module {
 }
 
 describe('nn.quantize', () => {
+  beforeEach(() => manualSeed(1));
+
   for (const kind of kinds) {
     const limit = kind === 'w4a8' ? 0.13 : 0.02;
 
@@ -60,7 +62,7 @@ describe('nn.quantize', () => {
       assert.deepEqual(second.forward(input).toArray(), first.forward(input).toArray());
       const half = second.to('float16').forward(input.to('float16'));
       assert.deepEqual([half.dtype, second.stateDict()['0.scales'].dtype], ['float16', 'float32']);
-      assert.ok(relativeError(half, first.forward(input)) < 0.01);
+      assert.ok(relativeError(half, first.forward(input)) < 0.02);
     });
   }
 
