@@ -17,17 +17,22 @@ describe('eager ops agree with PyTorch', () => {
     const uncovered = Object.keys(exported)
       .filter((name) => !covered.has(name))
       .sort();
+    // Those that take functions are tested in test/control and in flex-attention-pytorch.test.ts.
     assert.deepEqual(uncovered, [
       'Generator',
       'Tensor',
       'allclose',
+      'cond',
+      'flexAttention',
       'manualSeed',
       'multinomial',
       'numel',
       'rand',
       'randint',
       'randn',
+      'scan',
       'tensor',
+      'whileLoop',
     ]);
   });
 });
