@@ -5,11 +5,13 @@ import type { Node, Op } from '../ir/node.js';
 import { pointwise } from '../ir/pointwise.js';
 import { checkIndexable, checkIndexFits, checkIndexType } from '../ir/primitives.js';
 import { formatShape } from '../ir/shape.js';
-import type { TensorType } from '../ir/shape.js';
+import type { Shape, TensorType } from '../ir/shape.js';
 import { is, storable } from '../ir/signature.js';
 import { product } from '../ir/size.js';
+import { assumeEqual, assumeLess } from '../ir/symbols.js';
 import { sameItems } from '../support/collections.js';
 import { bytesPerElement, isFloat, widened } from '../support/dtype.js';
+import type { DType } from '../support/dtype.js';
 import { countsFromEnd } from '../support/fault.js';
 import type { IndexingOp } from '../support/fault.js';
 import type { Combination } from './combinations.js';
@@ -70,6 +72,33 @@ export interface ScatterReduceAttrs {
   readonly includeSelf: boolean;
 }
 
+function identityOf(reduce: ScatterReduceAttrs['reduce'], dtype: DType): Node {
+  if (reduce !== 'amax' && reduce !== 'amin') return build.scalar(Number(reduce === 'prod'), dtype);
+  if (isFloat(dtype)) return build.scalar(reduce === 'amax' ? -Infinity : Infinity, dtype);
+  const lowest = build.scalar(-(2 ** (8 * bytesPerElement[dtype] - 1)), dtype);
+  // No double holds the highest int64.
+  return reduce === 'amax' ? lowest : build.neg(build.add(lowest, 1));
+}
+
+function repeatsAlong(index: Node, dim: number): boolean {
+  if (index.kind === 'input') return index.attrs.strides?.[dim] === 0;
+  return index.kind === 'expand' && (index.inputs[0].shape.at(dim - index.shape.length) ?? 1) === 1;
+}
+
+/** How many values each position gets. Where an index names a whole row, that row has one count, which broadcasts. */
+function countsOf(index: Node, shape: Shape, dim: number): Node {
+  const isRow = shape.map(
+    (size, at) => at !== dim && repeatsAlong(index, at) && assumeEqual(index.shape[at], size) && assumeLess(0, size),
+  );
+  const once = isRow.reduce((node, row, at) => (row ? build.slice(node, at, 0, 1) : node), index);
+  const none = build.filled(
+    0,
+    'int64',
+    shape.map((size, at) => (isRow[at] ? 1 : size)),
+  );
+  return scatterInto(none, once, build.scalar(1, 'int64'), { dim, combination: 'sum', origin: 'scatterReduce' });
+}
+
 export const scatterReduce = composite<ScatterReduceAttrs>(
   'scatterReduce',
   ([input], { reduce }, _, op) => {
@@ -78,16 +107,14 @@ export const scatterReduce = composite<ScatterReduceAttrs>(
   },
   ([narrow, index, given], { attrs: { dim, reduce, includeSelf }, dtype, shape }) => {
     const [input, source] = [widen(narrow), widen(given)];
-    const put = (target: Node, values: Node, combination: ScatterAttrs['combination']): Node =>
-      scatterInto(target, index, values, { dim, combination, origin: 'scatterReduce' });
     const combination = ({ sum: 'sum', mean: 'sum', prod: 'prod', amax: 'max', amin: 'min' } as const)[reduce];
-    // An extreme may as well start from one of its own values.
-    const start =
-      reduce === 'amax' || reduce === 'amin' ? source : build.scalar(Number(reduce === 'prod'), input.dtype);
-    const totals = put(includeSelf ? input : put(input, start, 'replace'), source, combination);
+    const onto = (start: Node): Node =>
+      scatterInto(start, index, source, { dim, combination, origin: 'scatterReduce' });
+    if (includeSelf && reduce !== 'mean') return build.cast(onto(input), dtype);
+    const counts = countsOf(index, shape, dim);
+    const totals = onto(includeSelf ? input : build.where(build.ne(counts, 0), identityOf(reduce, input.dtype), input));
     if (reduce !== 'mean') return build.cast(totals, dtype);
-    const counts = put(build.filled(Number(includeSelf), 'int64', shape), build.scalar(1, 'int64'), 'sum');
-    const divisors = build.cast(build.maximum(counts, 1), totals.dtype);
+    const divisors = build.cast(includeSelf ? build.add(counts, 1) : build.maximum(counts, 1), totals.dtype);
     return build.cast(makeNode(pointwise[isFloat(dtype) ? 'div' : 'floorDiv'], [totals, divisors], undefined), dtype);
   },
 );

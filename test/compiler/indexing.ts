@@ -52,10 +52,11 @@ export const indexing: Instructions = {
   takeAlongDim: ['steps', ({ x, dim }) => x.takeAlongDim(positionsIn(x, dim).neg().slice(0, 0, 1), dim)],
   scatterReduce: [
     'steps',
-    ({ x, dim, below }) =>
-      small(x).scatterReduce(dim, positionsIn(x, dim), small(x).neg(), (['sum', 'amax', 'amin'] as const)[below(3)], {
-        includeSelf: below(2) === 0,
-      }),
+    ({ x, dim, below }) => {
+      const [reduce, includeSelf] = [(['sum', 'amax', 'amin'] as const)[below(3)], below(2) === 0];
+      const index = below(2) === 0 ? positionsIn(x, dim) : positionsIn(x, dim).slice(-1, 0, 1).expand(x.shape);
+      return small(x).scatterReduce(dim, index, small(x).neg(), reduce, { includeSelf });
+    },
   ],
   unfold: ['keeps', ({ x, dim, below }) => x.unfold(dim, Math.min(x.size(dim), 1 + below(3)), 1 + below(3))],
   diagonal: ['keeps', ({ x, below }) => x.diagonal({ offset: below(3) - 1, dim1: -1, dim2: 0 })],

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { explain, tensor, zerosLike } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
-import { agreesWithEager, compileNow, random } from '../support/compare.js';
+import { agreesWithEager, assertAllClose, compileNow, random } from '../support/compare.js';
 
 const indices = (limit: number, ...shape: number[]) =>
   random(...shape)
@@ -25,6 +25,27 @@ describe('a scatter of gathered rows', () => {
     agreesWithEager(step, graphOf(50, 700, 20), { kernels: 2 });
     const { graphs } = await explain(step, ...graphOf(50, 700, 20));
     assert.deepEqual(graphs[0].kernels[1].ops.toSorted(), ['indexAdd', 'indexSelect', 'mul']);
+  });
+
+  it('stores none for a mean or an extreme that leaves the old values out, and counts each row once', async () => {
+    const [x, from, to] = graphOf(50, 70, 20);
+    const reductions = (rows: Tensor, index: (spread: Tensor) => Tensor) =>
+      (['mean', 'amax', 'amin'] as const).map((reduce, at) => {
+        const source = rows.index([from.roll(at)]);
+        return rows.scatterReduce(0, index(to.unsqueeze(1).expand([70, 20])), source, reduce, { includeSelf: false });
+      });
+    const byRows = (rows: Tensor) => reductions(rows, (spread) => spread);
+    const [{ kernels }] = (await explain(byRows, x)).graphs;
+    assert.deepEqual(
+      kernels.filter(({ description }) => description.includes('[70, 20]')).map(({ ops }) => ops.toSorted()),
+      Array(3).fill(['index', 'scatterReduce']),
+    );
+    assert.ok(kernels.every(({ description }) => !description.includes('int64[50, 20]')));
+
+    const inputs = [x, x.mul(99).to('int64'), x.mul(99).to('int8')];
+    const expected = inputs.flatMap((rows) => reductions(rows, (spread) => spread.add(0)));
+    assertAllClose(inputs.flatMap(byRows), expected);
+    assertAllClose(compileNow((...each: Tensor[]) => each.flatMap(byRows))(...inputs), expected);
   });
 
   it('has the bits of eager code, on all threads and at any size', () => {
