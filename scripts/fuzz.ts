@@ -10,7 +10,7 @@ import type { FuzzJob, FuzzResult } from '../test/fuzz/fuzzer.js';
 const usage = `Usage: npm run fuzz -- [options]
   --count N       programs in all (20000)
   --kernels N     how many of them run on generated kernels (one in 40)
-  --seed N        the first batch's seed; each batch takes the next (1)
+  --seed N        the first batch's seed; each batch takes the next, which also picks its mode (1)
   --processes N   how many batches run at once (one for each CPU)
   --shrinks N     the most smaller programs to try after a failure (1000)`;
 
@@ -44,7 +44,9 @@ function batchesOf(total: number, size: number): number[] {
 
 function runInChild(job: FuzzJob, cache: string): Promise<FuzzResult> {
   const worker = fileURLToPath(new URL('../test/fuzz/worker.ts', import.meta.url));
-  const env = { TRACEFUSE_THREADS: job.kernels ? '2' : '1', ...process.env, TRACEFUSE_CACHE: cache };
+  // Each addition to the cache lists it, and programs seldom repeat, so it is kept small.
+  const defaults = { TRACEFUSE_THREADS: job.kernels ? '2' : '1', TRACEFUSE_CACHE_SIZE: '2MB' };
+  const env = { ...defaults, ...process.env, TRACEFUSE_CACHE: cache };
   return new Promise((resolve) => {
     fork(worker, [JSON.stringify(job)], { env })
       .on('message', (result) => resolve(result as FuzzResult))

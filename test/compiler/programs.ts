@@ -6,6 +6,7 @@ import type { Device, DType, Tensor } from '../../lib/index.js';
 import type { Choices, Instructions } from './choices.js';
 import { indexing } from './indexing.js';
 import { patterns } from './patterns.js';
+import { positionCode } from './positions.js';
 
 /** `exact`: the order of additions cannot have changed it, so an op with a step in it may follow. */
 interface Item {
@@ -15,11 +16,9 @@ interface Item {
 
 /** Small whole numbers, so that sums are exact in any order. */
 export function patterned(shape: number[], seed: number, device?: Device) {
-  const length = shape.reduce((count, size) => count * size, 1);
-  return tf.tensor(
-    Float32Array.from({ length }, (_, at) => (((at * at + at * 31 + seed * 17) % 101) % 7) - 3),
-    { shape, device },
-  );
+  const values = new Float32Array(shape.reduce((count, size) => count * size, 1));
+  for (let at = 0; at < values.length; at++) values[at] = (((at * at + at * 31 + seed * 17) % 101) % 7) - 3;
+  return tf.tensor(values, { shape, device });
 }
 
 const dtypes: DType[] = [
@@ -45,39 +44,13 @@ const indices = (limit: number, device: Device) =>
     .add(2)
     .remainder(Math.max(limit, 1));
 
-type Position = (head: Tensor, query: Tensor, key: Tensor) => Tensor;
-
-/** A random whole-number expression in a score's position, which may look itself up in `table`. */
-function positionCode(below: Choices['below'], table: Tensor, depth = 2): Position {
-  const choice = below(depth === 0 ? 3 : 9);
-  if (choice < 3) return (...position) => position[choice];
-  const [left, right, size] = [
-    positionCode(below, table, depth - 1),
-    positionCode(below, table, depth - 1),
-    2 + below(5),
-  ];
-  const combine: (a: Tensor, b: Tensor) => Tensor = [
-    (a: Tensor, b: Tensor) => a.sub(b),
-    (a: Tensor, b: Tensor) => a.add(b).abs(),
-    (a: Tensor, b: Tensor) => a.remainder(size).maximum(b),
-    (a: Tensor, b: Tensor) => a.div(size, { roundingMode: 'floor' }).sub(b),
-    (a: Tensor, b: Tensor) => tf.where(a.lt(b), a, b.neg()),
-    (a: Tensor, b: Tensor) =>
-      table
-        .indexSelect(0, a.sub(b).remainder(table.size(0)))
-        .reshape([])
-        .to('int32'),
-  ][choice - 3];
-  return (...position) => combine(left(...position), right(...position));
-}
-
 function flexAttention({ x, below, weight }: Choices): Tensor {
   const heads = x
     .float()
     .tanh()
     .reshape([1, -1, ...[1, ...x.shape].slice(-2)]);
   const table = weight(3, 7).select(1, 2);
-  const [bias, hidden, cap] = [positionCode(below, table), positionCode(below, table), 1 + below(4)];
+  const [bias, hidden, cap] = [positionCode(below, table, 3), positionCode(below, table, 3), 1 + below(4)];
   const options: tf.FlexAttentionOptions = {
     scoreMod:
       below(4) > 0
@@ -215,10 +188,17 @@ export interface Instruction {
   numbers: number[];
 }
 
+export const numbersArbitrary = fc.array(fc.nat(999), { minLength: 13, maxLength: 13 });
+
+export function chooser(numbers: readonly number[]): Choices['below'] {
+  let next = 0;
+  return (count) => numbers[next++ % numbers.length] % Math.max(count, 1);
+}
+
 export const programArbitrary = fc.array(
   fc.record({
     name: fc.constantFrom(...Object.keys(instructions), ...Object.keys(patterns)),
-    numbers: fc.array(fc.nat(999), { minLength: 13, maxLength: 13 }),
+    numbers: numbersArbitrary,
   }),
   { minLength: 3, maxLength: 12 },
 );
@@ -240,8 +220,7 @@ export function runProgram(program: readonly Instruction[], inputs: readonly Ten
   const weight = weightOn.bind(undefined, inputs[0].device);
   for (const { name, numbers } of program) {
     const [effect, compute] = instructions[name];
-    let next = 0;
-    const below = (count: number) => numbers[next++ % numbers.length] % Math.max(count, 1);
+    const below = chooser(numbers);
     // Mostly the latest, so that chains are long.
     const x = items[items.length - 1 - (below(3) === 0 ? below(items.length) : 0)];
     const y = items[below(items.length)];

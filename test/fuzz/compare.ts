@@ -6,6 +6,7 @@ import type { Tensor } from '../../lib/index.js';
 import { formatType } from '../../lib/ir/shape.js';
 import { patterned } from '../compiler/programs.js';
 import { assertClose, warningsOf } from '../support/compare.js';
+import { withSentinels } from '../support/sentinels.js';
 import { runBlock, runWithoutPauses } from './interpret.js';
 import type { Call, Frame } from './interpret.js';
 import type { CallSpec, Program } from './program.js';
@@ -136,10 +137,10 @@ export async function compareWithEager(program: Program, mode: Mode) {
   const before = failures();
   let actual: Observation[] = [];
   const warnings = await warningsOf(
-    async () => (actual = await observeCalls(program, world, compiled, () => compiled.ready())),
+    async () => (actual = await withSentinels(() => observeCalls(program, world, compiled, () => compiled.ready()))),
   );
   const complaints = warnings.filter((warning) => !warning.includes('recompileLimit'));
   assert.ok(failures() === before && complaints.length === 0, `a compile failed: ${complaints.join('\n')}`);
-  assertSame(actual, expected);
+  withSentinels(() => assertSame(actual, expected));
   return { ...compiled.stats(), replays: program.calls.length - world.runs };
 }

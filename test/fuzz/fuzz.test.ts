@@ -11,7 +11,7 @@ async function failureWith<T extends object>(target: T, name: keyof T, faulty: T
   target[name] = faulty;
   try {
     return (
-      (await fuzz({ count: 300, seed: 1, kernels: false, shrinks: mode === 'pure' ? 0 : 20, modes: [mode] })).failure ??
+      (await fuzz({ count: 300, seed: 1, kernels: false, shrinks: mode === 'pure' ? 0 : 20, mode })).failure ??
       'nothing was found'
     );
   } finally {
@@ -27,7 +27,7 @@ describe('the fuzzer of whole programs', () => {
     ['pure', 1, true],
   ] as const) {
     it(`finds no difference from eager in ${count} ${mode} programs${kernels ? ' on generated kernels' : ''}`, async () => {
-      const { totals, failure } = await fuzz({ count, seed: 1, kernels, shrinks: 0, modes: [mode] });
+      const { totals, failure } = await fuzz({ count, seed: 1, kernels, shrinks: 0, mode });
       assert.equal(failure, undefined);
       assert.ok(totals.programs === count && (totals.compiledRuns ?? 0) >= count);
       assert.equal((totals.replays ?? 0) >= count, mode === 'pure');
@@ -39,7 +39,7 @@ describe('the fuzzer of whole programs', () => {
     [2, true],
   ] as const) {
     it(`finds no difference from eager in ${count} exported programs${kernels ? ' on their own kernels' : ''}`, async () => {
-      const { totals, failure } = await fuzz({ count, seed: 1, kernels, shrinks: 0, modes: ['exported'] });
+      const { totals, failure } = await fuzz({ count, seed: 1, kernels, shrinks: 0, mode: 'exported' });
       assert.equal(failure, undefined);
       assert.ok((totals.symbolicExports ?? 0) >= count / 2, JSON.stringify(totals));
     });
@@ -65,7 +65,7 @@ describe('the fuzzer of whole programs', () => {
       }
       Object.defineProperty(Assumptions.prototype, 'guards', { get });
       try {
-        const { failure } = await fuzz({ count: 100, seed: 1, kernels: false, shrinks: 0, modes: ['traced'] });
+        const { failure } = await fuzz({ count: 100, seed: 1, kernels: false, shrinks: 0, mode: 'traced' });
         assert.match(failure ?? 'nothing was found', /call\(sizes .*Error/s);
       } finally {
         Object.defineProperty(Assumptions.prototype, 'guards', sound);

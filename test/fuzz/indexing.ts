@@ -8,16 +8,20 @@ const asRows = (x: Tensor) => (x.ndim > 1 ? x : x.unsqueeze(0));
 const someRows = (x: Tensor) =>
   x.flatten(1).sum(1).argsort().slice(0, 0, 3).div(2, { roundingMode: 'floor' }).bitwiseNot();
 
-/** `row` is a vector of the last size. The index that comes from `position` is on the host, and may be out of range. */
-export function indexForms(x: Tensor, row: Tensor, position: number) {
+/**
+ * `row` is a vector of the last size. The index that comes from `position` is on the host, and may be out of range. In a
+ * body it may not: there it would throw on a read, and in the reference at the op.
+ */
+export function indexForms(x: Tensor, row: Tensor, position: number, isInBody: boolean) {
   const rows = asRows(x);
+  const onHost = ((position % 7) - 3) % (isInBody ? Math.max(rows.size(0), 1) : Infinity);
   const between = Array.from({ length: rows.ndim - 2 }, () => null);
   const columns = () => row.argsort().neg();
   return [
     () => rows.index([someRows(rows)]),
     () => rows.index([null, ...between, columns()]),
     () => rows.index([someRows(rows).unsqueeze(1), ...between, columns()]).movedim(1, -1),
-    () => rows.index([tf.tensor([BigInt((position % 7) - 3), 0n])]),
+    () => rows.index([tf.tensor([BigInt(onHost), 0n])]),
     () => rows.index([-1]),
   ];
 }

@@ -2,7 +2,8 @@
 // keep their last size. The wider range of ops in `ops` only feeds what is observed.
 import * as tf from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
-import { runProgram } from '../compiler/programs.js';
+import { chooser, runProgram } from '../compiler/programs.js';
+import { attend } from './attention.js';
 import { indexForms, indexPutForms, maskForms } from './indexing.js';
 import { cacheCount } from './program.js';
 import type { CallSpec, Compound, Simple, Statement } from './program.js';
@@ -20,6 +21,8 @@ export interface Frame {
   observe: World['observe'];
   /** Captured, and not among the arguments. */
   weight: () => Tensor;
+  /** In a callback of `cond`, `whileLoop` or `scan`. */
+  isInBody?: boolean;
 }
 
 /** Yields where an async function awaits. A tensor is to be read meanwhile. */
@@ -111,11 +114,18 @@ function* runSimple(frame: Frame, statement: Simple): Execution {
       registers[to] = view(x, n, call);
       break;
     case 'index':
-      registers[to] = pick(indexForms(x, lastOnly(y), call.position), n)();
+      registers[to] = pick(indexForms(x, lastOnly(y), call.position, frame.isInBody ?? false), n)();
       break;
     case 'indexPut':
       registers[to] = small(pick(indexPutForms(x, lastOnly(y), call.scalar), n)());
       break;
+    case 'attend': {
+      const exact = n % 3 > 0;
+      const result = attend(world.attention, [x, y, lastOnly(x)], call, { below: chooser(statement.numbers), exact });
+      if (exact) registers[to] = small(result);
+      else results.push(result);
+      break;
+    }
     case 'mask':
       registers[to] = pick(maskForms(x), n)();
       break;
@@ -191,11 +201,18 @@ export function runWithoutPauses(execution: Execution) {
 
 /** The register `from` is carried with its shape, and the next one as a vector. Both are replaced by the results. */
 function runControl(frame: Frame, { kind, from, body, other }: Compound) {
-  const { world, call, registers, results } = frame;
+  const { world, call, registers, results, isInBody } = frame;
   const next = (from + 1) % registers.length;
   const first = [registers[from], small(lastOnly(registers[next]))];
   const run = (block: readonly Statement[], [whole, vector]: Tensor[]) => {
-    const inner: Frame = { ...frame, registers: registers.with(from, whole).with(next, vector), results: [] };
+    const inner: Frame = {
+      ...frame,
+      registers: registers.with(from, whole).with(next, vector),
+      results: [],
+      // The reference calls a body in each round, and tracing only once.
+      observe: () => {},
+      isInBody: true,
+    };
     runWithoutPauses(runBlock(inner, block));
     const [left, right] = [inner.registers[from], inner.registers[next]];
     // An empty block passes on what it got as it is.
@@ -213,7 +230,7 @@ function runControl(frame: Frame, { kind, from, body, other }: Compound) {
     last = world.control.cond(isOdd(first), whenTrue, whenFalse);
   } else if (kind === 'whileLoop') {
     [, last] = world.control.whileLoop(
-      (round, carried) => round.add(isOdd(run(other, carried).carried)).lt(call.position % 5),
+      (round, carried) => round.add(isOdd(run(other, carried).carried)).lt(call.position % (isInBody ? 3 : 5)),
       (round, carried) => [round.add(1), run(body, carried).carried],
       [tf.zeros([]), first],
     );
@@ -223,7 +240,9 @@ function runControl(frame: Frame, { kind, from, body, other }: Compound) {
       const round = run(body, [whole, small(vector.add(lastOnly(x)))]);
       return [round.carried, round.results];
     };
-    const xs = source.shape.length > 1 ? source : source.expand([3, source.size(0)]);
+    const rows = source.shape.length > 1 ? source : source.expand([3, source.size(0)]);
+    // The rounds of nested loops multiply, so an inner one has few.
+    const xs = isInBody ? rows.slice(0, 0, 2) : rows;
     const [carried, ys] = world.control.scan(combine, first, xs, { reverse: other.length % 2 === 1 });
     results.push(...ys);
     last = carried;

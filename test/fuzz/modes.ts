@@ -1,5 +1,6 @@
 // The ways in which a program is run beside eager code.
 import * as tf from '../../lib/index.js';
+import { withSentinels } from '../support/sentinels.js';
 import { compareWithEager } from './compare.js';
 import { compareExported } from './exported.js';
 import type { Program, Statement } from './program.js';
@@ -56,8 +57,11 @@ export const modes = {
       form: 'sync',
       statements: without([...withState, ...withBreaks], statements),
     }),
-    compare: compareExported,
+    compare: (program, kernels) => withSentinels(() => compareExported(program, kernels)),
   },
 } satisfies Record<string, Mode>;
 
 export type ModeName = keyof typeof modes;
+
+/** A traced program may do the most and costs the least, so half of all seeds are for those. */
+export const modeFor = (seed: number) => (['exported', 'traced', 'pure', 'traced'] as const)[seed % 4];

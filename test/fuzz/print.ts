@@ -1,3 +1,4 @@
+import { secondBlocks } from './program.js';
 import type { Program, Statement } from './program.js';
 
 function printBlock(block: readonly Statement[], indent: string): string[] {
@@ -8,17 +9,11 @@ function printBlock(block: readonly Statement[], indent: string): string[] {
       return [`${indent}ops, form ${statement.n} {`, ...lines, `${indent}}`];
     }
     if (!('body' in statement)) {
-      return [`${indent}${statement.kind}(to r${statement.to}, from r${statement.from}, form ${statement.n})`];
+      const form = [statement.n, ...('numbers' in statement ? statement.numbers : [])].join(' ');
+      return [`${indent}${statement.kind}(to r${statement.to}, from r${statement.from}, form ${form})`];
     }
     const { kind, from, body, other } = statement;
-    const second = {
-      cond: 'else',
-      whileLoop: 'with the condition',
-      ifData: 'else',
-      ifArgument: 'else',
-      try: 'catch',
-      finally: 'finally',
-    }[kind as string];
+    const second = secondBlocks[kind];
     return [
       `${indent}${kind === 'finally' ? 'try' : kind}${/Data|cond|Loop|scan/.test(kind) ? ` (r${from})` : ''} {`,
       ...printBlock(body, inner),

@@ -1,6 +1,6 @@
 // Whole programs as data: a function's statements, how it is compiled, and a sequence of calls.
 import fc from 'fast-check';
-import { programArbitrary } from '../compiler/programs.js';
+import { numbersArbitrary, programArbitrary } from '../compiler/programs.js';
 import type { Instruction } from '../compiler/programs.js';
 
 export const registerCount = 3;
@@ -16,7 +16,8 @@ export type Simple =
       from: number;
       n: number;
     }
-  | { kind: 'ops'; instructions: Instruction[]; n: number };
+  | { kind: 'ops'; instructions: Instruction[]; n: number }
+  | { kind: 'attend'; to: number; from: number; n: number; numbers: number[] };
 
 export type Compound =
   | { kind: 'ifData' | 'ifArgument' | 'try'; from: number; body: Block; other: Block }
@@ -24,6 +25,16 @@ export type Compound =
   | { kind: 'repeat' | 'whileData' | 'finally' | 'nested' | 'disable'; from: number; body: Block; other: Block };
 
 export type Statement = Simple | Compound;
+
+/** The kinds that run their `other` block, and what it is to them. */
+export const secondBlocks: Partial<Record<Compound['kind'], string>> = {
+  cond: 'else',
+  whileLoop: 'with the condition',
+  ifData: 'else',
+  ifArgument: 'else',
+  try: 'catch',
+  finally: 'finally',
+};
 
 export interface CallSpec {
   /** The last is every register's last size. The third may or may not broadcast with the second. */
@@ -55,24 +66,44 @@ const cacheWork = ['update', 'update', 'readCache', 'keepCache', 'alias', 'rewin
 const breaks = ['read', 'graphBreak', 'customOp', 'mask'] as const;
 
 const register = fc.nat(registerCount - 1);
-const simple = (kinds: readonly Exclude<Simple['kind'], 'ops'>[], weight: number) => ({
+const simple = (kinds: readonly Exclude<Simple['kind'], 'ops' | 'attend'>[], weight: number) => ({
   weight,
   arbitrary: fc.record({ kind: fc.constantFrom(...kinds), to: register, from: register, n: fc.nat(59) }),
 });
 
-const instructions = programArbitrary.map((all) => all.slice(0, 6));
+const ops = (weight: number) => ({
+  weight,
+  arbitrary: fc.record({
+    kind: fc.constant('ops'),
+    instructions: programArbitrary.map((all) => all.slice(0, 6)),
+    n: fc.nat(59),
+  }),
+});
+
+const attend = (weight: number) => ({
+  weight,
+  arbitrary: fc.record({
+    kind: fc.constant('attend'),
+    to: register,
+    from: register,
+    n: fc.nat(59),
+    numbers: numbersArbitrary,
+  }),
+});
 
 /** A branch or loop that stays in the graph. Its statements have no effects, and read no value. */
 function controlOf(depth: number, weight: number): fc.WeightedArbitrary<Statement> {
   const choices = [
-    simple(['scale', 'combine', 'view', 'weigh'], 12),
+    simple(['scale', 'combine', 'view', 'weigh', 'index', 'indexPut'], 14),
+    attend(1),
+    ops(1),
     simple(relations, 3),
     simple(['readCache', 'throw'], 1),
-    ...(depth > 0 ? [controlOf(depth - 1, 4)] : []),
+    ...(depth > 0 ? [controlOf(depth - 1, 2)] : []),
   ];
-  const inner = fc.array(fc.oneof<fc.WeightedArbitrary<Statement>[]>(...choices), { maxLength: 3 });
+  const inner = (maxLength: number) => fc.array(fc.oneof<fc.WeightedArbitrary<Statement>[]>(...choices), { maxLength });
   const kind = fc.constantFrom('cond', 'whileLoop', 'scan');
-  return { weight, arbitrary: fc.record({ kind, from: register, body: inner, other: inner }) };
+  return { weight, arbitrary: fc.record({ kind, from: register, body: inner(3), other: inner(1) }) };
 }
 
 function blockOf(depth: number, maxLength: number, breakWeight: number): fc.Arbitrary<Block> {
@@ -82,7 +113,8 @@ function blockOf(depth: number, maxLength: number, breakWeight: number): fc.Arbi
     simple(effects, 6),
     simple(cacheWork, 10),
     simple(breaks, breakWeight),
-    { weight: 4, arbitrary: fc.record({ kind: fc.constant('ops'), instructions, n: fc.nat(59) }) },
+    attend(2),
+    ops(4),
   ];
   const compound = (kinds: Compound['kind'][], weight: number) => {
     const inner = blockOf(depth - 1, 3, breakWeight);
@@ -90,7 +122,7 @@ function blockOf(depth: number, maxLength: number, breakWeight: number): fc.Arbi
     choices.push({ weight, arbitrary });
   };
   if (depth > 0) {
-    choices.push(controlOf(depth, 6));
+    choices.push(controlOf(depth, 4));
     compound(['ifArgument', 'repeat', 'try', 'finally', 'nested'], 2 + breakWeight);
     compound(['ifData', 'whileData', 'disable'], breakWeight);
   }
@@ -145,7 +177,7 @@ export const anyProgram: fc.Arbitrary<Program> = fc.record({
 
 /** Each variant costs a run of the C++ compiler, so these break less and have symbolic sizes from the start. */
 export const programForKernels: fc.Arbitrary<Program> = fc.record({
-  statements: blockOf(1, 6, 1),
+  statements: blockOf(1, 4, 1),
   calls: callsOf(3),
   form,
   sharedCaches: fc.boolean(),

@@ -5,6 +5,8 @@ import { getOrAdd } from '../../lib/support/collections.js';
 import { patterned } from '../compiler/programs.js';
 import { plain } from '../control/plain.js';
 import type { Control } from '../control/plain.js';
+import { plainAttention, tiledAttention } from './attention.js';
+import type { Attention } from './attention.js';
 import { cacheCount } from './program.js';
 
 export type Observation = [label: string, value: Tensor | string | number];
@@ -30,16 +32,22 @@ const scatterByCat: Scatter = (cache, rows, { dim, start, step }) => {
   return tf.cat(pieces, dim);
 };
 
-/** Each callback is called once beforehand, as tracing does, so that it throws even where it would not run. */
+/** Tracing calls each callback, so one throws even where it would not run. */
 const tracingPlain: Control = {
   ...plain,
   cond(predicate, whenTrue, whenFalse, operands) {
-    for (const branch of [whenTrue, whenFalse]) Reflect.apply(branch, undefined, operands ?? []);
-    return plain.cond(predicate, whenTrue, whenFalse, operands);
+    const [first, second] = [whenTrue, whenFalse].map((branch) => Reflect.apply(branch, undefined, operands ?? []));
+    return plain.cond(
+      predicate,
+      () => first as never,
+      () => second as never,
+    );
   },
   whileLoop(condition, body, carried) {
-    for (const callback of [condition, body]) Reflect.apply(callback, undefined, carried);
-    return plain.whileLoop(condition, body, carried);
+    const last = plain.whileLoop(condition, body, carried);
+    const hadNoRounds = Object.is(last, carried);
+    if (hadNoRounds) Reflect.apply(body, undefined, carried);
+    return last;
   },
 };
 
@@ -52,6 +60,7 @@ export class World {
   readonly row = patterned([1, cacheShape[1]], 9);
   readonly scatter: Scatter;
   readonly control: Control;
+  readonly attention: Attention;
   readonly compile: <F extends () => unknown>(fn: F) => F;
   readonly disable: <F extends () => unknown>(fn: F) => F;
   /** Of the program's function. */
@@ -63,6 +72,7 @@ export class World {
     if (sharedCaches) this.caches[1] = this.caches[0].reshape(cacheShape);
     this.scatter = isReference ? scatterByCat : tf.sliceScatter;
     this.control = isReference ? tracingPlain : tf;
+    this.attention = isReference ? plainAttention : tiledAttention;
     this.compile = isReference ? (fn) => fn : (fn) => tf.compile(fn, { backend: 'eager' });
     this.disable = isReference ? (fn) => fn : tf.disable;
   }
