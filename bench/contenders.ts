@@ -109,7 +109,7 @@ function compiledWith(env: Record<string, string>): Omit<Contender, 'name' | 'ro
   };
 }
 
-const transformers = ['minilm', 'bert-base', 'mpnet', 'distilbert', 'vit-base'];
+const transformers = ['minilm', 'bert-base', 'mpnet', 'distilbert', 'vit-base', 'dinov2-small'];
 
 export const contenders: readonly Contender[] = [
   { ...compiledWith({}), name: 'tracefuse', role: 'subject', coldCompile: true },

@@ -176,6 +176,12 @@ export const models: readonly Model[] = [
     cases: [imageCase(patchFlops + encoderFlops(base, 1, patches + 1))],
   },
   {
+    name: 'dinov2-small',
+    kind: 'image-embedder',
+    hub: { safetensors: 'facebook/dinov2-small' },
+    cases: [imageCase(2 * 3 * 224 * 224 * miniLm.hidden + encoderFlops({ ...miniLm, layers: 12 }, 1, 16 * 16 + 1))],
+  },
+  {
     name: 'resnet-18',
     kind: 'image-classifier',
     resnetConfig: { layer_type: 'basic', depths: [2, 2, 2, 2], hidden_sizes: [64, 128, 256, 512], num_labels: 1000 },

@@ -11,6 +11,7 @@ export type ModelKind =
   | OperatorKind
   | 'text-encoder'
   | 'image-classifier'
+  | 'image-embedder'
   | 'three-op'
   | 'alibi-window'
   | 'towers'

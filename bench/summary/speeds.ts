@@ -6,6 +6,7 @@ const modelTitles: Readonly<Record<string, string>> = {
   minilm: 'MiniLM',
   'bert-base': 'BERT-base',
   'vit-base': 'ViT-base',
+  'dinov2-small': 'DINOv2-small',
   'resnet-18': 'ResNet-18',
   'resnet-50': 'ResNet-50',
   gpt2: 'GPT-2',

@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { compile, type CompileOptions, loadSafetensors, type nn, type Tensor, tensor } from 'tracefuse';
-import { loadEmbedder, loadImageClassifier, type ModelOptions } from 'tracefuse/models';
+import { loadEmbedder, loadImageClassifier, loadImageEmbedder, type ModelOptions } from 'tracefuse/models';
 import type { Inputs, LoadRequest, ModelKind, Passing } from '../protocol.js';
 import { operatorLoaders } from './operator-models.js';
 import { alibiWindow } from './attention-model.js';
@@ -45,6 +45,10 @@ const loaders: Record<Exclude<ModelKind, 'decoder'>, (folder: string, options: P
   },
   'image-classifier': async (folder, options) => {
     const { module } = await loadImageClassifier(folder, options);
+    return { inputNames: ['pixel_values'], forward: (pixels: Tensor) => module.forward(pixels) };
+  },
+  'image-embedder': async (folder, options) => {
+    const { module } = await loadImageEmbedder(folder, options);
     return { inputNames: ['pixel_values'], forward: (pixels: Tensor) => module.forward(pixels) };
   },
   'alibi-window': async () => ({ inputNames: ['query', 'key', 'value'], forward: alibiWindow() }),

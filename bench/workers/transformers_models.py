@@ -56,9 +56,22 @@ class ImageClassifier(nn.Module):
         return {"pixel_values": torch.zeros(2, 3, 224, 224)}
 
 
-MODELS: dict[str, type[TextEncoder | ImageClassifier]] = {
+class ImageEmbedder(nn.Module):
+    output_name = "pooler_output"
+    examples = staticmethod(ImageClassifier.examples)
+
+    def __init__(self, folder: str, attention: str) -> None:
+        super().__init__()
+        self.model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32, attn_implementation=attention)
+
+    def forward(self, pixel_values: torch.Tensor) -> torch.Tensor:
+        return self.model(pixel_values).pooler_output
+
+
+MODELS: dict[str, type[TextEncoder | ImageClassifier | ImageEmbedder]] = {
     "text-encoder": TextEncoder,
     "image-classifier": ImageClassifier,
+    "image-embedder": ImageEmbedder,
 }
 
 

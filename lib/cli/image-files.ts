@@ -16,7 +16,7 @@ export type Sharp = (input: Buffer, options: { limitInputPixels: number }) => Pi
 
 const maxFileBytes = 1 << 28;
 
-/** As many as the classifier takes. */
+/** As many as the models take. */
 const maxPixels = 1 << 26;
 
 export function requireSharp(): Sharp {
@@ -24,7 +24,7 @@ export function requireSharp(): Sharp {
     return createRequire(import.meta.url)('sharp') as Sharp;
   } catch (cause) {
     const problem = codeOf(cause) === 'MODULE_NOT_FOUND' ? 'is not installed' : `does not load (${messageOf(cause)})`;
-    throw new Error(`classify reads images with sharp, which ${problem}: run "npm install sharp"`, { cause });
+    throw new Error(`images are read with sharp, which ${problem}: run "npm install sharp"`, { cause });
   }
 }
 

@@ -3,13 +3,13 @@ import { packageVersion } from '../runtime/addon-file.js';
 import { codeOf, messageOf } from '../support/describe.js';
 import { build } from './build.js';
 import { cache } from './cache.js';
-import { classify } from './classify.js';
 import { UsageError } from './command.js';
 import type { Command } from './command.js';
 import { doctor } from './doctor.js';
 import { embed } from './embed.js';
 import { exportCommand } from './export.js';
 import { generate } from './generate.js';
+import { classify, detect, embedImage } from './image-tasks.js';
 import { printLine } from './output.js';
 import { rerank } from './rerank.js';
 import { run } from './run.js';
@@ -25,6 +25,8 @@ const commands = new Map<string, Command>(
     answer,
     fill,
     classify,
+    'embed-image': embedImage,
+    detect,
     generate,
     export: exportCommand,
     run,

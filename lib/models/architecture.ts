@@ -15,6 +15,11 @@ export interface WeightMap {
   readonly rename: (key: string) => string | undefined;
   /** For a tensor that the checkpoint keeps in another form. It gets the checkpoint's key. */
   readonly convert?: (key: string, weight: Tensor) => Tensor;
+  /**
+   * For a tensor that the checkpoint keeps in parts, which `rename` gives the same key: the part's place, from 0. The
+   * parts are joined along their first dimension, and take the shape that the module has.
+   */
+  readonly partOf?: (key: string) => number | undefined;
   /** Whether a checkpoint's key is left out if the module has no place for it, which is otherwise an error. */
   readonly isSpare?: (key: string) => boolean;
 }
@@ -71,11 +76,32 @@ export interface ImageModule extends Module {
   forward(pixels: Tensor): Tensor;
 }
 
-/** A network over images. `create` also gets the size of the preprocessed images, and the number of labels. */
-export interface ImageNetwork<Made extends Module> extends Network<
-  Made,
-  [shape: { readonly height: number; readonly width: number; readonly labels: number }]
-> {
+export interface ImageEncoder extends Module {
+  /** The length of a vector. */
+  readonly dimensions: number;
+  /** The vectors, [batch, dimensions], of preprocessed pixels, [batch, 3, height, width]. */
+  forward(pixels: Tensor): Tensor;
+}
+
+export interface DetectionModule extends Module {
+  /**
+   * For preprocessed pixels, [batch, 3, height, width]. The logits are [batch, queries, labels + 1], and the last means
+   * no object. The boxes are [batch, queries, 4]: x and y of the centre, the width and the height, as parts of the image's.
+   */
+  forward(pixels: Tensor): { logits: Tensor; boxes: Tensor };
+}
+
+/** The size of the preprocessed images, and the number of labels. */
+export interface ImageShape {
+  readonly height: number;
+  readonly width: number;
+  /** Whether the size follows each image's own shape. The one here is then only an example. */
+  readonly varies: boolean;
+  readonly labels: number;
+}
+
+/** A network over images. */
+export interface ImageNetwork<Made extends Module> extends Network<Made, [shape: ImageShape]> {
   /** The image processor that it has where its files name none, such as `ViT`. */
   readonly processor: string;
 }
@@ -98,4 +124,8 @@ export interface Architecture {
   readonly decoder?: Network<TransformerDecoder>;
   /** For `loadImageClassifier`. */
   readonly imageClassifier?: ImageNetwork<ImageModule>;
+  /** For `loadImageEmbedder`. */
+  readonly imageEncoder?: ImageNetwork<ImageEncoder>;
+  /** For `loadObjectDetector`. */
+  readonly objectDetector?: ImageNetwork<DetectionModule>;
 }

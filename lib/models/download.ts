@@ -3,7 +3,7 @@ import { hubOptionNames, withModelFiles } from '../io/model-files.js';
 import { fetchTokenizerFiles } from '../io/tokenizer/read.js';
 import { checkOptions } from '../tensor/arguments.js';
 import { findArchitecture } from './registry.js';
-import { canServe, tasks } from './tasks.js';
+import { canServe, modelTypeOf, tasks } from './tasks.js';
 import type { Task } from './tasks.js';
 import { fetchSentenceFiles, pipelineFile } from './text/sentence-files.js';
 import { fetchWeights } from './weights.js';
@@ -22,7 +22,7 @@ export async function download(nameOrFolder: string, options?: HubOptions): Prom
   const checked = checkOptions(op, options, hubOptionNames);
   return await withModelFiles(op, { nameOrFolder, probe: 'config.json' }, checked, async (files) => {
     const config = await files.config('config.json');
-    const architecture = await findArchitecture(config.string('model_type', ''));
+    const architecture = await findArchitecture(modelTypeOf(config, ''));
     // A model of an unknown type is taken for a text encoder.
     const mayServe = (task: Task): boolean =>
       architecture ? canServe(architecture, task) : task === tasks.loadEmbedder;

@@ -45,6 +45,9 @@ export type { GenerateOptions } from './decoders/options.js';
 export type { Prompt } from './decoders/prompt.js';
 
 // Images.
-export type { ImageModule, ImageNetwork } from './architecture.js';
+export type { DetectionModule, ImageEncoder, ImageModule, ImageNetwork, ImageShape } from './architecture.js';
 export type { ClassifyOptions, ImageClassifier } from './vision/classifier.js';
+export type { Detection, DetectOptions, ObjectDetector } from './vision/detector.js';
+export type { EmbedImageOptions, ImageEmbedder } from './vision/embedder.js';
+export type { ImageModel } from './vision/image-model.js';
 export type { RawImage } from './vision/image.js';

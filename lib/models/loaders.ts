@@ -12,6 +12,8 @@ import type { TextClassifier } from './text/text-classifier.js';
 import type { TokenClassifier } from './text/token-classifier.js';
 import type { ZeroShotClassifier } from './text/zero-shot-classifier.js';
 import type { ImageClassifier } from './vision/classifier.js';
+import type { ObjectDetector } from './vision/detector.js';
+import type { ImageEmbedder } from './vision/embedder.js';
 
 /** Loads a model that turns texts into vectors, by its name on the hub or from a folder. */
 export async function loadEmbedder(nameOrFolder: string, options?: ModelOptions): Promise<Embedder> {
@@ -59,6 +61,16 @@ export async function loadGenerator(nameOrFolder: string, options?: GeneratorOpt
 /** Loads a model that says what images show, by its name on the hub or from a folder. */
 export async function loadImageClassifier(nameOrFolder: string, options?: ModelOptions): Promise<ImageClassifier> {
   return await (await import('./vision/classifier.js')).load(nameOrFolder, options);
+}
+
+/** Loads a model that turns images into vectors, by its name on the hub or from a folder. */
+export async function loadImageEmbedder(nameOrFolder: string, options?: ModelOptions): Promise<ImageEmbedder> {
+  return await (await import('./vision/embedder.js')).load(nameOrFolder, options);
+}
+
+/** Loads a model that finds objects in images, by its name on the hub or from a folder. */
+export async function loadObjectDetector(nameOrFolder: string, options?: ModelOptions): Promise<ObjectDetector> {
+  return await (await import('./vision/detector.js')).load(nameOrFolder, options);
 }
 
 /** Loads a model's tokenizer, and downloads no weights. */

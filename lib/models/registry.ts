@@ -15,11 +15,25 @@ const builtIn: Readonly<Record<string, () => Promise<Architecture>>> = {
   'xlm-roberta': async () => (await import('./architectures/roberta.js')).roberta,
 
   // Decoders.
+  gemma3: async () => (await import('./architectures/gemma3.js')).gemma3,
+  gemma3_text: async () => (await import('./architectures/gemma3.js')).gemma3Text,
   gpt2: async () => (await import('./architectures/gpt2.js')).gpt2,
   llama: async () => (await import('./architectures/llama.js')).llama,
+  ministral: async () => (await import('./architectures/mistral.js')).mistral,
+  mistral: async () => (await import('./architectures/mistral.js')).mistral,
+  phi3: async () => (await import('./architectures/phi3.js')).phi3,
+  qwen2: async () => (await import('./architectures/qwen.js')).qwen2,
+  qwen3: async () => (await import('./architectures/qwen.js')).qwen3,
+  qwen3_moe: async () => (await import('./architectures/qwen3-moe.js')).qwen3Moe,
 
   // Images.
+  clip: async () => (await import('./architectures/clip.js')).clip,
+  clip_text_model: async () => (await import('./architectures/clip.js')).clipText,
+  clip_vision_model: async () => (await import('./architectures/clip.js')).clipVision,
+  detr: async () => (await import('./architectures/detr.js')).detr,
+  dinov2: async () => (await import('./architectures/dinov2.js')).dinov2,
   resnet: async () => (await import('./architectures/resnet.js')).resnet,
+  timm_wrapper: async () => (await import('./architectures/timm.js')).timm,
   vit: async () => (await import('./architectures/vit.js')).vit,
 };
 
@@ -33,6 +47,8 @@ const partForms: Readonly<Record<keyof Architecture, readonly string[] | 'functi
   sequenceClassifier: ['create', 'rename'],
   decoder: ['create', 'rename'],
   imageClassifier: ['create', 'rename', 'processor'],
+  imageEncoder: ['create', 'rename', 'processor'],
+  objectDetector: ['create', 'rename', 'processor'],
 };
 
 const registered = new Map<string, Architecture>();
@@ -44,7 +60,12 @@ function checkPart(op: string, name: keyof Architecture, part: unknown): void {
       throw new TypeError(`${op}: ${name} must be a function, not ${describeValue(part)}`);
     return;
   }
-  const members = checkOptions(`${op}: ${name}`, part as Record<string, unknown>, [...form, 'convert', 'isSpare']);
+  const members = checkOptions(`${op}: ${name}`, part as Record<string, unknown>, [
+    ...form,
+    'convert',
+    'partOf',
+    'isSpare',
+  ]);
   const absent = form.find((member) => members[member] === undefined);
   if (absent !== undefined) throw new TypeError(`${op}: ${name} has no ${absent}`);
 }

@@ -62,7 +62,7 @@ export const tasks = {
   loadGenerator: {
     needs: [['decoder']],
     // GPT-2's class is `GPT2LMHeadModel`, and a bare model will do where the head is tied.
-    classes: ['ForCausalLM', 'Model'],
+    classes: ['ForCausalLM', 'Model', 'Gemma3ForConditionalGeneration'],
     autoClasses: ['AutoModelForCausalLM'],
     hasTokenizer: true,
     defaults: { maxBatchTokens: 128, maxQueue: 64 },
@@ -73,6 +73,13 @@ export const tasks = {
     needs: [['imageClassifier']],
     classes: ['ForImageClassification'],
     autoClasses: ['AutoModelForImageClassification'],
+    hasTokenizer: false,
+  },
+  loadImageEmbedder: { needs: [['imageEncoder']], autoClasses: ['AutoModel'], hasTokenizer: false },
+  loadObjectDetector: {
+    needs: [['objectDetector']],
+    classes: ['ForObjectDetection'],
+    autoClasses: ['AutoModelForObjectDetection'],
     hasTokenizer: false,
   },
 } as const satisfies Record<string, Task>;
@@ -98,6 +105,11 @@ export function canServe(architecture: Architecture, { needs }: Task): boolean {
   return needs.some((parts) => parts.every((part) => architecture[part] !== undefined));
 }
 
+/** A config.json that timm saved names no type. */
+export function modelTypeOf(config: Config, byDefault?: string): string {
+  return config.string('model_type', config.has('pretrained_cfg') ? 'timm_wrapper' : byDefault);
+}
+
 /** The classes of transformers that the checkpoint was saved from. */
 export function savedClasses(config: Config): string[] {
   return [config.get('architectures') ?? []].flat().map((name) => (typeof name === 'string' ? name : ''));
@@ -108,6 +120,14 @@ function hasHead(config: Config, { classes }: Task): boolean {
   const saved = savedClasses(config);
   if (classes === undefined || saved.length === 0) return true;
   return saved.some((name) => classes.some((ending) => name.endsWith(ending)));
+}
+
+/** Phi-3's files still name the code that transformers has since taken in, and now runs in its place. */
+function hasOwnCode(config: Config, { autoClasses }: Task): boolean {
+  const map = config.object('auto_map');
+  const isAdopted = (name: unknown): boolean =>
+    config.get('model_type') === 'phi3' && typeof name === 'string' && /(?:^|--)modeling_phi3\.Phi3\w+$/.test(name);
+  return autoClasses.some((key) => map.has(key) && !isAdopted(map.get(key)));
 }
 
 function adviceFor(config: Config, architecture: Architecture): string {
@@ -127,7 +147,7 @@ export async function chooseArchitecture<Name extends TaskName>(
   files: ModelFiles,
 ): Promise<ArchitectureFor<Name>> {
   const task: Task = tasks[name];
-  const type = config.string('model_type');
+  const type = modelTypeOf(config);
   const architecture = await findArchitecture(type);
   if (architecture === undefined || !canServe(architecture, task)) {
     const supported = (await modelTypesWhere((each) => canServe(each, task))).map(describeValue).join(', ');
@@ -137,7 +157,7 @@ export async function chooseArchitecture<Name extends TaskName>(
     throw config.error(`model_type ${describeValue(type)} is not supported by ${name}, only ${supported}. ${advice}`);
   }
   // A user's own definition stands for that code.
-  if (!isRegistered(type) && task.autoClasses.some((key) => config.object('auto_map').has(key))) {
+  if (!isRegistered(type) && hasOwnCode(config, task)) {
     throw config.error(`auto_map is not supported: the model has Python code of its own. Instead, ${exportAdvice}`);
   }
   if (config.has('quantization_config')) {

@@ -4,11 +4,14 @@ import type { ModelFiles } from '../io/model-files.js';
 import type { Entry } from '../io/safetensors/header.js';
 import { readSafetensors } from '../io/safetensors/load.js';
 import type { Consumer } from '../io/safetensors/load.js';
+import { product } from '../ir/size.js';
 import type { Module } from '../nn/index.js';
 import { modulesIn } from '../nn/module.js';
-import { getOrAdd, sameItems } from '../support/collections.js';
+import { getOrAdd, range, sameItems } from '../support/collections.js';
 import { describeValue, messageOf } from '../support/describe.js';
+import { cat } from '../tensor/index.js';
 import type { Tensor } from '../tensor/index.js';
+import { whenComputed } from '../tensor/raw-bytes.js';
 import type { WeightMap } from './architecture.js';
 import type { Checkpoint } from './load.js';
 import { earlyQuantizer, quantizeWeights } from './quantize.js';
@@ -31,12 +34,13 @@ function finishingParts(module: Module): Finishing[] {
 
 /** For a module that keeps a backbone in a field. `heads` gives the checkpoint's key for each of its other fields. */
 export function underHead(
-  { rename, convert, isSpare }: WeightMap,
+  { rename, convert, partOf, isSpare }: WeightMap,
   field: string,
   heads: Readonly<Record<string, string | undefined>>,
 ): WeightMap {
   return {
     convert,
+    partOf,
     isSpare,
     rename(key) {
       for (const [own, stored] of Object.entries(heads)) {
@@ -75,9 +79,24 @@ async function dropTiedCopies(module: Module, weights: Map<string, Tensor>): Pro
   }
 }
 
+/** It lets go of the parts, so that only one tensor at a time is held twice. */
+async function joinParts(key: string, parts: Map<number, Tensor>, shape: readonly number[]): Promise<Tensor> {
+  const ordered = range(parts.size).flatMap((place) => parts.get(place) ?? []);
+  const fits = (part: Tensor): boolean =>
+    sameItems(part.shape, ordered[0].shape) && (shape.length === 1 || part.size(-1) === shape.at(-1));
+  if (ordered.length < parts.size || !ordered.every(fits) || product(ordered[0].shape) * parts.size !== product(shape))
+    throw new Error(`its ${parts.size} parts of "${key}" do not make up [${shape.join(', ')}]`);
+  const joined = cat(ordered).reshape(shape);
+  await whenComputed(joined);
+  for (const part of ordered) part.dispose();
+  return joined;
+}
+
 async function fill(module: Module, path: string, { files, settings }: Source, loading: WeightLoading): Promise<void> {
-  const { rename, convert, isSpare, unmappedShape } = loading;
-  const mayMap = ({ shape }: Entry): boolean => !(unmappedShape && sameItems(shape, unmappedShape));
+  const { rename, convert, partOf, isSpare, unmappedShape } = loading;
+  // A part is copied, and its mapping would stay in memory.
+  const mayMap = ({ key, shape }: Entry): boolean =>
+    partOf?.(key) === undefined && !(unmappedShape && sameItems(shape, unmappedShape));
   const { quantize, signal } = settings;
   const quantizeNow =
     quantize && finishingParts(module).length === 0 ? earlyQuantizer(module, quantize, signal) : undefined;
@@ -98,12 +117,17 @@ async function fill(module: Module, path: string, { files, settings }: Source, l
   try {
     const state = module.stateDict();
     const weights = new Map(Object.entries(state).filter(([key]) => !(key in unquantized)));
+    const split = new Map<string, Map<number, Tensor>>();
     for (const [key, weight] of Object.entries(stored)) {
       const own = rename(key);
       if (own === undefined || (isSpare?.(key) && !(own in state))) continue;
-      if (weights.has(own)) throw new Error(`it has "${own}" twice, the second time as "${key}"`);
-      weights.set(own, quantized.has(key) ? state[own] : (convert?.(key, weight) ?? weight));
+      const [place, parts] = [own in state ? partOf?.(key) : undefined, split.get(own)];
+      if (weights.has(own) || (parts !== undefined && (place === undefined || parts.has(place))))
+        throw new Error(`it has "${own}" twice, the second time as "${key}"`);
+      if (place !== undefined) split.set(own, (parts ?? new Map<number, Tensor>()).set(place, weight));
+      else weights.set(own, quantized.has(key) ? state[own] : (convert?.(key, weight) ?? weight));
     }
+    for (const [own, parts] of split) weights.set(own, await joinParts(own, parts, state[own].shape));
     await dropTiedCopies(module, weights);
     module.loadStateDict(Object.fromEntries(weights));
   } catch (cause) {

@@ -6,7 +6,7 @@ import type { DType, Tensor } from '../../lib/index.js';
 import { Config } from '../../lib/io/json.js';
 import { bert } from '../../lib/models/architectures/bert.js';
 import { llama } from '../../lib/models/architectures/llama.js';
-import { ResNetClassifier } from '../../lib/models/architectures/resnet.js';
+import { ResNetClassifier } from '../../lib/models/blocks/resnet.js';
 import { LanguageModel } from '../../lib/models/decoders/language-model.js';
 
 const device = 'cuda';
@@ -41,9 +41,8 @@ const decoder = new LanguageModel(llama.decoder.create(configWith({ ...sizes, ti
 for (const length of [1, 256]) await compileFor((ids) => decoder.forward(ids), [input('int64', 1, length)]);
 
 // The stem and the first blocks of ResNet-50.
-const stages = [256, 512].map((channels, at) => ({ channels, depth: 1, stride: at + 1 }));
-const blocks = { stemChannels: 64, stages, bottleneck: true, stridesFirst: false };
-const resnet = new ResNetClassifier({ ...blocks, activation: relu }, 1000).to(device);
+const stages = [256, 512].map((channels, at) => ({ channels, depth: 1, stride: at + 1, bottleneck: channels / 4 }));
+const resnet = new ResNetClassifier({ stem: [64], stages, activation: relu }, 1000).to(device);
 await compileFor((pixels) => resnet.forward(pixels), [input('float32', 8, 3, 224, 224)]);
 
 const norm = new nn.LayerNorm(1024).to(device);

@@ -127,7 +127,7 @@ describe('loadGenerator', () => {
       [gpt2, { model_type: 'mamba' }, /model_type "mamba" is not supported by loadGenerator, only .*"gpt2", .*"llama"/],
       [gpt2, { scale_attn_by_inverse_layer_idx: true }, /scale_attn_by_inverse_layer_idx true is not supported/],
       [gpt2, { n_head: 5 }, /32 does not split into 5 heads/],
-      [llama, { rope_scaling: { rope_type: 'yarn', factor: 2 } }, /rope_scaling: rope_type "yarn" is not supported/],
+      [llama, { rope_scaling: { rope_type: 'axial' } }, /rope_scaling: rope_type "axial" is not supported/],
       [llama, { rope_scaling: { type: 'linear', factor: 0 } }, /factor must be positive/],
       [llama, { num_key_value_heads: 4 }, /6 heads do not share 4/],
       [gpt2, { layer_norm_epsilon: -1 }, /layer_norm_epsilon must be/],

@@ -87,7 +87,7 @@ describe('the image classifier', () => {
     await refuses('tiny-vit', config, { architectures: ['ViTModel'] }, /architecture "ViTModel" is not supported/);
     await refuses('tiny-vit', config, { num_channels: 1 }, /num_channels .* is not supported/);
     await refuses('tiny-vit', processor, { size: 32 }, /image_size is 24, but the preprocessing gives 32 x 32/);
-    await refuses('tiny-vit', processor, { image_processor_type: 'BitImageProcessor' }, /"BitImageProcessor" is not/);
+    await refuses('tiny-vit', processor, { image_processor_type: 'BeitImageProcessor' }, /"BeitImageProcessor" is not/);
     await refuses('tiny-vit', processor, { resample: 1 }, /resample .* is not supported/);
     await refuses('tiny-vit', processor, { image_std: [1, 1] }, /image_std must be a number, or a list of 3/);
     await refuses('tiny-resnet', processor, null, /has no preprocessor_config.json/);

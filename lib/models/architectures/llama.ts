@@ -37,6 +37,12 @@ export function readLlama(config: Config): DecoderConfig {
   };
 }
 
+/** Adds one rotation for all layers. YaRN lengthens the model, whose `max_position_embeddings` is often left as it was. */
+export function withRotary(config: Config, settings: DecoderConfig): DecoderConfig {
+  const rotary = readRotary(config, settings.headSize, settings.positions);
+  return { ...settings, rotary, positions: Math.min(Math.max(settings.positions, rotary.reach ?? 0), maxPositions) };
+}
+
 export const llamaBlock = {
   attention: {
     normBefore: 'input_layernorm',
@@ -68,12 +74,8 @@ export function renameLlamaKey(key: string): string | undefined {
 export const llama: Architecture = {
   decoder: {
     create(config) {
-      const settings = readLlama(config);
-      const rotary = readRotary(config, settings.headSize, settings.positions);
-      return new TransformerDecoder(
-        { ...settings, rotary, positions: usableLength(config, settings.positions) },
-        llamaKeys,
-      );
+      const settings = withRotary(config, readLlama(config));
+      return new TransformerDecoder({ ...settings, positions: usableLength(config, settings.positions) }, llamaKeys);
     },
     rename: renameLlamaKey,
   },

@@ -39,7 +39,9 @@ function rotaryOf(config: Config, type: LayerType, headSize: number, positions: 
     type === 'full_attention' ? config.number('global_rope_theta', 160000) : config.number('local_rope_theta', 10000);
   const byType = config.object('rope_parameters');
   const own = byType.has(type) ? byType.object(type).fields : { rope_type: 'default' };
-  const parameters = { rope_theta: theta, ...own, ...config.object('rope_scaling').fields };
+  // transformers takes this setting of YaRN from beside the types.
+  const truncate = byType.isOn('truncate', true);
+  const parameters = { rope_theta: theta, ...own, ...config.object('rope_scaling').fields, truncate };
   return readRotary(new Config(`${config.source}: ${type}`, { rope_parameters: parameters }), headSize, positions);
 }
 

@@ -2,7 +2,7 @@
 import type { Config, SettingRules } from '../../io/json.js';
 import { Linear } from '../../nn/index.js';
 import type { Tensor } from '../../tensor/index.js';
-import type { Architecture } from '../architecture.js';
+import type { Architecture, ImageShape } from '../architecture.js';
 import { maxLayers, readActivation, splitIntoHeads } from '../blocks/settings.js';
 import { VisionTransformer } from '../blocks/vision-transformer.js';
 import type { VisionTransformerConfig, VisionTransformerKeys } from '../blocks/vision-transformer.js';
@@ -34,6 +34,18 @@ export function readVit(config: Config): VisionTransformerConfig {
     activation: readActivation(config, 'hidden_act', 'gelu'),
     norm: { kind: 'layer', eps: config.nonNegative('layer_norm_eps', 1e-12) },
   };
+}
+
+/** For a model that takes only the size of its config. */
+export function checkImageSize(
+  config: Config,
+  settings: VisionTransformerConfig,
+  shape: ImageShape,
+): VisionTransformerConfig {
+  const { height, width, varies } = shape;
+  if (!varies && height === settings.imageSize && width === settings.imageSize) return settings;
+  const given = varies ? 'images of many sizes' : `${width} x ${height} pixels`;
+  throw config.error(`image_size is ${settings.imageSize}, but the preprocessing gives ${given}`);
 }
 
 const keys: VisionTransformerKeys = {
@@ -69,13 +81,7 @@ class VitClassifier extends VisionTransformer {
 
 export const vit: Architecture = {
   imageClassifier: {
-    create(config, { height, width, labels }) {
-      const settings = readVit(config);
-      if (height === settings.imageSize && width === settings.imageSize) return new VitClassifier(settings, labels);
-      throw config.error(
-        `image_size is ${settings.imageSize}, but the preprocessing gives ${width} x ${height} pixels`,
-      );
-    },
+    create: (config, shape) => new VitClassifier(checkImageSize(config, readVit(config), shape), shape.labels),
     rename: (key) =>
       key
         .replace(/^vit\.(?:embeddings\.(?:patch_embeddings\.)?|encoder\.)?/, '')

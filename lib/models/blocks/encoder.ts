@@ -20,7 +20,11 @@ export interface TextEncoder extends Module {
   readonly padId?: number;
   /** The last hidden state, [batch, length, hiddenSize]. The inputs are [batch, length], padded on the right. */
   forward(ids: Tensor, mask: Tensor, typeIds?: Tensor): Tensor;
-  /** @internal The same for texts that lie end to end, [tokens, hiddenSize]. */
+  /** The length of what `pool` gives. */
+  readonly pooledSize?: number;
+  /** Its own way to one vector a text, for a model with no modules.json. `ids` and the bool `isToken` are [batch, length]. */
+  pool?(hidden: Tensor, ids: Tensor, isToken: Tensor): Tensor;
+  /** @internal Like `forward`, for texts that lie end to end, [tokens, hiddenSize]. */
   forwardPacked?(tokens: PackedTokens): Tensor;
 }
 
@@ -43,6 +47,8 @@ export class TransformerEncoder extends Transformer implements TextEncoder {
   constructor(config: EncoderConfig, keys: TransformerKeys) {
     checkArity('TransformerEncoder', arguments, 2);
     super(config, keys);
+    // In transformers, a text's result would depend on the longest text of its batch.
+    if (this.longRotation !== undefined) throw new RangeError('LongRoPE is supported only for generating text');
     this.padId = config.padId;
   }
 

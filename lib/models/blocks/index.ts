@@ -16,7 +16,7 @@ export type { NormConfig } from './norm.js';
 export { place } from './place.js';
 export type { Step } from './place.js';
 export { readRotary } from './rotary-config.js';
-export type { Positions, RotaryConfig, Rotate } from './rotary.js';
+export type { LongRotation, Positions, RotaryConfig, Rotate } from './rotary.js';
 export { readActivation, readHeads } from './settings.js';
 export type { Activation } from './settings.js';
 export type { LayerConfig, Transformer, TransformerConfig, TransformerKeys } from './transformer.js';

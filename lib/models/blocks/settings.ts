@@ -14,6 +14,7 @@ const activations: Readonly<Record<string, Activation>> = {
   gelu: (input) => input.gelu(),
   gelu_new: (input) => input.gelu({ approximate: 'tanh' }),
   gelu_pytorch_tanh: (input) => input.gelu({ approximate: 'tanh' }),
+  quick_gelu: (input) => input.mul(1.702).sigmoid().mul(input),
   relu: (input) => input.relu(),
   silu: (input) => input.silu(),
   swish: (input) => input.silu(),

@@ -7,7 +7,7 @@ import type { BlockConfig, BlockContext, BlockKeys } from './block.js';
 import { placeNorm } from './norm.js';
 import { place, placeStep } from './place.js';
 import { Rotary } from './rotary.js';
-import type { Positions, RotaryConfig } from './rotary.js';
+import type { LongRotation, Positions, RotaryConfig } from './rotary.js';
 
 export interface LayerConfig extends BlockConfig {
   readonly rotary?: RotaryConfig;
@@ -50,6 +50,8 @@ export abstract class Transformer extends Module {
   readonly hiddenSize: number;
   /** The most tokens that it takes. */
   readonly positions: number;
+  /** @internal */
+  readonly longRotation: LongRotation | undefined;
   readonly #config: TransformerConfig;
   readonly #tokens: () => Embedding;
   readonly #positionTable: (() => Embedding) | undefined;
@@ -88,6 +90,10 @@ export abstract class Transformer extends Module {
     const made = new Map<RotaryConfig, Rotary>();
     this.#rotaries = layers.map(({ rotary }) => rotary && getOrAdd(made, rotary, () => new Rotary(rotary, positions)));
     if (made.size > 0) place(this, 'rotaries', new ModuleList(made.values()));
+    const longs = [...made.keys()].flatMap(({ long }) => long ?? []);
+    if (longs.some(({ after }) => after !== longs[0].after))
+      throw new RangeError('LongRoPE is supported only with one original_max_position_embeddings for all layers');
+    this.longRotation = longs.at(0);
     this.#finalNorm = placeNorm(this, keys.finalNorm, hiddenSize, norm);
   }
 
@@ -121,15 +127,16 @@ export abstract class Transformer extends Module {
     return this.#embeddingNorm(this.#embeddingProjection?.(sum) ?? sum);
   }
 
-  /** The blocks and the final norm. `afterFirst` changes the first block's result. */
+  /** The blocks and the final norm. `afterFirst` changes the first block's result, and `isLong` is for LongRoPE. */
   protected transform(
     input: Tensor,
     positions: Positions,
     contextAt: (layer: number) => BlockContext,
     afterFirst?: (hidden: Tensor) => Tensor,
+    isLong?: Tensor,
   ): Tensor {
     const blocks = this.blockList;
-    const rotations = new Map([...new Set(this.#rotaries)].map((rotary) => [rotary, rotary?.at(positions)]));
+    const rotations = new Map([...new Set(this.#rotaries)].map((rotary) => [rotary, rotary?.at(positions, isLong)]));
     let hidden = input;
     for (let layer = 0; layer < blocks.length; layer++) {
       hidden = blocks[layer].forward(hidden, { rotate: rotations.get(this.#rotaries[layer]), ...contextAt(layer) });

@@ -4,6 +4,7 @@ import type { Device, Tensor } from '../../tensor/index.js';
 import { attendCached, attendPadded } from '../blocks/attend.js';
 import type { Attend } from '../blocks/attend.js';
 import type { TransformerDecoder } from '../blocks/decoder.js';
+import type { LongRotation } from '../blocks/rotary.js';
 import type { CachedLayer } from './page-store.js';
 
 /** Predicts each token from those before it. */
@@ -34,6 +35,11 @@ export class LanguageModel extends Module {
   }
 
   /** @internal */
+  get longRotation(): LongRotation | undefined {
+    return this.model.longRotation;
+  }
+
+  /** @internal */
   get cachedLayers(): CachedLayer[] {
     const { config } = this.model;
     return Array.from({ length: config.layers }, (_, layer) => {
@@ -43,17 +49,23 @@ export class LanguageModel extends Module {
   }
 
   /** @internal For a generator's step, whose sequences lie end to end in a batch of one. */
-  logitsAt(ids: Tensor, positions: Tensor, rows: Tensor, attendAt: (layer: number) => Attend): Tensor {
-    const hidden = this.model.forward(ids.unsqueeze(0), positions, (layer) => ({ attend: attendAt(layer) }));
-    return this.lm_head.forward(hidden.squeeze(0).indexSelect(0, rows));
+  logitsAt(ids: Tensor, positions: Tensor, rows: Tensor, attendAt: (layer: number) => Attend, isLong?: Tensor): Tensor {
+    const hidden = this.model.forward(ids.unsqueeze(0), positions, (layer) => ({ attend: attendAt(layer) }), isLong);
+    return this.logitsOf(hidden.squeeze(0).indexSelect(0, rows));
   }
 
   /** The logits, [batch, length, vocabulary], of `ids`, [batch, length]. They follow what `cache` holds, and join it. */
   forward(ids: Tensor, cache?: KVCache): Tensor {
-    return this.lm_head.forward(this.hiddenStates(ids, cache));
+    return this.logitsOf(this.hiddenStates(ids, cache));
   }
 
-  /** What `lm_head` takes, [batch, length, hiddenSize]. */
+  /** The logits of hidden states: those of `lm_head`, capped if the model says so. */
+  logitsOf(hidden: Tensor): Tensor {
+    const [logits, cap] = [this.lm_head.forward(hidden), this.model.config.logitCap];
+    return cap === undefined ? logits : logits.div(cap).tanh().mul(cap);
+  }
+
+  /** What `logitsOf` takes, [batch, length, hiddenSize]. */
   hiddenStates(ids: Tensor, cache?: KVCache): Tensor {
     const { shape } = checkTensor('forward', ids);
     if (shape.length !== 2) throw new RangeError(`forward: ids must be [batch, length], not [${shape.join(', ')}]`);

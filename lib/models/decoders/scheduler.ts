@@ -70,11 +70,16 @@ export class Scheduler {
   run(request: Request, signal: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      const sequence = new Sequence(request, `${this.versionOfWeights()} ${request.salt}`, (failure) => {
-        stopListening();
-        if (failure === undefined) resolve();
-        else reject(failure.error);
-      });
+      const sequence = new Sequence(
+        request,
+        `${this.versionOfWeights()} ${request.salt}`,
+        this.model.longRotation,
+        (failure) => {
+          stopListening();
+          if (failure === undefined) resolve();
+          else reject(failure.error);
+        },
+      );
       const stopListening = onAbort(signal, () => this.end(sequence, { error: signal.reason }));
       this.sequences.add(sequence);
       if (!this.isRunning) void runDetached([], () => this.loop());

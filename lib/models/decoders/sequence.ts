@@ -1,5 +1,6 @@
 // What a caller asks of the scheduler, and how far it has come.
 import { currentObservers } from '../../support/observers.js';
+import type { LongRotation } from '../blocks/rotary.js';
 import { LogitEdits } from './logit-edits.js';
 import type { LogitRule } from './logit-rules.js';
 import { Lease } from './paged-cache.js';
@@ -30,7 +31,9 @@ export interface Request {
 export class Sequence {
   /** The prompt, and the tokens that have been accepted. */
   readonly tokens: number[];
-  readonly lease: Lease;
+  lease: Lease;
+  /** Whether all its positions take LongRoPE's long frequencies. */
+  isLong = false;
   readonly observers = currentObservers();
   /** The row of the latest step that is drawing its next token, if one is. */
   pendingRow: number | undefined;
@@ -43,11 +46,24 @@ export class Sequence {
 
   constructor(
     readonly request: Request,
-    salt: string,
+    private readonly salt: string,
+    private readonly longRotation: LongRotation | undefined,
     readonly settle: (failure?: { readonly error: unknown }) => void,
   ) {
     this.tokens = [...request.prompt];
-    this.lease = new Lease(this.tokens, salt);
+    this.lease = new Lease(this.tokens, `short ${salt}`);
+    if (longRotation !== undefined && this.tokens.length > longRotation.after) this.becomeLong();
+  }
+
+  /** How many more tokens it may have before its keys and values must be computed anew. */
+  get shortRoom(): number {
+    return this.longRotation?.startsAnew === true && !this.isLong ? this.longRotation.after - this.length : Infinity;
+  }
+
+  /** Its lease must hold no blocks. Those of long texts differ from those of short ones, so they are not shared. */
+  becomeLong(): void {
+    this.isLong = true;
+    this.lease = new Lease(this.tokens, `long ${this.salt}`);
   }
 
   /** With the token that is being drawn. */

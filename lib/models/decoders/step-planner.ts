@@ -49,6 +49,10 @@ export class StepPlanner {
     for (const sequence of sequences) {
       if (row === maxRows) break;
       if (sequence.room === 0) continue;
+      if (sequence.shortRoom < 0) {
+        this.cache.release(sequence.lease);
+        sequence.becomeLong();
+      }
       if (!isAdmitted(sequence)) {
         // It waits for its turn, and so finds the blocks of the prompts before it.
         if (isFull || (promptRoom === 0 && sequence.length > 1)) continue;
@@ -81,12 +85,12 @@ export class StepPlanner {
   private draft(sequence: Sequence, most: number): number[] {
     const { tokens, length, room, misses, request, lease, isSuspect } = sequence;
     if (most < 1 || !request.takesDrafts || isSuspect) return [];
-    const drafts = draftsFor(tokens, length - tokens.length, Math.min(most, room - 1), misses);
+    const drafts = draftsFor(tokens, length - tokens.length, Math.min(most, room - 1, sequence.shortRoom), misses);
     return drafts.length > 0 && this.cache.reserve(lease, 1 + drafts.length) ? drafts : [];
   }
 
   private partOf(sequence: Sequence, count: number, drafts: readonly number[], row: number): PlannedPart {
-    const { lease, tokens, length, pendingRow, request } = sequence;
+    const { lease, tokens, length, pendingRow, request, isLong } = sequence;
     const start = lease.length;
     const ids = pendingRow === undefined ? tokens.slice(start, start + count) : [-1 - pendingRow];
     // With rules, the step's own draw is not used.
@@ -95,6 +99,6 @@ export class StepPlanner {
     );
     lease.length += count;
     this.cache.publish(lease);
-    return { sequence, ids: ids.concat(drafts), start, tables: lease.tables as number[][], draws, drafts, row };
+    return { sequence, ids: ids.concat(drafts), start, isLong, tables: lease.tables as number[][], draws, drafts, row };
   }
 }

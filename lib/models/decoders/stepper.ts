@@ -11,6 +11,7 @@ import type { Device, Tensor } from '../../tensor/index.js';
 import { noteModule } from '../../tensor/weights.js';
 import { attendPaged } from '../blocks/attend.js';
 import type { Attend } from '../blocks/attend.js';
+import type { LongRotation } from '../blocks/rotary.js';
 import type { Engine } from '../runner.js';
 import { blockSize } from './page-store.js';
 import type { CachedLayer, PageStore } from './page-store.js';
@@ -23,8 +24,9 @@ export interface SteppedModel extends Module {
   readonly positions: number;
   readonly vocabularySize: number;
   readonly cachedLayers: readonly CachedLayer[];
+  readonly longRotation?: LongRotation;
   /** The logits after the tokens that `rows` names. `attendAt` takes a position in `cachedLayers`. */
-  logitsAt(ids: Tensor, positions: Tensor, rows: Tensor, attendAt: (layer: number) => Attend): Tensor;
+  logitsAt(ids: Tensor, positions: Tensor, rows: Tensor, attendAt: (layer: number) => Attend, isLong?: Tensor): Tensor;
 }
 
 /** One sequence's tokens in a step. */
@@ -33,6 +35,8 @@ export interface Part {
   readonly ids: readonly number[];
   /** The position of the first. */
   readonly start: number;
+  /** Whether all its positions take LongRoPE's long frequencies. */
+  readonly isLong?: boolean;
   /** Its blocks, for each group of layers. With none, nothing is written and nothing seen. */
   readonly tables: readonly (readonly number[])[];
   /** One for each of its last tokens that the next is drawn after. */
@@ -51,6 +55,7 @@ interface StepInputs {
   readonly drawn: Tensor;
   readonly ids: Tensor;
   readonly positions: Tensor;
+  readonly isLong?: Tensor;
   readonly queryEnds: Tensor;
   readonly keyLengths: Tensor;
   readonly groups: readonly { readonly slots: Tensor; readonly blockTable: Tensor }[];
@@ -70,6 +75,8 @@ const [leastSequences, leastBlocks] = [4, 64];
 
 const idlePart = (length: number): Part => ({ ids: range(length).fill(0), start: 0, tables: [], draws: [greedyDraw] });
 
+const longFlags = ({ ids, isLong = false }: Part): boolean[] => ids.map(() => isLong);
+
 export class Stepper implements Engine {
   private readonly step: Compiled<(inputs: StepInputs) => StepResult>;
   private started = false;
@@ -78,12 +85,26 @@ export class Stepper implements Engine {
     private readonly model: SteppedModel,
     private readonly store: PageStore,
   ) {
-    const step = ({ pages, drawn, ids, positions, groups, rows, settings, ...lists }: StepInputs): StepResult => {
+    const step = ({
+      pages,
+      drawn,
+      ids,
+      positions,
+      isLong,
+      groups,
+      rows,
+      settings,
+      ...lists
+    }: StepInputs): StepResult => {
       noteModule(model);
       // A row that has failed gives a negative number.
       const fed = drawn.indexSelect(0, ids.neg().sub(1).clamp({ min: 0 })).clamp({ min: 0 });
-      const logits = model.logitsAt(where(ids.lt(0), fed, ids), positions, rows, (layer) =>
-        attendPaged(store.pagesOf(pages, layer), { ...lists, ...groups[store.groupOf(layer)] }),
+      const logits = model.logitsAt(
+        where(ids.lt(0), fed, ids),
+        positions,
+        rows,
+        (layer) => attendPaged(store.pagesOf(pages, layer), { ...lists, ...groups[store.groupOf(layer)] }),
+        isLong,
       );
       return { logits, tokens: drawTokens(logits, maxRows, settings) };
     };
@@ -157,6 +178,7 @@ export class Stepper implements Engine {
       drawn: drawn ?? tensor(new Int32Array(maxRows), options),
       ids: tensor(ids, options),
       positions: tensor(positions, options),
+      ...(this.model.longRotation && { isLong: tensor(parts.flatMap(longFlags), options) }),
       queryEnds: tensor(queryEnds, options),
       keyLengths: tensor(keyLengths, options),
       groups: groups.map(({ slots, blockTable }) => ({

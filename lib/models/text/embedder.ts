@@ -4,6 +4,7 @@ import { loadModel } from '../load.js';
 import type { ModelOptions } from '../options.js';
 import { checkFinite } from '../runner.js';
 import { ServedModel } from '../served-model.js';
+import { toUnitLength } from '../unit-length.js';
 import type { Annotations } from './packed-tokens.js';
 import { choosePrefix, skipPrefix } from './prompts.js';
 import type { PromptOptions } from './prompts.js';
@@ -28,11 +29,6 @@ export interface Embeddings {
   vectors: Float32Array[];
   /** In all texts together, after truncation, with the prefix and the special tokens. */
   tokens: number;
-}
-
-function toUnitLength(vector: Float32Array): Float32Array {
-  const length = Math.max(Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0)), 1e-12);
-  return vector.map((value) => value / length);
 }
 
 /** Turns texts into vectors. Concurrent calls share batches. Get one from `loadEmbedder`. */
@@ -101,7 +97,7 @@ export function load(nameOrFolder: string, options?: ModelOptions): Promise<Embe
     const { textEncoder } = checkpoint.architecture;
     const settings = await readSentenceConfig(checkpoint.files, checkpoint.config);
     const encoder = textEncoder.create(settings.encoderConfig);
-    const steps = await settings.readSteps(encoder.hiddenSize);
+    const steps = await settings.readSteps(encoder);
     const module = new SentenceEncoder(encoder, steps);
     const text = await loadTextModel(checkpoint, {
       op: 'embed',

@@ -20,7 +20,7 @@ function ranks(isToken: Tensor, isPooled: Tensor): Tensor {
 }
 
 /** The token that has the largest weight, or the first of those. */
-function tokenWithMost(hidden: Tensor, weights: Tensor): Tensor {
+export function tokenWithMost(hidden: Tensor, weights: Tensor): Tensor {
   return hidden.gather(1, weights.argmax(1, { keepdim: true }).expand([-1, -1, hidden.size(2)])).squeeze(1);
 }
 

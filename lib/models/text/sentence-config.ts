@@ -2,6 +2,7 @@
 import { Config } from '../../io/json.js';
 import type { SettingRules } from '../../io/json.js';
 import type { ModelFiles } from '../../io/model-files.js';
+import type { TextEncoder } from '../blocks/encoder.js';
 import { readPrompts } from './prompts.js';
 import type { Prompts } from './prompts.js';
 import { readPipeline, wholeModelFile } from './sentence-files.js';
@@ -14,7 +15,7 @@ export interface SentenceConfig extends TransformerStep {
   readonly prompts: Prompts;
   /** How many of a vector's first numbers are kept, unless the caller says otherwise. */
   readonly keptDimensions: number;
-  readonly readSteps: (hiddenSize: number) => Promise<VectorSteps>;
+  readonly readSteps: (encoder: TextEncoder) => Promise<VectorSteps>;
 }
 
 const wholeModelRules: SettingRules = {
@@ -39,7 +40,13 @@ function plainEncoder(config: Config): SentenceConfig {
   return {
     ...unchanged(config),
     ...readWhole(new Config(wholeModelFile, {})),
-    readSteps: (dimensions) => Promise.resolve({ modes, poolsPrompt: true, steps: [], dimensions }),
+    readSteps: (encoder) =>
+      Promise.resolve({
+        modes: encoder.pool === undefined ? modes : [],
+        poolsPrompt: true,
+        steps: [],
+        dimensions: encoder.pooledSize ?? encoder.hiddenSize,
+      }),
   };
 }
 
@@ -51,6 +58,6 @@ export async function readSentenceConfig(files: ModelFiles, config: Config): Pro
   return {
     ...readWhole(await files.optionalConfig(wholeModelFile)),
     ...(await readTransformerStep(files, pipeline, config, 'feature-extraction')),
-    readSteps: (hiddenSize) => readVectorSteps(files, pipeline, hiddenSize),
+    readSteps: ({ hiddenSize }) => readVectorSteps(files, pipeline, hiddenSize),
   };
 }

@@ -33,7 +33,7 @@ export class SentenceEncoder extends Module {
 
   /** [batch, dimensions], from the inputs that the encoder takes. All tokens are pooled. */
   forward(ids: Tensor, mask: Tensor, typeIds?: Tensor): Tensor {
-    return this.#pool(this.encoder.forward(ids, mask, typeIds), mask.ne(0).unsqueeze(2));
+    return this.#pool(this.encoder.forward(ids, mask, typeIds), () => ids, mask.ne(0).unsqueeze(2));
   }
 
   /** @internal */
@@ -41,10 +41,13 @@ export class SentenceEncoder extends Module {
     noteModule(this);
     const isToken = tokens.isToken.unsqueeze(2);
     const isPastPrompt = tokens.skipped && isToken.cumsum(1).gt(tokens.skipped.unsqueeze(1).unsqueeze(1));
-    return this.#pool(toPadded(tokens, encodePacked(this.encoder, tokens)), isToken, isPastPrompt?.logicalAnd(isToken));
+    const hidden = toPadded(tokens, encodePacked(this.encoder, tokens));
+    return this.#pool(hidden, () => toPadded(tokens, tokens.ids), isToken, isPastPrompt?.logicalAnd(isToken));
   }
 
-  #pool(hidden: Tensor, isToken: Tensor, isPooled?: Tensor): Tensor {
+  #pool(hidden: Tensor, ids: () => Tensor, isToken: Tensor, isPooled?: Tensor): Tensor {
+    const { encoder } = this;
+    if (this.#modes.length === 0 && encoder.pool !== undefined) return encoder.pool(hidden, ids(), isToken.squeeze(2));
     const parts = this.#modes.map((mode) => poolings[mode](hidden, isToken, isPooled));
     return this.steps.forward(parts.length === 1 ? parts[0] : cat(parts, 1));
   }

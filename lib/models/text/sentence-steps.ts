@@ -22,7 +22,7 @@ export interface VectorStep {
 
 /** From the hidden states of a text's tokens to its vector. */
 export interface VectorSteps {
-  /** Their vectors are joined. */
+  /** Their vectors are joined. With none, the encoder pools in its own way. */
   readonly modes: readonly PoolingMode[];
   readonly poolsPrompt: boolean;
   readonly steps: readonly VectorStep[];

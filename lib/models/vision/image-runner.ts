@@ -1,7 +1,8 @@
-// Each image is preprocessed alone, since their sizes differ. The results then share a forward pass.
+// Each image is preprocessed alone, since their sizes differ. The results of one size then share a forward pass.
 import { compile } from '../../capture/index.js';
 import { precompile } from '../../capture/precompile.js';
-import { cat } from '../../tensor/index.js';
+import { sameItems } from '../../support/collections.js';
+import { cat, zeros } from '../../tensor/index.js';
 import type { Tensor } from '../../tensor/index.js';
 import { BatchRunner, sumStats } from '../runner.js';
 import type { Engine, ModelNames, RunnerSettings } from '../runner.js';
@@ -14,21 +15,25 @@ export type ImageRunner = BatchRunner<Tensor, Tensor, Float32Array>;
 const pixelsPerToken = 16 * 16;
 
 /**
- * Only the batch's size changes, so only it becomes a symbol. A lone image gets a variant of its own, and two more
+ * Where only the batch's size changes, only it becomes a symbol. A lone image gets a variant of its own, and two more
  * sizes leave one for all others, whatever ran before.
  */
 const warmupBatches = [1, 2, 3];
+
+/** Where all sizes change. None is 1 or equal to another at any stride, so that their variant serves all. */
+const standIn = [2, 3, 544, 736];
+
+const tokensOf = (height: number, width: number): number => Math.ceil((height * width) / pixelsPerToken);
 
 /** `model` takes preprocessed pixels, and gives [batch, ...]. */
 export function createImageRunner(
   names: ModelNames,
   processor: ImageProcessor,
   model: (pixels: Tensor) => Tensor,
-  { maxBatchTokens, maxQueue }: RunnerSettings,
+  { maxBatchTokens, maxQueue, device }: RunnerSettings,
 ): ImageRunner {
-  const { height, width } = processor.config;
-  const capacity = Math.max(1, Math.floor(maxBatchTokens / Math.ceil((height * width) / pixelsPerToken)));
-  const forward = compile(model, { pure: true });
+  const { height, width, varies = false } = processor.config;
+  const forward = compile(model, varies ? { pure: true, dynamic: true } : { pure: true });
   const run = async (images: readonly Tensor[]): Promise<Float32Array[]> => {
     const values = await forward(cat(images)).data('float32');
     const size = values.length / images.length;
@@ -38,11 +43,11 @@ export function createImageRunner(
   const engine: Engine = {
     *warmup() {
       const blanksFor = (length: number): Tensor[] => Array.from({ length }, () => processor.processBlank());
-      const lengths = warmupBatches.filter((length) => length <= capacity);
-      for (const length of lengths) {
-        const pixels = cat(blanksFor(length));
+      const fits = (length: number): boolean => !varies && length * tokensOf(height, width) <= maxBatchTokens;
+      const lengths = warmupBatches.filter((length) => length === 1 || fits(length));
+      processor.processBlank();
+      for (const pixels of varies ? [zeros(standIn, { device })] : lengths.map((length) => cat(blanksFor(length))))
         precompile(() => forward(pixels));
-      }
       yield Promise.all([processor.compiled.ready(), forward.ready()]);
       // This prepares the weights, and checks each batch against the complete guards.
       for (const length of lengths) yield run(blanksFor(length));
@@ -52,7 +57,7 @@ export function createImageRunner(
   };
 
   return new BatchRunner(names, engine, {
-    capacity,
+    capacity: maxBatchTokens,
     maxQueue,
     *prepare(image) {
       const pixels = processor.process(image);
@@ -60,8 +65,8 @@ export function createImageRunner(
       yield;
       return pixels;
     },
-    sizeOf: () => 1,
-    joins: () => true,
+    sizeOf: (pixels) => tokensOf(pixels.size(2), pixels.size(3)),
+    joins: (first, pixels) => sameItems(first.shape, pixels.shape),
     run,
   });
 }

@@ -3,6 +3,7 @@ import { compile } from '../../capture/index.js';
 import type { Compiled } from '../../capture/index.js';
 import { interpolate, tensor, zeros } from '../../tensor/index.js';
 import type { Device, Tensor } from '../../tensor/index.js';
+import type { Size } from './geometry.js';
 import type { ProcessorConfig } from './processor-config.js';
 
 /** What to keep of the resized image, as int32 indices. As data, they are no reason for another variant. */
@@ -43,29 +44,29 @@ export class ImageProcessor {
   /** From uint8 [height, width, channels] to float32 [1, 3, height, width]. */
   process(image: Tensor): Tensor {
     if (!this.started) this.processBlank();
-    const [height, width, channels] = image.shape;
-    const size = this.resizedSize(height, width);
-    const indices = (values: Int32Array): Tensor => tensor(values, { device: this.device });
-    const middle = (length: number, of: number): Tensor =>
-      indices(Int32Array.from({ length }, (_, index) => ((of - length) >> 1) + index));
-    return this.compiled(image, size, {
-      rows: middle(this.config.height, size[0]),
-      columns: middle(this.config.width, size[1]),
-      channels: indices(channels < 3 ? Int32Array.of(0, 0, 0) : Int32Array.of(0, 1, 2)),
-    });
+    const { height, width, varies, resize } = this.config;
+    const size = resize([image.size(0), image.size(1)]);
+    return this.run(image, size, varies ? size : [height, width]);
   }
 
   /** The first call is this one. `compile` may tie equal sizes, so it has none that a real image need not have. */
   processBlank(): Tensor {
     this.started = true;
-    const { height, width, shorterSide = Math.max(height, width) } = this.config;
-    const side = shorterSide + 5;
-    return this.process(zeros([side, 2 * side, 4], { dtype: 'uint8', device: this.device }));
+    const { height, width, varies } = this.config;
+    const side = Math.max(height, width) + 5;
+    const blank = zeros([side, 2 * side, 4], { dtype: 'uint8', device: this.device });
+    return this.run(blank, [side + 1, side + 2], [varies && height === width ? height + 1 : height, width]);
   }
 
-  private resizedSize(height: number, width: number): number[] {
-    const { shorterSide } = this.config;
-    if (shorterSide === undefined) return [this.config.height, this.config.width];
-    return [height, width].map((side) => Math.floor((shorterSide * side) / Math.min(height, width)));
+  /** Resizes the image, and keeps so much of its middle. */
+  private run(image: Tensor, size: Size, kept: Size): Tensor {
+    const { roundMargin = Math.floor } = this.config;
+    const indices = (values: Int32Array): Tensor => tensor(values, { device: this.device });
+    const [rows, columns] = kept.map((length, axis) => {
+      const margin = roundMargin((size[axis] - length) / 2);
+      return indices(Int32Array.from({ length }, (_, index) => margin + index));
+    });
+    const channels = indices(image.size(2) < 3 ? Int32Array.of(0, 0, 0) : Int32Array.of(0, 1, 2));
+    return this.compiled(image, size, { rows, columns, channels });
   }
 }

@@ -3,8 +3,11 @@ import { writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { scratchFolder } from '../io/scratch.js';
-import { fixture, images, readResults } from '../models/encoder-fixtures.js';
-import { assertRowsClose } from '../models/fixtures.js';
+import { fixture, images, pattern, readResults } from '../models/encoder-fixtures.js';
+import { assertRowsClose, floats } from '../models/fixtures.js';
+import { assertSameObjects } from '../models/image-fixtures.js';
+import type { ImageResults } from '../models/image-fixtures.js';
+import { resultsOf } from '../models/tiny-models.js';
 import { runCommand } from './run-command.js';
 
 const classify = (...args: string[]) => runCommand(['classify', '--model', fixture('tiny-resnet'), ...args]);
@@ -18,7 +21,7 @@ function findSharp() {
   }
 }
 
-describe('tracefuse classify', () => {
+describe('the commands for images', () => {
   const sharp = findSharp();
 
   it('prints the labels of transformers for colour and grey files, with and without alpha', async function () {
@@ -40,6 +43,29 @@ describe('tracefuse classify', () => {
       [rows.map(({ labels }) => labels[0].score)],
       best.map(({ score }) => score),
       0.01,
+    );
+  });
+
+  it('prints the vector and the objects of transformers', async function () {
+    if (sharp === undefined) return this.skip();
+    const [file, { data, ...raw }] = [join(scratchFolder(), 'image.png'), pattern(61, 43, 3)];
+    await sharp(data, { raw }).toFile(file);
+    const run = (command: string, model: string, ...args: string[]) =>
+      runCommand([command, '--model', fixture(`../architectures/${model}`), ...args, file]);
+    const [embedded, detected, wrong] = await Promise.all([
+      run('embed-image', 'clip'),
+      run('detect', 'detr', '-t', '0.1'),
+      run('detect', 'detr', '-t', '50'),
+    ]);
+    assertRowsClose(
+      [JSON.parse(embedded.stdout).embedding],
+      floats(resultsOf<ImageResults>('clip').outputs).slice(0, 10),
+      1e-3,
+    );
+    assertSameObjects(JSON.parse(detected.stdout).objects, resultsOf<Required<ImageResults>>('detr').objects[0]);
+    assert.deepEqual(
+      [wrong.status, wrong.stderr],
+      [2, 'tracefuse: --threshold takes a number from 0 to 1, not "50"\n'],
     );
   });
 
