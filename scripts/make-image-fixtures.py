@@ -126,10 +126,12 @@ def real() -> None:
     embedder = transformers.AutoModel.from_pretrained(names[0])
     detect = transformers.pipeline("object-detection", names[1])
     classify = transformers.pipeline("image-classification", names[2])
+    # Pillow, which timm resizes with, rounds a few bytes the other way than PyTorch does.
+    exact = torch.tensor(np.array(pattern(224, 224, 3))).permute(2, 0, 1)[None] / 64 - 2
     results = [
         image_results(names[0], [cat], lambda pixels: embedder(pixels).pooler_output),
         image_results(names[1], [cat], detections(detect.model), 13) | {"objects": [detect(cat)]},
-        image_results(names[2], [cat], lambda pixels: classify.model(pixels).logits, 3) | {"labels": classify(cat)},
+        {"outputs": floats(classify.model(exact).logits.flatten()[::3]), "step": 3, "labels": classify(cat)},
     ]
     (FIXTURES / "encoders" / "real-images.json").write_text(json.dumps(dict(zip(names, results, strict=True))) + "\n")
 

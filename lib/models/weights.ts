@@ -4,7 +4,6 @@ import type { ModelFiles } from '../io/model-files.js';
 import type { Entry } from '../io/safetensors/header.js';
 import { readSafetensors } from '../io/safetensors/load.js';
 import type { Consumer } from '../io/safetensors/load.js';
-import { product } from '../ir/size.js';
 import type { Module } from '../nn/index.js';
 import { modulesIn } from '../nn/module.js';
 import { getOrAdd, range, sameItems } from '../support/collections.js';
@@ -78,6 +77,8 @@ async function dropTiedCopies(module: Module, weights: Map<string, Tensor>): Pro
     if (first !== offered && (await areEqual(first, offered))) weights.delete(key);
   }
 }
+
+const product = (sizes: readonly number[]): number => sizes.reduce((count, size) => count * size, 1);
 
 /** It lets go of the parts, so that only one tensor at a time is held twice. */
 async function joinParts(key: string, parts: Map<number, Tensor>, shape: readonly number[]): Promise<Tensor> {

@@ -24,6 +24,9 @@ interface Stored {
 
 const logitStep = 211;
 
+const medianSize = (values: ArrayLike<number>): number =>
+  Float64Array.from(values, Math.abs).sort()[values.length >> 1];
+
 const folderOf = (name: string, edit: Record<string, unknown> = {}, more = {}): string =>
   tinyModel(name, resultsOf<Stored>(name).tokenizer, { 'config.json': edit, ...more });
 
@@ -102,10 +105,10 @@ describe("Llama's relatives", () => {
       const { module } = await loadGenerator(folderOf(name), { quantize: 'w8a8' });
       const [, { prompt, logits }] = resultsOf<Stored>(name).cases[0].runs;
       const found = await module.forward(tensor([prompt], { dtype: 'int32' })).data('float32');
-      // The median, since rounding gives a few tokens other experts.
-      const errors = floats(logits).map((logit, at) => Math.abs(logit - found[at * logitStep]));
-      const median = errors.toSorted((first, second) => first - second)[errors.length >> 1];
-      assert.ok(median > 0 && median < 0.02 * Math.max(...floats(logits)), `${name} is off by ${median}`);
+      // Large random weights magnify rounding, which also gives a few tokens other experts. Unrelated logits would give 1.4.
+      const errors = floats(logits).map((logit, at) => logit - found[at * logitStep]);
+      const ratio = medianSize(errors) / medianSize(floats(logits));
+      assert.ok(ratio > 1e-4 && ratio < 0.3, `${name} is off by ${ratio} of a logit`);
     }
   });
 

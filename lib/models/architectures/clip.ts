@@ -16,7 +16,10 @@ import { checkImageSize, readVit } from './vit.js';
 const block: BlockKeys = {
   attention: {
     normBefore: 'layer_norm1',
-    ...{ query: 'self_attn.q_proj', key: 'self_attn.k_proj', value: 'self_attn.v_proj', output: 'self_attn.out_proj' },
+    query: 'self_attn.q_proj',
+    key: 'self_attn.k_proj',
+    value: 'self_attn.v_proj',
+    output: 'self_attn.out_proj',
   },
   feedForward: { normBefore: 'layer_norm2', up: 'mlp.fc1', down: 'mlp.fc2' },
 };
@@ -48,7 +51,10 @@ class ClipText extends TransformerEncoder {
     const [hiddenSize, heads] = [config.count('hidden_size', 512), config.count('num_attention_heads', 8)];
     config.checkSettings({ applied: [], inert: [], refused: { is_causal: [true] } });
     const settings = {
-      ...{ hiddenSize, heads, headSize: splitIntoHeads(config, hiddenSize, heads), causal: true },
+      hiddenSize,
+      heads,
+      headSize: splitIntoHeads(config, hiddenSize, heads),
+      causal: true,
       vocabularySize: config.count('vocab_size', 49408),
       positions: config.count('max_position_embeddings', 77),
       layers: config.count('num_hidden_layers', 12, maxLayers),
@@ -72,8 +78,12 @@ class ClipText extends TransformerEncoder {
 }
 
 const visionKeys: VisionTransformerKeys = {
-  ...{ patches: 'patch_embedding', classToken: 'class_embedding', positions: 'position_embedding.weight' },
-  ...{ embeddingNorm: 'pre_layrnorm', blocks: 'layers', block },
+  patches: 'patch_embedding',
+  classToken: 'class_embedding',
+  positions: 'position_embedding.weight',
+  embeddingNorm: 'pre_layrnorm',
+  blocks: 'layers',
+  block,
 };
 
 function readVision(config: Config, shape: ImageShape): VisionTransformerConfig {

@@ -53,14 +53,19 @@ function readBackbone(config: Config): ResNetConfig {
 }
 
 const attentionKeys = (name: string): BlockKeys['attention'] => ({
-  ...{ query: `${name}.q_proj`, key: `${name}.k_proj`, value: `${name}.v_proj`, output: `${name}.out_proj` },
+  query: `${name}.q_proj`,
+  key: `${name}.k_proj`,
+  value: `${name}.v_proj`,
+  output: `${name}.out_proj`,
   normOfSum: `${name}_layer_norm`,
 });
 
 function createBlocks(config: Config, side: 'encoder' | 'decoder', hiddenSize: number): ModuleList<Block> {
   const heads = config.count(`${side}_attention_heads`, 8);
   const settings = {
-    ...{ hiddenSize, heads, headSize: splitIntoHeads(config, hiddenSize, heads) },
+    hiddenSize,
+    heads,
+    headSize: splitIntoHeads(config, hiddenSize, heads),
     intermediateSize: config.count(`${side}_ffn_dim`, 2048),
     activation: readActivation(config, 'activation_function', 'relu'),
     norm: { kind: 'layer', eps: 1e-5 },

@@ -12,9 +12,16 @@ import { llamaKeys, readLlama } from './llama.js';
 import { qwen3Block } from './qwen.js';
 
 const defaults = {
-  ...{ vocab_size: 262208, hidden_size: 2304, intermediate_size: 9216, num_hidden_layers: 26 },
-  ...{ num_attention_heads: 8, num_key_value_heads: 4, head_dim: 256, max_position_embeddings: 131072 },
-  ...{ sliding_window: 4096, tie_word_embeddings: true },
+  vocab_size: 262208,
+  hidden_size: 2304,
+  intermediate_size: 9216,
+  num_hidden_layers: 26,
+  num_attention_heads: 8,
+  num_key_value_heads: 4,
+  head_dim: 256,
+  max_position_embeddings: 131072,
+  sliding_window: 4096,
+  tie_word_embeddings: true,
 };
 
 const block: BlockKeys = {

@@ -9,8 +9,15 @@ import { maxLayers } from '../blocks/settings.js';
 import { readCounts, reduction } from './resnet.js';
 
 const depths: Readonly<Record<string, readonly number[] | undefined>> = {
-  ...{ 10: [1, 1, 1, 1], 14: [1, 1, 1, 1], 18: [2, 2, 2, 2], 26: [2, 2, 2, 2], 34: [3, 4, 6, 3], 50: [3, 4, 6, 3] },
-  ...{ 101: [3, 4, 23, 3], 152: [3, 8, 36, 3], 200: [3, 24, 36, 3] },
+  10: [1, 1, 1, 1],
+  14: [1, 1, 1, 1],
+  18: [2, 2, 2, 2],
+  26: [2, 2, 2, 2],
+  34: [3, 4, 6, 3],
+  50: [3, 4, 6, 3],
+  101: [3, 4, 23, 3],
+  152: [3, 8, 36, 3],
+  200: [3, 24, 36, 3],
 };
 
 /** By the letter after the depth. */

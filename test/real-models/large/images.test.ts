@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import sharp from 'sharp';
 import { loadImageClassifier, loadImageEmbedder, loadObjectDetector } from '../../../lib/models/index.js';
 import type { Prediction, RawImage } from '../../../lib/models/index.js';
-import { assertAgrees, assertStaysCompiled, fixture, pattern } from '../../models/encoder-fixtures.js';
+import { assertAgrees, assertStaysCompiled, exactPixels, fixture, pattern } from '../../models/encoder-fixtures.js';
 import { assertRowsClose, floats, readFixture } from '../../models/fixtures.js';
 import { assertSameObjects, assertSameOutputs } from '../../models/image-fixtures.js';
 import type { ImageResults } from '../../models/image-fixtures.js';
@@ -61,7 +61,8 @@ describe('real models of the image tasks', () => {
       labels.map(({ score }) => score),
       1e-3,
     );
-    await assertSameOutputs(classifier, [cat], stored[resnet]);
+    const logits = await classifier.module.forward(exactPixels(224)).data('float32');
+    assertAgrees(logits, stored[resnet].outputs, stored[resnet].step);
     const [best] = await (await loadImageClassifier(resnet, { quantize: 'w8a8' })).classify(cat);
     assert.equal(best.label, labels[0].label);
   });
