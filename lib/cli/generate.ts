@@ -56,6 +56,11 @@ no chat template. With no prompt, it reads standard input.`,
       help: 'Draw from those that are at least this share as likely as the likeliest',
     },
     'repetition-penalty': { type: 'string', value: 'r', help: 'Above 1, makes tokens that have occurred less likely' },
+    beams: {
+      type: 'string',
+      value: 'n',
+      help: "Follow so many of the likeliest texts, and print the best (the model's)",
+    },
     stop: { type: 'string', value: 'text', multiple: true, help: 'End before this text; may be repeated' },
     seed: { type: 'string', value: 'n', help: 'The same seed gives the same text' },
     int8: { type: 'boolean', help: 'Short for --quantize int8' },
@@ -67,7 +72,8 @@ no chat template. With no prompt, it reads standard input.`,
     const [maxTokens, temperature, topK, topP, minP, repetitionPenalty, seed] = names.map((name) =>
       numberFrom(name, values[name]),
     );
-    const settings = { maxTokens, temperature, topK, topP, minP, repetitionPenalty, stop, seed };
+    const numBeams = numberFrom('beams', values.beams);
+    const settings = { numBeams, maxTokens, temperature, topK, topP, minP, repetitionPenalty, stop, seed };
     // Before a model is downloaded.
     const { checkSettings } = await import('../models/decoders/options.js');
     try {

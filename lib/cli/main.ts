@@ -14,6 +14,7 @@ import { printLine } from './output.js';
 import { rerank } from './rerank.js';
 import { run } from './run.js';
 import { answer, classifyText, fill, tag, zeroShot } from './text-tasks.js';
+import { transcribe } from './transcribe.js';
 
 const commands = new Map<string, Command>(
   Object.entries({
@@ -28,6 +29,7 @@ const commands = new Map<string, Command>(
     'embed-image': embedImage,
     detect,
     generate,
+    transcribe,
     export: exportCommand,
     run,
     doctor,

@@ -3,6 +3,7 @@ import type { Config } from '../io/json.js';
 import type { Module } from '../nn/index.js';
 import type { Tensor } from '../tensor/index.js';
 import type { TransformerDecoder } from './blocks/decoder.js';
+import type { AudioEncoder, EncoderDecoder } from './blocks/encoder-decoder.js';
 import type { TextEncoder } from './blocks/encoder.js';
 import type { NormConfig } from './blocks/norm.js';
 import type { Activation } from './blocks/settings.js';
@@ -22,6 +23,8 @@ export interface WeightMap {
   readonly partOf?: (key: string) => number | undefined;
   /** Whether a checkpoint's key is left out if the module has no place for it, which is otherwise an error. */
   readonly isSpare?: (key: string) => boolean;
+  /** The module's keys that keep their initial values if the checkpoint lacks them. */
+  readonly optional?: readonly string[];
 }
 
 /** A module of an architecture, and its place in a checkpoint. */
@@ -122,6 +125,10 @@ export interface Architecture {
   readonly sequenceClassifier?: Network<SequenceClassifier, [labels: number]>;
   /** For `loadGenerator`, which puts the checkpoint's `lm_head` over it. */
   readonly decoder?: Network<TransformerDecoder>;
+  /** For `loadGenerator`, whose prompt then goes to the encoder. */
+  readonly textToText?: Network<EncoderDecoder<TextEncoder>>;
+  /** For `loadTranscriber`, which takes its features and its control tokens to be Whisper's. */
+  readonly speechToText?: Network<EncoderDecoder<AudioEncoder>>;
   /** For `loadImageClassifier`. */
   readonly imageClassifier?: ImageNetwork<ImageModule>;
   /** For `loadImageEmbedder`. */

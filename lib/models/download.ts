@@ -28,7 +28,7 @@ export async function download(nameOrFolder: string, options?: HubOptions): Prom
       architecture ? canServe(architecture, task) : task === tasks.loadEmbedder;
     // Offline, the cache has to answer only for the files that could change the results of this kind of model.
     for (const file of optionalFiles) await files.findIfReachable(file);
-    if (mayServe(tasks.loadGenerator)) await files.find('generation_config.json');
+    if (mayServe(tasks.loadGenerator) || mayServe(tasks.loadTranscriber)) await files.find('generation_config.json');
     if (Object.values(tasks).some((task) => task.hasTokenizer && mayServe(task))) await fetchTokenizerFiles(files);
     const onlyEncodes = mayServe(tasks.loadEmbedder) && !mayServe(tasks.loadGenerator);
     if (onlyEncodes || (await files.findIfReachable(pipelineFile))) await fetchSentenceFiles(files);

@@ -44,6 +44,11 @@ export type { GeneratorOptions } from './decoders/load.js';
 export type { GenerateOptions } from './decoders/options.js';
 export type { Prompt } from './decoders/prompt.js';
 
+// Speech.
+export type { Audio, DecodeAudioOptions } from '../io/audio/audio.js';
+export type { TranscriberOptions } from './speech/load.js';
+export type { Segment, TranscribeOptions, Transcriber, Transcript } from './speech/transcriber.js';
+
 // Images.
 export type { DetectionModule, ImageEncoder, ImageModule, ImageNetwork, ImageShape } from './architecture.js';
 export type { ClassifyOptions, ImageClassifier } from './vision/classifier.js';

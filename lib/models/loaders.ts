@@ -1,9 +1,12 @@
 // Each loader imports its task when it is first called, so that a program loads only the code of the tasks that it runs.
+import type { Audio, DecodeAudioOptions } from '../io/audio/audio.js';
 import type { HubOptions } from '../io/hub/snapshot.js';
 import type { Tokenizer } from '../io/tokenizer/tokenizer.js';
 import type { TextGenerator } from './decoders/generator.js';
 import type { GeneratorOptions } from './decoders/load.js';
 import type { ModelOptions } from './options.js';
+import type { TranscriberOptions } from './speech/load.js';
+import type { Transcriber } from './speech/transcriber.js';
 import type { Embedder } from './text/embedder.js';
 import type { MaskFiller } from './text/mask-filler.js';
 import type { QuestionAnswerer } from './text/question-answerer.js';
@@ -56,6 +59,16 @@ export async function loadMaskFiller(nameOrFolder: string, options?: ModelOption
 /** Loads a model that writes text, by its name on the hub or from a folder. */
 export async function loadGenerator(nameOrFolder: string, options?: GeneratorOptions): Promise<TextGenerator> {
   return await (await import('./decoders/load.js')).load(nameOrFolder, options);
+}
+
+/** Loads a model that writes down speech, by its name on the hub or from a folder. */
+export async function loadTranscriber(nameOrFolder: string, options?: TranscriberOptions): Promise<Transcriber> {
+  return await (await import('./speech/load.js')).load(nameOrFolder, options);
+}
+
+/** The sound in the bytes of a file, in one channel. It reads WAV itself, and has `ffmpeg` read other formats. */
+export async function decodeAudio(bytes: Uint8Array, options?: DecodeAudioOptions): Promise<Audio> {
+  return await (await import('../io/audio/decode.js')).decode(bytes, options);
 }
 
 /** Loads a model that says what images show, by its name on the hub or from a folder. */

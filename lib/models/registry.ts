@@ -26,6 +26,11 @@ const builtIn: Readonly<Record<string, () => Promise<Architecture>>> = {
   qwen3: async () => (await import('./architectures/qwen.js')).qwen3,
   qwen3_moe: async () => (await import('./architectures/qwen3-moe.js')).qwen3Moe,
 
+  // Encoder-decoders.
+  bart: async () => (await import('./architectures/bart.js')).bart,
+  t5: async () => (await import('./architectures/t5.js')).t5,
+  whisper: async () => (await import('./architectures/whisper.js')).whisper,
+
   // Images.
   clip: async () => (await import('./architectures/clip.js')).clip,
   clip_text_model: async () => (await import('./architectures/clip.js')).clipText,
@@ -46,6 +51,8 @@ const partForms: Readonly<Record<keyof Architecture, readonly string[] | 'functi
   maskHead: 'function',
   sequenceClassifier: ['create', 'rename'],
   decoder: ['create', 'rename'],
+  textToText: ['create', 'rename'],
+  speechToText: ['create', 'rename'],
   imageClassifier: ['create', 'rename', 'processor'],
   imageEncoder: ['create', 'rename', 'processor'],
   objectDetector: ['create', 'rename', 'processor'],
@@ -65,6 +72,7 @@ function checkPart(op: string, name: keyof Architecture, part: unknown): void {
     'convert',
     'partOf',
     'isSpare',
+    'optional',
   ]);
   const absent = form.find((member) => members[member] === undefined);
   if (absent !== undefined) throw new TypeError(`${op}: ${name} has no ${absent}`);

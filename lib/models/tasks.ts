@@ -60,10 +60,19 @@ export const tasks = {
 
   // Generation.
   loadGenerator: {
-    needs: [['decoder']],
+    needs: [['decoder'], ['textToText']],
     // GPT-2's class is `GPT2LMHeadModel`, and a bare model will do where the head is tied.
-    classes: ['ForCausalLM', 'Model', 'Gemma3ForConditionalGeneration'],
-    autoClasses: ['AutoModelForCausalLM'],
+    classes: ['ForCausalLM', 'ForConditionalGeneration', 'Model'],
+    autoClasses: ['AutoModelForCausalLM', 'AutoModelForSeq2SeqLM'],
+    hasTokenizer: true,
+    defaults: { maxBatchTokens: 128, maxQueue: 64 },
+  },
+
+  // Speech.
+  loadTranscriber: {
+    needs: [['speechToText']],
+    classes: ['ForConditionalGeneration', 'Model'],
+    autoClasses: ['AutoModelForSpeechSeq2Seq'],
     hasTokenizer: true,
     defaults: { maxBatchTokens: 128, maxQueue: 64 },
   },

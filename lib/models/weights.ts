@@ -33,7 +33,7 @@ function finishingParts(module: Module): Finishing[] {
 
 /** For a module that keeps a backbone in a field. `heads` gives the checkpoint's key for each of its other fields. */
 export function underHead(
-  { rename, convert, partOf, isSpare }: WeightMap,
+  { rename, convert, partOf, isSpare, optional }: WeightMap,
   field: string,
   heads: Readonly<Record<string, string | undefined>>,
 ): WeightMap {
@@ -41,6 +41,7 @@ export function underHead(
     convert,
     partOf,
     isSpare,
+    optional: optional?.map((key) => `${field}.${key}`),
     rename(key) {
       for (const [own, stored] of Object.entries(heads)) {
         if (stored !== undefined && `${key}.`.startsWith(`${stored}.`)) return own + key.slice(stored.length);
@@ -129,6 +130,7 @@ async function fill(module: Module, path: string, { files, settings }: Source, l
       else weights.set(own, quantized.has(key) ? state[own] : (convert?.(key, weight) ?? weight));
     }
     for (const [own, parts] of split) weights.set(own, await joinParts(own, parts, state[own].shape));
+    for (const key of loading.optional ?? []) if (!weights.has(key)) weights.set(key, state[key]);
     await dropTiedCopies(module, weights);
     module.loadStateDict(Object.fromEntries(weights));
   } catch (cause) {

@@ -121,7 +121,8 @@ describe("a model's generation settings", () => {
 
   it('are refused by name where they are not applied, or make no sense', async () => {
     const refused = {
-      num_beams: 4,
+      num_beams: 65,
+      early_stopping: 'always',
       typical_p: 0.5,
       penalty_alpha: 0.6,
       cache_implementation: 'quantized',
@@ -139,8 +140,10 @@ describe("a model's generation settings", () => {
     for (const [key, value] of Object.entries(refused)) {
       await assert.rejects(load({ [key]: value }), new RegExp(`generation_config.json: ${key}`));
     }
-    const older = editedModel({ 'generation_config.json': null, 'config.json': { num_beams: 4 } }, gpt2);
-    await assert.rejects(loadGenerator(older), /config.json: num_beams 4 is not supported/);
+    const older = editedModel({ 'generation_config.json': null, 'config.json': { typical_p: 0.5 } }, gpt2);
+    await assert.rejects(loadGenerator(older), /config.json: typical_p 0.5 is not supported/);
+    await assert.rejects(load({ num_beams: 4, do_sample: true }), /num_beams 4 is not supported with do_sample/);
+    await assert.rejects(load({ num_beams: 4, num_beam_groups: 2 }), /num_beam_groups 2 is not supported/);
     await load({ num_beams: 1, typical_p: 1, length_penalty: 2, bad_words_ids: null, max_length: 20 });
   });
 

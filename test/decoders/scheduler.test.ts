@@ -199,7 +199,13 @@ describe("the scheduler, on a user's architecture with windows", () => {
 
   async function schedulerOf(settings?: Partial<SchedulerSettings>): Promise<Scheduler> {
     const limits = { maxQueue: 4, maxBatchTokens: 11, maxDraftTokens: 15 };
-    const scheduler = new Scheduler(model, { ...limits, cacheBytes: undefined, cacheDtype: 'float32', ...settings });
+    const scheduler = new Scheduler(model, {
+      op: 'load',
+      ...limits,
+      cacheBytes: undefined,
+      cacheDtype: 'float32',
+      ...settings,
+    });
     for (const step of scheduler.stepper.warmup()) await step;
     return scheduler;
   }
@@ -217,7 +223,7 @@ describe("the scheduler, on a user's architecture with windows", () => {
     const blockBytes = 2 * 2 * 16 * 8 * 4;
     const scheduler = await schedulerOf({ cacheBytes: 20 * blockBytes });
     // The layer with no window takes 14 of the blocks.
-    assert.equal(scheduler.longest, 14 * 16);
+    assert.equal(scheduler.longest(), 14 * 16);
     const below = seeded(4);
     const shared = idsFrom(below, 50);
     const prompts = [shared, [...shared, ...idsFrom(below, 100)], shared.slice(0, 40), idsFrom(below, 3)];

@@ -307,6 +307,11 @@ export class Tokenizer {
     return this.#decoding.streamedTextOf('decode', ids, true);
   }
 
+  /** @internal Whether `decode` takes out the spaces before punctuation. */
+  get cleansUpSpaces(): boolean {
+    return this.#settings.cleansUpSpaces;
+  }
+
   /** @internal Like `textOf`, with the special tokens spelled out. */
   spell(op: string, ids: readonly number[]): string {
     return this.#decoding.streamedTextOf(op, ids, false);

@@ -102,3 +102,13 @@ export function attendPaged(
     return flexAttention(query.squeeze(0), keys, values, { ...optionsOf(scoring), ...lists }).unsqueeze(0);
   };
 }
+
+/** @internal For cross-attention in the same layout, where the blocks of each sequence hold all that it sees. */
+export function recallPaged(
+  pages: Tensor,
+  lists: Readonly<Record<'queryEnds' | 'keyLengths' | 'blockTable', Tensor>>,
+): { key: Tensor; value: Tensor; attend: Attend } {
+  const attend: Attend = (query, key, value, scoring) =>
+    flexAttention(query.squeeze(0), key, value, { ...optionsOf(scoring), ...lists }).unsqueeze(0);
+  return { key: swap(pages.select(1, 0)), value: swap(pages.select(1, 1)), attend };
+}

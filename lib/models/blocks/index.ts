@@ -8,6 +8,8 @@ export { Block } from './block.js';
 export type { BlockConfig, BlockContext, BlockKeys, ResidualKeys } from './block.js';
 export { TransformerDecoder } from './decoder.js';
 export type { DecoderConfig } from './decoder.js';
+export { EncoderDecoder } from './encoder-decoder.js';
+export type { AudioEncoder, EncoderDecoderOptions } from './encoder-decoder.js';
 export { TransformerEncoder } from './encoder.js';
 export type { EncoderConfig } from './encoder.js';
 export type { FeedForwardConfig, FeedForwardKeys } from './feed-forward.js';

@@ -36,8 +36,10 @@ export class BlockPool {
     if (this.holders[block]++ === 0) this.idle.delete(block);
   }
 
-  release(block: number): void {
+  /** With `forgets`, a block that nobody else holds loses its name. */
+  release(block: number, forgets = false): void {
     if (--this.holders[block] > 0) return;
+    if (forgets) this.unname(block);
     if (this.names.has(block)) this.idle.add(block);
     else this.empty.push(block);
   }
@@ -61,8 +63,12 @@ export class BlockPool {
   private evict(): number {
     const [block] = this.idle;
     this.idle.delete(block);
+    this.unname(block);
+    return block;
+  }
+
+  private unname(block: number): void {
     this.blocks.delete(this.names.get(block) as string);
     this.names.delete(block);
-    return block;
   }
 }

@@ -1,15 +1,21 @@
 // transformers' GenerationConfig: what generation_config.json says of how a model decodes.
-import type { Config, SettingRules } from '../../io/json.js';
+import { Config } from '../../io/json.js';
+import type { SettingRules } from '../../io/json.js';
+import type { ModelFiles } from '../../io/model-files.js';
+import { earlyStoppings, maxBeams } from './beam-search.js';
+import type { BeamSettings } from './beam-search.js';
 import type { LogitSettings, SequenceBias } from './logit-rules.js';
 import type { Sampling } from './sampling.js';
 
-export interface GenerationConfig extends Sampling, LogitSettings {
+export interface GenerationConfig extends Sampling, LogitSettings, BeamSettings {
   readonly vocabularySize: number;
   readonly doSample: boolean;
   readonly maxTokens: number | undefined;
   /** With the prompt. It counts only where there is no `maxTokens`. */
   readonly maxLength: number | undefined;
   readonly stopStrings: readonly string[];
+  /** Whether the file asks that beams be searched in groups, for which there is no code. */
+  readonly groupsBeams: boolean;
 }
 
 export const maxStops = 64;
@@ -43,16 +49,18 @@ export const settingRules: SettingRules = {
     'begin_suppress_tokens',
     'forced_bos_token_id',
     'forced_eos_token_id',
-  ],
-  inert: [
-    // For several beams or rows, or a model with an encoder.
+    'decoder_start_token_id',
+    'num_beams',
+    'num_beam_groups',
     'early_stopping',
     'length_penalty',
+    'renormalize_logits',
+  ],
+  inert: [
+    // For several rows, or groups of beams.
     'diversity_penalty',
-    'num_beam_groups',
     'low_memory',
     'pad_token_id',
-    'decoder_start_token_id',
     // Ways to get the same tokens sooner.
     'use_cache',
     'cache_config',
@@ -70,7 +78,6 @@ export const settingRules: SettingRules = {
     'assistant_lookbehind',
     'target_lookbehind',
     // What else Python returns.
-    'renormalize_logits',
     'output_attentions',
     'output_hidden_states',
     'output_scores',
@@ -78,7 +85,6 @@ export const settingRules: SettingRules = {
     'return_dict_in_generate',
   ],
   refused: {
-    num_beams: [1],
     num_return_sequences: [1],
     penalty_alpha: [0],
     dola_layers: [],
@@ -148,6 +154,23 @@ function readBiases(config: Config, vocabularySize: number, endTokens: readonly 
   ];
 }
 
+/** Older models keep these settings in config.json, which transformers reads only if it has to. */
+export async function findGenerationConfig(files: ModelFiles, config: Config): Promise<Config> {
+  const path = await files.find('generation_config.json');
+  return path === undefined ? config : await Config.read(path);
+}
+
+/** The first token of a decoder that has an encoder. */
+export function readDecoderStart(config: Config, vocabularySize: number): number {
+  const ids = readIds(
+    config,
+    config.has('decoder_start_token_id') ? 'decoder_start_token_id' : 'bos_token_id',
+    vocabularySize,
+  );
+  if (ids.length === 1) return ids[0];
+  throw config.error("decoder_start_token_id must be a token's id");
+}
+
 /** The defaults are those of transformers. */
 export function readGenerationConfig(config: Config, vocabularySize: number): GenerationConfig {
   config.checkSettings(settingRules);
@@ -167,8 +190,17 @@ export function readGenerationConfig(config: Config, vocabularySize: number): Ge
   }
   const endTokens = readIds(config, 'eos_token_id');
   const maxLength = config.count('max_length', defaultMaxLength, Infinity);
+  const numBeams = config.count('num_beams', 1, maxBeams);
+  if (numBeams > 1) config.checkSettings({ applied: [], inert: [], refused: { num_beam_groups: [1] } });
+  if (numBeams > 1 && config.flag('do_sample', false))
+    throw config.error(`num_beams ${numBeams} is not supported with do_sample`);
   return {
     vocabularySize,
+    numBeams,
+    groupsBeams: config.number('num_beam_groups', 1) > 1,
+    lengthPenalty: within('length_penalty', 1, 'finite', Number.isFinite),
+    earlyStopping: config.oneOf('early_stopping', earlyStoppings, false),
+    renormalizes: config.flag('renormalize_logits', false),
     doSample: config.flag('do_sample', false),
     temperature: config.nonNegative('temperature', 1),
     // transformers does not save its default of 50, so a model that samples and names no other asks for that.

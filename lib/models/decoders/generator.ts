@@ -2,18 +2,20 @@ import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
 import type { ModelStats } from '../runner.js';
 import { ServedModel } from '../served-model.js';
 import { StepRunner } from '../step-runner.js';
+import { BeamSearch } from './beam-search.js';
+import type { BeamHooks } from './beam-search.js';
 import type { GenerationConfig } from './generation-config.js';
 import { interruptible } from './interruptible.js';
 import type { LanguageModel } from './language-model.js';
 import { logitRules } from './logit-rules.js';
-import { checkSettings } from './options.js';
+import { checkSettings, isGreedy } from './options.js';
 import type { GenerateOptions, Settings } from './options.js';
 import type { Prompt, PromptReader } from './prompt.js';
 import { greedy } from './sampling.js';
 import type { RankedToken, ScoredToken } from './sampling.js';
 import type { Scheduler, SchedulerStats } from './scheduler.js';
 import type { Request } from './sequence.js';
-import { completions, Detokenizer, maxTokensPerCharacter, StopFilter } from './text-stream.js';
+import { completions, Detokenizer, maxTokensPerCharacter, StopFilter, TidyDetokenizer } from './text-stream.js';
 
 export interface TokenLogprob extends RankedToken {
   /** The token's own text. Bytes that make no character read as U+FFFD. */
@@ -41,14 +43,13 @@ export interface GeneratorSettings {
   readonly defaults: GenerationConfig;
   readonly scheduler: Scheduler;
   readonly maxQueue: number;
+  /** For a model with an encoder, which reads the prompt: the token that the decoder starts from. */
+  readonly decoderStart?: number;
 }
 
 const defaultMaxTokens = 256;
 
-/** Below this, a temperature would round to 0 in float32, and it draws the likeliest token anyway. */
-const leastTemperature = 1e-30;
-
-/** Continues a text or a chat. Concurrent calls share their steps. Get one from `loadGenerator`. */
+/** Continues a text or a chat, or rewrites a text. Concurrent calls share their steps. Get one from `loadGenerator`. */
 export class TextGenerator extends ServedModel<LanguageModel> {
   readonly tokenizer: Tokenizer;
   readonly #settings: GeneratorSettings;
@@ -141,20 +142,23 @@ export class TextGenerator extends ServedModel<LanguageModel> {
 
   async #write(
     op: string,
-    prompt: readonly number[],
+    given: readonly number[],
     settings: Settings,
     signal: AbortSignal,
     emit: (piece: string) => void,
   ): Promise<Generation> {
     const { tokenizer } = this;
     const { stops, stopStrings } = settings;
-    const detokenizer = new Detokenizer((ids) => tokenizer.textOf(ids), prompt);
+    const { decoderStart } = this.#settings;
+    const [prompt, source] = decoderStart === undefined ? [given] : [[decoderStart], given];
+    const Kind = source !== undefined && tokenizer.cleansUpSpaces ? TidyDetokenizer : Detokenizer;
+    const detokenizer = new Kind((ids) => tokenizer.textOf(ids), prompt);
     // As in transformers, the model's stop strings may begin in the prompt, and see special tokens.
     const reach = maxTokensPerCharacter * Math.max(0, ...stopStrings.map(({ length }) => length));
     const openings = reach === 0 ? [] : completions(tokenizer.spell(op, prompt.slice(-reach)), stopStrings);
     const [own, callers] = [new StopFilter(stopStrings, openings), new StopFilter(stops)];
     const isStopped = (): boolean => own.stopped || callers.stopped;
-    const result: Generation = { text: '', finishReason: 'length', promptTokens: prompt.length, outputTokens: 0 };
+    const result: Generation = { text: '', finishReason: 'length', promptTokens: given.length, outputTokens: 0 };
     const add = (piece: string): void => {
       result.text += piece;
       if (piece !== '') emit(piece);
@@ -174,33 +178,59 @@ export class TextGenerator extends ServedModel<LanguageModel> {
       add(callers.push(isHidden ? own.push(tokenizer.spell(op, [token]), false) : own.push(piece)));
       return !isStopped();
     };
-    await this.#settings.scheduler.run({ ...this.#requestFor(op, prompt, settings), accept }, signal);
+    await this.#settings.scheduler.run({ ...this.#requestFor(op, prompt, source, settings), accept }, signal);
     if (!callers.stopped) add(callers.end(own.stopped ? '' : own.end(detokenizer.end())));
     if (isStopped()) result.finishReason = 'stop';
     return result;
   }
 
-  #requestFor(op: string, prompt: readonly number[], settings: Settings): Omit<Request, 'accept'> {
-    const { longest } = this.#settings.scheduler;
+  #requestFor(
+    op: string,
+    prompt: readonly number[],
+    source: readonly number[] | undefined,
+    settings: Settings,
+  ): Omit<Request, 'accept'> {
+    const longest = this.#settings.scheduler.longest(source);
     if (prompt.length >= longest) {
       throw new RangeError(
-        `${op}: the prompt leaves no room in a cache of ${longest} tokens: load with more cacheBytes`,
+        `${op}: the prompt leaves no room in a cache of ${this.#settings.scheduler.longest()} tokens: load with more cacheBytes`,
       );
     }
     const room = Math.min(this.module.positions, longest) - prompt.length;
     const count = Math.min(tokensToAdd(op, prompt.length, settings), room);
-    const isGreedy = !settings.doSample || settings.temperature < leastTemperature || settings.topK === 1;
+    const hasBeams = settings.numBeams > 1;
     return {
       op,
       prompt,
       count,
-      salt: JSON.stringify([settings.cacheSalt]),
-      sampling: isGreedy ? greedy : settings,
+      salt: JSON.stringify([settings.cacheSalt, source]),
+      source,
+      search: hasBeams
+        ? new BeamSearch(settings, count, { stops: this.#stopsOf(op, prompt.length, settings) })
+        : undefined,
+      sampling: isGreedy(settings) ? greedy : settings,
       seed: settings.seed,
       rules: logitRules(settings, prompt.length, count),
-      takesDrafts: true,
+      takesDrafts: !hasBeams,
       logprobs: settings.logprobs,
     };
+  }
+
+  /** Whether a beam's next token completes a stop string. The model's own may begin in the prompt. */
+  #stopsOf(op: string, promptLength: number, { stops, stopStrings }: Settings): BeamHooks['stops'] {
+    const completes = (texts: readonly string[], from: number, history: readonly number[], token: number): boolean => {
+      if (texts.length === 0) return false;
+      const reach = maxTokensPerCharacter * Math.max(...texts.map(({ length }) => length));
+      const start = Math.max(from, history.length - reach);
+      // The token before decides on a leading space.
+      const spell = (ids: readonly number[]): string => this.tokenizer.spell(op, ids).replace(/\ufffd$/, '');
+      const context = history.slice(Math.max(start - 1, 0), start);
+      const [skipped, before] = [spell(context).length, [...context, ...history.slice(start)]];
+      const [known, text] = [spell(before).length, spell([...before, token])];
+      return texts.some((stop) => text.includes(stop, Math.max(skipped, known - stop.length + 1)));
+    };
+    return (history, token) =>
+      completes(stops, promptLength, history, token) || completes(stopStrings, 0, history, token);
   }
 }
 

@@ -1,24 +1,21 @@
 import { readChatTemplate } from '../../io/chat/read.js';
 import type { HubOptions } from '../../io/hub/snapshot.js';
-import { Config } from '../../io/json.js';
 import { readTokenizer } from '../../io/tokenizer/read.js';
-import { describeValue } from '../../support/describe.js';
-import { checkChoice, checkInteger } from '../../tensor/arguments.js';
 import type { Device } from '../../tensor/index.js';
+import type { WeightMap } from '../architecture.js';
 import { loadModel } from '../load.js';
 import type { Checkpoint } from '../load.js';
 import type { Quantization } from '../quantize.js';
-import { savedClasses } from '../tasks.js';
 import { loadWeights, underHead } from '../weights.js';
-import { mostDrafts } from './drafts.js';
-import { readGenerationConfig, readIds } from './generation-config.js';
+import { checkHead } from './check-head.js';
+import { findGenerationConfig, readDecoderStart, readGenerationConfig, readIds } from './generation-config.js';
 import { TextGenerator } from './generator.js';
 import { LanguageModel } from './language-model.js';
-import { cacheDtypes } from './page-store.js';
 import type { CacheDtype } from './page-store.js';
 import { PromptReader } from './prompt.js';
 import { Scheduler } from './scheduler.js';
-import type { SchedulerSettings } from './scheduler.js';
+import { checkSchedulerOptions, schedulerOptions } from './scheduler-options.js';
+import type { SourceReader } from './source.js';
 
 export interface GeneratorOptions extends HubOptions {
   device?: Device;
@@ -41,52 +38,41 @@ export interface GeneratorOptions extends HubOptions {
   mmap?: boolean;
 }
 
-function checkUntiedHead(config: Config): void {
-  const saved = savedClasses(config);
-  if (saved.length === 0 || saved.some((name) => /(?:ForCausalLM|LMHeadModel)$/.test(name))) return;
-  throw config.error(
-    `the architecture ${describeValue(saved[0])} has no head, and tie_word_embeddings is false: load a checkpoint that was saved ForCausalLM`,
-  );
+type Source = Checkpoint<'loadGenerator'>;
+
+async function create({ architecture, config, settings }: Source): Promise<[LanguageModel, WeightMap, SourceReader?]> {
+  const { decoder, textToText } = architecture as Required<typeof architecture>;
+  if (architecture.textToText === undefined)
+    return [new LanguageModel(decoder.create(config)), underHead(decoder, 'model', { lm_head: 'lm_head' })];
+  const module = textToText.create(config);
+  return [module, textToText, new (await import('./text-reader.js')).TextReader(module, settings.device)];
 }
 
-const ownOptions = ['cacheBytes', 'cacheDtype', 'maxDraftTokens'] as const;
-
-function checkOwnOptions(options: GeneratorOptions): Pick<SchedulerSettings, (typeof ownOptions)[number]> {
-  const op = 'loadGenerator';
-  const { cacheBytes, cacheDtype = 'float32', maxDraftTokens = mostDrafts } = options;
-  if (checkInteger(op, 'maxDraftTokens', maxDraftTokens) < 0)
-    throw new RangeError(`${op}: maxDraftTokens must be 0 or more, not ${maxDraftTokens}`);
-  return {
-    cacheBytes: cacheBytes === undefined ? undefined : checkInteger(op, 'cacheBytes', cacheBytes),
-    cacheDtype: checkChoice(op, 'cacheDtype', cacheDtype, cacheDtypes),
-    maxDraftTokens,
-  };
-}
-
-async function build(checkpoint: Checkpoint<'loadGenerator'>): Promise<TextGenerator> {
-  const { files, config, architecture, settings } = checkpoint;
-  const module = new LanguageModel(architecture.decoder.create(config));
+async function build(checkpoint: Source): Promise<TextGenerator> {
+  const { files, config, settings } = checkpoint;
+  const [module, weights, reader] = await create(checkpoint);
   const { vocabularySize, hiddenSize, tied } = module.model.config;
-  if (!tied) checkUntiedHead(config);
-  const scheduler = new Scheduler(module, { ...settings, ...checkOwnOptions(settings) });
-  const path = await files.find('generation_config.json');
-  // Older models keep these settings in config.json, which transformers reads only if it has to.
-  const generation = path === undefined ? config : await Config.read(path);
+  checkHead(config, tied, reader !== undefined);
+  const scheduler = new Scheduler(module, { ...settings, ...checkSchedulerOptions('loadGenerator', settings) }, reader);
+  const generation = await findGenerationConfig(files, config);
   const defaults = readGenerationConfig(generation, vocabularySize);
   const startToken = readIds(generation.has('bos_token_id') ? generation : config, 'bos_token_id').at(0);
+  const decoderStart = reader && readDecoderStart(generation, vocabularySize);
   const chat = await readChatTemplate(files);
   const meanwhile = (): Promise<void> =>
     loadWeights(module, checkpoint, {
-      ...underHead(architecture.decoder, 'model', { lm_head: 'lm_head' }),
+      ...weights,
       // A tied table is never packed, and each step reads all of it. That is faster from huge pages than from a mapping.
       unmappedShape: [vocabularySize, hiddenSize],
     });
-  const tokenizer = await readTokenizer(files, module.positions, {}, { meanwhile, chat });
-  const prompts = new PromptReader(tokenizer, chat, module.positions, startToken, vocabularySize);
-  return new TextGenerator(module, tokenizer, { maxQueue: settings.maxQueue, scheduler, prompts, defaults });
+  const { positions } = reader ?? module;
+  const tokenizer = await readTokenizer(files, positions, {}, { meanwhile, chat });
+  const prompts = new PromptReader(tokenizer, chat, positions, startToken, vocabularySize, reader !== undefined);
+  const { maxQueue } = settings;
+  return new TextGenerator(module, tokenizer, { maxQueue, scheduler, prompts, defaults, decoderStart });
 }
 
 /** @internal */
 export function load(nameOrFolder: string, options?: GeneratorOptions): Promise<TextGenerator> {
-  return loadModel('loadGenerator', nameOrFolder, options, build, ownOptions);
+  return loadModel('loadGenerator', nameOrFolder, options, build, schedulerOptions);
 }

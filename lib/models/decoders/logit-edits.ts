@@ -55,6 +55,18 @@ export class LogitEdits {
     return at;
   }
 
+  /** What the op `drawTokens` does with them, for scores that are in JavaScript. */
+  applyTo(scores: Float32Array): void {
+    for (const { token, before, factor, after } of this.byToken.values()) {
+      const biased = scores[token] + before;
+      scores[token] = (factor === 0 ? 0 : biased < 0 ? biased * factor : biased / factor) + after;
+    }
+    const { mask } = this;
+    if (mask === undefined) return;
+    for (let token = 0; token < scores.length; token++)
+      if (((mask[token >> 5] ?? 0) & (1 << token)) === 0) scores[token] = -Infinity;
+  }
+
   private replace(token: number, logit: number): void {
     Object.assign(this.editOf(token), { factor: 0, after: logit });
   }

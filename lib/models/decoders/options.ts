@@ -4,6 +4,7 @@ import { checkSignal } from '../../support/signal.js';
 import { checkLimit } from '../../serving/scheduler.js';
 import { describeValue } from '../../support/describe.js';
 import { checkFlag, checkInteger, checkIntegers, checkNumber, checkOptions } from '../../tensor/arguments.js';
+import { earlyStoppings, maxBeams } from './beam-search.js';
 import { isStop, maxStopLength, maxStops, readGenerationConfig } from './generation-config.js';
 import type { GenerationConfig } from './generation-config.js';
 import type { SequenceBias } from './logit-rules.js';
@@ -37,6 +38,15 @@ export interface GenerateOptions {
   noRepeatNgramSize?: number;
   /** The ids of tokens that are never written. */
   suppressTokens?: readonly number[];
+  /** Above 1, follows so many of the likeliest texts at once, and gives the best at the end. Up to 64. The default is 1. */
+  numBeams?: number;
+  /** Beam search divides a finished text's log-probability by its length to this power. The default is 1. */
+  lengthPenalty?: number;
+  /**
+   * When beam search ends, once `numBeams` texts have finished: at once (true), when a better one is unlikely (false, the
+   * default), or when none is possible (`'never'`).
+   */
+  earlyStopping?: boolean | 'never';
   /** The text ends before the first of these, or of the model's `stop_strings`. */
   stop?: string | readonly string[];
   /** The same seed gives the same text. By default it is random. */
@@ -70,6 +80,9 @@ const optionNames = [
   'logitBias',
   'noRepeatNgramSize',
   'suppressTokens',
+  'numBeams',
+  'lengthPenalty',
+  'earlyStopping',
   'stop',
   'allowControlTokens',
   'logprobs',
@@ -118,6 +131,36 @@ function checkSalt(op: string, salt: unknown): string | undefined {
   throw new RangeError(`${op}: a cacheSalt of ${salt.length} characters is over the limit of ${maxSaltLength}`);
 }
 
+export function checkBeams(op: string, numBeams: number, { groupsBeams }: GenerationConfig): number {
+  if (checkInteger(op, 'numBeams', numBeams) < 1 || numBeams > maxBeams)
+    throw new RangeError(`${op}: numBeams must be from 1 to ${maxBeams}, not ${numBeams}`);
+  if (numBeams > 1 && groupsBeams)
+    throw new RangeError(`${op}: numBeams must be 1, since the model's num_beam_groups is not supported`);
+  return numBeams;
+}
+
+/** Below this, a temperature would round to 0 in float32, and it draws the likeliest token anyway. */
+const leastTemperature = 1e-30;
+
+export function isGreedy({
+  doSample,
+  temperature,
+  topK,
+}: Pick<Settings, 'doSample' | 'temperature' | 'topK'>): boolean {
+  return !doSample || temperature < leastTemperature || topK === 1;
+}
+
+/** A call that asks for what only one beam can do does without the model's beams, but not without its own. */
+function beamsFor(op: string, asked: number | undefined, settings: Settings): number {
+  const hasScores = settings.logprobs !== undefined;
+  if (asked === undefined) return isGreedy(settings) && !hasScores ? settings.numBeams : 1;
+  if (checkBeams(op, asked, settings) === 1) return 1;
+  if (hasScores) throw new RangeError(`${op}: logprobs need a numBeams of 1`);
+  if (!isGreedy(settings))
+    throw new RangeError(`${op}: beams are not drawn at random: give numBeams a temperature of 0`);
+  return asked;
+}
+
 /** Without `defaults`, as for a model whose files set nothing. */
 export function checkSettings(
   op: string,
@@ -138,6 +181,8 @@ export function checkSettings(
     logitBias = {},
     noRepeatNgramSize = defaults.noRepeatNgramSize,
     suppressTokens = defaults.suppressTokens,
+    lengthPenalty = defaults.lengthPenalty,
+    earlyStopping = defaults.earlyStopping,
     stop = [],
     seed = randomInt(2 ** 47),
     allowControlTokens,
@@ -154,7 +199,9 @@ export function checkSettings(
   const penalty = (name: string, value: number): number =>
     within(name, value, `from -${maxPenalty} to ${maxPenalty}`, (number) => Math.abs(number) <= maxPenalty);
   checkSignal(op, signal);
-  return {
+  if (!earlyStoppings.includes(earlyStopping))
+    throw new TypeError(`${op}: earlyStopping must be true, false or "never", not ${describeValue(earlyStopping)}`);
+  const settings: Settings = {
     ...defaults,
     doSample: defaults.doSample || samplingOptions.some((name) => given[name] !== undefined),
     maxTokens: maxTokens === undefined ? undefined : checkLimit(op, 'maxTokens', maxTokens),
@@ -174,6 +221,8 @@ export function checkSettings(
     biases: [...defaults.biases, ...checkBiases(op, logitBias, defaults.vocabularySize)],
     noRepeatNgramSize: count('noRepeatNgramSize', noRepeatNgramSize),
     suppressTokens: checkIntegers(op, 'suppressTokens', suppressTokens),
+    lengthPenalty: within('lengthPenalty', lengthPenalty, 'finite', Number.isFinite),
+    earlyStopping,
     stops: checkStops(op, stop),
     seed: checkInteger(op, 'seed', seed),
     allowControlTokens:
@@ -182,4 +231,5 @@ export function checkSettings(
     cacheSalt: checkSalt(op, cacheSalt),
     signal,
   };
+  return { ...settings, numBeams: beamsFor(op, given.numBeams, settings) };
 }

@@ -23,6 +23,8 @@ export interface CachedLayer {
 }
 
 export interface CacheSettings {
+  /** The loader, for errors. */
+  readonly op: string;
   readonly cacheBytes: number | undefined;
   readonly cacheDtype: CacheDtype;
   readonly maxQueue: number;
@@ -33,6 +35,9 @@ const [usualBytes, shareOfMemory] = [1 << 30, 1 / 4];
 
 /** Under the default budget, blocks that are only kept for reuse stop taking up further memory here. */
 const usualIdleBytes = 128 << 20;
+
+/** The default budget has room for so many sequences even where the queue has not, since one call may have beams. */
+const usualBeams = 8;
 
 export class PageStore {
   /** Of each group. */
@@ -52,7 +57,7 @@ export class PageStore {
     private readonly layers: readonly CachedLayer[],
     positions: number,
     device: Device,
-    { cacheBytes, cacheDtype, maxQueue }: CacheSettings,
+    { op, cacheBytes, cacheDtype, maxQueue }: CacheSettings,
   ) {
     const byWindow = new Map<number, number[]>();
     layers.forEach(({ window }, layer) =>
@@ -78,11 +83,11 @@ export class PageStore {
 
     const sequenceBytes = this.windows.length * Math.ceil(positions / blockSize) * this.blockBytes;
     const budget = cacheBytes ?? Math.min(Math.max(usualBytes, sequenceBytes), shareOfMemory * memoryOf(device));
-    const bytes = cacheBytes ?? Math.min(budget, maxQueue * sequenceBytes);
+    const bytes = cacheBytes ?? Math.min(budget, Math.max(maxQueue, usualBeams) * sequenceBytes);
     this.blocks = Math.floor(Math.min(bytes / this.blockBytes, maxTensorBytes / placeBytes, 2 ** 31 / blockSize - 1));
     if (this.blocks < this.windows.length) {
       const least = this.windows.length * this.blockBytes;
-      throw new RangeError(`loadGenerator: cacheBytes must be at least ${least} for this model, not ${bytes}`);
+      throw new RangeError(`${op}: cacheBytes must be at least ${least} for this model, not ${bytes}`);
     }
     this.mostIdleBlocks = cacheBytes === undefined ? Math.ceil(usualIdleBytes / this.blockBytes) : Infinity;
     this.placesPerTensor = Math.floor(maxTensorBytes / (this.blocks * placeBytes));

@@ -5,8 +5,9 @@ import { createHash } from 'node:crypto';
 import { BlockPool } from './block-pool.js';
 import { blockSize } from './page-store.js';
 import type { PageStore } from './page-store.js';
+import type { Source, UnreadSource } from './source.js';
 
-const blocksFor = (positions: number): number => Math.ceil(positions / blockSize);
+export const blocksFor = (positions: number): number => Math.ceil(positions / blockSize);
 
 /** The first block that the token at a position sees. */
 function firstSeen(position: number, window: number): number {
@@ -19,19 +20,28 @@ const hashOf = (text: string): string => createHash('sha256').update(text).diges
 export class Lease {
   /** For each group of layers, the block of each run of positions, or -1 behind its window. None until it is admitted. */
   tables: number[][] | undefined;
+  /** The blocks of its source's memory, while it is admitted. */
+  memory: readonly number[] = [];
   /** The positions that steps have written, or are queued to write. */
   length = 0;
   /** How many of its first blocks have their names. */
   named = 0;
-  /** The hash of the salt and so many whole blocks. */
-  private readonly hashes: string[];
 
-  /** `tokens` may grow. Only leases with the same salt share blocks. */
-  constructor(
-    readonly tokens: readonly number[],
-    salt: string,
-  ) {
-    this.hashes = [hashOf(JSON.stringify(salt))];
+  private constructor(
+    readonly tokens: number[],
+    /** The hash of the salt and so many whole blocks. */
+    private readonly hashes: string[],
+    readonly source: Source | undefined,
+  ) {}
+
+  /** `tokens` may grow. Only leases with the same salt share blocks, so the salt must tell sources apart. */
+  static of(tokens: number[], salt: string, source?: Source): Lease {
+    return new Lease(tokens, [hashOf(JSON.stringify(salt))], source);
+  }
+
+  /** With the same tokens in an array of its own, and no blocks. */
+  copy(): Lease {
+    return new Lease([...this.tokens], [...this.hashes], this.source);
   }
 
   /** The name of the block whose last position is the one before `end`. */
@@ -50,6 +60,8 @@ export class Lease {
 export class PagedCache {
   /** The most tokens that one sequence can have, when it has the cache to itself. */
   readonly longest: number;
+  /** The sources that have been admitted, and must be read before the next step. The scheduler takes them out. */
+  readonly unread: UnreadSource[] = [];
   private readonly pool: BlockPool;
 
   constructor(
@@ -84,19 +96,59 @@ export class PagedCache {
       ),
     );
     for (const table of tables) for (const block of table) if (block >= 0) pool.hold(block);
+    const names = Array.from(
+      { length: blocksFor(lease.source?.length ?? 0) },
+      (_, at) => `memory ${at} ${lease.nameUpTo(0)}`,
+    );
+    const found = names.map((name) => pool.find(name));
+    lease.memory = found.filter((block) => block !== undefined);
+    for (const block of lease.memory) pool.hold(block);
     lease.tables = tables;
     lease.named = shared;
     lease.length = shared * blockSize;
     const needed = windows.reduce((sum, window) => {
       const held = shared - firstSeen(lease.length, window);
       return sum + this.mostHeld(window, lease.tokens.length - (shared - held) * blockSize) - held + others;
-    }, 0);
+    }, found.length - lease.memory.length);
     if (needed > pool.available) {
       this.release(lease);
       return false;
     }
+    if (lease.source !== undefined && lease.memory.length < found.length) {
+      lease.memory = found.map((block) => block ?? pool.take());
+      lease.memory.forEach((block, at) => pool.name(block, names[at]));
+      const blocks = lease.memory.map((block, at) => (found[at] === undefined ? block : -1));
+      this.unread.push({ source: lease.source, blocks });
+    }
     this.copyTail(lease, tables);
     return true;
+  }
+
+  /**
+   * For each lease, another that shares its whole blocks and has a copy of its unfinished one. If there is no room for
+   * that, the new lease is not admitted yet.
+   */
+  fork(parents: readonly Lease[]): Lease[] {
+    const { pool } = this;
+    const [sources, targets]: number[][] = [[], []];
+    const children = parents.map((parent) => {
+      const child = parent.copy();
+      if (parent.tables === undefined || parent.tables.length > pool.available) return child;
+      const whole = Math.floor(parent.length / blockSize);
+      child.tables = parent.tables.map((table) => {
+        const own = table.slice(0, whole);
+        for (const block of own) if (block >= 0) pool.hold(block);
+        if (parent.length % blockSize === 0) return own;
+        own.push(pool.take());
+        sources.push(table[whole]);
+        targets.push(own[whole]);
+        return own;
+      });
+      for (const block of parent.memory) pool.hold(block);
+      return Object.assign(child, { memory: parent.memory, length: parent.length, named: parent.named });
+    });
+    if (sources.length > 0) this.store.copy(sources, targets);
+    return children;
   }
 
   /** Makes room for so many positions after the lease's length, if it can. */
@@ -122,21 +174,34 @@ export class PagedCache {
 
   /** Its blocks stay until they are needed, and its last go first. */
   release(lease: Lease): void {
-    const { tables } = lease;
-    if (tables === undefined) return;
+    if (lease.tables === undefined) return;
     this.publish(lease);
     const known = Math.min(lease.length, lease.tokens.length);
     if (known % blockSize !== 0) this.name(lease, known);
-    for (let at = tables[0].length - 1; at >= 0; at--) {
-      for (const table of tables) if (table[at] >= 0) this.pool.release(table[at]);
-    }
-    lease.tables = undefined;
-    lease.length = lease.named = 0;
+    this.letGo(lease, false);
+  }
+
+  /** For a lease whose blocks nobody will ask for. */
+  discard(lease: Lease): void {
+    this.letGo(lease, true);
   }
 
   /** For when the blocks may not hold what their names say. */
   forget(): void {
     this.pool.forgetNames();
+    this.unread.length = 0;
+  }
+
+  private letGo(lease: Lease, forgets: boolean): void {
+    const { tables } = lease;
+    if (tables === undefined) return;
+    for (let at = tables[0].length - 1; at >= 0; at--) {
+      for (const table of tables) if (table[at] >= 0) this.pool.release(table[at], forgets);
+    }
+    for (const block of lease.memory) this.pool.release(block, forgets);
+    lease.tables = undefined;
+    lease.memory = [];
+    lease.length = lease.named = 0;
   }
 
   /** At one time, by a group of a sequence that grows to this length. */
@@ -171,7 +236,7 @@ export class PagedCache {
     return shared;
   }
 
-  /** A sequence that goes on from where another ended, as a beam does, gets a copy of that one's unfinished block. */
+  /** A sequence that goes on from where another ended gets a copy of that one's unfinished block. */
   private copyTail(lease: Lease, tables: number[][]): void {
     for (let end = Math.min(lease.length + blockSize, lease.tokens.length) - 1; end > lease.length; end--) {
       const sources = tables.flatMap((_, group) => this.find(lease, group, end) ?? []);

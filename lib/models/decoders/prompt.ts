@@ -28,6 +28,8 @@ export class PromptReader {
     /** Stands for an empty prompt. */
     private readonly startToken: number | undefined,
     private readonly vocabularySize = Infinity,
+    /** Whether an encoder reads the prompt, which may then take all the positions. */
+    private readonly isSource = false,
   ) {}
 
   get takesMessages(): boolean {
@@ -54,8 +56,10 @@ export class PromptReader {
   }
 
   private checkRoom(op: string, length: number): void {
-    if (length < this.positions) return;
-    throw new RangeError(`${op}: the prompt leaves no room in the model's length of ${this.positions} tokens`);
+    if (length < this.positions + Number(this.isSource)) return;
+    throw new RangeError(
+      `${op}: the prompt ${this.isSource ? 'is over' : 'leaves no room in'} the model's length of ${this.positions} tokens`,
+    );
   }
 
   private checkIds(op: string, ids: TokenIds): number[] {
@@ -84,7 +88,7 @@ export class PromptReader {
     const ids = await tokenizer.encodePrompt(op, text, {
       // A template has put in the special tokens itself.
       addSpecialTokens: isText,
-      limit: positions,
+      limit: positions + Number(this.isSource),
       plain: (allowControlTokens ?? isText) ? [] : untrusted,
       alsoControl: tokenizer.controlsOf(isText ? undefined : template),
       signal,

@@ -7,13 +7,19 @@ import { runDetached } from '../../support/observers.js';
 import type { Observers } from '../../support/observers.js';
 import type { Tensor } from '../../tensor/index.js';
 import { whenComputed } from '../../tensor/raw-bytes.js';
-import { PageStore } from './page-store.js';
+import { range } from '../../support/collections.js';
+import { drawFailures } from '../../tensor/decoding.js';
+import type { BeamSearch } from './beam-search.js';
+import { advanceBeam, readRows } from './beams.js';
+import { blockSize, PageStore } from './page-store.js';
 import type { CacheSettings } from './page-store.js';
-import { PagedCache } from './paged-cache.js';
+import { blocksFor, PagedCache } from './paged-cache.js';
 import { drawEdited, drawFailure, greedyDraw, scoreTokens } from './sampling.js';
 import type { RowDraw, ScoredToken } from './sampling.js';
 import { Sequence } from './sequence.js';
 import type { Request } from './sequence.js';
+import { writeMemories } from './source.js';
+import type { Source, SourceReader } from './source.js';
 import { StepPlanner } from './step-planner.js';
 import type { PlannedPart, PlanningStats, StepLimits } from './step-planner.js';
 import { maxRows, Stepper } from './stepper.js';
@@ -36,8 +42,18 @@ interface Step {
   readonly observers: Observers;
   readonly logits: Tensor;
   tokens: Tensor;
-  results?: Promise<[tokens: Int32Array, scores: ScoredToken[] | undefined]>;
+  results?: Promise<StepResults>;
 }
+
+/** `rows` has the scores of the rows that are beams'. */
+type StepResults = [tokens: Int32Array, scores: ScoredToken[] | undefined, rows: Map<number, Float32Array>, unknown];
+
+/** Where a sequence goes on after drafts depends on how many were right, and where a beam does on the other beams. */
+function mustBeAwaited({ sequence, draws, drafts }: PlannedPart): boolean {
+  return drafts.length > 0 || (draws.length > 0 && sequence.request.search !== undefined);
+}
+
+const editsItsDraw = ({ request }: Sequence): boolean => request.rules.length > 0 && request.search === undefined;
 
 export class Scheduler {
   readonly stepper: Stepper;
@@ -47,6 +63,8 @@ export class Scheduler {
   /** In their order of arrival. */
   private readonly sequences = new Set<Sequence>();
   private readonly drafting = { draftedTokens: 0, acceptedTokens: 0 };
+  /** The encoder's runs that no step waits for yet. */
+  private readonly readings: Promise<void>[] = [];
   private weights: FieldGuards | undefined;
   private weightsVersion = 0;
   private isRunning = false;
@@ -54,34 +72,39 @@ export class Scheduler {
   constructor(
     private readonly model: SteppedModel,
     settings: SchedulerSettings,
+    /** For a model with an encoder. */
+    private readonly reader?: SourceReader,
   ) {
-    this.store = new PageStore(model.cachedLayers, model.positions, model.device, settings);
+    const positions = model.positions + blocksFor(reader?.positions ?? 0) * blockSize;
+    this.store = new PageStore(model.cachedLayers, positions, model.device, settings);
     this.cache = new PagedCache(this.store, settings.maxBatchTokens);
     this.planner = new StepPlanner(this.cache, settings);
-    this.stepper = new Stepper(model, this.store);
+    this.stepper = new Stepper(model, this.store, reader);
   }
 
-  /** The most tokens of one sequence that the cache has room for. */
-  get longest(): number {
-    return this.cache.longest;
+  /** The most tokens of one sequence that the cache has room for, beside the memory of its source. */
+  longest(source?: Source): number {
+    return Math.max(0, this.cache.longest - blocksFor(source?.length ?? 0) * blockSize);
   }
 
   /** Resolves when the request has had its last token. */
   run(request: Request, signal: AbortSignal): Promise<void> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      const sequence = new Sequence(
-        request,
-        `${this.versionOfWeights()} ${request.salt}`,
-        this.model.longRotation,
-        (failure) => {
-          stopListening();
-          if (failure === undefined) resolve();
-          else reject(failure.error);
-        },
-      );
-      const stopListening = onAbort(signal, () => this.end(sequence, { error: signal.reason }));
-      this.sequences.add(sequence);
+      const salt = `${this.versionOfWeights()} ${request.salt}`;
+      const settle: Sequence['settle'] = (failure) => {
+        stopListening();
+        if (failure === undefined) resolve();
+        else reject(failure.error);
+      };
+      const siblings = range(request.search?.width ?? 1).map(() => new Sequence(request, salt, this.model.longRotation, settle));
+      const stopListening = onAbort(signal, () => this.end(siblings[0], { error: signal.reason }));
+      for (const sequence of siblings) {
+        sequence.siblings = siblings;
+        // The first beam reads the prompt for all.
+        sequence.isWaiting = sequence.hasStarted = sequence !== siblings[0];
+        this.sequences.add(sequence);
+      }
       if (!this.isRunning) void runDetached([], () => this.loop());
     });
   }
@@ -121,14 +144,16 @@ export class Scheduler {
     let next: Step | undefined;
     let atStake: readonly Pick<PlannedPart, 'sequence'>[] = this.candidates().map((sequence) => ({ sequence }));
     try {
-      // Where a sequence goes on after drafts depends on how many were right.
-      if (running?.parts.some(({ drafts }) => drafts.length > 0) !== true) {
+      if (running?.parts.some(mustBeAwaited) !== true) {
         const parts = this.planner.plan(atStake.map(({ sequence }) => sequence));
         if (parts.length > 0) next = this.queue((atStake = parts), running);
+        else this.readSources();
+        // Only beams that wait can hold the blocks that the beams they wait for need.
+        if (next === undefined && running === undefined) this.releaseWaiting();
       }
       if (running?.results !== undefined) {
         atStake = running.parts;
-        this.deliver(running, ...(await running.results));
+        this.deliver(running, await running.results);
       }
       if (next === undefined) return undefined;
       atStake = next.parts;
@@ -143,7 +168,7 @@ export class Scheduler {
 
   private candidates(): Sequence[] {
     const all = [...this.sequences];
-    const suspect = all.find(({ isSuspect }) => isSuspect);
+    const suspect = all.find(({ isSuspect, isWaiting }) => isSuspect && !isWaiting);
     if (suspect === undefined) return all;
     for (const other of all) if (other !== suspect) this.cache.release(other.lease);
     return [suspect];
@@ -151,7 +176,20 @@ export class Scheduler {
 
   private queue(parts: readonly PlannedPart[], running: Step | undefined): Step {
     const observers = parts.flatMap(({ sequence }) => sequence.observers);
+    runDetached(observers, () => this.readSources());
     return { parts, observers, ...runDetached(observers, () => this.stepper.run(parts, running?.tokens)) };
+  }
+
+  private readSources(): void {
+    const unread = this.cache.unread.splice(0);
+    if (this.reader === undefined || unread.length === 0) return;
+    const reading = writeMemories(this.reader, this.store, unread);
+    reading.catch(() => {});
+    this.readings.push(reading);
+  }
+
+  private releaseWaiting(): void {
+    for (const { isWaiting, lease } of this.sequences) if (isWaiting) this.cache.release(lease);
   }
 
   /**
@@ -160,21 +198,27 @@ export class Scheduler {
    */
   private draw(step: Step): void {
     const drawing = step.parts.filter(({ draws }) => draws.length > 0);
-    if (drawing.some(({ sequence }) => sequence.request.rules.length > 0)) {
+    if (drawing.some(({ sequence }) => editsItsDraw(sequence))) {
       const rows = drawing.flatMap((part) => this.editedDraws(part));
       step.tokens = drawEdited(step.logits, rows, maxRows);
     }
     for (const { sequence, row } of drawing) sequence.pendingRow = row;
     const count = Math.max(...drawing.map(({ sequence }) => sequence.request.logprobs ?? -1));
     const scores = count < 0 ? undefined : scoreTokens(step.logits, step.tokens, count);
-    step.results = Promise.all([step.tokens.data('int32'), scores]);
+    const searching = drawing.filter(({ sequence }) => sequence.request.search !== undefined);
+    const reads = [false, true].map((isWide) => {
+      const rows = searching.flatMap(({ sequence, row }) => (sequence.siblings.length > 1 === isWide ? [row] : []));
+      return readRows(step.logits, rows, isWide);
+    });
+    const rows = Promise.all(reads).then((lists) => new Map(lists.flat()));
+    step.results = Promise.all([step.tokens.data('int32'), scores, rows, Promise.all(this.readings.splice(0))]);
     // It may fail before the loop comes to wait for it.
     step.results.catch(() => {});
     step.logits.dispose();
   }
 
   private editedDraws({ sequence, draws, drafts }: PlannedPart): readonly RowDraw[] {
-    if (sequence.request.rules.length === 0) return draws;
+    if (!editsItsDraw(sequence)) return draws;
     try {
       if (!sequence.hasEnded)
         return draws.map((_, at) => sequence.editedDrawAfter(drafts.slice(0, at), this.model.vocabularySize));
@@ -184,11 +228,16 @@ export class Scheduler {
     return draws.map(() => greedyDraw);
   }
 
-  private deliver({ parts }: Step, tokens: Int32Array, scores: readonly ScoredToken[] | undefined): void {
+  private deliver({ parts }: Step, [tokens, scores, rows]: StepResults): void {
     for (const { sequence, draws, drafts, row } of parts) {
       if (draws.length === 0 || sequence.hasEnded) continue;
       sequence.pendingRow = undefined;
       sequence.isSuspect = false;
+      const { search } = sequence.request;
+      if (search !== undefined) {
+        this.offer(search, sequence, tokens[row], rows.get(row) as Float32Array);
+        continue;
+      }
       let right = 0;
       for (; ; right++) {
         this.accept(sequence, tokens[row + right], scores?.[row + right]);
@@ -214,10 +263,28 @@ export class Scheduler {
     }
   }
 
+  /** `drawn` only tells whether the logits are finite. */
+  private offer(search: BeamSearch, beam: Sequence, drawn: number, scores: Float32Array): void {
+    const { request } = beam;
+    try {
+      if (drawn < 0) throw drawFailure(request.op, drawn);
+      if (advanceBeam(search, beam, scores, this.cache)) return;
+      if (search.best === undefined) throw drawFailure(request.op, drawFailures.ruledOut);
+      for (const token of search.best) if (!request.accept(token, undefined)) break;
+      this.end(beam);
+    } catch (error) {
+      this.end(beam, { error });
+    }
+  }
+
   private end(sequence: Sequence, failure?: { readonly error: unknown }): void {
-    if (!this.sequences.delete(sequence)) return;
-    sequence.hasEnded = true;
-    this.cache.release(sequence.lease);
+    if (sequence.hasEnded) return;
+    for (const each of sequence.siblings) {
+      this.sequences.delete(each);
+      each.hasEnded = true;
+      if (sequence.request.isLast === true) this.cache.discard(each.lease);
+      else this.cache.release(each.lease);
+    }
     sequence.settle(failure);
   }
 

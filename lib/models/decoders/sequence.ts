@@ -1,11 +1,13 @@
 // What a caller asks of the scheduler, and how far it has come.
 import { currentObservers } from '../../support/observers.js';
 import type { LongRotation } from '../blocks/rotary.js';
+import type { BeamSearch } from './beam-search.js';
 import { LogitEdits } from './logit-edits.js';
 import type { LogitRule } from './logit-rules.js';
 import { Lease } from './paged-cache.js';
 import { uniformDraw } from './sampling.js';
 import type { RowDraw, Sampling, ScoredToken } from './sampling.js';
+import type { Source } from './source.js';
 
 export interface Request {
   /** For errors. */
@@ -16,6 +18,12 @@ export interface Request {
   readonly count: number;
   /** Requests share the blocks of a common prefix only if this is the same. */
   readonly salt: string;
+  /** For a model with an encoder. Requests with the same salt must have the same. */
+  readonly source?: Source;
+  /** Whether no later request will have its salt, so that its blocks are not kept. */
+  readonly isLast?: boolean;
+  /** Chooses the tokens in place of `sampling`. The rules are called for each beam, and `accept` only at the end. */
+  readonly search?: BeamSearch;
   readonly sampling: Sampling;
   readonly seed: number;
   /** They are called for each draw, once the tokens before it are known. One that throws fails this request alone. */
@@ -29,9 +37,13 @@ export interface Request {
 }
 
 export class Sequence {
-  /** The prompt, and the tokens that have been accepted. */
-  readonly tokens: number[];
   lease: Lease;
+  /** All the sequences of its request, which has one for each beam. */
+  siblings: readonly Sequence[] = [this];
+  /** A beam that has no token to read until the others have had their step. */
+  isWaiting = false;
+  /** A beam's score so far. */
+  total = 0;
   /** Whether all its positions take LongRoPE's long frequencies. */
   isLong = false;
   readonly observers = currentObservers();
@@ -50,8 +62,7 @@ export class Sequence {
     private readonly longRotation: LongRotation | undefined,
     readonly settle: (failure?: { readonly error: unknown }) => void,
   ) {
-    this.tokens = [...request.prompt];
-    this.lease = new Lease(this.tokens, `short ${salt}`);
+    this.lease = Lease.of([...request.prompt], `short ${salt}`, request.source);
     if (longRotation !== undefined && this.tokens.length > longRotation.after) this.becomeLong();
   }
 
@@ -63,7 +74,12 @@ export class Sequence {
   /** Its lease must hold no blocks. Those of long texts differ from those of short ones, so they are not shared. */
   becomeLong(): void {
     this.isLong = true;
-    this.lease = new Lease(this.tokens, `long ${this.salt}`);
+    this.lease = Lease.of(this.tokens, `long ${this.salt}`, this.request.source);
+  }
+
+  /** The prompt, and the tokens that have been accepted. */
+  get tokens(): number[] {
+    return this.lease.tokens;
   }
 
   /** With the token that is being drawn. */
@@ -85,8 +101,12 @@ export class Sequence {
   /** For the token after its own and these drafts. */
   editedDrawAfter(drafts: readonly number[], vocabularySize: number): RowDraw {
     const history = drafts.length === 0 ? this.tokens : this.tokens.concat(drafts);
+    return { ...this.drawAt(history.length), edits: this.editsAfter(history, vocabularySize) };
+  }
+
+  editsAfter(history: readonly number[], vocabularySize: number): LogitEdits {
     const edits = new LogitEdits(vocabularySize);
     for (const rule of this.request.rules) rule(edits, history);
-    return { ...this.drawAt(history.length), edits };
+    return edits;
   }
 }

@@ -48,14 +48,15 @@ export class StepPlanner {
     let [promptRoom, row, isFull] = [this.limits.maxBatchTokens, 0, false];
     for (const sequence of sequences) {
       if (row === maxRows) break;
-      if (sequence.room === 0) continue;
+      if (sequence.room === 0 || sequence.isWaiting) continue;
+      const unread = this.cache.unread.length;
       if (sequence.shortRoom < 0) {
         this.cache.release(sequence.lease);
         sequence.becomeLong();
       }
       if (!isAdmitted(sequence)) {
         // It waits for its turn, and so finds the blocks of the prompts before it.
-        if (isFull || (promptRoom === 0 && sequence.length > 1)) continue;
+        if (isFull || (promptRoom === 0 && (sequence.length > 1 || sequence.lease.source !== undefined))) continue;
         isFull = sequence.pendingRow !== undefined || !this.admit(sequence, sequences);
         if (isFull) continue;
       }
@@ -69,6 +70,8 @@ export class StepPlanner {
       }
       if (!isAdmitted(sequence)) continue;
       if (left > 1) promptRoom -= count;
+      // An encoder reads all of a source at once, however long it is.
+      promptRoom = Math.max(0, promptRoom - (this.cache.unread.at(unread)?.source.length ?? 0));
       const part = this.partOf(sequence, count, left === 1 ? this.draft(sequence, mayDraft) : [], row);
       row += part.draws.length;
       parts.push(part);
@@ -99,6 +102,7 @@ export class StepPlanner {
     );
     lease.length += count;
     this.cache.publish(lease);
-    return { sequence, ids: ids.concat(drafts), start, isLong, tables: lease.tables as number[][], draws, drafts, row };
+    const memory = lease.source && { blocks: lease.memory, length: lease.source.length };
+    return { sequence, ids: ids.concat(drafts), start, isLong, tables: lease.tables as number[][], memory, draws, drafts, row };
   }
 }

@@ -4,19 +4,25 @@ import { compile } from '../../capture/index.js';
 import type { Compiled, CompileStats } from '../../capture/index.js';
 import { precompile, rehearse } from '../../capture/precompile.js';
 import type { Module } from '../../nn/index.js';
-import { range } from '../../support/collections.js';
+import { range, sameItems } from '../../support/collections.js';
 import { drawTokens } from '../../tensor/decoding.js';
 import { tensor, where } from '../../tensor/index.js';
 import type { Device, Tensor } from '../../tensor/index.js';
 import { noteModule } from '../../tensor/weights.js';
-import { attendPaged } from '../blocks/attend.js';
+import { attendPaged, recallPaged } from '../blocks/attend.js';
 import type { Attend } from '../blocks/attend.js';
+import type { BlockContext } from '../blocks/block.js';
 import type { LongRotation } from '../blocks/rotary.js';
+import { sumStats } from '../runner.js';
 import type { Engine } from '../runner.js';
+import { readRows } from './beams.js';
 import { blockSize } from './page-store.js';
 import type { CachedLayer, PageStore } from './page-store.js';
+import { blocksFor } from './paged-cache.js';
 import { drawEdited, greedyDraw, scoreTokens, settingsOf } from './sampling.js';
 import type { RowDraw } from './sampling.js';
+import { writeMemories } from './source.js';
+import type { SourceReader } from './source.js';
 
 /** A model as its step sees it. */
 export interface SteppedModel extends Module {
@@ -25,8 +31,15 @@ export interface SteppedModel extends Module {
   readonly vocabularySize: number;
   readonly cachedLayers: readonly CachedLayer[];
   readonly longRotation?: LongRotation;
-  /** The logits after the tokens that `rows` names. `attendAt` takes a position in `cachedLayers`. */
-  logitsAt(ids: Tensor, positions: Tensor, rows: Tensor, attendAt: (layer: number) => Attend, isLong?: Tensor): Tensor;
+  /** The logits after the tokens that `rows` names. `attendAt` and `memoryAt` take a position in `cachedLayers`. */
+  logitsAt(
+    ids: Tensor,
+    positions: Tensor,
+    rows: Tensor,
+    attendAt: (layer: number) => Attend,
+    isLong: Tensor | undefined,
+    memoryAt: (layer: number) => BlockContext['memory'],
+  ): Tensor;
 }
 
 /** One sequence's tokens in a step. */
@@ -39,6 +52,8 @@ export interface Part {
   readonly isLong?: boolean;
   /** Its blocks, for each group of layers. With none, nothing is written and nothing seen. */
   readonly tables: readonly (readonly number[])[];
+  /** What its cross-attention sees. */
+  readonly memory?: { readonly blocks: readonly number[]; readonly length: number };
   /** One for each of its last tokens that the next is drawn after. */
   readonly draws: readonly RowDraw[];
 }
@@ -59,6 +74,7 @@ interface StepInputs {
   readonly queryEnds: Tensor;
   readonly keyLengths: Tensor;
   readonly groups: readonly { readonly slots: Tensor; readonly blockTable: Tensor }[];
+  readonly memory?: Readonly<Record<'queryEnds' | 'keyLengths' | 'blockTable', Tensor>>;
   readonly rows: Tensor;
   readonly settings: Tensor;
 }
@@ -77,6 +93,25 @@ const idlePart = (length: number): Part => ({ ids: range(length).fill(0), start:
 
 const longFlags = ({ ids, isLong = false }: Part): boolean[] => ids.map(() => isLong);
 
+/** Beams that lie side by side attend as one sequence, so that their memory is read once. */
+function memoryInputs(parts: readonly Part[], sequences: number, width: number, device: Device): StepInputs['memory'] {
+  const [queryEnds, keyLengths] = [new Int32Array(sequences), new Int32Array(sequences)];
+  const blockTable = new Int32Array(sequences * width);
+  let [sequence, end] = [-1, 0];
+  parts.forEach(({ ids, memory: { blocks, length } = { blocks: [], length: 0 } }, at) => {
+    if (at === 0 || !sameItems(blocks, parts[at - 1].memory?.blocks ?? [])) {
+      keyLengths[++sequence] = length;
+      blockTable.set(blocks, sequence * width);
+    }
+    queryEnds.fill((end += ids.length), sequence);
+  });
+  return {
+    queryEnds: tensor(queryEnds, { device }),
+    keyLengths: tensor(keyLengths, { device }),
+    blockTable: tensor(blockTable, { shape: [sequences, width], device }),
+  };
+}
+
 export class Stepper implements Engine {
   private readonly step: Compiled<(inputs: StepInputs) => StepResult>;
   private started = false;
@@ -84,6 +119,7 @@ export class Stepper implements Engine {
   constructor(
     private readonly model: SteppedModel,
     private readonly store: PageStore,
+    private readonly reader?: SourceReader,
   ) {
     const step = ({
       pages,
@@ -92,6 +128,7 @@ export class Stepper implements Engine {
       positions,
       isLong,
       groups,
+      memory,
       rows,
       settings,
       ...lists
@@ -105,6 +142,7 @@ export class Stepper implements Engine {
         rows,
         (layer) => attendPaged(store.pagesOf(pages, layer), { ...lists, ...groups[store.groupOf(layer)] }),
         isLong,
+        (layer) => memory && recallPaged(store.pagesOf(pages, layer), memory),
       );
       return { logits, tokens: drawTokens(logits, maxRows, settings) };
     };
@@ -119,16 +157,22 @@ export class Stepper implements Engine {
 
   *warmup(): Iterable<Promise<unknown>> {
     this.start();
+    const { reader } = this;
+    if (reader !== undefined) {
+      yield* reader.warmup();
+      yield writeMemories(reader, this.store, [{ source: reader.blank, blocks: [] }]);
+    }
     yield this.step.ready();
     // The first prepares the weights, and two that agree let later steps skip the trace. A GPU compiles the eager ops.
     for (let round = 0; round < 2; round++) {
       const { logits } = this.run([idlePart(1)]);
+      yield readRows(logits, [0], true);
       yield scoreTokens(logits, drawEdited(logits, [greedyDraw], maxRows), 1);
     }
   }
 
   stats(): CompileStats {
-    return this.step.stats();
+    return this.reader === undefined ? this.step.stats() : sumStats(this.step.stats(), this.reader.stats());
   }
 
   /** Two calls differ in every size that can change, and tie none to another, so their variant serves all steps. */
@@ -185,6 +229,7 @@ export class Stepper implements Engine {
         slots: tensor(slots, options),
         blockTable: tensor(blockTable, { shape: [sequences, width], device }),
       })),
+      ...(this.reader && { memory: memoryInputs(parts, sequences, blocksFor(this.reader.positions), device) }),
       rows: tensor(Int32Array.from(rows), options),
       settings: settingsOf(draws, device),
     };

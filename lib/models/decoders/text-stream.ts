@@ -1,4 +1,5 @@
 // From tokens to pieces of text that are final: whole characters, and nothing of a stop string.
+import { cleanUpSpaces } from '../../io/tokenizer/decoding.js';
 
 /** A character has at most four bytes, and so four tokens. */
 export const maxTokensPerCharacter = 4;
@@ -38,6 +39,23 @@ export class Detokenizer {
     const piece = text.slice(this.shown.length);
     if (piece !== '') this.shown = text;
     return piece;
+  }
+}
+
+/** Takes out the spaces before punctuation, as some tokenizers' `decode` does. */
+export class TidyDetokenizer extends Detokenizer {
+  /** From a space on, what may be the start of an ending such as ` n't`. */
+  private held = '';
+
+  override push(id: number): string {
+    const text = this.held + super.push(id);
+    const open = text.search(/ [ 'nvr]*$/);
+    this.held = open < 0 ? '' : text.slice(open);
+    return cleanUpSpaces(open < 0 ? text : text.slice(0, open));
+  }
+
+  override end(): string {
+    return cleanUpSpaces(this.held + super.end());
   }
 }
 

@@ -1,0 +1,42 @@
+import { readTokenizer } from '../../io/tokenizer/read.js';
+import { checkHead } from '../decoders/check-head.js';
+import { findGenerationConfig } from '../decoders/generation-config.js';
+import type { GeneratorOptions } from '../decoders/load.js';
+import { checkSchedulerOptions, schedulerOptions } from '../decoders/scheduler-options.js';
+import { Scheduler } from '../decoders/scheduler.js';
+import { loadModel } from '../load.js';
+import type { Checkpoint } from '../load.js';
+import { loadWeights } from '../weights.js';
+import { readFeatureConfig } from './feature-config.js';
+import { LogMel } from './log-mel.js';
+import { readSpeechConfig } from './speech-config.js';
+import { Transcriber } from './transcriber.js';
+import { WindowReader } from './window-reader.js';
+
+/** Those of a generator. The cache also holds what the encoder has made of each running call's window. */
+export type TranscriberOptions = GeneratorOptions;
+
+const op = 'loadTranscriber';
+
+async function build(checkpoint: Checkpoint<typeof op>): Promise<Transcriber> {
+  const { files, config, architecture, settings } = checkpoint;
+  const module = architecture.speechToText.create(config);
+  const { vocabularySize, hiddenSize, tied } = module.model.config;
+  checkHead(config, tied, true);
+  const logMel = new LogMel(await readFeatureConfig(files, module.encoder), settings.device);
+  const reader = new WindowReader(module, logMel, settings.device);
+  const scheduler = new Scheduler(module, { ...settings, ...checkSchedulerOptions(op, settings) }, reader);
+  if (scheduler.longest({ length: reader.positions }) < module.positions)
+    throw new RangeError(`${op}: the cache has no room for a window and its text: load with more cacheBytes`);
+  const defaults = readSpeechConfig(await findGenerationConfig(files, config), config, vocabularySize);
+  const meanwhile = (): Promise<void> =>
+    loadWeights(module, checkpoint, { ...architecture.speechToText, unmappedShape: [vocabularySize, hiddenSize] });
+  // The tokenizer's own language is for the texts that it encodes, and it encodes none here.
+  const tokenizer = await readTokenizer(files, module.positions, { settings: { language: null } }, { meanwhile });
+  return new Transcriber(module, { tokenizer, logMel, defaults, scheduler, maxQueue: settings.maxQueue });
+}
+
+/** @internal */
+export function load(nameOrFolder: string, options?: TranscriberOptions): Promise<Transcriber> {
+  return loadModel(op, nameOrFolder, options, build, schedulerOptions);
+}
