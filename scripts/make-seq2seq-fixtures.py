@@ -209,7 +209,7 @@ def whisper() -> None:
     sounds = [{"starts": [0], "rate": 44100}, {"starts": [0], "rate": 16000}, {"starts": [1]}]
     calls = [{}, {"numBeams": 1}, {"timestamps": True}, {"timestamps": True, "numBeams": 1, "language": "French"}]
     calls += [{"task": "translate", "numBeams": 2}]
-    said, rate = speech()
+    said, _ = speech()
     resample = lambda old: floats(torchaudio.functional.resample(torch.from_numpy(said[6000:6400]), old, 16000))
     features = extractor(said, sampling_rate=16000, truncation=False, padding="longest", return_tensors="pt")
     results = {
