@@ -170,8 +170,8 @@ def transcribe(recogniser, sound: dict, options: dict) -> dict:
 
 def whisper() -> None:
     folder = FIXTURES / "architectures" / "whisper"
-    controls = "startoftranscript en fr de translate transcribe startofprev nospeech notimestamps".split()
-    controls = [f"<|{name}|>" for name in controls]
+    controls = ["startoftranscript", "en", "fr", "de", "translate", "transcribe", "startofprev", "nospeech"]
+    controls = [f"<|{name}|>" for name in [*controls, "notimestamps"]]
     vocabulary = {token: at for at, token in enumerate([*string.ascii_lowercase, "Ġ", "<|endoftext|>", *controls])}
     tokenizer = transformers.WhisperTokenizer(vocabulary, [], extra_special_tokens=controls, pad_token="<|endoftext|>")
     tokenizer.add_tokens([f"<|{at / 50:.2f}|>" for at in range(101)])
