@@ -1,9 +1,14 @@
 import assert from 'node:assert/strict';
-import { loadEmbedder, loadGenerator, loadImageClassifier } from '../../lib/models/index.js';
+import { loadEmbedder, loadGenerator, loadImageClassifier, loadTranscriber } from '../../lib/models/index.js';
 import { drawsTokens } from '../decoders/draws.js';
 import { fixturePath, prompt, readResults as decoderResults } from '../decoders/fixtures.js';
+import { assertGenerates } from '../decoders/seq2seq-fixtures.js';
+import type { GenerationCase } from '../decoders/seq2seq-fixtures.js';
 import { assertAgrees, assertSameLabels, exactPixels, fixture, readResults } from '../models/encoder-fixtures.js';
 import { assertRowsClose, floats, texts, tinyBert, tinyResults } from '../models/fixtures.js';
+import { resultsOf, tinyModel } from '../models/tiny-models.js';
+import { assertTranscribes, tinyWhisper } from '../speech/fixtures.js';
+import type { SpeechCase } from '../speech/fixtures.js';
 import { assertClose, compileNow } from '../support/compare.js';
 
 const device = 'cuda';
@@ -40,6 +45,13 @@ describe('models on a GPU', () => {
       }),
     );
     assert.deepEqual(onGpu, onCpu);
+  });
+
+  it("T5's beams and Whisper give the texts of transformers", async () => {
+    const generator = await loadGenerator(tinyModel('t5', 'encoders/tiny-roberta'), { device });
+    await assertGenerates(generator, resultsOf<{ cases: GenerationCase[] }>('t5').cases.slice(1, 2));
+    const transcriber = await loadTranscriber(tinyWhisper, { device });
+    await assertTranscribes(transcriber, resultsOf<{ cases: SpeechCase[] }>('whisper').cases.slice(3, 4));
   });
 
   drawsTokens(device, 6);

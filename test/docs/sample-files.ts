@@ -1,5 +1,5 @@
 // The files that examples take for granted.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { declared, floats, modelOf, node } from '../onnx/write.js';
 
@@ -27,5 +27,6 @@ export async function writeSampleFiles(folder: string) {
   const { default: sharp } = await import('sharp');
   mkdirSync(folder);
   writeFileSync(join(folder, 'resnet.onnx'), classifier);
+  copyFileSync(new URL('../fixtures/speech/speech.wav', import.meta.url), join(folder, 'speech.wav'));
   await sharp({ create: { width: 320, height: 240, channels: 3, background: 'gray' } }).toFile(join(folder, 'cat.jpg'));
 }

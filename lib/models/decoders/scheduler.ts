@@ -97,7 +97,9 @@ export class Scheduler {
         if (failure === undefined) resolve();
         else reject(failure.error);
       };
-      const siblings = range(request.search?.width ?? 1).map(() => new Sequence(request, salt, this.model.longRotation, settle));
+      const siblings = range(request.search?.width ?? 1).map(
+        () => new Sequence(request, salt, this.model.longRotation, settle),
+      );
       const stopListening = onAbort(signal, () => this.end(siblings[0], { error: signal.reason }));
       for (const sequence of siblings) {
         sequence.siblings = siblings;

@@ -103,6 +103,16 @@ export class StepPlanner {
     lease.length += count;
     this.cache.publish(lease);
     const memory = lease.source && { blocks: lease.memory, length: lease.source.length };
-    return { sequence, ids: ids.concat(drafts), start, isLong, tables: lease.tables as number[][], memory, draws, drafts, row };
+    return {
+      sequence,
+      ids: ids.concat(drafts),
+      start,
+      isLong,
+      tables: lease.tables as number[][],
+      memory,
+      draws,
+      drafts,
+      row,
+    };
   }
 }
