@@ -44,7 +44,9 @@ TF_INLINE I32 loadQuads(QuadAt quadAt) {
 #if defined(TF_AVX2) && !defined(TF_SANITIZE)
   asm("vmovups %1, %x0\n\tvinsertf128 $1, %2, %0, %0" : "=x"(quads) : "m"(*at(0)), "m"(*at(1)));
 #elif defined(TF_AVX512) && !defined(TF_SANITIZE)
-  asm("vmovups %1, %x0\n\tvinsertf32x4 $1, %2, %0, %0\n\tvinsertf32x4 $2, %3, %0, %0\n\tvinsertf32x4 $3, %4, %0, %0"
+  // Clang 18 misspells `%x0` for the upper 16 registers. A broadcast costs what a load does.
+  asm("vbroadcastf32x4 %1, %0\n\tvinsertf32x4 $1, %2, %0, %0\n\t"
+      "vinsertf32x4 $2, %3, %0, %0\n\tvinsertf32x4 $3, %4, %0, %0"
       : "=v"(quads)
       : "m"(*at(0)), "m"(*at(1)), "m"(*at(2)), "m"(*at(3)));
 #else

@@ -41,6 +41,11 @@ describe('the integer cores', function () {
     assertRight(['basic'], build('g++', isaFlags.baseline));
   });
 
+  it('assemble for AVX-512 with Clang', function () {
+    if (process.arch !== 'x64' || spawnSync('clang++', ['--version']).status !== 0) return this.skip();
+    build('clang++', [...isaFlags.avx512, '-c'], 'native/prebuilt/byte_product.cc');
+  });
+
   it("are right in AVX-512's lanes and tiles, with plain C++ for its instructions", function () {
     if (!testsAll) return this.skip();
     const copy = scratchFolder();
