@@ -24,24 +24,32 @@ async function convertInTurns(conversion: Conversion, signal: AbortSignal | unde
 /** Converts a weight that is being read, by its key in the module, if it can. */
 export type EarlyQuantizer = (key: string, weight: Tensor) => Promise<boolean>;
 
-/** A weight that layers share has to wait, since a checkpoint may still untie it. So does one that does not fit. */
+/** How many keys of the module's state hold each tensor. */
+function holdersIn(state: Readonly<Record<string, Tensor>>): Map<Tensor, number> {
+  const holders = new Map<Tensor, number>();
+  for (const tensor of Object.values(state)) holders.set(tensor, (holders.get(tensor) ?? 0) + 1);
+  return holders;
+}
+
+/** A weight that has several keys has to wait, since a checkpoint may still untie it. So does one that does not fit. */
 export function earlyQuantizer(module: Module, kind: Quantization, signal?: AbortSignal): EarlyQuantizer {
   const initial = module.stateDict();
+  const holders = holdersIn(initial);
   const waiting = new Map(conversionsOf(module, kind).map((conversion) => [conversion.weight, conversion]));
   return async (key, weight) => {
     const conversion = waiting.get(initial[key]);
     const fits = conversion && widened(weight.dtype) === 'float32' && sameItems(weight.shape, conversion.weight.shape);
-    if (!fits || conversion.layers.length > 1) return false;
+    if (!fits || holders.get(conversion.weight) !== 1) return false;
     waiting.delete(conversion.weight);
     await convertInTurns({ ...conversion, weight }, signal);
     return true;
   };
 }
 
-/** Converts what is left. */
+/** Converts what is left, and lets each float weight go unless another field still holds it. */
 export async function quantizeWeights(module: Module, kind: Quantization, signal?: AbortSignal): Promise<void> {
   for (const conversion of conversionsOf(module, kind)) {
     await convertInTurns(conversion, signal);
-    conversion.weight.dispose();
+    if (!Object.values(module.stateDict()).includes(conversion.weight)) conversion.weight.dispose();
   }
 }

@@ -5,7 +5,7 @@ import type { EmbeddingBagOptions } from '../tensor/index.js';
 import { castTo } from '../tensor/promotion.js';
 import { noteModule } from '../tensor/weights.js';
 import { normal } from './initial.js';
-import { isNarrowed, Module } from './module.js';
+import { isNarrowed, Module, narrowedTo } from './module.js';
 
 export class EmbeddingBag extends Module {
   /** [numEmbeddings, embeddingDim] */
@@ -56,7 +56,8 @@ export class EmbeddingBag extends Module {
     const widens = Tensor.is(perSampleWeights) && widened(perSampleWeights.dtype) === pooled;
     const factors = widens ? castTo(perSampleWeights, pooled) : perSampleWeights;
     const options = { mode, perSampleWeights: factors, paddingIdx, includeLastOffset, scales, dtype } as const;
-    return embeddingBag(indices, weight, offsets, options);
+    const bags = embeddingBag(indices, weight, offsets, options);
+    return scales === undefined ? bags : castTo(bags, narrowedTo(this) ?? bags.dtype);
   }
 
   /** @internal */

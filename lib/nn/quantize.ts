@@ -63,6 +63,12 @@ const earlyChannels = 64;
 
 const isConvolution = (layer: Module): layer is Conv1d | Conv2d => layer instanceof Conv1d || layer instanceof Conv2d;
 
+/** A subclass with a `forward` of its own may compute with `weight`, which must then hold what it stands for. */
+const hasOwnForward = (layer: Module): boolean =>
+  ![Linear, Conv1d, Conv2d, Embedding, EmbeddingBag].some(
+    ({ prototype }) => Reflect.get(layer, 'forward') === Reflect.get(prototype, 'forward'),
+  );
+
 /** `widest` is the most input channels that any convolution of the module has. */
 function takesConvolution({ weight, groups }: Conv1d | Conv2d, widest: number): boolean {
   const [, channels, ...taps] = weight.shape;
@@ -86,11 +92,10 @@ export function conversionsOf(module: Module, kind: Quantization): Conversion[] 
       : layer instanceof Linear || layer instanceof EmbeddingBag;
   const [products, bags] = [new Map<Tensor, Layer[]>(), new Map<Tensor, Layer[]>()];
   for (const [layer, path] of modules) {
-    if (!takes(layer) || layer.weight.shape.includes(0)) continue;
+    if (!takes(layer) || hasOwnForward(layer) || layer.weight.shape.includes(0)) continue;
     const { weight } = layer;
     if (widened(weight.dtype) !== 'float32')
       throw new TypeError(`quantize: ${path}weight must be float32 or a 16-bit float, not ${weight.dtype}`);
-    if (!Object.isExtensible(layer)) throw new TypeError(`quantize: ${path}weight is read-only in the module`);
     getOrAdd(layer instanceof EmbeddingBag ? bags : products, weight, () => []).push(layer);
   }
   const formatOf = ({ shape }: Tensor): RoundedFormat | undefined => {
@@ -98,8 +103,9 @@ export function conversionsOf(module: Module, kind: Quantization): Conversion[] 
     const isHead = tables.some((table) => sameItems(table.weight.shape, shape));
     return kind === 'int8' ? undefined : kind === 'w4a8' && !isHead ? 'int4nl' : 'int8';
   };
-  const tiedTo = (weight: Tensor): Layer[] => tables.filter((table) => table.weight === weight);
-  return [
+  const tiedTo = (weight: Tensor): Layer[] =>
+    tables.filter((table) => table.weight === weight && !hasOwnForward(table));
+  const conversions = [
     ...[...products].map(([weight, layers]) => ({
       weight,
       layers: [...layers, ...tiedTo(weight)],
@@ -107,6 +113,12 @@ export function conversionsOf(module: Module, kind: Quantization): Conversion[] 
     })),
     ...[...bags].map(([weight, layers]) => ({ weight, layers, format: undefined })),
   ];
+  const changed = new Set<Module>(conversions.flatMap(({ layers }) => layers));
+  for (const [layer, path] of modules) {
+    if (changed.has(layer) && !Object.isExtensible(layer))
+      throw new TypeError(`quantize: ${path}weight is read-only in the module`);
+  }
+  return conversions;
 }
 
 function* roundWeightsAlone(matrix: Tensor, layers: readonly Layer[]): Generator<Tensor, QuantizedFields> {
@@ -148,8 +160,8 @@ export function* convert({ weight, layers, format }: Conversion): Generator<Tens
 }
 
 /**
- * Converts, in place, each `Linear` and `EmbeddingBag` in a module, and with `'w8a8'` or `'w4a8'` most convolutions. An `Embedding` that shares a `Linear`'s weight goes on sharing it. Returns
- * the module.
+ * Converts, in place, each `Linear` and `EmbeddingBag` in a module, and with `'w8a8'` or `'w4a8'` most convolutions. An
+ * `Embedding` that shares a `Linear`'s weight goes on sharing it. A subclass that overrides `forward` stays in floats. Returns the module.
  */
 export function quantize<M extends Module>(module: M, kind: Quantization): M {
   checkArity('quantize', arguments, 2);

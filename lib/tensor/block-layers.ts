@@ -56,6 +56,10 @@ export function blockConvolution(
   const [op, isRow] = [`conv${taps.length}d`, taps.length === 1];
   const attrs = { format, inputs, ...imageWindowOf(op, windowOf(op, taps, options)) };
   return withBatch(op, input, taps.length, (batched) => {
+    // The op would speak of the image that a row has become.
+    const [, channels] = batched.type.shape;
+    if (channels !== inputs)
+      throw new RangeError(`${op}: the weight takes ${inputs} channels, and the input has ${channels}`);
     const operands = operandsOf(isRow ? batched.unsqueeze(2) : batched, weight, bias);
     const result = applyRule(blockConvolutionRule, operands, attrs, [], op);
     return isRow ? result.squeeze(2) : result;

@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict';
-import { loadSafetensors, nn, tensor } from '../../lib/index.js';
+import { join } from 'node:path';
+import { loadSafetensors, nn, saveSafetensors, tensor } from '../../lib/index.js';
 import type { Tensor } from '../../lib/index.js';
 import { readSafetensors } from '../../lib/io/safetensors/load.js';
 import { loadEmbedder, loadGenerator } from '../../lib/models/index.js';
 import { earlyQuantizer } from '../../lib/models/quantize.js';
+import { loadWeightsAt } from '../../lib/models/weights.js';
+import { scratchFolder } from '../io/scratch.js';
 import { random } from '../support/compare.js';
 import { fixturePath } from './fixtures.js';
 
@@ -27,6 +30,31 @@ describe("a loader's quantize option", () => {
       assert.deepEqual(contents(early.module), contents(nn.quantize(late.module, quantize)));
     });
   }
+
+  it('keeps a weight that a field shares with a layer, under whichever keys the checkpoint has it', async () => {
+    class Sharing extends nn.Module {
+      readonly layer = new nn.Linear(40, 3, { bias: false });
+      readonly again = this.layer;
+      readonly bag = new nn.EmbeddingBag(3, 40);
+      table = this.layer.weight;
+
+      constructor() {
+        super();
+        this.bag.weight = this.table;
+      }
+    }
+    const [weight, path] = [random(3, 40), join(scratchFolder(), 'model.safetensors')];
+    const source = { files: { cannotChange: false }, settings: { device: 'cpu', quantize: 'w8a8' } };
+    const expected = new Sharing();
+    expected.loadStateDict({ table: weight });
+    nn.quantize(expected, 'w8a8');
+    for (const keys of [['table'], ['layer.weight'], ['layer.weight', 'again.weight']]) {
+      await saveSafetensors(path, Object.fromEntries(keys.map((key) => [key, weight])));
+      const module = new Sharing();
+      await loadWeightsAt(module, path, source as Parameters<typeof loadWeightsAt>[2], { rename: (key) => key });
+      assert.deepEqual(contents(module), contents(expected));
+    }
+  });
 
   it('lets each weight go before the next is read', async () => {
     const path = fixturePath('../encoders/tiny-bert/model.safetensors');

@@ -118,6 +118,32 @@ describe('nn.quantize', () => {
     assert.ok(relativeError(bag.forward(ids), expected) < 0.02);
   });
 
+  it('gives the bags of a 16-bit module in its dtype', () => {
+    const model = new nn.Sequential(new nn.EmbeddingBag(30, 20), new nn.Linear(20, 4));
+    const ids = tensor([[1, 29, 4]], { dtype: 'int64' });
+    assert.equal(nn.quantize(model, 'w8a8').to('float16').forward(ids).dtype, 'float16');
+  });
+
+  it('leaves a subclass that computes with its weight in floats', () => {
+    class Doubled extends nn.Linear {
+      override forward = (input: Tensor): Tensor => input.linear(this.weight.mul(2.5));
+    }
+    class Scaled extends nn.Embedding {
+      override forward(ids: Tensor): Tensor {
+        return this.weight.indexSelect(0, ids).mul(2.5);
+      }
+    }
+    class Renamed extends nn.Linear {}
+    for (const kind of kinds) {
+      const [table, doubled, head] = [new Scaled(50, 64), new Doubled(64, 64), new Renamed(64, 50)];
+      head.weight = table.weight;
+      const [model, ids] = [new nn.Sequential(table, doubled, head), tensor([3, 49], { dtype: 'int64' })];
+      const expected = model.forward(ids);
+      assert.ok(relativeError(nn.quantize(model, kind).forward(ids), expected) < 0.02);
+      assert.equal(head.weight.dtype, 'int8');
+    }
+  });
+
   it('needs no more kernels than floats do', () => {
     const [query, key, output] = [48, 32, 64].map((width) => nn.quantize(new nn.Linear(64, width), 'w4a8'));
     agreesWithEager((x) => cat([query.forward(x), key.forward(x)], 2), [noise([2, 9, 64], 1)], { kernels: 1 });
@@ -150,6 +176,14 @@ describe('nn.quantize', () => {
       /quantize: 2.weight must be float32 or a 16-bit float, not float64/,
     );
     assert.equal(model.stateDict()['0.weight'].dtype, 'float32');
+    const tied = new TiedModel();
+    Object.freeze(tied.table);
+    assert.throws(() => nn.quantize(tied, 'w8a8'), /quantize: table.weight is read-only/);
+    assert.equal(tied.mix.weight.dtype, 'float32');
+    assert.throws(
+      () => nn.quantize(new nn.Conv1d(20, 7, 3), 'w8a8').forward(zeros([1, 21, 4])),
+      /RangeError: conv1d: the weight takes 20 channels, and the input has 21/,
+    );
     const layer = nn.quantize(new nn.Linear(40, 3), 'w8a8');
     assert.throws(() => nn.quantize(layer, 'w4a8'), /quantize: weight is quantised already/);
     assert.throws(
