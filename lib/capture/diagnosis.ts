@@ -11,7 +11,7 @@ import type { Diagnosis, Job } from '../runtime/job.js';
 import { attachDiagnosis, latestJob } from '../runtime/queue.js';
 import type { Storage } from '../runtime/storage.js';
 import { getOrAdd } from '../support/collections.js';
-import { indexingOps, isDataError } from '../support/fault.js';
+import { indexingOps, isDataError, isRunaway } from '../support/fault.js';
 import type { Fault } from '../support/fault.js';
 import { evaluateEagerly, firstSlots, replayOp, valuesOf } from './replay.js';
 import { scalarOperand } from './trace-tree.js';
@@ -98,7 +98,9 @@ class TraceDiagnosis implements Diagnosis {
     // The run's own, and those of the work on its weights.
     const unexplained = failed.faults.filter((fault) => !faults.includes(fault));
     const fatal = unexplained.find((fault) => !isDataError(fault));
-    const suspects = new Set(unexplained.length > 0 && !fatal ? suspectsOf(run).map(({ position }) => position) : []);
+    // Of a loop that ran away, only the first cause is sought: the ops after it may never have run, and may never end.
+    const seeks = fatal ? isRunaway(fatal) && faults.every((fault) => fault === undefined) : unexplained.length > 0;
+    const suspects = new Set(seeks ? suspectsOf(run).map(({ position }) => position) : []);
 
     for (const [position, { operands, site }] of steps.entries()) {
       for (const operand of operands) if (operand !== scalarOperand) faults[position] ??= faults[operand];
@@ -106,12 +108,13 @@ class TraceDiagnosis implements Diagnosis {
       const [view] = evaluateEagerly(run.backend, { steps, numbers, values }, [position]).outputs;
       const fault = yield* faultOf((values[position] = view));
       faults[position] = fault && { ...fault, site };
+      if (fault && fatal) suspects.clear();
     }
 
     // An index that was computed from floats may be rounded otherwise the second time, and the error not recur.
     const ofAll = fatal ?? (faults.some((fault) => fault !== undefined) ? undefined : failed.fault);
-    failed.parts.forEach((part, at) => (part.fault = ofAll ?? faults[positions[at]]));
-    failed.fault = ofAll ?? faults[positions[0]] ?? failed.fault;
+    failed.parts.forEach((part, at) => (part.fault = faults[positions[at]] ?? ofAll));
+    failed.fault = faults[positions[0]] ?? ofAll ?? failed.fault;
   }
 }
 

@@ -26,6 +26,8 @@ export class Job {
   isOpenEnded = false;
   /** Set once its loops, or those of a job behind its inputs, have been told to stop. */
   aborted: { readonly reason: unknown } | undefined = undefined;
+  /** When its loops will be stopped, if they run after an error in the data. */
+  deadline: number | undefined = undefined;
   /** Each takes it off a signal. */
   listeners: (() => void)[] | undefined = undefined;
   waiters: (() => void)[] | undefined = undefined;
@@ -90,5 +92,16 @@ export function mayFail(jobs: readonly Job[]): boolean {
     for (const source of job.sources) reached.add(source.finished ? source : source.whole);
   }
   for (const job of reached) job.isSafe = true;
+  return false;
+}
+
+/** Whether an input of this job is faulty, or comes from a job that has failed and still waits for its diagnosis. */
+export function followsFault({ sources }: Job): boolean {
+  const reached = new Set(sources);
+  for (const source of reached) {
+    const job = source.finished ? source : source.whole;
+    if (job.fault !== undefined || (!job.finished && job.ownFault !== undefined)) return true;
+    for (const earlier of job.sources) reached.add(earlier);
+  }
   return false;
 }

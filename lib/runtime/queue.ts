@@ -4,7 +4,7 @@ import { errorOf, faultKinds } from '../support/fault.js';
 import { native, watch } from './addon.js';
 import type { Progress } from './addon.js';
 import type { Gpu } from './cuda/gpu.js';
-import { Job } from './job.js';
+import { followsFault, Job } from './job.js';
 import type { Diagnosis } from './job.js';
 import type { KeptPlan } from './kept-plans.js';
 import { memoryLimit } from './settings.js';
@@ -24,6 +24,10 @@ const maxUndecidedJobs = 256;
 /** From here on, a run that needs more working memory than the system gives is refused before it is queued. */
 const probedArenaBytes = 64 << 20;
 
+/** How long a loop may run after an error in a job behind its inputs. native/runtime/plan.cc sees to its own job's. */
+const millisecondsAfterFault = 1000;
+const millisecondsBetweenLooks = 100;
+
 export type { Job };
 
 const pending = new Map<number, Job>();
@@ -37,6 +41,7 @@ let awaitedJobs = 0;
 /** The queue is in order, so all jobs before an awaited one are awaited too. */
 let lastAwaited = 0;
 let unawaitedBytes = 0;
+let watchdog: NodeJS.Timeout | undefined;
 
 function settle(progress: Progress): void {
   if (typeof progress !== 'number') {
@@ -133,7 +138,7 @@ export function attachDiagnosis(job: Job, diagnosis: Diagnosis, parts: readonly 
 
 function waitUntil(id: number): void {
   const { engine } = native();
-  while (!engine.wait(id));
+  while (!engine.wait(id)) stopRunaway();
   settle(engine.poll());
 }
 
@@ -193,7 +198,23 @@ function abort(jobs: Iterable<Job>, reason: unknown): void {
   for (const job of pending.values()) followAborts(job);
 }
 
-/** The same for every loop that the job waits for, and its own. */
+/**
+ * A loop that an error has fed garbage may never end. Whether its own operands are among the faulty results is known only
+ * from a diagnosis, which is queued behind it. So it gets some time, and is then stopped with no reason.
+ */
+function stopRunaway(): void {
+  settle(native().engine.poll());
+  const job = pending.get(settled + 1);
+  if (job === undefined) {
+    clearInterval(watchdog);
+    watchdog = undefined;
+  } else if (job.isOpenEnded && job.aborted === undefined && followsFault(job)) {
+    job.deadline ??= performance.now() + millisecondsAfterFault;
+    if (performance.now() > job.deadline) abort([job], undefined);
+  }
+}
+
+/** Stops every loop that the job waits for, and its own. */
 export function abortLoopsBehind(job: Job | undefined, reason: unknown): void {
   const reached = new Set(job && [job.whole]);
   for (const { sources } of reached) for (const { whole } of sources) reached.add(whole);
@@ -227,6 +248,7 @@ export function noteSubmitted(progress: Progress, { sources, bytes, olderBytes, 
     unawaitedBytes += bytes;
     job.isOpenEnded = openEnded === true;
     followAborts(job);
+    if (job.isOpenEnded && sources.length > 0) watchdog ??= setInterval(stopRunaway, millisecondsBetweenLooks).unref();
   }
   settle(progress);
   return job;

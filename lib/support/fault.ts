@@ -64,6 +64,11 @@ export function isDataError({ kind, message }: Fault): boolean {
   return message === undefined && kind !== 'badLaunch' && kind !== 'outOfMemory' && kind !== 'aborted';
 }
 
+/** A loop was stopped by no signal, but because it ran on after an error in the data. */
+export function isRunaway({ kind, reason }: Fault): boolean {
+  return kind === 'aborted' && reason === undefined;
+}
+
 function adviceOn(message: string): string {
   if (message.includes('--gpu-architecture'))
     return 'This NVRTC does not know this GPU. Set TRACEFUSE_NVRTC to one that does';
@@ -122,6 +127,8 @@ export function errorOf({ kind, value, limit, message, reason, site = unknownSit
     case 'divisionByZero':
       return dataError(`integer division by zero: ${value} / 0`);
     case 'aborted':
+      if (reason === undefined)
+        return dataError('whileLoop: was stopped, as it ran on after an error in the data, such as a bad index');
       return reason instanceof Error
         ? reason
         : Object.assign(new Error('whileLoop: the loop was aborted', { cause: reason }), { name: 'AbortError' });

@@ -24,6 +24,10 @@ namespace {
 constexpr i64 maxInteger = i64{1} << 53;
 constexpr i64 arenaBuffer = -1;
 
+// How long loops may run after an error in the data, which may have fed them garbage. lib/runtime/queue.ts has the same
+// limit for an error in an earlier job.
+constexpr double millisecondsAfterFault = 1000;
+
 double millisecondsNow() { return double(nanosecondsNow()) / 1e6; }
 
 [[noreturn, gnu::cold]] void refuse(const char* problem, const char* more = "") {
@@ -275,6 +279,12 @@ void Plan::moveWindow(const Launch& launch) {
 }
 
 bool Plan::walk(Stepper& stepper, const std::atomic<bool>& aborted) {
+  double deadline = 0;
+  const auto isOverdue = [&] {
+    const double now = millisecondsNow();
+    if (deadline == 0) deadline = now + millisecondsAfterFault;
+    return now > deadline;
+  };
   for (size_t step = 0; step < steps() && stepper.mayGoOn();) {
     Launch& launch = launches_[step];
     Launch& head = launches_[launch.head];
@@ -298,7 +308,7 @@ bool Plan::walk(Stepper& stepper, const std::atomic<bool>& aborted) {
         // After an error in its data, a loop carries garbage, and might never end.
         if (!stepper.holds(operands_[launch.firstOperand]) || stepper.faults() != head.state) {
           before = launch.target;
-        } else if (aborted) {
+        } else if (aborted || (head.state > 0 && isOverdue())) {
           return false;
         }
         break;

@@ -121,7 +121,9 @@ void Queue::retain(std::shared_ptr<void> memory) {
 
 // Starts the next job, so that the device has work ahead of it, or else ends the oldest.
 void Queue::advanceDevice(std::unique_lock<std::mutex>& lock) {
-  const bool mayStart = !waiting_.empty() && waiting_.front().onDevice && started_.size() < DeviceJob::maxStarted;
+  // To start a loop is to run it, so it would keep the jobs before it from ending.
+  const bool mayStart = !waiting_.empty() && waiting_.front().onDevice &&
+                        started_.size() < (waiting_.front().onDevice->isOpenEnded() ? 1 : DeviceJob::maxStarted);
   Waiting* const next = mayStart ? &waiting_.front() : nullptr;
   Waiting* const oldest = started_.empty() ? nullptr : &started_.front();
   if (next != nullptr) makeCurrent(*next);

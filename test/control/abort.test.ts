@@ -49,6 +49,31 @@ describe('a loop that never ends', () => {
     for (const other of [before, after]) assert.equal(other.sum().item(), 1);
   });
 
+  describe('on the garbage that an error in the data has left', () => {
+    const [table, index] = [tf.ones([4, 64]), tf.full([4096], 3, { dtype: 'int64' })];
+    // It is too large to run at once, so no index is on the host.
+    const lookUp = (at: Tensor) => tf.embedding(at.expand([1024, -1]).amax(0).add(1), table).sum(1);
+    const [cause, stopped] = [/embedding: index 4 is out of range/, /whileLoop: was stopped, as it ran on after an error/];
+    const traced = <F extends (...args: never[]) => unknown>(fn: F) => tf.compile(fn, { backend: 'eager' });
+
+    it('is stopped behind another job, with the loops that take its results', async () => {
+      await assert.rejects(spin(spin(lookUp(index).abs())).data(), cause);
+    });
+
+    it('is stopped during a read that blocks, behind a graph whose diagnosis it holds up', () => {
+      const [rows, sound] = traced((at: Tensor) => [lookUp(at), at.sum()])(index);
+      const endless = traced((y: Tensor) => spin(y.abs()))(rows.add(1));
+      assert.equal(sound.item(), 3 * 4096);
+      assert.throws(() => endless.dataSync(), cause);
+    });
+
+    it('is stopped in its own graph', () => {
+      const [endless, other] = traced((at: Tensor) => [spin(lookUp(at).abs()), at.sum()])(index);
+      assert.throws(() => endless.dataSync(), cause);
+      assert.throws(() => other.dataSync(), stopped);
+    });
+  });
+
   it('takes no signal into an export, or into a read that blocks', async () => {
     const { signal } = new AbortController();
     await assert.rejects(

@@ -34,4 +34,9 @@ describe('branches and loops on a GPU', () => {
     await assert.rejects(spin(table.abs(), { signal: AbortSignal.timeout(5) }).data(), { name: 'TimeoutError' });
     assert.equal((await table.data()).length, 8);
   });
+
+  it('stop a loop that an earlier error has fed garbage', async () => {
+    const rows = tf.embedding(tf.tensor([3n], { device }).add(1), random(4, 2).to(device));
+    await assert.rejects(spin(rows.abs()).data(), /embedding: index 4 is out of range/);
+  });
 });
