@@ -10,10 +10,10 @@ import type { ControlNode } from '../ops/control.js';
 import { blocksOf, controlStep } from '../program/control.js';
 import { freshPlace, placeIn } from '../program/place.js';
 import type { Allocation, Place } from '../program/place.js';
-import { copyLaunch } from '../program/program.js';
 import type { Launch } from '../program/program.js';
 import { getOrAdd } from '../support/collections.js';
 import type { Steps } from '../support/steps.js';
+import { copyIfAny, requireElements } from './empty-sizes.js';
 import { isWhole, updatingInPlace } from './in-place.js';
 import type { Planner } from './planner.js';
 import type { KernelRule } from './target.js';
@@ -58,7 +58,7 @@ class Delivery {
       const output = this.outputs[at];
       if (!targets.some(({ allocation }) => allocation === output.allocation)) continue;
       this.outputs[at] = freshPlace({ shape: output.shape, dtype: output.allocation.dtype });
-      this.launches.push(copyLaunch(output, this.outputs[at]));
+      this.launches.push(copyIfAny(output, this.outputs[at]));
     }
     const taken = new Set([...this.inputs, ...targets].map(({ allocation }) => allocation));
     const copied = pending.filter((at) => {
@@ -66,7 +66,7 @@ class Delivery {
       const isOwn = !taken.has(output.allocation) && isWhole(output);
       return !(isOwn && mayWrite(targets[at]) && this.writeStraightTo(output.allocation, targets[at].allocation));
     });
-    for (const at of copied) this.launches.push(copyLaunch(this.outputs[at], targets[at]));
+    for (const at of copied) this.launches.push(copyIfAny(this.outputs[at], targets[at]));
   }
 
   /** Refuses if the target's old value is still needed once the new one is begun. */
@@ -141,7 +141,7 @@ class ControlPlanner {
   /** What is carried lives in the places of the loop's results. */
   private startCarries(): Place[] {
     const carries = this.results.slice(0, this.node.attrs.carries);
-    carries.forEach((carry, at) => this.planner.add(copyLaunch(this.own[at], carry)));
+    carries.forEach((carry, at) => this.planner.add(copyIfAny(this.own[at], carry)));
     return carries;
   }
 
@@ -150,6 +150,7 @@ class ControlPlanner {
     const { allocation, offset } = whole;
     const [[rounds, ...shape], [stride, ...strides]] = [whole.shape, whole.strides];
     if (isEmpty(whole)) return freshPlace({ shape, dtype: allocation.dtype });
+    requireElements(shape);
     const length = shape.reduce<Size>((end, size, dim) => plus(end, times(minus(size, 1), strides[dim])), 1);
     const window: Allocation = { dtype: allocation.dtype, length, isWindow: true };
     const rows = { allocation, shape: [rounds, length], strides: [stride, 1], offset };

@@ -16,6 +16,7 @@ import * as build from '../ir/build.js';
 import { expandPlace } from '../program/place.js';
 import type { Place } from '../program/place.js';
 import { copyLaunch } from '../program/program.js';
+import type { Launch } from '../program/program.js';
 import { isFloat } from '../support/dtype.js';
 import type { Planner } from './planner.js';
 import type { KernelRule } from './target.js';
@@ -30,15 +31,9 @@ function requireWhere(condition: Size, sizes: readonly Size[]): void {
   for (const size of sizes) if (mayBeZero(size)) requirePositive(minus(plus(size, 1), minOf(condition, 1)));
 }
 
-function requireAll(node: Node): void {
-  for (const { shape } of [node, ...node.inputs]) requireWhere(1, shape);
-  for (const { graph } of regionsOf(node)) graph.nodes.forEach(requireAll);
-}
-
 /** What a definition or a pass took for granted when it made this node: `n - 1` rows, or a first row to read. */
 export function guardNode(node: Node): void {
   for (const size of node.shape) if (mayBeZero(size) && !isPlainlyNatural(size)) requirePositive(plus(size, 1));
-  if (regionsOf(node).length > 0) return requireAll(node);
   if (node.kind === 'gather') requireWhere(allOf(node.shape), [node.inputs[0].shape[node.attrs.dim]]);
   if (node.kind === 'scatter') requireWhere(allOf(node.inputs[1].shape), [node.shape[node.attrs.dim]]);
   if (node.kind !== 'slice') return;
@@ -71,6 +66,17 @@ function isSafeWithNoSteps({ stores, domain }: FusedKernel): boolean {
   return all.every((value) => !mayFault(value) || (value.axes & axes.reduced) !== 0 || neededAnyway.has(value));
 }
 
+/** A scan finds a row by its length, which an empty row does not have. */
+export function requireElements(shape: readonly Size[]): void {
+  requireWhere(1, shape);
+}
+
+/** A copy that is left out where it has nothing to write. */
+export function copyIfAny(from: Place, to: Place): Launch {
+  const onlyIf = allOf(to.shape);
+  return { ...copyLaunch(from, to), ...(onlyIf !== 1 && { onlyIf }) };
+}
+
 function runOnlyIf({ launches }: Planner, first: number, conditionOf: (output: Place) => Size): void {
   for (let at = first; at < launches.length; at++) {
     const onlyIf = conditionOf(launches[at].operands[launches[at].operands.length - 1]);
@@ -94,10 +100,10 @@ export function admitEmptyLoops(planner: Planner, first: number, kernel: FusedKe
 
 /** The same for a node that has a hand-written kernel. */
 export function admitEmptyOperands(planner: Planner, first: number, node: Node, output: Place, rule: KernelRule): void {
-  if (regionsOf(node).length > 0) return;
   const terms = allOf(rule.termsOf ? [rule.termsOf(node)] : []);
   const writes = allOf([...node.shape, terms]);
   if (rule.takesEmpty !== true) requireWhere(writes, operandSizes(node));
+  for (const { graph } of regionsOf(node)) for (const { shape } of graph.nodes) requireWhere(writes, shape);
   // A scalar is stored for the first kernel that needs it, and later ones read it too.
   runOnlyIf(planner, first, ({ shape }) =>
     shape.length === 0 && node.shape.length > 0 ? 1 : allOf([writes, ...shape]),

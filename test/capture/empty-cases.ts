@@ -98,12 +98,25 @@ export function emptyCases(device: 'cpu' | 'cuda') {
     );
   });
 
-  it('runs a loop over no rows', () => {
-    const fn = (rows: Tensor, first: Tensor) => tf.scan((total, row) => [total.add(row), total], first, rows);
-    variantsFor(
-      fn,
-      [3, 0, 5, 0].map((count) => [random(count, 4), random(4)]),
-    );
+  it('leaves the sizes of branches, loops and score functions open', () => {
+    const heads = (rows: Tensor) => rows.unsqueeze(0).unsqueeze(0);
+    const fn = (rows: Tensor, other: Tensor, index: Tensor, base: Tensor) => [
+      ...tf.scan((total, row) => [total.add(row), total], other.sum(0), rows),
+      ...tf.cond(
+        rows.sum().lt(other.sum()),
+        () => [rows.exp(), other.sum(0)],
+        () => [rows, base.indexSelect(0, index).sum(0)],
+      ),
+      ...tf.whileLoop(
+        (round) => round.lt(3),
+        (round, a, b) => [round.add(1), b, a.add(other.sum(0)).add(rows)],
+        [tf.zerosLike(base.sum()), rows, rows.neg()],
+      ),
+      tf.flexAttention(heads(rows), heads(other), heads(other), {
+        scoreMod: (score, _batch, _head, q, k) => score.add(q.sub(k)),
+      }),
+    ];
+    assert.equal(variantsFor(fn, [[2, 6, 7], ...patterns].map(manyArgs), { recompileLimit: 2 }), 2);
   });
 
   it('builds in an empty size that an op cannot leave open, and no other', () => {
