@@ -128,7 +128,7 @@ export class Segment implements Recipe {
     const asked: number[] = [];
     for (const { recipe, position } of needed) if (recipe === this) asked.push(position);
     const graph = (this.graph = store.find(this.last, asked, backend, owner.firstSerial));
-    if (onlyCompile && isRehearsing()) return graph?.noteChanges(this.numbers);
+    if (onlyCompile && isRehearsing()) return graph?.rehearse(this.numbers, asked);
 
     if (!onlyCompile) graph?.escapes.watch(owner, tensors, this.inputs, graph.outputs);
     owner.onRun?.({ graph, backend, numbers: this.numbers, tensors });

@@ -1,7 +1,9 @@
 // One path through the trace tree with its outputs: the variants compiled for it, and which of its tensors escape or are no weights.
 import type { Backend } from '../backend/backend.js';
 import type { View } from '../execute/view.js';
+import { belongsToBodies, checkOutlined } from '../ops/control.js';
 import { log } from '../support/log.js';
+import { runToEnd } from '../support/steps.js';
 import type { Tensor } from '../tensor/tensor.js';
 import type { Context } from './context.js';
 import { EscapeWatch } from './escape-watch.js';
@@ -11,6 +13,7 @@ import { slotsOf } from './guards.js';
 import type { Slot } from './guards.js';
 import { declaredSlots } from './mark-dynamic.js';
 import { formatSite } from '../support/site.js';
+import { specialise } from './specialise.js';
 import type { Dynamism } from './specialise.js';
 import type { Step } from './trace-tree.js';
 import { Variant } from './variant.js';
@@ -58,8 +61,17 @@ export class TracedGraph {
     this.revision++;
   }
 
+  /** A call that runs nothing. An op with bodies is checked in full only as a graph is made, so this makes one. */
+  rehearse(numbers: readonly number[], asked: readonly number[]): void {
+    this.noteChanges(numbers);
+    const { steps, unstable } = this;
+    if (!steps.some(({ op }) => belongsToBodies(op))) return;
+    const [dynamism, outputs] = [numbers.map((): Dynamism => 'fixed'), [...this.outputs, ...asked]];
+    checkOutlined(runToEnd(specialise({ steps, numbers, dynamism, outputs, unstable, admitsEmpty: false })).graph);
+  }
+
   /** Later variants have a symbol for each number that differs from the first call's. */
-  noteChanges(numbers: readonly number[]): void {
+  private noteChanges(numbers: readonly number[]): void {
     const first = (this.firstNumbers ??= numbers);
     numbers.forEach((value, slot) => Object.is(value, first[slot]) || this.changed.add(slot));
   }

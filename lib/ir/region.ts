@@ -176,6 +176,11 @@ export function outlined(node: Node): Node {
   return node.op.outline?.(node) ?? node;
 }
 
+/** Whether it is one of the ops that outlining takes out. */
+export function isMarker(op: Op): boolean {
+  return op === scope || op === capture || placeholderOps.has(op);
+}
+
 /** The positions in a trace that have no value of their own: those inside regions, and tuples. A scalar's is negative. */
 export function positionsWithoutValue(
   steps: readonly { readonly op: Op; readonly operands: readonly number[] }[],

@@ -1,9 +1,10 @@
 // Branches and loops. Each has two forms: the op that a trace records, and the node with regions that a graph holds.
 import * as build from '../ir/build.js';
 import { makeGraph } from '../ir/graph.js';
+import type { Graph } from '../ir/graph.js';
 import { makeNode, originOf } from '../ir/node.js';
 import type { Node, NodeWith, Op } from '../ir/node.js';
-import { noValue, ownerAttrs, Region, regionOwner } from '../ir/region.js';
+import { isMarker, noValue, ownerAttrs, Region, regionOwner, regionsOf } from '../ir/region.js';
 import type { HoldsRegions, Outlined, RegionEnds } from '../ir/region.js';
 import { defineOp } from '../ir/registry.js';
 import { assumeSameShape, formatShape, formatType } from '../ir/shape.js';
@@ -216,6 +217,19 @@ export const result = defineOp<{ readonly index: number }>({
     return picked;
   },
 });
+
+export function belongsToBodies(op: Op): boolean {
+  return isMarker(op) || op.isTuple === true || op === result;
+}
+
+/** Throws if a graph uses something that has no value where it is, as only a damaged file can make it do. */
+export function checkOutlined({ nodes, outputs }: Graph): void {
+  if (nodes.some(({ op }) => isMarker(op))) throw new TypeError('a value of a body is used outside it');
+  const used = [...outputs, ...nodes.flatMap(({ op, inputs }) => (op === pickResult ? [] : inputs))];
+  const tuple = used.find(({ op }) => op.isTuple === true);
+  if (tuple !== undefined) throw new TypeError(`${tuple.op.label}: is used as a tensor`);
+  for (const { graph } of nodes.flatMap(regionsOf)) checkOutlined(graph);
+}
 
 storable([cond, whileLoop], { operands: 't+', attrs: ownerAttrs });
 storable(scan, { operands: 't+', attrs: { ...ownerAttrs, carries: is.size, reverse: is.flag } });

@@ -53,7 +53,10 @@ describe('a loop that never ends', () => {
     const [table, index] = [tf.ones([4, 64]), tf.full([4096], 3, { dtype: 'int64' })];
     // It is too large to run at once, so no index is on the host.
     const lookUp = (at: Tensor) => tf.embedding(at.expand([1024, -1]).amax(0).add(1), table).sum(1);
-    const [cause, stopped] = [/embedding: index 4 is out of range/, /whileLoop: was stopped, as it ran on after an error/];
+    const [cause, stopped] = [
+      /embedding: index 4 is out of range/,
+      /whileLoop: was stopped, as it ran on after an error/,
+    ];
     const traced = <F extends (...args: never[]) => unknown>(fn: F) => tf.compile(fn, { backend: 'eager' });
 
     it('is stopped behind another job, with the loops that take its results', async () => {

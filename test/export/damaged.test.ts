@@ -100,6 +100,26 @@ describe('a file that is not as it was written', () => {
     await refuses(withNode(1, { shape: [3, 7] }), /cannot make \[3, 7\] from \[18\]/);
   });
 
+  it('is refused as it is loaded if its bodies do not nest', async () => {
+    const fn = (x: Tensor) => tf.scan((sum, row) => [sum.add(row), null], x.sum(0), x)[0].neg();
+    const loop = await exported(fn, [[random(4, 6)]]);
+    const ops = graphIn(loop).graphs[0].nodes.map(({ op }) => op);
+    const damages: [user: string, operand: string, RegExp][] = [
+      ['neg', 'add', /a value of a body is used outside it/],
+      ['neg', 'region.like', /a value of a body is used outside it/],
+      ['result', 'sum', /result: sum is no branch or loop/],
+    ];
+    for (const [user, operand, message] of damages) {
+      // The function's argument is the first value.
+      const damaged = withGraph(loop, ({ graphs: [{ nodes }] }) => {
+        (nodes[ops.indexOf(user)].operands as number[])[0] = ops.indexOf(operand) + 1;
+      });
+      await assert.rejects(tf.loadCompiled(damaged), message);
+    }
+    const returnsLoop = withGraph(loop, ({ graphs: [graph] }) => (graph.result = { tensor: ops.indexOf('scan') + 1 }));
+    await assert.rejects(tf.loadCompiled(returnsLoop), /scan: is used as a tensor/);
+  });
+
   it('is refused past the limits', async () => {
     const nested = (open: string, close: string) =>
       partOf(
