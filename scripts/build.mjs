@@ -42,11 +42,16 @@ step('Building the native addon, which takes about a minute...', nativeInputs, '
 );
 
 // This stamp is shipped: it names the build in the keys of cached programs.
-step('Compiling TypeScript...', ['lib', 'tsconfig.json', 'scripts/bundle.mjs'], 'dist/source-hash', () => {
-  rmSync(join(root, 'dist'), { recursive: true, force: true });
-  run('tsc', ['--emitDeclarationOnly']);
-  run(process.execPath, ['scripts/bundle.mjs']);
-});
+step(
+  'Compiling TypeScript...',
+  ['lib', 'tsconfig.json', 'scripts/bundle.mjs', 'package-lock.json'],
+  'dist/source-hash',
+  () => {
+    rmSync(join(root, 'dist'), { recursive: true, force: true });
+    run('tsc', ['--emitDeclarationOnly']);
+    run(process.execPath, ['scripts/bundle.mjs']);
+  },
+);
 
 // For `tracefuse build`. In the package's root it would make npm and pnpm run node-gyp on install.
 copyFileSync(join(root, 'binding.gyp'), join(root, 'dist', 'binding.gyp'));

@@ -1,14 +1,18 @@
 // Writes the package's JavaScript as a few files. Node takes several times as long to import the sources one by one.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { createRequire, isBuiltin } from 'node:module';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { build } from 'esbuild';
+import { licencesOf } from './licences.mjs';
 import { root } from './run.mjs';
+
+const { dependencies, peerDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 
 /** Importing one of Node's modules reads all its exports, and so loads its lazy parts, such as streams and Web Crypto. */
 const lazyBuiltins = {
   name: 'lazy-builtins',
   setup({ onResolve, onLoad }) {
-    onResolve({ filter: /^node:/ }, ({ path }) => ({ path, namespace: 'builtin' }));
+    onResolve({ filter: /^[a-z]/ }, ({ path }) => (isBuiltin(path) ? { path, namespace: 'builtin' } : undefined));
     onLoad({ filter: /^/, namespace: 'builtin' }, ({ path }) => ({
       contents: `module.exports = process.getBuiltinModule(${JSON.stringify(path)});`,
     }));
@@ -32,7 +36,8 @@ const { outputFiles, metafile } = await build({
   chunkNames: 'capture/[name]-[hash]',
   bundle: true,
   splitting: true,
-  packages: 'external',
+  // The server's libraries are bundled: the parts that it uses take a twentieth of the space of their packages.
+  external: Object.keys({ ...dependencies, ...peerDependencies }),
   platform: 'node',
   target: 'node20.19',
   format: 'esm',
@@ -82,7 +87,37 @@ const tokenizerProcess = await build({
   write: false,
 });
 
-for (const { path, text } of [...placedFiles, ...tokenizerProcess.outputFiles]) {
+/** XGrammar's file is CommonJS, in a package that says that it is not. */
+const xgrammarAsCommonJs = {
+  name: 'xgrammar',
+  setup({ onResolve, onLoad }) {
+    onResolve({ filter: /^@mlc-ai\/web-xgrammar$/ }, ({ path }) => ({ path, namespace: 'commonjs' }));
+    onLoad({ filter: /^/, namespace: 'commonjs' }, ({ path }) => ({
+      contents: readFileSync(createRequire(import.meta.url).resolve(path)),
+    }));
+  },
+};
+
+const grammarWorker = await build({
+  absWorkingDir: root,
+  entryPoints: ['lib/io/grammar/worker.ts'],
+  outfile: 'dist/grammar-worker.cjs',
+  bundle: true,
+  platform: 'node',
+  target: 'node20.19',
+  format: 'cjs',
+  write: false,
+  plugins: [xgrammarAsCommonJs],
+});
+
+const licences = { path: join(root, 'dist', 'THIRD-PARTY-LICENSES'), text: licencesOf(Object.keys(metafile.inputs)) };
+
+for (const { path, text } of [
+  ...placedFiles,
+  ...tokenizerProcess.outputFiles,
+  ...grammarWorker.outputFiles,
+  licences,
+]) {
   if (basename(path) === 'stdin.js') continue;
   mkdirSync(dirname(path), { recursive: true });
   writeFileSync(path, text, { mode: text.startsWith('#!') ? 0o755 : 0o644 });

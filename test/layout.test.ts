@@ -28,7 +28,8 @@ const allowed: Record<string, string[]> = {
   observe: ['capture', 'tensor', 'execute', 'runtime', 'program'],
   models: ['serving', 'nn', 'io', 'capture', 'tensor'],
   onnx: ['io', 'capture', 'tensor'],
-  cli: ['export', 'models', 'onnx', 'io', 'capture', 'tensor', 'runtime'],
+  server: ['models', 'observe', 'io', 'runtime'],
+  cli: ['server', 'observe', 'export', 'models', 'onnx', 'io', 'capture', 'tensor', 'runtime'],
 };
 
 const pure = ['ir', 'ops', 'passes', 'program', 'loops', 'codegen', 'lower'];

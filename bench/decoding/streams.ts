@@ -62,6 +62,16 @@ async function peerStream(sequence: (typeof sequences)[number], at: number): Pro
   return made.length;
 }
 
+// No answer can be as short as the tokens that are timed, so it goes through keys, strings and numbers to the end.
+const person = {
+  type: 'object',
+  properties: { name: { type: 'string' }, age: { type: 'integer' } },
+  required: ['name', 'age'],
+};
+const schema = { type: 'array', items: person, minItems: tokens };
+const shaped = (count: number): Promise<number> =>
+  sumOf(ids.slice(0, count).map((id) => write([id], { maxTokens: tokens, schema })));
+
 let prefixSalt = '';
 
 /** The prompt goes on with the 12 tokens from `question`. */
@@ -77,8 +87,10 @@ const quote = (generator: typeof plain): Promise<number> =>
 /** Each with the cases that it is compared with. */
 const cases: readonly (readonly [name: string, run: Case, ...others: string[]])[] = [
   ['1 stream', () => streams(1)],
+  ['1 stream with a schema', () => shaped(1), '1 stream'],
   ['8 streams, node-llama-cpp Q8_0', () => sumOf(sequences.map(peerStream))],
   ['8 streams', () => streams(8), '1 stream', '8 streams, node-llama-cpp Q8_0'],
+  ['8 streams with a schema', () => shaped(8), '8 streams'],
   ['reading a prompt of 400', async () => 400 * (await write(ids.slice(0, 400), { maxTokens: 1 }))],
   ['32 streams', () => streams(32), 'reading a prompt of 400'],
   ['first token, new prefix of 500', () => afterPrefix(500, (prefixSalt = randomUUID()))],

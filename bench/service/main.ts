@@ -1,3 +1,4 @@
+import { mixed } from './mixed.js';
 import { type Options, parseOptions, usage } from './options.js';
 import { reloads } from './reloads.js';
 import { soak } from './soak.js';
@@ -6,6 +7,7 @@ import { throughput } from './throughput.js';
 
 const programs: Readonly<Record<string, (options: Options) => Promise<void> | void>> = {
   soak,
+  mixed,
   throughput,
   reloads,
   start,

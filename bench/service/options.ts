@@ -12,9 +12,9 @@ const flags = {
 
 export type Options = Readonly<Record<keyof typeof flags, number>>;
 
-export const usage = `Usage: npm run bench:service -- soak|throughput|reloads|start [flags]
-  --clients=n   for soak and throughput (default ${flags.clients.default})
-  --minutes=x   for soak (default ${flags.minutes.default})
+export const usage = `Usage: npm run bench:service -- soak|mixed|throughput|reloads|start [flags]
+  --clients=n   for soak, mixed and throughput (default ${flags.clients.default})
+  --minutes=x   for soak and mixed (default ${flags.minutes.default})
   --rounds=n    for throughput and start (default ${flags.rounds.default})
   --requests=n  in each turn of throughput (default ${flags.requests.default})
   --reloads=n   for reloads (default ${flags.reloads.default})

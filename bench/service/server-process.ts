@@ -1,7 +1,13 @@
-/** The harness's end of programs/server.ts. */
+/** A server in a process of its own, with programs/probe.ts inside. */
 import { type ChildProcess, fork } from 'node:child_process';
-import type { Sample, ServerSettings } from './programs/server.js';
-import { program } from './setup.js';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
+import { benchFolder } from '../paths.js';
+import type { PeerServerSettings } from './programs/peer-server.js';
+import type { Sample } from './programs/probe.js';
+import { modelOnHub, program } from './setup.js';
+import { modelName } from './workload.js';
 
 function nextMessage<T>(child: ChildProcess): Promise<T> {
   return new Promise((resolve, reject) => {
@@ -16,18 +22,39 @@ function nextMessage<T>(child: ChildProcess): Promise<T> {
 
 export interface ServerProcess {
   readonly port: number;
+  readonly pid: number;
   ask(message: 'sample' | 'reset'): Promise<Sample>;
   stop(): void;
 }
 
-export async function startServer(settings: ServerSettings, env: NodeJS.ProcessEnv): Promise<ServerProcess> {
-  const child = fork(program('server'), [JSON.stringify(settings)], { env, execArgv: [] });
-  return {
-    port: await nextMessage<number>(child),
-    ask(message) {
-      child.send(message, () => {});
-      return nextMessage<Sample>(child);
-    },
-    stop: () => child.kill(),
-  };
+async function startProcess(path: string, args: string[], env: NodeJS.ProcessEnv): Promise<ServerProcess> {
+  const child = fork(path, args, {
+    env: { ...env, TRACEFUSE_API_KEY: undefined },
+    execArgv: ['--import', program('probe')],
+    stdio: ['ignore', 'pipe', 'inherit', 'ipc'],
+  });
+  function ask(message: 'sample' | 'reset'): Promise<Sample> {
+    child.send(message, () => {});
+    return nextMessage<Sample>(child);
+  }
+  for await (const line of createInterface(child.stdout as Readable)) {
+    if (!line.startsWith('Ready on ')) continue;
+    await ask('reset');
+    return { port: Number(line.split(':').at(-1)), pid: child.pid as number, ask, stop: () => child.kill() };
+  }
+  throw new Error('a server ended before it was ready');
+}
+
+/** `tracefuse serve`, with the embedder and any further options. */
+export async function startServer(env: NodeJS.ProcessEnv, options: string[] = []): Promise<ServerProcess> {
+  const args = ['serve', '--port', '0', '--model', `${modelName}=${modelOnHub()}`, ...options];
+  const server = await startProcess(join(benchFolder, '..', 'dist', 'cli', 'main.js'), args, env);
+  const metrics = await (await fetch(`http://127.0.0.1:${server.port}/metrics`)).text();
+  if (!/^tracefuse_eager_runs_total\S* [1-9]/m.test(metrics)) return server;
+  server.stop();
+  throw new Error('the server ran without compiled kernels');
+}
+
+export function startPeerServer(settings: PeerServerSettings, env: NodeJS.ProcessEnv): Promise<ServerProcess> {
+  return startProcess(program('peer-server'), [JSON.stringify(settings)], env);
 }

@@ -5,7 +5,7 @@ import { sendLoad, Tally } from './load.js';
 import type { Options } from './options.js';
 import { referenceVectors } from './reference.js';
 import { type ServerProcess, startServer } from './server-process.js';
-import { environmentOf, modelOnHub } from './setup.js';
+import { environmentOf } from './setup.js';
 import { texts } from './workload.js';
 
 const samplesPerPeriod = 60;
@@ -31,7 +31,7 @@ async function watch(server: ServerProcess, tally: Tally, periods: number, perio
 
 export async function soak({ clients, minutes, threads }: Options): Promise<void> {
   const tally = new Tally(await referenceVectors(texts));
-  const server = await startServer({ model: modelOnHub(), clients }, environmentOf('tracefuse', threads));
+  const server = await startServer(environmentOf('tracefuse', threads), ['--max-queue', String(clients)]);
   // A period is a minute. A trial that is too short for two has two shorter ones.
   const periods = Math.max(2, Math.round(minutes));
   const seconds = minutes * 60;

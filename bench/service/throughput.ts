@@ -3,9 +3,8 @@ import { setTimeout } from 'node:timers/promises';
 import { median, quantile, verdict } from './figures.js';
 import { sendLoad, Tally } from './load.js';
 import type { Options } from './options.js';
-import type { ServerSettings } from './programs/server.js';
 import { referenceVectors } from './reference.js';
-import { type ServerProcess, startServer } from './server-process.js';
+import { type ServerProcess, startPeerServer, startServer } from './server-process.js';
 import { environmentOf, modelOnHub, peerNames, peerSettings } from './setup.js';
 import { texts } from './workload.js';
 
@@ -57,16 +56,20 @@ export async function throughput(options: Options): Promise<void> {
   const { clients, requests, rounds, threads } = options;
   const reference = await referenceVectors(texts);
   const entrants: Entrant[] = [];
-  async function enter(name: string, contender: string, peer?: ServerSettings['peer']): Promise<void> {
-    const server = await startServer({ model: modelOnHub(), clients, peer }, environmentOf(contender, threads));
+  async function enter(name: string, server: ServerProcess): Promise<void> {
     entrants.push({ name, server, tally: new Tally(reference), tokensPerSecond: [], delaysMs: [] });
     await sendLoad(server.port, clients, new Tally(reference), (sent) => sent < requests / 3);
   }
   try {
-    await enter('tracefuse', 'tracefuse');
+    await enter('tracefuse', await startServer(environmentOf('tracefuse', threads), ['--max-queue', String(clients)]));
     for (const name of peerNames) {
-      await enter(`${name}, per request`, name, { ...peerSettings(name, threads), joined: false });
-      await enter(`${name}, joined`, name, { ...peerSettings(name, threads), joined: true });
+      for (const joined of [false, true]) {
+        const settings = { ...peerSettings(name, threads), model: modelOnHub(), joined };
+        await enter(
+          `${name}, ${joined ? 'joined' : 'per request'}`,
+          await startPeerServer(settings, environmentOf(name, threads)),
+        );
+      }
     }
     for (let round = 0; round < rounds; round++) {
       for (const at of entrants.keys()) await takeTurn(entrants[(round + at) % entrants.length], options);

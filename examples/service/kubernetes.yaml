@@ -1,35 +1,41 @@
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: embeddings
+  name: tracefuse
 spec:
   replicas: 3
   selector:
     matchLabels:
-      app: embeddings
+      app: tracefuse
   strategy:
     rollingUpdate:
       maxUnavailable: 0
   template:
     metadata:
       labels:
-        app: embeddings
+        app: tracefuse
       annotations:
         prometheus.io/scrape: 'true'
         prometheus.io/port: '8080'
     spec:
       automountServiceAccountToken: false
+      # The sleep below, the server's 20 seconds for requests in progress, and some to spare.
       terminationGracePeriodSeconds: 30
       containers:
-        - name: embeddings
-          image: embedding-service:1
+        - name: tracefuse
+          image: tracefuse-server:1
+          env:
+            - name: TRACEFUSE_API_KEY
+              valueFrom:
+                secretKeyRef: { name: tracefuse, key: api-key }
           ports:
             - name: http
               containerPort: 8080
           # The number of compute threads is the CPU limit, rounded down.
+          # This memory holds all-MiniLM-L6-v2 and SmolLM2-135M-Instruct together. Raise it for larger models.
           resources:
-            requests: { cpu: '2', memory: 512Mi }
-            limits: { cpu: '2', memory: 512Mi }
+            requests: { cpu: '2', memory: 1Gi }
+            limits: { cpu: '2', memory: 1Gi }
           startupProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 1
@@ -54,10 +60,10 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: embeddings
+  name: tracefuse
 spec:
   selector:
-    app: embeddings
+    app: tracefuse
   ports:
     - name: http
       port: 80

@@ -13,6 +13,7 @@ import { classify, detect, embedImage } from './image-tasks.js';
 import { printLine } from './output.js';
 import { rerank } from './rerank.js';
 import { run } from './run.js';
+import { serve } from './serve.js';
 import { answer, classifyText, fill, tag, zeroShot } from './text-tasks.js';
 import { transcribe } from './transcribe.js';
 
@@ -30,6 +31,7 @@ const commands = new Map<string, Command>(
     detect,
     generate,
     transcribe,
+    serve,
     export: exportCommand,
     run,
     doctor,

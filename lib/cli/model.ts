@@ -31,7 +31,7 @@ interface ModelCommand<Own extends Options> {
   run(call: ModelCall<Own>): Promise<void>;
 }
 
-const sharedOptions = {
+export const sharedOptions = {
   quantize: { type: 'string', value: 'kind', help: 'Compute in fewer bits: w8a8, w4a8 or int8' },
   device: { type: 'string', value: 'name', help: 'cpu, cuda or cuda:1 (cpu)' },
   revision: { type: 'string', value: 'name', help: 'A branch, tag or commit of the model (main)' },
@@ -44,7 +44,7 @@ export const fileOption = {
   file: { type: 'string', short: 'f', value: 'path', help: 'Read the texts from a file; - is standard input' },
 } as const satisfies Options;
 
-function describeOptions(options: Options): string {
+export function describeOptions(options: Options): string {
   const rows = Object.entries(options).map(([name, option]) => {
     const short = option.short === undefined ? '    ' : `-${option.short}, `;
     return [`  ${short}--${name}${option.type === 'string' ? ` <${option.value}>` : ''}`, option.help];

@@ -38,6 +38,7 @@ export type { TokenScorer } from './text/token-scorer.js';
 export type { ZeroShotClassifier, ZeroShotOptions } from './text/zero-shot-classifier.js';
 
 // Generation.
+export type { AnswerFormOptions, Tool, ToolCall, ToolFunction } from './decoders/answer-options.js';
 export type { Generation, GeneratorStats, TextGenerator, TokenLogprob } from './decoders/generator.js';
 export type { LanguageModel } from './decoders/language-model.js';
 export type { GeneratorOptions } from './decoders/load.js';

@@ -19,13 +19,19 @@ export function readLabels(config: Config): string[] {
   return Array.from({ length: config.count('num_labels', 2, maxLabels) }, (_, id) => `LABEL_${id}`);
 }
 
-/** From logits, [batch, labels], to scores, as in transformers' pipelines. */
-export function readScoring(config: Config, labels: number): Activation {
+/** What turns logits into scores, as in transformers' pipelines. */
+export function readScoringKind(config: Config, labels: number): 'identity' | 'sigmoid' | 'softmax' {
   const kinds = ['single_label_classification', 'multi_label_classification', 'regression'] as const;
   const kind = config.oneOf('problem_type', kinds, kinds[0]);
-  if (kind === 'regression') return (logits) => logits;
-  if (kind === 'multi_label_classification' || labels === 1) return (logits) => logits.sigmoid();
-  return (logits) => logits.softmax(1);
+  if (kind === 'regression') return 'identity';
+  return kind === 'multi_label_classification' || labels === 1 ? 'sigmoid' : 'softmax';
+}
+
+/** From logits, [batch, labels], to scores. */
+export function readScoring(config: Config, labels: number): Activation {
+  const kind = readScoringKind(config, labels);
+  if (kind === 'identity') return (logits) => logits;
+  return kind === 'sigmoid' ? (logits) => logits.sigmoid() : (logits) => logits.softmax(1);
 }
 
 /** The likeliest labels, best first. */

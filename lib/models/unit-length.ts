@@ -1,4 +1,8 @@
+/** Plain loops, since a server scales thousands of vectors in one turn of the event loop. */
 export function toUnitLength(vector: Float32Array): Float32Array {
-  const length = Math.max(Math.sqrt(vector.reduce((sum, value) => sum + value * value, 0)), 1e-12);
-  return vector.map((value) => value / length);
+  let squares = 0;
+  for (let at = 0; at < vector.length; at++) squares += vector[at] * vector[at];
+  const [unit, length] = [new Float32Array(vector.length), Math.max(Math.sqrt(squares), 1e-12)];
+  for (let at = 0; at < vector.length; at++) unit[at] = vector[at] / length;
+  return unit;
 }

@@ -1,6 +1,8 @@
 // Needs a package registry. TEST_NODES lists more Node programs to try, with colons between them, and TEST_TARBALL
 // names a release to try in place of a new pack.
 import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { cpSync, existsSync, lstatSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -45,6 +47,7 @@ describe('the tarball', () => {
     assert.ok(files.includes('native/kernels/generated.h'));
     assert.ok(files.some((file) => file.startsWith(`prebuilds/${process.platform}-${process.arch}/`)));
     assert.ok(files.includes('prebuilds/tokenizers/LICENSE'));
+    assert.ok(files.includes('dist/THIRD-PARTY-LICENSES'));
   });
 
   it('takes at most 30 MB with its dependencies, none of which has an install script', () => {
@@ -68,6 +71,22 @@ describe('the tarball', () => {
 
   it('has a command that passes its own checks', () => {
     assert.match(project.run([...command, 'doctor']), /ok +Compiler/);
+  });
+
+  it('serves a model, and keeps its answer to a schema', async () => {
+    const model = join(checkout, 'test/fixtures/decoders/tiny-llama');
+    const args = [`${installed}/dist/cli/main.js`, 'serve', '--model', model, '--port', '0'];
+    const env = { ...process.env, ...noTools };
+    const server = spawn(process.execPath, args, { cwd: project.folder, env, stdio: ['ignore', 'pipe', 'ignore'] });
+    try {
+      const [url] =
+        /http:\S+/.exec(String(await once(server.stdout, 'readable').then(() => server.stdout.read()))) ?? [];
+      const format = { type: 'json_schema', json_schema: { schema: { const: [1] } } };
+      const body = JSON.stringify({ prompt: 'a', response_format: format });
+      assert.match(await (await fetch(`${url}/v1/completions`, { method: 'POST', body })).text(), /"text":"\[1\]"/);
+    } finally {
+      server.kill();
+    }
   });
 
   it('builds nothing when it is installed from a lock file with scripts on', () => {

@@ -1,7 +1,7 @@
 /** The service's model on onnxruntime-node. Its attention needs padding, so texts are grouped by length. */
 import { setImmediate } from 'node:timers/promises';
 import type { Embeddings, Tokenizer } from 'tracefuse/models';
-import type { Model } from '../../../examples/service/src/service.js';
+import type { Abilities } from '../../../lib/server/catalog.js';
 import { dimensions, type RunBatch } from './peer.js';
 
 /** A run has a fixed cost, so this much padding is cheaper than another batch. */
@@ -31,7 +31,7 @@ function groupByLength(texts: readonly Text[]): Text[][] {
 }
 
 /** With `joined`, all requests that wait are grouped together. Otherwise only the texts of one request are. */
-export function peerEmbedder(runBatch: RunBatch, tokenizer: Tokenizer, joined: boolean): Model {
+export function peerEmbedder(runBatch: RunBatch, tokenizer: Tokenizer, joined: boolean): Abilities['embedder'] {
   const waiting: Text[] = [];
   let previous = Promise.resolve();
 
@@ -51,5 +51,5 @@ export function peerEmbedder(runBatch: RunBatch, tokenizer: Tokenizer, joined: b
     return { vectors: await Promise.all(vectors), tokens: encoded.reduce((sum, ids) => sum + ids.length, 0) };
   }
 
-  return { module: { dimensions }, embedWithUsage };
+  return { dimensions, embedWithUsage, embedIds: () => Promise.reject(new Error('the load has no token ids')) };
 }

@@ -8,11 +8,12 @@ import type { ChatTemplate } from './template.js';
 
 const maxTemplateBytes = 1 << 20;
 
-/** Where the settings list several by name, the default one. */
-function templateIn(settings: Config): string | undefined {
+/** The settings may list several by name. A single one is the default. */
+function templateIn(settings: Config, wanted: 'default' | 'tool_use'): string | undefined {
   const listed = settings.get('chat_template');
-  if (!Array.isArray(listed)) return listed === undefined ? undefined : settings.string('chat_template');
-  const named = listed.filter(isJsonObject).find(({ name }) => name === 'default');
+  if (!Array.isArray(listed))
+    return listed === undefined || wanted !== 'default' ? undefined : settings.string('chat_template');
+  const named = listed.filter(isJsonObject).find(({ name }) => name === wanted);
   return typeof named?.template === 'string' ? named.template : undefined;
 }
 
@@ -31,12 +32,13 @@ async function readTemplateFile(path: string): Promise<string> {
 export async function readChatTemplate(files: ModelFiles): Promise<ChatTemplate | undefined> {
   const settings = await files.optionalConfig('tokenizer_config.json');
   const path = await files.find('chat_template.jinja');
-  const source = path === undefined ? templateIn(settings) : await readTemplateFile(path);
+  const source = path === undefined ? templateIn(settings, 'default') : await readTemplateFile(path);
   if (source === undefined) return undefined;
   const controls = settings.get('chat_control_tokens');
   if (controls !== undefined && !(Array.isArray(controls) && controls.every((token) => typeof token === 'string'))) {
     throw settings.error('chat_control_tokens must be a list of strings');
   }
+  const forTools = path === undefined ? templateIn(settings, 'tool_use') : undefined;
   // Late, so that a model with no template does not wait for the interpreter to load.
-  return new (await import('./template.js')).ChatTemplate(source, controls);
+  return new (await import('./template.js')).ChatTemplate(source, controls, forTools);
 }

@@ -46,6 +46,18 @@ export function cleanUpSpaces(text: string): string {
   return tidyEndings.reduce((tidied, ending) => tidied.replaceAll(` ${ending}`, ending.trimEnd()), text);
 }
 
+/** All that it takes to know the bytes of each token. */
+export interface Spelling extends Vocabulary {
+  readonly specialIds: readonly number[];
+  /** GPT-2's alphabet of bytes, or SentencePiece's `▁` for a space, with or without tokens such as `<0x0A>`. */
+  readonly kind: 'byteLevel' | 'byteFallback' | 'metaspace';
+}
+
+function isMetaspace({ type, pattern, content, replacement }: JsonObject): boolean {
+  if (type === 'Replace') return isJsonObject(pattern) && pattern.String === '▁' && content === ' ';
+  return type === 'Metaspace' && replacement === '▁';
+}
+
 export class Decoding {
   private readonly specialTokens: ReadonlySet<string>;
   private readonly specialIds: ReadonlySet<number>;
@@ -95,6 +107,16 @@ export class Decoding {
   streamedTextOf(op: string, ids: readonly number[], skipSpecialTokens: boolean): string {
     const tokens = this.tokensOf(skipSpecialTokens ? ids.filter((id) => !this.specialIds.has(id)) : ids);
     return this.join(op, this.hasByteTokens ? withWholeCharacters(tokens) : tokens);
+  }
+
+  spelling(op: string): Spelling {
+    // These two leave the middle of a text as it is.
+    const steps = stepsOf(this.description.decoder).filter(({ type }) => type !== 'Fuse' && type !== 'Strip');
+    const common = { ...this.listed(), specialIds: [...this.specialIds] };
+    if (steps.length === 1 && steps[0].type === 'ByteLevel') return { ...common, kind: 'byteLevel' };
+    if (steps.some(isMetaspace) && steps.every((step) => isMetaspace(step) || step.type === 'ByteFallback'))
+      return { ...common, kind: this.hasByteTokens ? 'byteFallback' : 'metaspace' };
+    throw new TypeError(`${op}: a schema or tools need a tokenizer that decodes as GPT-2's or SentencePiece's does`);
   }
 
   private listed(): Vocabulary {

@@ -9,6 +9,7 @@ import type { ChatTemplate } from '../chat/template.js';
 import { checkSignal, untilAborted } from '../../support/signal.js';
 import type { TokenizerClass } from './classes.js';
 import { cleanUpSpaces, Decoding } from './decoding.js';
+import type { Spelling } from './decoding.js';
 import { pad } from './padding.js';
 import type { TokenBatch } from './padding.js';
 import type { Description, EncodeTask, Span, Vocabulary } from './protocol.js';
@@ -199,7 +200,7 @@ export class Tokenizer {
       if (length > maxReadLength)
         throw new RangeError(`${op}: ${length} characters are over the limit of ${maxReadLength}`);
     });
-    const { text, untrusted } = template.render(op, copies, this.namedTokens, addGenerationPrompt);
+    const { text, untrusted } = template.render(op, copies, this.namedTokens, { addGenerationPrompt });
     if (!tokenize) return text;
     const plain = allowControlTokens ? [] : untrusted;
     const prompt = { addSpecialTokens: false, limit: Infinity, plain, alsoControl: this.controlsOf(template) };
@@ -325,6 +326,16 @@ export class Tokenizer {
   /** @internal */
   specialId(text: string): number | undefined {
     return this.#description.added.find(({ content, special }) => special && content === text)?.id;
+  }
+
+  /** @internal */
+  get specialTokens(): readonly { readonly id: number; readonly content: string }[] {
+    return this.#description.added.filter(({ special }) => special);
+  }
+
+  /** @internal */
+  spelling(op: string): Spelling {
+    return this.#decoding.spelling(op);
   }
 
   /** @internal */

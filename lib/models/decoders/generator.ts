@@ -1,10 +1,13 @@
+import type { ChatMessage } from '../../io/chat/messages.js';
 import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
 import type { ModelStats } from '../runner.js';
 import { ServedModel } from '../served-model.js';
 import { StepRunner } from '../step-runner.js';
+import type { ToolCall } from './answer-options.js';
 import { BeamSearch } from './beam-search.js';
 import type { BeamHooks } from './beam-search.js';
 import type { GenerationConfig } from './generation-config.js';
+import type { Guide, Guides } from './guide.js';
 import { interruptible } from './interruptible.js';
 import type { LanguageModel } from './language-model.js';
 import { logitRules } from './logit-rules.js';
@@ -32,7 +35,12 @@ export interface Generation {
   outputTokens: number;
   /** If the call asked for them: one for each of the `outputTokens`, with the likeliest tokens at its place. */
   logprobs?: (TokenLogprob & { top: TokenLogprob[] })[];
+  /** If the call had tools that the model could call. They are no part of `text`. */
+  toolCalls?: ToolCall[];
 }
+
+/** Gets each piece of the text, and the result so far. */
+type Emit = (piece: string, soFar: Generation) => void;
 
 /** `calls` counts the steps. */
 export interface GeneratorStats extends ModelStats, SchedulerStats {}
@@ -54,6 +62,7 @@ export class TextGenerator extends ServedModel<LanguageModel> {
   readonly tokenizer: Tokenizer;
   readonly #settings: GeneratorSettings;
   readonly #runner: StepRunner;
+  #guides: Guides | undefined;
 
   /** @internal */
   constructor(module: LanguageModel, tokenizer: Tokenizer, settings: GeneratorSettings) {
@@ -84,6 +93,13 @@ export class TextGenerator extends ServedModel<LanguageModel> {
     return interruptible(this.#pieces(prompt, options, controller), () => controller.abort());
   }
 
+  /** @internal For the server. Unless the call or the model has a limit, it writes on to the model's length. */
+  async write(prompt: Prompt, options: GenerateOptions, emit: Emit): Promise<Generation> {
+    const settings = checkSettings('generate', options, this.#settings.defaults);
+    const { maxLength, maxTokens = maxLength === undefined ? Infinity : undefined } = settings;
+    return await this.#call('generate', prompt, { ...settings, maxTokens }, new AbortController(), emit);
+  }
+
   /** The totals of the compiled step, and the state of the queue and of the cache. */
   override stats(): GeneratorStats {
     return { ...super.stats(), ...this.#settings.scheduler.stats() };
@@ -93,6 +109,7 @@ export class TextGenerator extends ServedModel<LanguageModel> {
   override dispose(): void {
     super.dispose();
     this.#settings.scheduler.dispose();
+    this.#guides?.dispose();
   }
 
   async *#pieces(
@@ -126,16 +143,20 @@ export class TextGenerator extends ServedModel<LanguageModel> {
     }
   }
 
-  #call(
-    op: string,
-    prompt: Prompt,
-    settings: Settings,
-    controller: AbortController,
-    emit: (piece: string) => void,
-  ): Promise<Generation> {
+  #call(op: string, prompt: Prompt, settings: Settings, controller: AbortController, emit: Emit): Promise<Generation> {
+    const { prompts, defaults } = this.#settings;
+    const { answer } = settings;
     const work = async (signal: AbortSignal): Promise<Generation> => {
-      const tokens = await this.#settings.prompts.read(op, prompt, settings.allowControlTokens, signal);
-      return await this.#write(op, tokens, settings, signal, emit);
+      // The caller may change the messages once this has returned. `read` refuses any that have no begun text.
+      const begun =
+        answer.continues && Array.isArray(prompt) ? (prompt.at(-1) as ChatMessage | undefined)?.content : '';
+      const tokens = await prompts.read(op, prompt, settings.allowControlTokens, signal, answer);
+      if (answer.schema === undefined && answer.callable.length === 0)
+        return await this.#write(op, tokens, settings, signal, emit);
+      const { Guides } = await import('./guide.js');
+      this.#guides ??= new Guides(this.tokenizer, prompts.template, defaults);
+      const guide = await this.#guides.start(op, settings, begun as string, signal);
+      return await this.#write(op, tokens, guide.settings, signal, emit, guide).finally(() => guide.close());
     };
     return this.#runner.run(op, settings.signal, work, controller);
   }
@@ -145,13 +166,15 @@ export class TextGenerator extends ServedModel<LanguageModel> {
     given: readonly number[],
     settings: Settings,
     signal: AbortSignal,
-    emit: (piece: string) => void,
+    emit: Emit,
+    guide?: Guide,
   ): Promise<Generation> {
     const { tokenizer } = this;
     const { stops, stopStrings } = settings;
     const { decoderStart } = this.#settings;
     const [prompt, source] = decoderStart === undefined ? [given] : [[decoderStart], given];
-    const Kind = source !== undefined && tokenizer.cleansUpSpaces ? TidyDetokenizer : Detokenizer;
+    const Kind =
+      source !== undefined && guide === undefined && tokenizer.cleansUpSpaces ? TidyDetokenizer : Detokenizer;
     const detokenizer = new Kind((ids) => tokenizer.textOf(ids), prompt);
     // As in transformers, the model's stop strings may begin in the prompt, and see special tokens.
     const reach = maxTokensPerCharacter * Math.max(0, ...stopStrings.map(({ length }) => length));
@@ -161,7 +184,7 @@ export class TextGenerator extends ServedModel<LanguageModel> {
     const result: Generation = { text: '', finishReason: 'length', promptTokens: given.length, outputTokens: 0 };
     const add = (piece: string): void => {
       result.text += piece;
-      if (piece !== '') emit(piece);
+      if (piece !== '') emit(piece, result);
     };
     // Special tokens have no text for the caller's filter to see.
     const endTokens = new Set([...settings.endTokens, ...stops.map((stop) => tokenizer.specialId(stop))]);
@@ -173,13 +196,18 @@ export class TextGenerator extends ServedModel<LanguageModel> {
         result.finishReason = 'stop';
         return false;
       }
-      const piece = detokenizer.push(token);
+      const decoded = detokenizer.push(token);
+      const piece = guide?.push(token, decoded) ?? decoded;
       const isHidden = reach > 0 && piece === '' && tokenizer.textOf([token]) === '';
       add(callers.push(isHidden ? own.push(tokenizer.spell(op, [token]), false) : own.push(piece)));
       return !isStopped();
     };
-    await this.#settings.scheduler.run({ ...this.#requestFor(op, prompt, source, settings), accept }, signal);
-    if (!callers.stopped) add(callers.end(own.stopped ? '' : own.end(detokenizer.end())));
+    const request = { ...this.#requestFor(op, prompt, source, settings), accept };
+    await this.#settings.scheduler.run(guide?.restrict(request) ?? request, signal);
+    const last = detokenizer.end();
+    const rest = guide?.end(last, result.finishReason === 'stop', given.length) ?? last;
+    if (guide?.toolCalls !== undefined) result.toolCalls = guide.toolCalls;
+    if (!callers.stopped) add(callers.end(own.stopped ? '' : own.end(rest)));
     if (isStopped()) result.finishReason = 'stop';
     return result;
   }

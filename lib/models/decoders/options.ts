@@ -4,6 +4,8 @@ import { checkSignal } from '../../support/signal.js';
 import { checkLimit } from '../../serving/scheduler.js';
 import { describeValue } from '../../support/describe.js';
 import { checkFlag, checkInteger, checkIntegers, checkNumber, checkOptions } from '../../tensor/arguments.js';
+import { answerOptions, checkAnswerOptions } from './answer-options.js';
+import type { AnswerFormOptions, AnswerSettings } from './answer-options.js';
 import { earlyStoppings, maxBeams } from './beam-search.js';
 import { isStop, maxStopLength, maxStops, readGenerationConfig } from './generation-config.js';
 import type { GenerationConfig } from './generation-config.js';
@@ -13,7 +15,7 @@ import type { SequenceBias } from './logit-rules.js';
  * The model's generation_config.json comes before the defaults that are given here. A call takes the likeliest tokens,
  * unless that file sets `do_sample`, or the call has a `temperature`, `topK`, `topP`, `minP` or `seed`.
  */
-export interface GenerateOptions {
+export interface GenerateOptions extends AnswerFormOptions {
   /** The most tokens to add. The default is 256, and `Infinity` goes on to the model's length. */
   maxTokens?: number;
   /** An end token cannot come before so many others. */
@@ -61,6 +63,7 @@ export interface GenerateOptions {
 }
 
 export interface Settings extends GenerationConfig {
+  readonly answer: AnswerSettings;
   readonly stops: readonly string[];
   readonly seed: number;
   readonly allowControlTokens: boolean | undefined;
@@ -87,6 +90,7 @@ const optionNames = [
   'allowControlTokens',
   'logprobs',
   'cacheSalt',
+  ...answerOptions,
   'signal',
 ] as const;
 
@@ -153,8 +157,10 @@ export function isGreedy({
 /** A call that asks for what only one beam can do does without the model's beams, but not without its own. */
 function beamsFor(op: string, asked: number | undefined, settings: Settings): number {
   const hasScores = settings.logprobs !== undefined;
-  if (asked === undefined) return isGreedy(settings) && !hasScores ? settings.numBeams : 1;
+  const hasForm = settings.answer.schema !== undefined || settings.answer.callable.length > 0;
+  if (asked === undefined) return isGreedy(settings) && !hasScores && !hasForm ? settings.numBeams : 1;
   if (checkBeams(op, asked, settings) === 1) return 1;
+  if (hasForm) throw new RangeError(`${op}: a schema or tools need a numBeams of 1`);
   if (hasScores) throw new RangeError(`${op}: logprobs need a numBeams of 1`);
   if (!isGreedy(settings))
     throw new RangeError(`${op}: beams are not drawn at random: give numBeams a temperature of 0`);
@@ -229,6 +235,7 @@ export function checkSettings(
       allowControlTokens === undefined ? undefined : checkFlag(op, 'allowControlTokens', allowControlTokens),
     logprobs: checkLogprobs(op, logprobs),
     cacheSalt: checkSalt(op, cacheSalt),
+    answer: checkAnswerOptions(op, given),
     signal,
   };
   return { ...settings, numBeams: beamsFor(op, given.numBeams, settings) };

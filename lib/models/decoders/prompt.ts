@@ -5,6 +5,9 @@ import { describeValue } from '../../support/describe.js';
 import type { ChatTemplate, RenderedChat } from '../../io/chat/template.js';
 import { readMessages } from '../../io/chat/messages.js';
 import type { ChatMessage } from '../../io/chat/messages.js';
+import type { AnswerSettings } from './answer-options.js';
+
+type ChatSettings = Pick<AnswerSettings, 'tools' | 'continues'>;
 
 type TokenIds = readonly number[] | Int32Array | Uint32Array;
 
@@ -23,7 +26,7 @@ const maxCharacters = { inAll: 1 << 18, perToken: 16 };
 export class PromptReader {
   constructor(
     private readonly tokenizer: Tokenizer,
-    private readonly template: ChatTemplate | undefined,
+    readonly template: ChatTemplate | undefined,
     private readonly positions: number,
     /** Stands for an empty prompt. */
     private readonly startToken: number | undefined,
@@ -45,10 +48,13 @@ export class PromptReader {
     prompt: Prompt,
     allowControlTokens: boolean | undefined,
     signal: AbortSignal,
+    chat: ChatSettings = { tools: undefined, continues: false },
   ): Promise<number[]> {
+    if ((chat.tools !== undefined || chat.continues) && (typeof prompt === 'string' || isTokenIds(prompt)))
+      throw new TypeError(`${op}: tools and continueFinalMessage need messages as the prompt`);
     const ids = isTokenIds(prompt)
       ? this.checkIds(op, prompt)
-      : await this.encode(op, prompt, allowControlTokens, signal);
+      : await this.encode(op, prompt, allowControlTokens, signal, chat);
     if (ids.length > 0) return ids;
     const { startToken } = this;
     if (startToken === undefined) throw new RangeError(`${op}: the prompt is empty, and the model has no bos_token_id`);
@@ -78,12 +84,14 @@ export class PromptReader {
     prompt: string | readonly ChatMessage[],
     allowControlTokens: boolean | undefined,
     signal: AbortSignal,
+    chat: ChatSettings,
   ): Promise<number[]> {
-    const { tokenizer, template, positions } = this;
+    const { tokenizer, positions } = this;
+    const template = this.templateFor(chat);
     const isText = typeof prompt === 'string';
     const { text, untrusted } = isText
       ? { text: prompt, untrusted: [[0, prompt.length] as const] }
-      : this.render(op, prompt);
+      : this.render(op, prompt, chat);
     this.checkLength(op, text.length);
     const ids = await tokenizer.encodePrompt(op, text, {
       // A template has put in the special tokens itself.
@@ -97,14 +105,21 @@ export class PromptReader {
     return this.checkIds(op, ids);
   }
 
-  private render(op: string, messages: readonly ChatMessage[]): RenderedChat {
+  private templateFor({ tools }: ChatSettings): ChatTemplate | undefined {
+    return tools === undefined ? this.template : this.template?.forTools;
+  }
+
+  private render(op: string, messages: readonly ChatMessage[], chat: ChatSettings): RenderedChat {
+    const [template, { tools }, { namedTokens }] = [this.templateFor(chat), chat, this.tokenizer];
     if (!Array.isArray(messages)) {
       throw new TypeError(`${op}: expected a string or an array of messages or of ids, not ${describeValue(messages)}`);
     }
-    if (this.template === undefined) throw new TypeError(`${op}: the model has no chat template, so give it a string`);
+    if (template === undefined) throw new TypeError(`${op}: the model has no chat template, so give it a string`);
     // JSON is longer than its texts, and a template leaves some of them out.
     const copies = readMessages(op, messages, (length) => this.checkLength(op, length, 4));
-    return this.template.render(op, copies, this.tokenizer.namedTokens);
+    return chat.continues
+      ? template.renderBegun(op, copies, namedTokens, tools)
+      : template.render(op, copies, namedTokens, { tools });
   }
 
   private checkLength(op: string, length: number, allowance = 1): void {

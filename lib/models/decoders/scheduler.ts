@@ -1,6 +1,6 @@
 // Continuous batching: one loop runs the steps of all live sequences. A step takes its tokens straight from the step
 // before, so it is queued while that one runs, and the compute threads do not wait for JavaScript.
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import { FieldGuards } from '../../capture/pure/field-guards.js';
 import { onAbort } from '../../support/abort.js';
 import { runDetached } from '../../support/observers.js';
@@ -55,6 +55,13 @@ function mustBeAwaited({ sequence, draws, drafts }: PlannedPart): boolean {
 
 const editsItsDraw = ({ request }: Sequence): boolean => request.rules.length > 0 && request.search === undefined;
 
+/** How long a step that has been computed waits for a sequence's rules. */
+const patienceMs = 5;
+
+function awaitsRules({ sequence, draws }: PlannedPart): boolean {
+  return draws.length > 0 && !sequence.hasEnded && sequence.request.pendingRules?.() !== undefined;
+}
+
 export class Scheduler {
   readonly stepper: Stepper;
   private readonly store: PageStore;
@@ -107,7 +114,7 @@ export class Scheduler {
         sequence.isWaiting = sequence.hasStarted = sequence !== siblings[0];
         this.sequences.add(sequence);
       }
-      if (!this.isRunning) void runDetached([], () => this.loop());
+      this.wake();
     });
   }
 
@@ -130,10 +137,14 @@ export class Scheduler {
     return ++this.weightsVersion;
   }
 
+  private wake(): void {
+    if (!this.isRunning) void runDetached([], () => this.loop());
+  }
+
   private async loop(): Promise<void> {
     this.isRunning = true;
     let running: Step | undefined;
-    while (this.sequences.size > 0 || running !== undefined) {
+    while (running !== undefined || this.candidates().length > 0) {
       // A small model's steps finish inline, which would give the event loop no turn.
       await setImmediate();
       running = await this.advance(running);
@@ -159,7 +170,9 @@ export class Scheduler {
       }
       if (next === undefined) return undefined;
       atStake = next.parts;
+      const late = next.parts.some(awaitsRules) ? await this.waitForRules(next) : [];
       runDetached(next.observers, this.draw.bind(this, next));
+      for (const { sequence } of late) this.sitOut(sequence);
       return next;
     } catch (error) {
       await Promise.allSettled([running?.results, next && whenComputed(next.tokens)]);
@@ -168,8 +181,27 @@ export class Scheduler {
     }
   }
 
+  /** Returns the parts whose rules are still not ready. One call's slow grammar must not hold up the others. */
+  private async waitForRules({ parts, tokens }: Step): Promise<PlannedPart[]> {
+    const ready = Promise.all(parts.flatMap(({ sequence }) => sequence.request.pendingRules?.() ?? []));
+    const patience = whenComputed(tokens).then(() => (parts.some(awaitsRules) ? setTimeout(patienceMs) : undefined));
+    await Promise.race([ready, patience]);
+    return parts.filter(awaitsRules);
+  }
+
+  /** Its draw is dropped. It finds its blocks again by their names, and computes its last token once more. */
+  private sitOut(sequence: Sequence): void {
+    sequence.isLate = true;
+    sequence.pendingRow = undefined;
+    this.cache.release(sequence.lease);
+    void Promise.resolve(sequence.request.pendingRules?.()).then(() => {
+      sequence.isLate = false;
+      this.wake();
+    });
+  }
+
   private candidates(): Sequence[] {
-    const all = [...this.sequences];
+    const all = [...this.sequences].filter(({ isLate }) => !isLate);
     const suspect = all.find(({ isSuspect, isWaiting }) => isSuspect && !isWaiting);
     if (suspect === undefined) return all;
     for (const other of all) if (other !== suspect) this.cache.release(other.lease);
@@ -232,7 +264,7 @@ export class Scheduler {
 
   private deliver({ parts }: Step, [tokens, scores, rows]: StepResults): void {
     for (const { sequence, draws, drafts, row } of parts) {
-      if (draws.length === 0 || sequence.hasEnded) continue;
+      if (sequence.pendingRow === undefined || draws.length === 0 || sequence.hasEnded) continue;
       sequence.pendingRow = undefined;
       sequence.isSuspect = false;
       const { search } = sequence.request;

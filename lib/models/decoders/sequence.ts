@@ -28,6 +28,8 @@ export interface Request {
   readonly seed: number;
   /** They are called for each draw, once the tokens before it are known. One that throws fails this request alone. */
   readonly rules: readonly LogitRule[];
+  /** While the rules cannot yet be called for the tokens so far, a promise of when they can. It must not reject. */
+  readonly pendingRules?: () => Promise<void> | undefined;
   /** Whether the rules may be asked about guessed tokens. Without that, `accept` has had all that they are shown. */
   readonly takesDrafts: boolean;
   /** With this, `accept` gets each token's score, and those of so many of the likeliest. */
@@ -53,6 +55,8 @@ export class Sequence {
   misses = 0;
   /** It was in a step that failed, and runs alone until it has its next token. */
   isSuspect = false;
+  /** Its rules were not ready for a step, and it sits out until they are. */
+  isLate = false;
   hasStarted = false;
   hasEnded = false;
 

@@ -11,9 +11,10 @@ import type { PromptOptions } from './prompts.js';
 import { readSentenceConfig } from './sentence-config.js';
 import type { SentenceConfig } from './sentence-config.js';
 import { loadSentenceWeights, SentenceEncoder } from './sentence-encoder.js';
+import { TextTooLongError } from './text-too-long.js';
 import { checkTexts } from './token-inputs.js';
 import { loadTextModel } from './token-runner.js';
-import type { TextInput, TextModel, TokenRunner } from './token-runner.js';
+import type { TextInput, TextModel, TextResult, TokenRunner } from './token-runner.js';
 
 export interface EmbedOptions extends PromptOptions {
   /** Keeps only so many of each vector's first numbers. The default is the embedder's `dimensions`. */
@@ -29,6 +30,18 @@ export interface Embeddings {
   vectors: Float32Array[];
   /** In all texts together, after truncation, with the prefix and the special tokens. */
   tokens: number;
+}
+
+function embeddingsOf(results: readonly TextResult[], dimensions: number, normalize: boolean): Embeddings {
+  const vectors = results.map(({ values }, index) => {
+    const kept = checkFinite(
+      'embed',
+      `text ${index}`,
+      dimensions < values.length ? values.slice(0, dimensions) : values,
+    );
+    return normalize ? toUnitLength(kept) : kept;
+  });
+  return { vectors, tokens: results.reduce((sum, { encoding }) => sum + encoding.ids.length, 0) };
 }
 
 /** Turns texts into vectors. Concurrent calls share batches. Get one from `loadEmbedder`. */
@@ -83,11 +96,29 @@ export class Embedder extends ServedModel<SentenceEncoder> {
       this.#poolsPrompt ? inputsWith() : (left) => skipPrefix(op, this.tokenizer, prefix, left).then(inputsWith),
       signal,
     );
-    const vectors = results.map(({ values }, index) => {
-      const kept = checkFinite(op, `text ${index}`, dimensions < values.length ? values.slice(0, dimensions) : values);
-      return normalize ? toUnitLength(kept) : kept;
+    return embeddingsOf(results, dimensions, normalize);
+  }
+
+  /** @internal For the server: the ids of each text's tokens, the special ones too. */
+  async embedIds(
+    lists: readonly (readonly number[])[],
+    { dimensions, normalize, truncate, signal }: Required<Omit<EmbedOptions, keyof PromptOptions>>,
+  ): Promise<Embeddings> {
+    const { tokenizer } = this;
+    const { maxLength, vocabularySize } = tokenizer;
+    const encodings = lists.map((all, index) => {
+      const wrong = all.find((id) => id < 0 || id >= vocabularySize);
+      if (wrong !== undefined)
+        throw new RangeError(
+          `embed: text ${index} has the id ${wrong}, and the model's ids are from 0 to ${vocabularySize - 1}`,
+        );
+      if (all.length > maxLength && !truncate) throw new TextTooLongError('embed', index, maxLength);
+      // As when a text is cut, a special token at the end stays.
+      const end = all.length > maxLength && tokenizer.isSpecial(all[all.length - 1]) ? all.slice(-1) : [];
+      const ids = all.slice(0, maxLength - end.length).concat(end);
+      return { ids, typeIds: ids.map(() => 0), ...(this.#poolsPrompt ? {} : { skipped: 0 }) };
     });
-    return { vectors, tokens: results.reduce((sum, { encoding }) => sum + encoding.ids.length, 0) };
+    return embeddingsOf(await this.#runner.run(encodings, signal), dimensions, normalize);
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Tokenizer } from '../../io/tokenizer/tokenizer.js';
+import type { Tokenizer, TokenizerInput } from '../../io/tokenizer/tokenizer.js';
 import { checkFlag, checkOptions } from '../../tensor/arguments.js';
 import { loadModel } from '../load.js';
 import type { Checkpoint } from '../load.js';
@@ -61,6 +61,19 @@ export class Reranker extends ServedModel<CrossEncoder | SentenceEncoder> {
     );
     return results.map(({ values }, index) => checkFinite(op, `text ${index}`, values)[0]);
   }
+
+  /** @internal For the server: texts or pairs as they are, with no prompt. */
+  async scoreInputs(
+    inputs: readonly TokenizerInput[],
+    options: { truncate: boolean; signal: AbortSignal },
+  ): Promise<number[]> {
+    const [{ truncate, signal }, annotations] = [options, this.#poolsPrompt ? undefined : { skipped: 0 }];
+    const results = await this.#runner.run(
+      inputs.map((input, index) => ({ input, index, truncate, annotations })),
+      signal,
+    );
+    return results.map(({ values }, index) => checkFinite('score', `text ${index}`, values)[0]);
+  }
 }
 
 interface Scorer {
@@ -91,8 +104,12 @@ async function createScorer(checkpoint: Checkpoint<'loadReranker'>, settings: Cr
   };
 }
 
-/** @internal */
-export function load(nameOrFolder: string, options?: ModelOptions): Promise<Reranker> {
+/** @internal The server asks for logits, since each request chooses between them and scores. */
+export function load(
+  nameOrFolder: string,
+  options?: ModelOptions,
+  gives: 'scores' | 'logits' = 'scores',
+): Promise<Reranker> {
   return loadModel('loadReranker', nameOrFolder, options, async (checkpoint) => {
     const settings = await readCrossEncoderConfig(checkpoint.files, checkpoint.config);
     const scorer = await createScorer(checkpoint, settings);
@@ -100,7 +117,10 @@ export function load(nameOrFolder: string, options?: ModelOptions): Promise<Rera
       op: 'score',
       name: 'reranker',
       encoder: scorer.module.encoder,
-      forward: (tokens) => settings.toScore(scorer.module.forwardPacked(tokens)),
+      forward: (tokens) => {
+        const logits = scorer.module.forwardPacked(tokens);
+        return gives === 'logits' ? logits : settings.toScore(logits);
+      },
       annotations: scorer.poolsPrompt ? undefined : { skipped: 0 },
       loadWeights: scorer.loadWeights,
       tokenizerChanges: settings.tokenizerChanges,

@@ -3,6 +3,7 @@ import { checkLimit } from '../../serving/scheduler.js';
 import { describeValue } from '../../support/describe.js';
 import { checkFlag, checkOptions } from '../../tensor/arguments.js';
 import type { SequenceClassifier } from '../architecture.js';
+import type { Activation } from '../blocks/settings.js';
 import { bestLabels, readLabels, readScoring } from '../labels.js';
 import type { Prediction } from '../labels.js';
 import { loadModel } from '../load.js';
@@ -58,11 +59,16 @@ export class TextClassifier extends ServedModel<SequenceClassifier> {
   }
 }
 
-/** @internal */
-export function load(nameOrFolder: string, options?: ModelOptions): Promise<TextClassifier> {
+/** @internal The server asks for logits, since each request chooses between them and scores. */
+export function load(
+  nameOrFolder: string,
+  options?: ModelOptions,
+  gives: 'scores' | 'logits' = 'scores',
+): Promise<TextClassifier> {
   return loadModel('loadTextClassifier', nameOrFolder, options, async (checkpoint) => {
     const labels = readLabels(checkpoint.config);
-    const toScores = readScoring(checkpoint.config, labels.length);
+    const toScores: Activation =
+      gives === 'logits' ? (logits) => logits : readScoring(checkpoint.config, labels.length);
     return new TextClassifier(await loadSequenceModel(checkpoint, labels.length, toScores), labels);
   });
 }
