@@ -11,6 +11,9 @@ import type { Limits } from './settings.js';
 /** A longer answer goes out in slices of about this size, each made when the client has taken the last. */
 const sliceLength = 1 << 16;
 
+/** An answer that is under way may grow to this, however full the server is. The queues bound how many there are. */
+const assuredBytes = 1 << 17;
+
 export const clientLeft = new ApiError(499, 'The client closed the connection.');
 
 export class Exchange {
@@ -25,6 +28,7 @@ export class Exchange {
   stalledMs = 0;
   hasEvents = false;
   private held = 0;
+  private assured = assuredBytes;
   /** The most bytes of events that have waited for the client. */
   private backlog = 0;
 
@@ -48,6 +52,14 @@ export class Exchange {
       throw overloaded('Too many bytes are in flight.');
     this.held += bytes;
     this.total.bytes += bytes;
+  }
+
+  /** Like `hold`, for an answer that is under way. */
+  holdMore(bytes: number): void {
+    this.signal.throwIfAborted();
+    const free = Math.min(bytes, this.assured);
+    this.assured -= free;
+    if (bytes > free) this.hold(bytes - free);
   }
 
   end(): void {
@@ -117,7 +129,7 @@ export class Exchange {
   holdBacklog(): void {
     const growth = this.response.writableLength - this.backlog;
     if (growth <= 0) return;
-    this.hold(growth);
+    this.holdMore(growth);
     this.backlog += growth;
   }
 

@@ -97,7 +97,7 @@ export function generationRoute(readDialect: (fields: Fields, most: number) => D
     async function choose(prompt: Prompt, index: number): Promise<Generation> {
       let [tokens, offset, isOpen] = [0, 0, false];
       const advance = (text: string, soFar: Generation, result?: Generation): void => {
-        exchange.hold((soFar.outputTokens - tokens) * tokenBytes);
+        exchange.holdMore((soFar.outputTokens - tokens) * tokenBytes);
         metrics.tokens.inc({ model, direction: 'output' }, soFar.outputTokens - tokens);
         if (!isOpen) metrics.tokens.inc({ model, direction: 'input' }, soFar.promptTokens);
         if (streams && !isOpen && dialect.opening) sendChunk([{ index, ...dialect.opening }]);

@@ -163,6 +163,17 @@ describe("the server's bounds", () => {
     assert.match(String(await ended), /Too many bytes/);
   });
 
+  it('lets a stream go on when others have taken all the room', async () => {
+    await restart({ maxBytesInFlight: 10_000 });
+    const others = new Promise((resolve) => server.http.once('request', () => server.http.once('request', resolve)));
+    beforeAnswer = (_, emit) => others.then(() => setTimeout(20)).then(() => emit?.('b'.repeat(8000)));
+    const reading = await stream();
+    await socketWith(head('content-length: 4000'));
+    let text = '';
+    for await (const { choices } of reading) text += choices[0].text;
+    assert.equal(text.length, 8001);
+  });
+
   it('aborts the work of a client that leaves, also behind another request on its connection', async () => {
     const calls = on(holdRequests(), 'call');
     const nextSignal = async () => (await calls.next()).value[0] as AbortSignal;
