@@ -61,9 +61,15 @@ def run(name, args, options, inputs, asked):
     results = module(*inputs, **keywords)
     results = [each for each in results if each is not None] if isinstance(results, tuple) else [results]
     distinct = inputs[:1] if all(each is inputs[0] for each in inputs) else inputs
-    return dict(
-        name=name, args=args, options=options, state=module.state_dict(), inputs=distinct, asked=asked, results=results
-    )
+    return {
+        "name": name,
+        "args": args,
+        "options": options,
+        "state": module.state_dict(),
+        "inputs": distinct,
+        "asked": asked,
+        "results": results,
+    }
 
 
 if __name__ == "__main__":

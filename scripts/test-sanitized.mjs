@@ -15,7 +15,7 @@ const folder = 'build-sanitize';
 const nativeTests = [
   ...['native', 'tensor', 'spatial', 'runtime'].map((name) => `test/${name}/**/*.test.ts`),
   ...['fusion', 'loops', 'fuzz'].map((name) => `test/compiler/${name}.test.ts`),
-  'test/models/packed-attention.test.ts',
+  'test/control/control.test.ts',
 ];
 
 function testThreads() {

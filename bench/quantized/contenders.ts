@@ -20,7 +20,8 @@ export const floatDecoder: Contender = named(decoding, 'tracefuse');
 
 /** For the text encoders and ResNet. */
 export const encoderContenders: readonly Contender[] = [
-  rounded(floatEncoder, 'w8a8'),
+  // The loaders run a model as a pure call, as the ONNX importer does.
+  { ...rounded(named(contenders, 'tracefuse-pure'), 'w8a8'), role: floatEncoder.role, onlyFor: undefined },
   { ...tracefuseOnnx, role: 'extra', modelPath: quantizedOnnxFile, onlyFor: ['minilm', 'resnet-50'] },
   peer('onnxruntime', quantizedOnnxFile),
   peer('onnxruntime-fused', fusedQuantizedFile, ['minilm', 'bert-base']),

@@ -4,13 +4,7 @@ import * as products from '../../ops/linear.js';
 import * as norms from '../../ops/norms.js';
 import { sameItems } from '../../support/collections.js';
 import { apply, checkTensor } from '../apply.js';
-import {
-  checkArity,
-  checkDim,
-  checkIntegers,
-  checkNumber,
-  checkOptions,
-} from '../arguments.js';
+import { checkArity, checkDim, checkIntegers, checkNumber, checkOptions } from '../arguments.js';
 import { shapeOf } from '../dimensions.js';
 import type { Tensor } from '../tensor.js';
 import type { Dims } from './reduce.js';
