@@ -26,10 +26,12 @@ describe('models on a GPU', () => {
 
   it('Llama gives the greedy text of transformers', async () => {
     const { greedy } = decoderResults('tiny-llama');
-    const generator = await loadGenerator(fixturePath('tiny-llama'), { device });
+    // Drafts would save steps.
+    const generator = await loadGenerator(fixturePath('tiny-llama'), { device, maxDraftTokens: 0 });
     await generator.warmup();
     assert.equal((await generator.generate(prompt, { temperature: 0, maxTokens: 64 })).text, greedy.text);
     assert.ok(generator.stats().compiledRuns >= greedy.ids.length - 1);
+    assert.equal(generator.stats().eagerRuns, 0);
   });
 
   it("Llama gives concurrent calls the CPU's text, from a 16-bit cache with shared prefixes", async () => {

@@ -182,6 +182,9 @@ export class Stepper implements Engine {
     const idle = (sequences: number, length: number): Part[] => range(sequences).map(() => idlePart(length));
     rehearse(() => this.step(this.inputsFor(idle(2, 3))));
     precompile(() => this.step(this.inputsFor(idle(leastSequences + 1, 7), undefined, 2 * leastBlocks)));
+    if (this.model.device === 'cpu') return;
+    // A GPU multiplies a narrow weight in another way for few rows: those of the head alone, or those of the whole step.
+    for (const length of [7, 3]) precompile(() => this.step(this.inputsFor(idle(2, length))));
   }
 
   private inputsFor(parts: readonly Part[], drawn?: Tensor, leastWidth = leastBlocks): StepInputs {
