@@ -20,8 +20,9 @@ export const floatDecoder: Contender = named(decoding, 'tracefuse');
 
 /** For the text encoders and ResNet. */
 export const encoderContenders: readonly Contender[] = [
-  // The loaders run a model as a pure call, as the ONNX importer does.
-  { ...rounded(named(contenders, 'tracefuse-pure'), 'w8a8'), role: floatEncoder.role, onlyFor: undefined },
+  rounded(floatEncoder, 'w8a8'),
+  // The loaders run a model as a pure call, which shows where a call is short.
+  { ...rounded(named(contenders, 'tracefuse-pure'), 'w8a8'), name: 'tracefuse-w8a8-pure', onlyFor: ['minilm'] },
   { ...tracefuseOnnx, role: 'extra', modelPath: quantizedOnnxFile, onlyFor: ['minilm', 'resnet-50'] },
   peer('onnxruntime', quantizedOnnxFile),
   peer('onnxruntime-fused', fusedQuantizedFile, ['minilm', 'bert-base']),

@@ -19,7 +19,6 @@ export const modelTitle = (model: string): string => modelTitles[model] ?? model
 
 export const ways = [
   { contender: 'tracefuse', title: 'tracefuse' },
-  { contender: 'tracefuse-export', title: 'From an export' },
   { contender: 'tracefuse-no-compiler', title: 'On prebuilt kernels' },
 ] as const;
 

@@ -19,10 +19,12 @@ std::vector<InstructionSet> supportedInstructionSets() {
   std::vector<InstructionSet> sets;
 #if defined(__x86_64__)
   const bool hasAvx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#if !defined(TF_WITHOUT_AVX512)
   if (hasAvx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) {
     sets.push_back({"avx512", &avx512::kernelSet});
   }
+#endif
   if (hasAvx2) sets.push_back({"avx2", &avx2::kernelSet});
 #elif defined(__aarch64__)
   sets.push_back({"neon", &neon::kernelSet});
