@@ -148,7 +148,8 @@ class Engine : public Napi::ObjectWrap<Engine> {
     const std::vector<u64> changing = toList(info[3], "each position", toCount);
     const std::vector<Span> buffers = toList(info[2], "each buffer", toBytes);
     const Span table = toElements(info[1], "the table", napi_float64_array);
-    auto kept = std::make_shared<KeptPlan>();
+    // make_shared would need a newer libstdc++ than Node does.
+    std::shared_ptr<KeptPlan> kept(new KeptPlan());
     kept->plan.read(reinterpret_cast<const double*>(table.data), table.bytes, buffers, kernels_);
     const std::set<u64> changes(changing.begin(), changing.end());
     for (const Plan::Use& use : kept->plan.usesOf(buffers)) {
