@@ -13,7 +13,11 @@ export function isPause(index: number): boolean {
   return index % 32 === 31;
 }
 
-const sliceMilliseconds = 3;
+/** A young collection may fall on top of a slice, and a longer one makes that likelier. */
+const sliceMilliseconds = 1;
+
+/** For a caller that lets the event loop take no turn. */
+const nudgeMilliseconds = 3;
 
 /** Steps that run a slice at a time. All such work shares one slice for each turn of the event loop, oldest first. */
 export class SlicedWork {
@@ -38,7 +42,7 @@ export class SlicedWork {
 
   /** Runs a slice now if the event loop has not turned since the last nudge: a synchronous caller may never let it. */
   nudge(): void {
-    if (this.turnOfLastNudge === SlicedWork.turns) this.runSlice();
+    if (this.turnOfLastNudge === SlicedWork.turns) this.runSlice(nudgeMilliseconds);
     this.turnOfLastNudge = SlicedWork.turns;
   }
 
@@ -49,15 +53,15 @@ export class SlicedWork {
       this.scheduled = false;
       this.turns++;
       const [oldest]: Iterable<SlicedWork | undefined> = this.queue;
-      oldest?.runSlice();
+      oldest?.runSlice(sliceMilliseconds);
       this.schedule();
     });
   }
 
-  private runSlice(): void {
+  private runSlice(milliseconds: number): void {
     if (this.running) return;
     this.running = true;
-    const deadline = performance.now() + sliceMilliseconds;
+    const deadline = performance.now() + milliseconds;
     try {
       while (!this.steps.next().done) if (performance.now() >= deadline) return;
       this.resolve();
