@@ -71,3 +71,11 @@ export function parseOptions(args: string[]): Options {
     help: values.help,
   };
 }
+
+/** The options that the benchmarks of decoding and of low precision share. */
+export const timingOptions = {
+  only: { type: 'string' },
+  cases: { type: 'string' },
+  threads: { type: 'string', default: '2' },
+  rounds: { type: 'string', default: '5' },
+} as const;

@@ -5,7 +5,7 @@ import { parseArgs } from 'node:util';
 import { evaluate } from '../evaluate.js';
 import { describeMachine } from '../fma-peak.js';
 import { named } from '../named.js';
-import { chosenNames, positiveInteger } from '../options.js';
+import { chosenNames, positiveInteger, timingOptions } from '../options.js';
 import { formatMachine } from '../report.js';
 import type { Results } from '../results.js';
 import { contenders, quantized } from './contenders.js';
@@ -16,10 +16,7 @@ import { formatDecoding } from './report.js';
 
 const { values } = parseArgs({
   options: {
-    only: { type: 'string' },
-    cases: { type: 'string' },
-    threads: { type: 'string', default: '2' },
-    rounds: { type: 'string', default: '5' },
+    ...timingOptions,
     'no-perplexity': { type: 'boolean', default: false },
     json: { type: 'string' },
   },

@@ -5,7 +5,7 @@ import { measureDecoding } from '../decoding/measure.js';
 import { formatDecoding } from '../decoding/report.js';
 import { describeMachine } from '../fma-peak.js';
 import { sameDirections } from '../onnx/distances.js';
-import { chosenNames, positiveInteger } from '../options.js';
+import { chosenNames, positiveInteger, timingOptions } from '../options.js';
 import { formatCase, formatMachine } from '../report.js';
 import { measureSteady } from '../steady.js';
 import { decoderContenders, decoderFormats, encoderContenders } from './contenders.js';
@@ -15,10 +15,7 @@ import { speedsTable } from './tables.js';
 
 const { values } = parseArgs({
   options: {
-    only: { type: 'string' },
-    cases: { type: 'string' },
-    threads: { type: 'string', default: '2' },
-    rounds: { type: 'string', default: '5' },
+    ...timingOptions,
     saved: { type: 'boolean', default: false },
   },
 });

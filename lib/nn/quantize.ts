@@ -81,14 +81,16 @@ function takesConvolution({ weight, groups }: Conv1d | Conv2d, widest: number): 
  * @internal
  */
 export function conversionsOf(module: Module, kind: Quantization): Conversion[] {
-  const modules = [...modulesIn(module)].filter(([layer]) => !roundings.has(layer));
+  const all = modulesIn(module);
+  const modules = [...all].filter(([layer]) => !roundings.has(layer));
   const tables = modules.flatMap(([layer]) => (layer instanceof Embedding ? [layer] : []));
-  const widths = [...modulesIn(module).keys()]
+  const widths = [...all.keys()]
     .filter(isConvolution)
     .map((layer) => roundings.get(layer)?.inputs ?? layer.weight.size(1));
+  const widest = Math.max(...widths);
   const takes = (layer: Module): layer is Layer =>
     isConvolution(layer)
-      ? kind !== 'int8' && takesConvolution(layer, Math.max(...widths))
+      ? kind !== 'int8' && takesConvolution(layer, widest)
       : layer instanceof Linear || layer instanceof EmbeddingBag;
   const [products, bags] = [new Map<Tensor, Layer[]>(), new Map<Tensor, Layer[]>()];
   for (const [layer, path] of modules) {
